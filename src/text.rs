@@ -1,0 +1,118 @@
+//! Small text helpers that several modules share.
+
+use std::io::Read;
+use std::path::Path;
+
+use serde::Serialize;
+use sha2::{Digest, Sha256};
+
+use crate::error::{AtPath, Error, Result};
+
+pub const MIB: u64 = 1 << 20;
+
+/// Reads a file, refusing one of more than `limit` bytes.
+pub fn read_bytes(path: &Path, limit: u64) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    let file = std::fs::File::open(path).reading(path)?;
+    file.take(limit + 1).read_to_end(&mut bytes).reading(path)?;
+    if bytes.len() as u64 > limit {
+        return Err(Error::usage(format!("the file is over the limit of {} MiB", limit / MIB))
+            .at(path.display())
+            .hint("check that this is the right file, or split it"));
+    }
+    Ok(bytes)
+}
+
+/// Reads UTF-8, or whichever encoding a byte order mark names.
+pub fn read_text(path: &Path, limit: u64) -> Result<String> {
+    let bytes = read_bytes(path, limit)?;
+    match encoding_rs::UTF_8.decode(&bytes) {
+        (text, _, false) if !text.contains('\0') => Ok(text.into_owned()),
+        _ => Err(not_utf8(path)),
+    }
+}
+
+pub fn not_utf8(path: &Path) -> Error {
+    Error::usage("the file is not UTF-8 text").at(path.display()).hint("save it as UTF-8")
+}
+
+/// The JSON text of one of our own types, all of which have string keys.
+pub fn json(value: &(impl Serialize + ?Sized)) -> String {
+    serde_json::to_string(value).expect("our types serialize")
+}
+
+/// A 128-bit content hash, in hex.
+pub fn digest(value: &(impl Serialize + ?Sized)) -> String {
+    hex::encode(&Sha256::digest(json(value))[..16])
+}
+
+/// The 1-based line that holds a byte offset.
+pub fn line_of(text: &str, offset: usize) -> usize {
+    1 + text.bytes().take(offset).filter(|&byte| byte == b'\n').count()
+}
+
+/// Lower-case runs of letters and digits.
+pub fn words(text: &str) -> impl Iterator<Item = String> {
+    text.split(|c: char| !c.is_alphanumeric()).filter(|w| !w.is_empty()).map(str::to_lowercase)
+}
+
+/// The words of a text with a space around each, so that `contains` matches whole words only.
+pub fn phrase(text: &str) -> String {
+    words(text).fold(String::from(" "), |phrase, word| phrase + &word + " ")
+}
+
+/// At most `limit` characters, with the middle left out: both ends of a reply matter.
+pub fn clip(text: &str, limit: usize) -> String {
+    let length = text.chars().count();
+    if length <= limit {
+        return text.to_owned();
+    }
+    let head: String = text.chars().take(limit * 2 / 3).collect();
+    let tail: String = text.chars().skip(length - limit / 3).collect();
+    format!("{head} [...] {tail}")
+}
+
+/// One printable line of at most `limit` characters.
+pub fn one_line(text: &str, limit: usize) -> String {
+    let line = printable(&text.split_whitespace().collect::<Vec<_>>().join(" "));
+    if line.chars().count() <= limit {
+        return line;
+    }
+    line.chars().take(limit.saturating_sub(3)).chain("...".chars()).collect()
+}
+
+/// Whether a character could move a cursor, hide text or reorder it.
+pub fn is_hidden(c: char) -> bool {
+    let reorders = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let tags = matches!(c, '\u{e0000}'..='\u{e007f}');
+    reorders || tags || (c.is_control() && !matches!(c, '\n' | '\t'))
+}
+
+/// Spells out hidden characters, so that other people's text stays text on a terminal.
+pub fn printable(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for c in text.replace("\r\n", "\n").chars() {
+        if is_hidden(c) {
+            shown.extend(c.escape_default());
+        } else {
+            shown.push(c);
+        }
+    }
+    shown
+}
+
+/// "1 task", "2 tasks".
+pub fn count(n: usize, noun: &str) -> String {
+    format!("{n} {noun}{}", if n == 1 { "" } else { "s" })
+}
+
+/// The known word that a mistyped one most likely meant.
+pub fn nearest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let scored = known.into_iter().map(|word| (strsim::jaro_winkler(typed, word), word));
+    scored.filter(|(score, _)| *score > 0.85).max_by(|a, b| a.0.total_cmp(&b.0)).map(|hit| hit.1)
+}
+
+/// A word as a shell needs it, for the commands in hints.
+pub fn quoted(word: &str) -> String {
+    shlex::try_quote(word).map_or_else(|_| word.to_owned(), Into::into)
+}
