@@ -1,0 +1,220 @@
+//! From what a person typed to the one file that will be trained.
+
+use std::path::{Path, PathBuf};
+
+use super::{Document, Fault, lint};
+use crate::error::{AtPath, Error, Result};
+use crate::text::{MIB, digest, nearest, not_utf8, read_bytes};
+
+pub const SKILL_FILE: &str = "SKILL.md";
+const REPOSITORY_FOLDERS: [&str; 6] =
+    [".claude/skills", ".agents/skills", "skills", ".github/skills", ".codex/skills", ".gemini/skills"];
+const USER_FOLDERS: [&str; 5] =
+    [".claude/skills", ".agents/skills", ".codex/skills", ".copilot/skills", ".gemini/skills"];
+const INSTRUCTION_FILES: [&str; 3] = ["CLAUDE.md", "AGENTS.md", "GEMINI.md"];
+const TASK_FILES: [&str; 5] = ["tasks.jsonl", "tasks.yaml", "tasks.yml", "tasks.csv", "tasks.tsv"];
+const MOST_REDIRECTS: usize = 5;
+
+/// Where to look for skills.
+pub struct Surroundings {
+    pub cwd: PathBuf,
+    /// The top of the repository, or `cwd` outside one.
+    pub root: PathBuf,
+    pub home: Option<PathBuf>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Skill {
+    /// The file itself, with links and imports followed.
+    pub file: PathBuf,
+    pub document: Document,
+    /// What a person should know about how it was found.
+    pub warnings: Vec<String>,
+}
+
+impl Surroundings {
+    /// `is_link` tells a link that git checked out as a plain file.
+    pub fn find(&self, typed: Option<&str>, is_link: impl Fn(&Path) -> bool) -> Result<Skill> {
+        let mut warnings = Vec::new();
+        let named = match typed {
+            Some(typed) => self.resolve(typed, &mut warnings)?,
+            None => self.only_skill()?,
+        };
+        let mut file = named.clone();
+        for _ in 0..MOST_REDIRECTS {
+            file = dunce::canonicalize(&file).reading(&file)?;
+            let text = String::from_utf8(read_bytes(&file, MIB)?).ok();
+            let text = text.filter(|text| !text.contains('\0')).ok_or_else(|| not_utf8(&file))?;
+            match redirect(&file, &text, &is_link) {
+                Some(target) => file = target,
+                None => {
+                    if file.file_name() != named.file_name() {
+                        let (from, to) = (self.shown(&named), self.shown(&file));
+                        warnings.push(format!("{from} points to {to}, so that is the file in use"));
+                    }
+                    return Ok(Skill { file, document: Document::new(text), warnings });
+                }
+            }
+        }
+        Err(Error::usage("its links or imports go round in a circle")
+            .at(self.shown(&named))
+            .hint("name the file that holds the text"))
+    }
+
+    pub fn has(&self, typed: &str) -> bool {
+        self.resolve(typed, &mut Vec::new()).is_ok()
+    }
+
+    /// The skill folder that the repository uses already, or else the first of the usual ones.
+    pub fn home_for_new_skills(&self) -> PathBuf {
+        let folders = REPOSITORY_FOLDERS.map(|folder| self.root.join(folder));
+        folders.iter().find(|folder| folder.is_dir()).unwrap_or(&folders[0]).clone()
+    }
+
+    fn resolve(&self, typed: &str, warnings: &mut Vec<String>) -> Result<PathBuf> {
+        let path = self.cwd.join(typed);
+        let is_name = !typed.contains(['/', '\\']) && !matches!(typed, "" | "." | "..");
+        let mut named = if is_name { self.named(typed) } else { Vec::new() }.into_iter();
+        if let Some(first) = named.next() {
+            let (used, name) = (self.shown(&first), typed);
+            let twin = |other: PathBuf| format!("{} is also called {name}; using {used}", self.shown(&other));
+            warnings.extend(named.map(twin));
+            return Ok(first);
+        }
+        let places = [path.join(SKILL_FILE), path, self.root.join(typed)];
+        places.into_iter().find(|place| place.is_file()).ok_or_else(|| {
+            let names = self.names();
+            let error = Error::usage(format!("there is no skill called \"{typed}\""));
+            match nearest(typed, names.iter().map(String::as_str)) {
+                Some(near) => error.hint(format!("did you mean `{near}`?")),
+                None => error.hint(self.choices()),
+            }
+        })
+    }
+
+    /// Each distinct file that goes by a name, in the order of lookup.
+    fn named(&self, name: &str) -> Vec<PathBuf> {
+        let home = self.home.iter().flat_map(|home| USER_FOLDERS.map(|folder| home.join(folder)));
+        let folders = REPOSITORY_FOLDERS.map(|folder| self.root.join(folder)).into_iter().chain(home);
+        let mut files: Vec<PathBuf> = folders.map(|f| f.join(name).join(SKILL_FILE)).collect();
+        files.insert(REPOSITORY_FOLDERS.len(), self.root.join(name).join(SKILL_FILE));
+        if self.root.file_name().is_some_and(|folder| folder == name) {
+            files.insert(REPOSITORY_FOLDERS.len(), self.root.join(SKILL_FILE));
+        }
+        distinct(files)
+    }
+
+    /// The repository's skills and instruction files, each once.
+    pub fn all(&self) -> Vec<PathBuf> {
+        let mut files = vec![self.root.join(SKILL_FILE)];
+        for folder in REPOSITORY_FOLDERS.map(|folder| self.root.join(folder)).iter().chain([&self.root]) {
+            let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
+            let mut inside: Vec<PathBuf> = entries.map(|entry| entry.path().join(SKILL_FILE)).collect();
+            inside.sort();
+            files.extend(inside);
+        }
+        files.extend(INSTRUCTION_FILES.map(|name| self.root.join(name)));
+        distinct(files)
+    }
+
+    fn only_skill(&self) -> Result<PathBuf> {
+        if self.cwd.join(SKILL_FILE).is_file() {
+            return Ok(self.cwd.join(SKILL_FILE));
+        }
+        let (skills, others): (Vec<_>, Vec<_>) = self.all().into_iter().partition(|f| f.ends_with(SKILL_FILE));
+        match (&skills[..], &others[..]) {
+            ([only], _) | ([], [only]) => Ok(only.clone()),
+            ([], []) => Err(Error::usage("there is no skill here").hint(self.choices())),
+            _ => Err(Error::usage("there are several skills here").hint(self.choices())),
+        }
+    }
+
+    fn names(&self) -> Vec<String> {
+        self.all().iter().map(|file| self.argument_for(file)).collect()
+    }
+
+    fn choices(&self) -> String {
+        match &self.names()[..] {
+            [] => "give the path of a skill's folder or file, or start one with `git skillopt init NAME`".into(),
+            names => format!("name one of: {}", names[..names.len().min(20)].join(", ")),
+        }
+    }
+
+    /// The shortest thing to type for a file.
+    pub fn argument_for(&self, file: &Path) -> String {
+        let name = folder_name(file);
+        if self.named(&name).first().is_some_and(|first| first == file) { name } else { self.shown(file) }
+    }
+
+    /// A path as seen from the working directory.
+    pub fn shown(&self, path: &Path) -> String {
+        path.strip_prefix(&self.cwd).unwrap_or(path).display().to_string()
+    }
+}
+
+impl Skill {
+    pub fn folder(&self) -> &Path {
+        self.file.parent().expect("a file has a folder")
+    }
+
+    pub fn file_name(&self) -> String {
+        self.file.file_name().unwrap_or_default().to_string_lossy().into_owned()
+    }
+
+    pub fn folder_name(&self) -> String {
+        folder_name(&self.file)
+    }
+
+    /// Whether the files beside it belong to it.
+    pub fn is_folder(&self) -> bool {
+        self.file.ends_with(SKILL_FILE)
+    }
+
+    /// What its records are filed under in the repository at `root`: the same in every clone.
+    pub fn record_name(&self, root: &Path) -> String {
+        let inside = self.file.strip_prefix(root).unwrap_or(Path::new(""));
+        let parts: Vec<_> = inside.iter().map(|part| part.to_string_lossy()).collect();
+        if !self.is_folder() {
+            return if parts.is_empty() { self.file_name() } else { parts.join("-") };
+        }
+        let name = self.folder_name();
+        if parts.len() == 1 {
+            // The folder of a clone can be called anything.
+            let declared = self.document.front_matter().unwrap_or_default().lines();
+            let declared = declared.filter_map(|line| line.strip_prefix("name:")).next();
+            return declared.map_or(name, |name| name.trim().trim_matches(['"', '\'']).to_owned());
+        }
+        let repository = Surroundings { cwd: root.to_owned(), root: root.to_owned(), home: None };
+        match repository.named(&name).first() {
+            Some(first) if *first != self.file => format!("{name}-{}", &digest(&parts)[..6]),
+            _ => name,
+        }
+    }
+
+    /// The task file that it has, or else the one that it should have.
+    pub fn task_file(&self) -> PathBuf {
+        let files = TASK_FILES.map(|name| self.folder().join("evals").join(name));
+        files.iter().find(|file| file.is_file()).unwrap_or(&files[0]).clone()
+    }
+
+    pub fn faults(&self) -> Vec<Fault> {
+        lint(&self.document, &self.folder_name(), &self.file_name())
+    }
+}
+
+fn folder_name(file: &Path) -> String {
+    file.parent().and_then(Path::file_name).unwrap_or_default().to_string_lossy().into_owned()
+}
+
+fn distinct(files: Vec<PathBuf>) -> Vec<PathBuf> {
+    let mut seen = std::collections::HashSet::new();
+    let real = files.iter().filter(|file| file.is_file()).filter_map(|file| dunce::canonicalize(file).ok());
+    real.filter(|file| seen.insert(file.clone())).collect()
+}
+
+/// The file that a lone `@import`, or a link checked out as text, stands for.
+fn redirect(file: &Path, text: &str, is_link: impl Fn(&Path) -> bool) -> Option<PathBuf> {
+    let line = text.trim_start_matches('\u{feff}').trim();
+    let target = file.parent()?.join(line.strip_prefix('@').unwrap_or(line));
+    (!line.contains('\n') && target.is_file() && (line.starts_with('@') || is_link(file))).then_some(target)
+}

@@ -1,0 +1,205 @@
+//! A check on an output: its argument, its meaning, and how it reads in plain words.
+
+use std::sync::LazyLock;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::text::phrase;
+
+static NUMBER: LazyLock<regex::Regex> = LazyLock::new(|| {
+    regex::Regex::new(r"(?:(?:^|[^\w])([-−])[$€£]?)?((?:[0-9]{1,3}(?:,[0-9]{3})+\b|[0-9]+)(?:\.[0-9]+)?|\.[0-9]+)")
+        .expect("valid")
+});
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Op {
+    Contains,
+    NotContains,
+    Regex,
+    Section,
+    MaxChars,
+    MinChars,
+    JsonSchema,
+    Number,
+    ToolCalled,
+    Command,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Check {
+    pub op: Op,
+    pub arg: Value,
+    /// The requirement in plain words, which is what the optimizer reads.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub why: Option<String>,
+    /// How far a `number` may be off.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tolerance: Option<f64>,
+}
+
+impl Check {
+    pub fn name(&self) -> String {
+        crate::text::json(&self.op).replace('"', "")
+    }
+
+    /// Gives the argument the type that the check needs, or says what is wrong with it.
+    pub fn validated(mut self) -> Result<Self, String> {
+        let text = super::fields::scalar(&self.arg).filter(|text| !text.is_empty());
+        let needs = |what: &str| format!("a `{}` check whose `arg` is not {what}", self.name());
+        self.arg = match self.op {
+            Op::MaxChars | Op::MinChars => {
+                let length = text.and_then(|text| text.trim().parse::<u64>().ok());
+                length.ok_or_else(|| needs("a whole number"))?.into()
+            }
+            Op::Number => {
+                let number = text.and_then(|text| text.trim().parse::<f64>().ok());
+                number.filter(|n| n.is_finite()).ok_or_else(|| needs("a number"))?.into()
+            }
+            Op::JsonSchema => {
+                let parsed = self.arg.as_str().and_then(|text| serde_json::from_str(text).ok());
+                let schema = parsed.unwrap_or_else(|| self.arg.clone());
+                jsonschema::validator_for(&schema)
+                    .map_err(|cause| format!("a JSON schema that is not valid: {cause}"))?;
+                schema
+            }
+            _ => text.ok_or_else(|| needs("some text"))?.into(),
+        };
+        if self.op == Op::Regex {
+            fancy_regex::Regex::new(self.text()).map_err(|cause| format!("a regex that does not compile: {cause}"))?;
+        }
+        if self.tolerance.is_some_and(|tolerance| tolerance < 0.0 || self.op != Op::Number) {
+            return Err("a `tolerance` that is negative, or not on a `number` check".into());
+        }
+        Ok(self)
+    }
+
+    pub fn text(&self) -> &str {
+        self.arg.as_str().unwrap_or_default()
+    }
+
+    /// Whether an output passes, for the checks that need nothing else.
+    pub fn passes(&self, output: &str) -> Result<bool, String> {
+        let holds = || output.to_lowercase().contains(&self.text().to_lowercase());
+        let length = output.trim().chars().count() as f64;
+        let number = self.arg.as_f64().unwrap_or_default();
+        Ok(match self.op {
+            Op::Contains => holds(),
+            Op::NotContains => !holds(),
+            Op::MaxChars => length <= number,
+            Op::MinChars => length >= number,
+            Op::Section => output.lines().any(|line| is_heading(line, self.text())),
+            Op::Number => {
+                last_number(output).is_some_and(|found| (found - number).abs() <= self.tolerance.unwrap_or(0.0) + 1e-9)
+            }
+            Op::JsonSchema => {
+                serde_json::from_str(unfenced(output)).is_ok_and(|value| jsonschema::is_valid(&self.arg, &value))
+            }
+            Op::Regex => fancy_regex::Regex::new(self.text())
+                .and_then(|pattern| pattern.is_match(output.trim()))
+                .map_err(|cause| format!("a regex could not be run: {cause}"))?,
+            Op::ToolCalled | Op::Command => {
+                return Err(format!("`{}` needs more than the output", self.name()));
+            }
+        })
+    }
+
+    /// The requirement as the optimizer may read it: never a regex or a command line.
+    pub fn requirement(&self) -> String {
+        let arg = &self.arg;
+        self.why.clone().unwrap_or_else(|| match self.op {
+            Op::Contains => format!("the reply must contain {arg}"),
+            Op::NotContains => format!("the reply must not contain {arg}"),
+            Op::Section => format!("the reply must have a section headed {arg}"),
+            Op::MaxChars => format!("the reply must be at most {arg} characters long"),
+            Op::MinChars => format!("the reply must be at least {arg} characters long"),
+            Op::JsonSchema => format!("the reply must be only JSON that fits the schema {arg}"),
+            Op::Number => format!("the last number in the reply must be {arg}"),
+            Op::ToolCalled => format!("the tool {arg} must be called"),
+            Op::Regex => "the reply must have the required form".into(),
+            Op::Command => "the reply must pass an automatic test".into(),
+        })
+    }
+
+    /// Whether an output could pass it while saying nothing true.
+    pub fn is_shape(&self) -> bool {
+        matches!(self.op, Op::Section | Op::MaxChars | Op::MinChars | Op::NotContains | Op::JsonSchema)
+    }
+}
+
+impl super::Task {
+    /// `expect` is equality apart from case, outer space and final punctuation.
+    pub fn meets_expectation(&self, output: &str) -> Option<bool> {
+        let plain = |text: &str| {
+            let is_final = |c: char| c.is_whitespace() || ".,;:!?。！？…".contains(c);
+            let bare = Some(text.trim().trim_end_matches(is_final)).filter(|bare| !bare.is_empty());
+            bare.unwrap_or(text.trim()).replace("\r\n", "\n").to_lowercase()
+        };
+        Some(plain(self.expect.as_ref()?) == plain(output))
+    }
+}
+
+/// A Markdown heading that holds the title, or a line that the title opens in bold or with a colon.
+fn is_heading(line: &str, title: &str) -> bool {
+    let (line, title) = (line.trim(), phrase(title));
+    if line.starts_with('#') {
+        return phrase(line).contains(&title);
+    }
+    let bold = line.strip_prefix("**").and_then(|rest| rest.split_once("**"));
+    let label = bold.or(line.split_once(':')).map_or(line, |(label, _)| label);
+    phrase(label.trim_start_matches(|c: char| c.is_ascii_digit())) == title || phrase(label) == title
+}
+
+fn last_number(output: &str) -> Option<f64> {
+    let found = NUMBER.captures_iter(output).last()?;
+    let size: f64 = found[2].replace(',', "").parse().ok()?;
+    Some(if found.get(1).is_some() { -size } else { size })
+}
+
+fn unfenced(output: &str) -> &str {
+    let fenced = output.trim().strip_prefix("```").and_then(|rest| rest.strip_suffix("```"));
+    fenced.and_then(|inside| inside.split_once('\n')).map_or(output, |(_, code)| code)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::super::Task;
+    use super::*;
+
+    #[test]
+    fn checks_tell_a_right_output_from_a_near_miss() {
+        let schema = json!({"type": "object", "required": ["a"]});
+        for (op, arg, right, wrong) in [
+            ("contains", json!("Key"), "a KEY b", "kay"),
+            ("not_contains", json!("sorry"), "fine", "Sorry!"),
+            ("regex", json!(r"^(?!no)\w+$"), "yes\n", "nope"),
+            ("section", json!("Key Risks"), "x\n## 2. Key risks\ny", "There are key risks here."),
+            ("section", json!("Key Risks"), "**Key Risks:** few", "## Key Riskset"),
+            ("max_chars", json!("3"), " äöü\n", "abcd"),
+            ("min_chars", json!(3), "abc", "ab "),
+            ("json_schema", schema, "```json\n{\"a\": 1}\n```", "Here: {\"a\": 1}"),
+            ("number", json!(-5), "From 3 it fell to -5.", "5"),
+            ("number", json!(5), "pages 3-5", "5.5"),
+            ("number", json!(1200.5), "$1,200.50", "200.5"),
+        ] {
+            let check: Check = serde_json::from_value(json!({"op": op, "arg": arg})).unwrap();
+            let check = check.validated().unwrap();
+            assert_eq!((check.passes(right), check.passes(wrong)), (Ok(true), Ok(false)), "{op} {right}");
+        }
+    }
+
+    #[test]
+    fn expect_ignores_only_case_space_and_final_punctuation() {
+        let meets = |expect: &str, output| {
+            Task { expect: Some(expect.into()), ..Task::default() }.meets_expectation(output).unwrap()
+        };
+        assert!(meets("delivery", " Delivery.\n"));
+        for (expect, output) in [("1", "100"), ("5", "-5"), ("5", ".5"), ("C", "C#"), ("?", "!"), ("a", "a b")] {
+            assert!(!meets(expect, output), "{expect} against {output}");
+        }
+    }
+}

@@ -1,0 +1,137 @@
+//! From a loose row to a task. A spreadsheet holds only text, so every field reads from text too.
+
+use serde_json::Value;
+
+use super::{Check, Op, Split, Task};
+use crate::redact::redact;
+use crate::text::nearest;
+
+const FIELDS: [&str; 11] =
+    ["id", "prompt", "expect", "checks", "rubric", "split", "must_pass", "tags", "sections", "files", "turns"];
+
+/// A row as read: `errors` each complete the sentence "task X has ...".
+#[derive(Default)]
+pub struct Reading {
+    pub task: Task,
+    pub errors: Vec<String>,
+    pub unknown_fields: Vec<String>,
+}
+
+/// "Must Pass" and "must-pass" are both `must_pass`.
+pub fn field_name(written: &str) -> String {
+    written.trim().trim_matches('"').to_lowercase().replace([' ', '-'], "_")
+}
+
+pub fn scalar(value: &Value) -> Option<String> {
+    match value {
+        Value::String(text) => Some(text.clone()),
+        Value::Number(_) | Value::Bool(_) => Some(value.to_string()),
+        _ => None,
+    }
+}
+
+pub fn read(row: serde_json::Map<String, Value>) -> Reading {
+    let mut reading = Reading::default();
+    for (written, value) in row {
+        if !value.is_null()
+            && let Err(error) = reading.set(&field_name(&written), value)
+        {
+            reading.errors.push(error);
+        }
+    }
+    if reading.task.prompt.trim().is_empty() && !reading.errors.iter().any(|e| e.contains("`prompt`")) {
+        reading.errors.push("no `prompt`".into());
+    }
+    reading
+}
+
+impl Reading {
+    fn set(&mut self, name: &str, value: Value) -> Result<(), String> {
+        let text = || scalar(&value).ok_or_else(|| format!("a `{name}` that is not text"));
+        let filled = || Ok::<_, String>(Some(redact(&text()?)).filter(|text| !text.trim().is_empty()));
+        match name {
+            "id" => self.task.id = redact(text()?.trim()),
+            "prompt" => self.task.prompt = redact(&text()?),
+            "expect" => self.task.expect = filled()?,
+            "rubric" => self.task.rubric = filled()?,
+            "split" => self.task.split = split(&text()?)?,
+            "must_pass" => self.task.must_pass = flag(&text()?)?,
+            "tags" => self.task.tags = list(name, &value)?,
+            "sections" => self.task.sections = list(name, &value)?,
+            "files" | "turns" => self.task.needs_agent |= !matches!(&*value.to_string(), "[]" | "{}" | "\"\""),
+            "checks" => self.set_checks(value)?,
+            _ => match nearest(name, FIELDS).filter(|near| strsim::damerau_levenshtein(name, near) <= 2) {
+                // A mistyped `must_pass` or `split` would otherwise be lost in silence.
+                Some(near) => return Err(format!("an unknown field `{name}`; did you mean `{near}`?")),
+                None => self.unknown_fields.push(name.to_owned()),
+            },
+        }
+        Ok(())
+    }
+
+    fn set_checks(&mut self, value: Value) -> Result<(), String> {
+        let value = match value {
+            Value::String(text) if text.trim().is_empty() => return Ok(()),
+            Value::String(text) => {
+                serde_json::from_str(&text).map_err(|cause| format!("`checks` that are not JSON: {cause}"))?
+            }
+            other => other,
+        };
+        let items = if let Value::Array(items) = value { items } else { vec![value] };
+        for item in items {
+            match check(item) {
+                Ok(check) => {
+                    self.task.needs_agent |= check.op == Op::ToolCalled;
+                    self.task.checks.push(check);
+                }
+                Err(error) => self.errors.push(error),
+            }
+        }
+        Ok(())
+    }
+}
+
+fn check(item: Value) -> Result<Check, String> {
+    let Value::Object(fields) = item else {
+        return Err(r#"a check that is not of the form {"op": ..., "arg": ...}"#.into());
+    };
+    let mut fields: serde_json::Map<_, _> = fields.into_iter().map(|(k, v)| (field_name(&k), v)).collect();
+    if let Some(Value::String(op)) = fields.get_mut("op") {
+        *op = field_name(op);
+    }
+    let check: Check = serde_json::from_value(fields.into()).map_err(|cause| format!("a bad check: {cause}"))?;
+    let mut check = check.validated()?;
+    if matches!(check.op, Op::Contains | Op::NotContains) {
+        check.arg = redact(check.text()).into();
+    }
+    check.why = check.why.as_deref().map(redact).filter(|why| !why.trim().is_empty());
+    Ok(check)
+}
+
+fn split(text: &str) -> Result<Option<Split>, String> {
+    match &*text.trim().to_lowercase() {
+        "" => Ok(None),
+        "train" => Ok(Some(Split::Train)),
+        "val" | "validation" => Ok(Some(Split::Val)),
+        "test" => Ok(Some(Split::Test)),
+        _ => Err(format!("the split \"{text}\", which is not train, val or test")),
+    }
+}
+
+fn flag(text: &str) -> Result<bool, String> {
+    match &*text.trim().to_lowercase() {
+        "true" | "yes" | "y" | "x" | "1" => Ok(true),
+        "false" | "no" | "n" | "0" | "" => Ok(false),
+        _ => Err(format!("a `must_pass` of \"{text}\", which is not true or false")),
+    }
+}
+
+fn list(name: &str, value: &Value) -> Result<Vec<String>, String> {
+    let items = match value {
+        Value::Array(items) => items.iter().map(scalar).collect(),
+        Value::String(text) if text.trim_start().starts_with('[') => serde_json::from_str(text).ok(),
+        _ => scalar(value).map(|text| text.split([',', ';']).map(str::to_owned).collect()),
+    };
+    let items: Vec<String> = items.ok_or_else(|| format!("`{name}` that are not a list of texts"))?;
+    Ok(items.iter().map(|item| item.trim().to_owned()).filter(|item| !item.is_empty()).collect())
+}

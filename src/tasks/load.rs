@@ -1,0 +1,128 @@
+//! A task file as a whole, with every problem in it.
+
+use std::collections::{HashMap, HashSet};
+use std::path::Path;
+
+use serde::Serialize;
+use serde_json::Value;
+
+use super::{Check, Split, Task, fields, rows};
+use crate::error::Result;
+use crate::skill::Severity;
+use crate::text::{MIB, read_text};
+
+const LARGEST_FILE: u64 = 256 * MIB;
+const LARGEST_PROMPT: usize = 4 * MIB as usize;
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Problem {
+    pub line: usize,
+    pub severity: Severity,
+    pub message: String,
+}
+
+impl Problem {
+    pub(super) fn error(line: usize, message: impl Into<String>) -> Self {
+        Self { line, severity: Severity::Error, message: message.into() }
+    }
+
+    fn warning(line: usize, message: impl Into<String>) -> Self {
+        Self { severity: Severity::Warning, ..Self::error(line, message) }
+    }
+}
+
+#[derive(Default)]
+pub struct TaskFile {
+    /// The tasks that have no error.
+    pub tasks: Vec<Task>,
+    pub problems: Vec<Problem>,
+    id_lines: HashMap<String, usize>,
+    prompts: HashMap<String, (usize, Option<Split>)>,
+    unknown_fields: HashSet<String>,
+}
+
+impl TaskFile {
+    pub fn read(path: &Path) -> Result<Self> {
+        let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+        Ok(Self::parse(&read_text(path, LARGEST_FILE)?, &extension))
+    }
+
+    pub(super) fn parse(text: &str, extension: &str) -> Self {
+        let mut file = Self::default();
+        for row in rows::read(text, extension) {
+            match row {
+                Ok((line, Value::Object(row))) => file.add(line, fields::read(row)),
+                Ok((line, _)) => file.problems.push(Problem::error(line, "a task is an object with a `prompt`")),
+                Err(problem) => file.problems.push(problem),
+            }
+        }
+        if file.tasks.is_empty() && file.problems.is_empty() {
+            file.problems.push(Problem::error(1, "the file has no tasks"));
+        }
+        let shape_only =
+            |task: &Task| task.expect.is_none() && task.rubric.is_none() && task.checks.iter().all(Check::is_shape);
+        if file.tasks.iter().any(Task::can_be_scored) && file.tasks.iter().all(shape_only) {
+            let message =
+                "every check is about shape, so a well-formed wrong answer passes; add `expect` or a `rubric`";
+            file.problems.push(Problem::warning(1, message));
+        }
+        file.problems.sort_by_key(|problem| problem.line);
+        file
+    }
+
+    fn add(&mut self, line: usize, reading: fields::Reading) {
+        let fields::Reading { mut task, mut errors, unknown_fields } = reading;
+        let key = task.key();
+        let label = if task.id.is_empty() { "a task".into() } else { format!("task \"{}\"", task.id) };
+        if task.id.is_empty() {
+            let twin = self.prompts.get(&key).map(|_| format!("-{line}"));
+            task.id = format!("t-{}{}", &key[..10], twin.unwrap_or_default());
+        }
+        let first = *self.id_lines.entry(task.id.clone()).or_insert(line);
+        if first != line || self.id_lines.len() <= self.tasks.len() {
+            errors.push(format!("the same id as the task on line {first}"));
+        }
+        if task.prompt.len() > LARGEST_PROMPT {
+            errors.push("a prompt over the limit of 4 MiB".into());
+        }
+        match self.prompts.get_mut(&key).filter(|_| errors.is_empty()) {
+            Some((first, Some(split))) if task.split.is_some_and(|own| own != *split) => {
+                errors.push(format!("the prompt of line {first} in another split, which leaks it"));
+            }
+            Some((first, split)) => {
+                *split = split.or(task.split);
+                let message = format!("{label} repeats the prompt of line {first}; they count as one task");
+                self.problems.push(Problem::warning(line, message));
+            }
+            None => _ = self.prompts.entry(key).or_insert((line, task.split)),
+        }
+        for name in unknown_fields.into_iter().filter(|name| self.unknown_fields.insert(name.clone())) {
+            self.problems.push(Problem::warning(line, format!("the field `{name}` is not used")));
+        }
+        if !errors.is_empty() {
+            let problems = errors.iter().map(|error| Problem::error(line, format!("{label} has {error}")));
+            return self.problems.extend(problems);
+        }
+        if !task.can_be_scored() {
+            let message = format!("{label} has no `expect`, `checks` or `rubric`, so it is left out");
+            self.problems.push(Problem::warning(line, message));
+        } else if task.needs_agent {
+            let message = format!("{label} needs an agent (`files`, `turns`, `tool_called`), so it is left out");
+            self.problems.push(Problem::warning(line, message));
+        }
+        self.tasks.push(task);
+    }
+
+    pub fn errors(&self) -> impl Iterator<Item = &Problem> {
+        self.problems.iter().filter(|problem| problem.severity == Severity::Error)
+    }
+
+    /// The tasks on which a chat model can be scored.
+    pub fn into_usable(self) -> Vec<Task> {
+        self.tasks.into_iter().filter(|task| task.can_be_scored() && !task.needs_agent).collect()
+    }
+}
+
+#[cfg(test)]
+#[path = "load_tests.rs"]
+mod tests;
