@@ -1,0 +1,334 @@
+//! The one path from a request to a model: journal, cache, cap, retries.
+
+use std::cell::{Cell, RefCell};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::rc::Rc;
+use std::time::Duration;
+
+use backon::{BackoffBuilder, ExponentialBuilder};
+use serde::{Deserialize, Serialize};
+use tokio::sync::Notify;
+use tokio::time::Instant;
+
+use super::budget::{Admission, Hold};
+use super::journal::Entry;
+use super::{Allowance, Budget, Cache, Cap, Halt, Interrupt, Journal, Measured, Spend};
+use crate::error::{Error, Result};
+use crate::model::{self, Fault, Model, Reply, Request, Spec, Usage};
+use crate::redact::redact;
+use crate::text::digest;
+
+const FIRST_BACKOFF: Duration = Duration::from_millis(100);
+const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Role {
+    Target,
+    Optimizer,
+    Judge,
+    Oracle,
+}
+
+impl Role {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Target => "target",
+            Self::Optimizer => "optimizer",
+            Self::Judge => "judge",
+            Self::Oracle => "oracle",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+pub enum Sampling {
+    /// May be served from the cache.
+    Reusable,
+    Fresh,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Patience {
+    pub retries: usize,
+    pub timeout: Duration,
+}
+
+struct Line {
+    spec: Spec,
+    model: Box<dyn Model>,
+    /// When the server wants a pause, every worker takes it.
+    quiet_until: Cell<Instant>,
+    served_by: RefCell<BTreeSet<String>>,
+}
+
+pub struct Caller {
+    lines: BTreeMap<Role, Rc<Line>>,
+    budget: Budget,
+    journal: Journal,
+    cache: Cache,
+    patience: Patience,
+    /// Raised by Ctrl-C, and by a fault that no other call can escape.
+    interrupt: Interrupt,
+    fatal: RefCell<Option<Error>>,
+    call_ended: Notify,
+    times_asked: RefCell<HashMap<String, u32>>,
+    /// The keys of the calls that failed since `keep_failures`.
+    recent_failures: RefCell<Vec<String>>,
+    on_call: Box<dyn Fn(Spend)>,
+}
+
+impl Caller {
+    pub fn new(
+        specs: &BTreeMap<Role, Spec>,
+        (budget, journal, cache): (Budget, Journal, Cache),
+        patience: Patience,
+        interrupt: Interrupt,
+        on_call: Box<dyn Fn(Spend)>,
+    ) -> Result<Self> {
+        let mut lines: BTreeMap<Role, Rc<Line>> = BTreeMap::new();
+        for (role, spec) in specs {
+            let line = match lines.values().find(|line| line.spec == *spec) {
+                Some(shared) => shared.clone(),
+                None => Rc::new(Line {
+                    spec: spec.clone(),
+                    model: model::connect(spec)?,
+                    quiet_until: Cell::new(Instant::now()),
+                    served_by: RefCell::default(),
+                }),
+            };
+            lines.insert(*role, line);
+        }
+        let (fatal, call_ended, times_asked, recent_failures) = Default::default();
+        Ok(Self {
+            lines,
+            budget,
+            journal,
+            cache,
+            patience,
+            interrupt,
+            fatal,
+            call_ended,
+            times_asked,
+            recent_failures,
+            on_call,
+        })
+    }
+
+    pub fn has(&self, role: Role) -> bool {
+        self.lines.contains_key(&role)
+    }
+
+    /// The first role of each distinct model.
+    pub fn distinct_roles(&self) -> Vec<Role> {
+        let is_first = |role: &Role| !self.lines.range(..role).any(|(_, line)| Rc::ptr_eq(line, &self.lines[role]));
+        self.lines.keys().copied().filter(is_first).collect()
+    }
+
+    pub fn spent(&self) -> Spend {
+        self.budget.spent()
+    }
+
+    /// The names under which the server answered for a role.
+    pub fn served_by(&self, role: Role) -> Vec<String> {
+        self.lines[&role].served_by.borrow().iter().cloned().collect()
+    }
+
+    /// What is left to plan with. Journaled, so that a resumed run plans as it did before.
+    pub fn allowance(&self) -> Result<Allowance> {
+        if let Some(earlier) = self.journal.take_allowance() {
+            return Ok(earlier);
+        }
+        let allowance = self.budget.allowance(self.journal.retries.get());
+        self.journal.write(&Entry::Planned(allowance))?;
+        Ok(allowance)
+    }
+
+    /// Marks the failures so far as results that the run has accepted.
+    pub fn keep_failures(&self) {
+        self.recent_failures.take();
+    }
+
+    /// Counts the latest reply to a request as a failure, because nothing could be read from it.
+    pub(super) fn reject_answer(&self, role: Role, request: &Request, sampling: Sampling) {
+        let asked = digest(&(role, request, sampling));
+        let repeat = self.times_asked.borrow()[&asked];
+        self.recent_failures.borrow_mut().push(format!("{asked}.{repeat}"));
+    }
+
+    /// An error that stops the run. The failures that led to it are tried again on a resume.
+    pub fn give_up(&self, role: Role, message: &str, hint: &str) -> Error {
+        // If this write fails too, the error at hand is still the one to report.
+        let _ = self.journal.write(&Entry::Forget(self.recent_failures.take()));
+        let label = &self.lines[&role].spec.label;
+        Error::unmeasured(format!("could not measure with the {} {label}: {message}", role.name())).hint(hint)
+    }
+
+    /// `request.reply_limit` is the person's own: a reply that it cuts is kept as it stands.
+    pub async fn call(&self, role: Role, request: &Request, sampling: Sampling) -> Result<Measured<Reply>, Halt> {
+        let line = &self.lines[&role];
+        let asked = digest(&(role, request, sampling));
+        let repeat = *self.times_asked.borrow_mut().entry(asked.clone()).and_modify(|n| *n += 1).or_default();
+        let key = format!("{asked}.{repeat}");
+        let answer = match self.journal.take_answer(&key) {
+            Some(answer) => answer,
+            None if sampling == Sampling::Reusable => self.reuse_or_send(role, request, &key).await?,
+            None => self.send(role, request, &key).await?,
+        };
+        match &answer {
+            Ok(reply) => line.served_by.borrow_mut().extend(reply.served_by.clone()),
+            Err(_) => self.recent_failures.borrow_mut().push(key),
+        }
+        Ok(answer)
+    }
+
+    async fn reuse_or_send(&self, role: Role, request: &Request, key: &str) -> Result<Measured<Reply>, Halt> {
+        let spec = &self.lines[&role].spec;
+        let shelf = digest(&(spec.behaviour(), spec.url.as_str(), &request.system));
+        if let Some(reply) = self.cache.take(&shelf, key) {
+            self.journal.write(&Entry::Cached { key: key.to_owned(), reply: reply.clone() })?;
+            return Ok(Ok(reply));
+        }
+        let answer = self.send(role, request, key).await?;
+        if let Ok(reply) = &answer {
+            self.cache.put(&shelf, key, reply)?;
+        }
+        Ok(answer)
+    }
+
+    async fn send(&self, role: Role, request: &Request, key: &str) -> Result<Measured<Reply>, Halt> {
+        let line = &self.lines[&role];
+        let keeps_cut = request.reply_limit.is_some();
+        let mut wire = Request { system: redact(&request.system), user: redact(&request.user), ..request.clone() };
+        let mut backoff = ExponentialBuilder::new()
+            .with_min_delay(FIRST_BACKOFF)
+            .with_factor(3.0)
+            .with_max_delay(LONGEST_BACKOFF)
+            .with_max_times(self.patience.retries)
+            .with_jitter()
+            .build();
+        let mut was_unusable = false;
+        loop {
+            wire.reply_limit = request.reply_limit.or(line.spec.settings.max_tokens);
+            let hold = self.admit(line, &mut wire, keeps_cut).await?;
+            let (result, used) = self.attempt(line, &wire, hold, keeps_cut).await;
+            let out_of_time = result.is_err() && self.budget.time_left().is_some_and(|left| left.is_zero());
+            let mut pause = Duration::ZERO;
+            let answer = match result {
+                Ok(reply) => Some(Ok(reply)),
+                Err(Fault::Dialect(_)) => None,
+                Err(_) if out_of_time => None,
+                Err(Fault::Fatal { message, hint }) => {
+                    self.stop_everything(role, &message, &hint);
+                    None
+                }
+                Err(Fault::Unreachable(message)) => {
+                    match backoff.next() {
+                        Some(delay) => pause = delay,
+                        None => {
+                            self.stop_everything(role, &message, "check that the server is running, and its address")
+                        }
+                    }
+                    None
+                }
+                // What goes wrong twice with one request is unlikely to be chance.
+                Err(Fault::Unusable { message, .. }) => {
+                    let again = !std::mem::replace(&mut was_unusable, true) && backoff.next().is_some();
+                    (!again).then_some(Err(message))
+                }
+                Err(Fault::Transient { message, wait, throttled }) => {
+                    let delay = backoff.next();
+                    pause = delay.unwrap_or_default().max(wait.unwrap_or_default());
+                    if throttled {
+                        line.quiet_until.update(|until| until.max(Instant::now() + pause));
+                    }
+                    delay.is_none().then_some(Err(message))
+                }
+            };
+            self.end_call(hold, used, answer.clone().map(|answer| (key.to_owned(), answer)))?;
+            match answer {
+                Some(answer) => return Ok(answer),
+                None => self.sleep_until(Instant::now() + pause).await,
+            }
+        }
+    }
+
+    fn stop_everything(&self, role: Role, message: &str, hint: &str) {
+        self.fatal.borrow_mut().get_or_insert_with(|| self.give_up(role, message, hint));
+        self.interrupt.raise();
+    }
+
+    /// Waits until the server and the caps allow a call, and records it as sent.
+    async fn admit(&self, line: &Line, request: &mut Request, exact: bool) -> Result<Hold, Halt> {
+        loop {
+            if self.interrupt.is_raised() {
+                return Err(self.fatal.borrow().clone().unwrap_or_else(Error::interrupted).into());
+            }
+            if self.budget.time_left().is_some_and(|left| left.is_zero()) {
+                return Err(Halt::Cap(Cap::MaxTime));
+            }
+            if line.quiet_until.get() > Instant::now() {
+                self.sleep_until(line.quiet_until.get()).await;
+                continue;
+            }
+            match self.budget.admit(request, line.spec.price().unwrap_or_default(), exact) {
+                Admission::Refused(cap) => return Err(Halt::Cap(cap)),
+                Admission::Wait => self.call_ended.notified().await,
+                Admission::Go { hold, reply_limit } => {
+                    request.reply_limit = reply_limit;
+                    if let Err(error) = self.journal.write(&Entry::Sent { hold, seconds: self.spent().seconds }) {
+                        self.budget.settle(hold, Hold::default());
+                        return Err(error.into());
+                    }
+                    return Ok(hold);
+                }
+            }
+        }
+    }
+
+    /// One request, and what it used. One that timed out may still be billed, so it keeps its hold.
+    async fn attempt(
+        &self,
+        line: &Line,
+        request: &Request,
+        hold: Hold,
+        keeps_cut: bool,
+    ) -> (Result<Reply, Fault>, Hold) {
+        let timeout = self.patience.timeout.min(self.budget.time_left().unwrap_or(Duration::MAX));
+        let Ok(result) = tokio::time::timeout(timeout, line.model.send(request)).await else {
+            let message =
+                format!("no reply within {}; raise --timeout", humantime::format_duration(self.patience.timeout));
+            return (Err(Fault::Unusable { message, usage: Usage::default() }), hold);
+        };
+        let result = result.and_then(|reply| {
+            if keeps_cut || !(reply.cut_off || model::without_thinking(&reply.text).is_none()) {
+                return Ok(reply);
+            }
+            let message = "the reply was cut off; raise `max_tokens` in a model alias".into();
+            Err(Fault::Unusable { message, usage: reply.usage })
+        });
+        let usage = match &result {
+            Ok(Reply { usage, .. }) | Err(Fault::Unusable { usage, .. }) => *usage,
+            Err(_) => Usage::default(),
+        };
+        let cost = usage.cost.unwrap_or_else(|| line.spec.price().unwrap_or_default().of(&usage));
+        (result, Hold { tokens: usage.input.saturating_add(usage.output), cost })
+    }
+
+    fn end_call(&self, hold: Hold, used: Hold, answer: Option<(String, Measured<Reply>)>) -> Result<()> {
+        let retry = answer.is_none();
+        self.budget.settle(hold, used);
+        self.journal.retries.update(|retries| retries + u64::from(retry));
+        self.call_ended.notify_waiters();
+        (self.on_call)(self.spent());
+        self.journal.write(&Entry::Ended { hold, used, seconds: self.spent().seconds, retry, answer })
+    }
+
+    async fn sleep_until(&self, wake: Instant) {
+        let wake = self.budget.time_left().map_or(wake, |left| wake.min(Instant::now() + left));
+        tokio::select! {
+            () = tokio::time::sleep_until(wake) => {}
+            () = self.interrupt.raised() => {}
+        }
+    }
+}

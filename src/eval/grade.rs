@@ -1,0 +1,60 @@
+//! What became of one rollout.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Metric {
+    /// 1 if every check passes, else 0
+    #[default]
+    Hard,
+    /// The mean of the checks, with a rubric's score out of 1
+    Soft,
+    /// Half of each
+    Mixed,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Outcome {
+    Scored(Grade),
+    Unmeasured(String),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Grade {
+    pub checks: Vec<Mark>,
+}
+
+/// The result of one check.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Mark {
+    pub check: String,
+    pub passed: bool,
+    pub score: f64,
+    /// The requirement that was broken, in words that the optimizer may read.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub broke: Option<String>,
+}
+
+impl Mark {
+    pub fn new(check: impl Into<String>, passed: bool, requirement: impl FnOnce() -> String) -> Self {
+        Self { check: check.into(), passed, score: f64::from(passed), broke: (!passed).then(requirement) }
+    }
+}
+
+impl Grade {
+    pub fn passed(&self) -> bool {
+        self.checks.iter().all(|mark| mark.passed)
+    }
+
+    pub fn score(&self, metric: Metric) -> f64 {
+        let hard = f64::from(self.passed());
+        let soft = super::stats::mean(self.checks.iter().map(|mark| mark.score)).unwrap_or(hard);
+        match metric {
+            Metric::Hard => hard,
+            Metric::Soft => soft,
+            Metric::Mixed => (hard + soft) / 2.0,
+        }
+    }
+}

@@ -1,0 +1,43 @@
+//! Measuring a skill: calls under a cap, rollouts, grades and statistics.
+
+mod budget;
+mod cache;
+mod caller;
+mod command;
+mod grade;
+mod interrupt;
+mod journal;
+mod judge;
+mod lines;
+mod rollout;
+pub mod stats;
+mod structured;
+mod survey;
+
+pub use budget::{Allowance, Budget, Cap, Caps, METERED_REPLY_LIMIT, Spend};
+pub use cache::Cache;
+pub use caller::{Caller, Patience, Role, Sampling};
+pub use grade::{Grade, Metric, Outcome};
+pub use interrupt::Interrupt;
+pub use journal::Journal;
+pub use rollout::{Evaluator, Job, Rollout};
+pub use structured::{Question, object_schema};
+pub use survey::{Score, Survey};
+
+use crate::error::Error;
+
+/// Why no further call may be made.
+#[derive(Clone, Debug)]
+pub enum Halt {
+    Cap(Cap),
+    Error(Error),
+}
+
+impl From<Error> for Halt {
+    fn from(error: Error) -> Self {
+        Self::Error(error)
+    }
+}
+
+/// A value, or the reason why it could not be measured.
+pub type Measured<T> = Result<T, String>;

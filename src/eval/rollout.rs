@@ -1,0 +1,174 @@
+//! Running tasks against skills, `--jobs` at a time, and grading what comes back.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use futures_util::{StreamExt, stream};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::grade::Mark;
+use super::{Caller, Grade, Halt, Measured, Metric, Outcome, Role, Sampling, command, judge, object_schema};
+use crate::model::{Request, without_thinking};
+use crate::skill::Document;
+use crate::tasks::{Op, Task};
+
+#[derive(Clone, Copy)]
+pub struct Job<'a> {
+    pub skill: &'a Document,
+    pub task: &'a Task,
+    pub sampling: Sampling,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Rollout {
+    pub output: String,
+    pub outcome: Outcome,
+}
+
+impl Rollout {
+    pub fn grade(&self) -> Option<&Grade> {
+        match &self.outcome {
+            Outcome::Scored(grade) => Some(grade),
+            Outcome::Unmeasured(_) => None,
+        }
+    }
+
+    pub fn score(&self, metric: Metric) -> Option<f64> {
+        Some(self.grade()?.score(metric))
+    }
+
+    pub fn passed(&self) -> Option<bool> {
+        Some(self.grade()?.passed())
+    }
+
+    pub fn unmeasured(&self) -> Option<&str> {
+        match &self.outcome {
+            Outcome::Scored(_) => None,
+            Outcome::Unmeasured(reason) => Some(reason),
+        }
+    }
+}
+
+pub struct Evaluator {
+    pub caller: Caller,
+    pub jobs: usize,
+    pub reply_limit: Option<u64>,
+    /// The folder of the task file, for the scripts of `command` checks.
+    pub evals: PathBuf,
+    pub check_timeout: Duration,
+}
+
+impl Evaluator {
+    /// One call to each model, as large as its real ones, so that a bad key, name or context
+    /// size shows before anything else is spent.
+    pub async fn probe(&self, skill: &Document, prompt: &str) -> Result<(), Halt> {
+        for role in self.caller.distinct_roles() {
+            self.probe_role(role, skill, prompt).await?;
+        }
+        Ok(())
+    }
+
+    async fn probe_role(&self, role: Role, skill: &Document, prompt: &str) -> Result<(), Halt> {
+        let request = match role {
+            Role::Target => self.request(skill, prompt),
+            _ => Request {
+                system: skill.body(),
+                user: r#"This is a test of the connection. Reply with the JSON {"ready": true}."#.into(),
+                schema: Some(object_schema(json!({"ready": {"type": "boolean"}}))),
+                reply_limit: None,
+            },
+        };
+        match self.caller.call(role, &request, Sampling::Fresh).await? {
+            Ok(_) => Ok(()),
+            Err(reason) => Err(self.caller.give_up(role, &reason, "check the server, and the model's settings").into()),
+        }
+    }
+
+    fn request(&self, skill: &Document, prompt: &str) -> Request {
+        Request { system: skill.body(), user: prompt.to_owned(), schema: None, reply_limit: self.reply_limit }
+    }
+
+    /// Awaits all of some work, in order. A halt lets the rest end first, so nothing paid for is lost.
+    pub async fn together<T>(
+        &self,
+        work: impl IntoIterator<Item = impl Future<Output = Result<T, Halt>>>,
+    ) -> Result<Vec<T>, Halt> {
+        self.caller.keep_failures();
+        let numbered = work.into_iter().enumerate().map(|(at, work)| async move { (at, work.await) });
+        let mut results: Vec<_> = stream::iter(numbered).buffer_unordered(self.jobs).collect().await;
+        // An error outranks a cap, which would let the run go on to a verdict.
+        results.sort_by_key(|(at, result)| (!matches!(result, Err(Halt::Error(_))), *at));
+        results.into_iter().map(|(_, result)| result).collect()
+    }
+
+    /// The rollouts of some jobs, in the jobs' order.
+    pub async fn run(&self, jobs: &[Job<'_>]) -> Result<Vec<Rollout>, Halt> {
+        // One skill's tasks go together, while the server has its prefix cached.
+        let mut order: Vec<usize> = (0..jobs.len()).collect();
+        let mut first_use: HashMap<&str, usize> = HashMap::new();
+        let ranks: Vec<usize> =
+            order.iter().map(|&at| *first_use.entry(jobs[at].skill.digest()).or_insert(at)).collect();
+        let identity = |at: usize| (ranks[at], &jobs[at].task.id, jobs[at].sampling == Sampling::Fresh);
+        order.sort_by_key(|&at| identity(at));
+        let done = self.together(order.iter().map(|&at| self.roll(jobs[at]))).await?;
+        // Equal requests reach the server in any order. Sorting their replies hides which.
+        let mut done: Vec<(usize, Rollout)> = order.iter().copied().zip(done).collect();
+        done.sort_by(|a, b| (identity(a.0), &a.1.output).cmp(&(identity(b.0), &b.1.output)));
+        let mut placed: Vec<(usize, Rollout)> =
+            order.into_iter().zip(done).map(|(at, (_, rollout))| (at, rollout)).collect();
+        placed.sort_by_key(|(at, _)| *at);
+        Ok(placed.into_iter().map(|(_, rollout)| rollout).collect())
+    }
+
+    /// Stops the run if most of a skill's rollouts are unmeasured: the rest would be a biased few.
+    pub fn insist_on<'a>(&self, rollouts: impl IntoIterator<Item = &'a Rollout>) -> Result<(), Halt> {
+        let all: Vec<Option<&str>> = rollouts.into_iter().map(Rollout::unmeasured).collect();
+        let reasons: Vec<&str> = all.iter().flatten().copied().collect();
+        if reasons.len() * 2 <= all.len() {
+            return Ok(());
+        }
+        let message = format!("{} of {} rollouts gave no score: {}", reasons.len(), all.len(), reasons[0]);
+        Err(self.caller.give_up(Role::Target, &message, "check the server, the models' settings and the checks").into())
+    }
+
+    async fn roll(&self, job: Job<'_>) -> Result<Rollout, Halt> {
+        let request = self.request(job.skill, &job.task.prompt);
+        let output = match self.caller.call(Role::Target, &request, job.sampling).await? {
+            Ok(reply) => without_thinking(&reply.text).unwrap_or(&reply.text).to_owned(),
+            Err(reason) => return Ok(Rollout { output: String::new(), outcome: Outcome::Unmeasured(reason) }),
+        };
+        let outcome = self.grade(job, &output).await?.map_or_else(Outcome::Unmeasured, Outcome::Scored);
+        Ok(Rollout { output, outcome })
+    }
+
+    async fn grade(&self, Job { task, sampling, .. }: Job<'_>, output: &str) -> Result<Measured<Grade>, Halt> {
+        let mut grade = Grade::default();
+        if let (Some(expect), Some(passed)) = (&task.expect, task.meets_expectation(output)) {
+            grade.checks.push(Mark::new("expect", passed, || format!("the reply must be {}", json!(expect))));
+        }
+        for check in &task.checks {
+            let passed = match check.op {
+                Op::Command => command::passes(check.text(), output, &self.evals, self.check_timeout).await,
+                _ => check.passes(output),
+            };
+            match passed {
+                Ok(passed) => grade.checks.push(Mark::new(check.name(), passed, || check.requirement())),
+                Err(reason) => return Ok(Err(reason)),
+            }
+        }
+        match &task.rubric {
+            // Executable checks outrank the judge, so an output that fails one is not worth a call.
+            Some(_) if !grade.passed() => {
+                grade.checks.push(Mark { check: "rubric".into(), passed: false, score: 0.0, broke: None });
+            }
+            Some(rubric) => match judge::judge(&self.caller, task, rubric, output, sampling).await? {
+                Ok(mark) => grade.checks.push(mark),
+                Err(reason) => return Ok(Err(reason)),
+            },
+            None => {}
+        }
+        Ok(Ok(grade))
+    }
+}

@@ -1,0 +1,135 @@
+//! Statistics with the task as the unit: repeats are averaged inside a task before anything else.
+
+use serde::{Deserialize, Serialize};
+use statrs::distribution::{ContinuousCDF, StudentsT};
+
+const Z_95: f64 = 1.959_964;
+/// Differences are rounded to this grid for the exact test. It holds every k/n up to n = 6.
+const GRID: f64 = 600.0;
+const TIE: f64 = 1e-9;
+
+pub fn mean(values: impl IntoIterator<Item = f64>) -> Option<f64> {
+    let (sum, count) = values.into_iter().fold((0.0, 0.0), |(sum, count), value| (sum + value, count + 1.0));
+    (count > 0.0).then(|| sum / count)
+}
+
+/// The sample standard deviation.
+pub fn spread(values: &[f64]) -> Option<f64> {
+    let centre = mean(values.iter().copied()).filter(|_| values.len() > 1)?;
+    Some((values.iter().map(|value| (value - centre).powi(2)).sum::<f64>() / (values.len() - 1) as f64).sqrt())
+}
+
+/// Wilson's 95% interval for a mean of scores in 0..=1. Graded scores vary less, so it holds for them too.
+pub fn interval(mean: f64, tasks: usize) -> [f64; 2] {
+    let pull = Z_95 * Z_95 / tasks as f64;
+    let half = (pull * mean * (1.0 - mean) + pull * pull / 4.0).sqrt();
+    [-half, half].map(|side| ((mean + pull / 2.0 + side) / (1.0 + pull)).clamp(0.0, 1.0))
+}
+
+/// The exact chance of a sum this large if each difference's sign were a coin flip.
+pub fn sign_flip(differences: &[f64]) -> f64 {
+    // A long suite takes a coarser grid, to bound the table. The test is exact on any grid.
+    let grid = if differences.len() <= 300 { GRID } else { 12.0 };
+    let steps =
+        || differences.iter().map(|d| ((d.abs() * grid).round() as usize, *d > 0.0)).filter(|(size, _)| *size > 0);
+    let observed: usize = steps().filter(|(_, positive)| *positive).map(|(size, _)| size).sum();
+    // chance[s]: that the flips so far which came up positive add up to s.
+    let mut chance = vec![1.0];
+    for (size, _) in steps() {
+        chance.resize(chance.len() + size, 0.0);
+        for sum in (0..chance.len()).rev() {
+            chance[sum] = (chance[sum] + sum.checked_sub(size).map_or(0.0, |rest| chance[rest])) / 2.0;
+        }
+    }
+    chance[observed..].iter().sum::<f64>().min(1.0)
+}
+
+/// The fewest tasks whose all being better would reach a threshold.
+pub fn fewest_tasks(threshold: f64) -> usize {
+    (-threshold.log2() - TIE).ceil() as usize
+}
+
+/// How far the second sample lies above the first, in standard errors of their pooled scores.
+pub fn separation(before: &[f64], after: &[f64]) -> f64 {
+    let (Some(low), Some(high)) = (mean(before.iter().copied()), mean(after.iter().copied())) else { return 0.0 };
+    let pooled = || before.iter().chain(after).copied();
+    let centre = mean(pooled()).unwrap_or_default();
+    let variance = mean(pooled().map(|score| (score - centre).powi(2))).unwrap_or_default();
+    let error = (variance * (1.0 / before.len() as f64 + 1.0 / after.len() as f64)).sqrt();
+    if error < TIE { 0.0 } else { (high - low) / error }
+}
+
+/// Two skills' scores on the same tasks.
+#[derive(Clone, Debug, Default)]
+pub struct Paired {
+    pairs: Vec<(f64, f64)>,
+    /// Rollouts that gave no score, for the baseline and for the candidate.
+    unmeasured: [usize; 2],
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Comparison {
+    pub tasks: usize,
+    pub baseline: f64,
+    pub candidate: f64,
+    pub better: usize,
+    pub worse: usize,
+    /// 95% for the gain, from Student's t over tasks.
+    pub interval: Option<[f64; 2]>,
+    pub unmeasured: [usize; 2],
+}
+
+impl Paired {
+    /// Adds one task's samples. A task counts only if both skills have a score on it.
+    pub fn add(&mut self, baseline: &[Option<f64>], candidate: &[Option<f64>]) {
+        for (count, samples) in self.unmeasured.iter_mut().zip([baseline, candidate]) {
+            *count += samples.iter().filter(|score| score.is_none()).count();
+        }
+        let average = |samples: &[Option<f64>]| mean(samples.iter().flatten().copied());
+        self.pairs.extend(average(baseline).zip(average(candidate)));
+    }
+
+    pub fn differences(&self) -> Vec<f64> {
+        self.pairs.iter().map(|(baseline, candidate)| candidate - baseline).collect()
+    }
+
+    pub fn rose(&self) -> bool {
+        self.differences().iter().sum::<f64>() > TIE
+    }
+
+    /// The sum of the differences in units of its spread under sign flips.
+    pub fn z(&self) -> f64 {
+        let differences = self.differences();
+        let scale = differences.iter().map(|d| d * d).sum::<f64>().sqrt();
+        if scale < TIE { 0.0 } else { differences.iter().sum::<f64>() / scale }
+    }
+
+    /// Whether the candidate gives no score more often than chance would explain.
+    pub fn candidate_breaks_more(&self) -> bool {
+        let [baseline, candidate] = self.unmeasured.map(|count| count as f64);
+        candidate - baseline >= (baseline + candidate).sqrt().max(1.0)
+    }
+
+    pub fn comparison(&self) -> Option<Comparison> {
+        let differences = self.differences();
+        let (gain, tasks) = (mean(differences.iter().copied())?, differences.len());
+        let interval = spread(&differences).filter(|spread| *spread > TIE).and_then(|spread| {
+            let half =
+                StudentsT::new(0.0, 1.0, tasks as f64 - 1.0).ok()?.inverse_cdf(0.975) * spread / (tasks as f64).sqrt();
+            Some([(gain - half).max(-1.0), (gain + half).min(1.0)])
+        });
+        Some(Comparison {
+            tasks,
+            baseline: mean(self.pairs.iter().map(|pair| pair.0))?,
+            candidate: mean(self.pairs.iter().map(|pair| pair.1))?,
+            better: differences.iter().filter(|d| **d > TIE).count(),
+            worse: differences.iter().filter(|d| **d < -TIE).count(),
+            interval,
+            unmeasured: self.unmeasured,
+        })
+    }
+}
+
+#[cfg(test)]
+#[path = "stats_tests.rs"]
+mod tests;

@@ -1,0 +1,102 @@
+//! Two skills on every task: a measurement that tells no optimizer anything.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use super::stats::{Paired, interval, mean, spread};
+use super::{Evaluator, Halt, Job, Metric, Rollout, Sampling};
+use crate::skill::Document;
+use crate::tasks::Task;
+
+/// Rollouts between looks at whether the server still answers.
+const BATCH: usize = 256;
+
+pub struct Survey<'a> {
+    pub metric: Metric,
+    pub repeats: usize,
+    /// Each task, with the rollouts of the baseline and of the candidate.
+    pub rows: Vec<(&'a Task, [Vec<Rollout>; 2])>,
+}
+
+#[derive(Serialize)]
+pub struct Score {
+    pub score: f64,
+    /// 95%, over tasks.
+    pub interval: [f64; 2],
+    pub tasks: usize,
+    pub unmeasured: usize,
+    /// The standard deviation from one repeat to the next.
+    pub spread: Option<f64>,
+}
+
+impl<'a> Survey<'a> {
+    pub async fn take(
+        evaluator: &Evaluator,
+        sides: [&Document; 2],
+        tasks: &'a [Task],
+        repeats: usize,
+        metric: Metric,
+    ) -> Result<Self, Halt> {
+        let mut rows: Vec<(&Task, [Vec<Rollout>; 2])> = tasks.iter().map(|task| (task, Default::default())).collect();
+        for side in [1, 0] {
+            let job =
+                |task| std::iter::repeat_n(Job { skill: sides[side], task, sampling: Sampling::Reusable }, repeats);
+            let jobs: Vec<Job> = tasks.iter().flat_map(job).collect();
+            // The first goes alone, as the probe. Unlike a run's, it may come from the cache.
+            let (first, rest) = jobs.split_at(1);
+            let mut rollouts = Vec::new();
+            for batch in [first].into_iter().chain(rest.chunks(BATCH)) {
+                rollouts.extend(evaluator.run(batch).await?);
+                if rollouts.len() > 1 || jobs.len() == 1 {
+                    evaluator.insist_on(&rollouts)?;
+                }
+            }
+            rows.iter_mut().zip(rollouts.chunks(repeats)).for_each(|(row, own)| row.1[side] = own.to_vec());
+        }
+        Ok(Self { metric, repeats, rows })
+    }
+
+    /// Each side's scores by prompt: tasks with one prompt count as one.
+    fn by_prompt(&self) -> Vec<[Vec<Option<f64>>; 2]> {
+        let mut scores: BTreeMap<String, [Vec<Option<f64>>; 2]> = BTreeMap::new();
+        for (task, sides) in &self.rows {
+            for (scores, rollouts) in scores.entry(task.key()).or_default().iter_mut().zip(sides) {
+                scores.extend(rollouts.iter().map(|rollout| rollout.score(self.metric)));
+            }
+        }
+        scores.into_values().collect()
+    }
+
+    pub fn paired(&self) -> Paired {
+        let mut paired = Paired::default();
+        self.by_prompt().iter().for_each(|[baseline, candidate]| paired.add(baseline, candidate));
+        paired
+    }
+
+    pub fn scores(&self) -> [Score; 2] {
+        let by_prompt = self.by_prompt();
+        [0, 1].map(|side| {
+            let means: Vec<f64> =
+                by_prompt.iter().filter_map(|scores| mean(scores[side].iter().flatten().copied())).collect();
+            let score = mean(means.iter().copied()).expect("most rollouts have a score");
+            let of_repeat =
+                |repeat: usize| mean(self.rows.iter().filter_map(|(_, sides)| sides[side][repeat].score(self.metric)));
+            Score {
+                score,
+                interval: interval(score, means.len()),
+                tasks: means.len(),
+                unmeasured: by_prompt.iter().flat_map(|scores| &scores[side]).filter(|score| score.is_none()).count(),
+                spread: spread(&(0..self.repeats).filter_map(of_repeat).collect::<Vec<f64>>()),
+            }
+        })
+    }
+
+    /// The tasks that the candidate did not pass every time.
+    pub fn failing(&self) -> impl Iterator<Item = &'a Task> {
+        self.rows
+            .iter()
+            .filter(|(_, [_, own])| own.iter().any(|rollout| rollout.passed() != Some(true)))
+            .map(|row| row.0)
+    }
+}

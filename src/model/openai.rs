@@ -1,0 +1,133 @@
+//! Chat Completions: OpenAI, Azure, OpenRouter and every compatible server.
+
+use std::cell::Cell;
+
+use reqwest::{RequestBuilder, Url};
+use serde_json::{Value, json};
+
+use super::http::{Dialect, answer, schema_without};
+use super::spec::LimitField;
+use super::{Fault, Provider, Reply, Request, Spec, Usage};
+use crate::text::digest;
+
+pub struct Completions {
+    limit_field: Cell<LimitField>,
+    limit_field_settled: Cell<bool>,
+    takes_schema: Cell<bool>,
+}
+
+fn is_openai_itself(spec: &Spec) -> bool {
+    spec.url.host_str() == Some("api.openai.com")
+}
+
+impl Completions {
+    pub fn new(spec: &Spec) -> Self {
+        // Compatible servers that do not know the newer field ignore it, which would lift the limit.
+        let newer = is_openai_itself(spec) || spec.provider == Provider::Azure;
+        let usual = if newer { LimitField::MaxCompletionTokens } else { LimitField::MaxTokens };
+        Self {
+            limit_field: Cell::new(spec.settings.max_tokens_field.unwrap_or(usual)),
+            limit_field_settled: Cell::new(spec.settings.max_tokens_field.is_some()),
+            takes_schema: Cell::new(true),
+        }
+    }
+
+    fn limit_name(&self) -> &'static str {
+        match self.limit_field.get() {
+            LimitField::MaxTokens => "max_tokens",
+            LimitField::MaxCompletionTokens => "max_completion_tokens",
+        }
+    }
+}
+
+impl Dialect for Completions {
+    fn url(&self, spec: &Spec) -> Url {
+        let bare_azure = spec.provider == Provider::Azure && !spec.url.path().contains("/openai/");
+        spec.endpoint(if bare_azure { "openai/v1/chat/completions" } else { "chat/completions" })
+    }
+
+    fn authorize(&self, spec: &Spec, request: RequestBuilder, key: Option<&str>) -> RequestBuilder {
+        match key {
+            Some(key) if spec.provider == Provider::Azure => request.header("api-key", key),
+            Some(key) => request.bearer_auth(key),
+            None => request,
+        }
+    }
+
+    fn body(&self, spec: &Spec, request: &Request) -> Value {
+        let system = match spec.provider {
+            Provider::Openrouter => {
+                json!([{"type": "text", "text": request.system, "cache_control": {"type": "ephemeral"}}])
+            }
+            _ => json!(request.system),
+        };
+        let system = (!request.system.trim().is_empty()).then(|| json!({"role": "system", "content": system}));
+        let messages: Vec<Value> =
+            system.into_iter().chain([json!({"role": "user", "content": request.user})]).collect();
+        let mut body = json!({"model": spec.name, "messages": messages});
+        if let Some(limit) = request.reply_limit {
+            body[self.limit_name()] = limit.into();
+        }
+        if let Some(temperature) = spec.settings.temperature {
+            body["temperature"] = temperature.into();
+        }
+        if let Some(schema) = request.schema.as_ref().filter(|_| self.takes_schema.get()) {
+            let schema = schema_without(schema, &["maxLength"]);
+            body["response_format"] =
+                json!({"type": "json_schema", "json_schema": {"name": "reply", "strict": true, "schema": schema}});
+        }
+        if is_openai_itself(spec) {
+            body["prompt_cache_key"] = digest(&request.system).into();
+        }
+        body
+    }
+
+    fn reply(&self, spec: &Spec, body: &Value) -> Result<Reply, Fault> {
+        let (choice, counts) = (&body["choices"][0], &body["usage"]);
+        let (message, finish) = (&choice["message"], choice["finish_reason"].as_str());
+        if !message.is_object() || finish == Some("error") {
+            return Err(Fault::transient("the reply has no choices"));
+        }
+        let usage = Usage {
+            input: counts["prompt_tokens"].as_u64().unwrap_or(0),
+            output: counts["completion_tokens"].as_u64().unwrap_or(0),
+            cache_read: counts["prompt_tokens_details"]["cached_tokens"].as_u64().unwrap_or(0),
+            cache_write: 0,
+            cost: counts["cost"].as_f64(),
+        };
+        if finish == Some("content_filter") || message["refusal"].as_str().is_some_and(|text| !text.is_empty()) {
+            return Err(Fault::Unusable { message: "the provider withheld the reply".into(), usage });
+        }
+        let content = match &message["content"] {
+            Value::Array(parts) => Some(parts.iter().filter_map(|part| part["text"].as_str()).collect()),
+            other => other.as_str().map(str::to_owned),
+        };
+        let served: Vec<&str> = [&body["model"], &body["provider"]].into_iter().filter_map(Value::as_str).collect();
+        let served_by = (!served.is_empty()).then(|| served.join(" via "));
+        let reasoning = message["reasoning_content"].as_str().or(message["reasoning"].as_str());
+        answer(
+            spec,
+            content,
+            reasoning,
+            Reply { text: String::new(), cut_off: finish == Some("length"), usage, served_by },
+        )
+    }
+
+    fn adapt(&self, sent: &Value, refusal: &str) -> bool {
+        let blamed = |field: &str| sent.get(field).is_some() && refusal.contains(field);
+        if blamed("max_tokens") || blamed("max_completion_tokens") {
+            // Requests that were in flight together must switch it only once.
+            if !self.limit_field_settled.replace(true) {
+                self.limit_field.set(match self.limit_field.get() {
+                    LimitField::MaxTokens => LimitField::MaxCompletionTokens,
+                    LimitField::MaxCompletionTokens => LimitField::MaxTokens,
+                });
+            }
+            return sent.get(self.limit_name()).is_none();
+        }
+        let schema_blamed = ["response_format", "json_schema"].iter().any(|field| refusal.contains(field));
+        let drops_schema = schema_blamed && sent.get("response_format").is_some();
+        self.takes_schema.set(self.takes_schema.get() && !drops_schema);
+        drops_schema
+    }
+}
