@@ -1,0 +1,63 @@
+//! The settings that shape a run's search.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::eval::Metric;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum GateRule {
+    /// Only a significant gain on the sealed tasks promotes
+    #[default]
+    Confirm,
+    /// Any rise in the mean on all of `val` promotes, with no confirmation
+    Strict,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Schedule {
+    #[default]
+    Constant,
+    Linear,
+    Cosine,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Policy {
+    /// None goes on until a cap or convergence.
+    pub rounds: Option<usize>,
+    /// The most edits that one round may merge.
+    pub learning_rate: usize,
+    pub schedule: Schedule,
+    /// How many screened edits may wait for the gate.
+    pub top_k: usize,
+    /// The share of its probes' headroom that an edit must win.
+    pub floor: f64,
+    /// Rounds between slow updates.
+    pub epoch: usize,
+    /// Rounds without a winner that make a stall.
+    pub stall: usize,
+    pub gate: GateRule,
+    pub metric: Metric,
+    pub repeats: usize,
+    pub seed: u64,
+    pub max_edit_bytes: usize,
+    /// Named patterns that an edit's text may not match.
+    pub ban: BTreeMap<String, String>,
+}
+
+impl Policy {
+    /// `progress` runs from 0 to 1, over which a schedule takes the rate down to one edit.
+    pub fn learning_rate_at(&self, progress: f64) -> usize {
+        let progress = progress.clamp(0.0, 1.0);
+        let left = match self.schedule {
+            Schedule::Constant => 1.0,
+            Schedule::Linear => 1.0 - progress,
+            Schedule::Cosine => (1.0 + (std::f64::consts::PI * progress).cos()) / 2.0,
+        };
+        1 + ((self.learning_rate - 1) as f64 * left).round() as usize
+    }
+}

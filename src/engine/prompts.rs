@@ -1,0 +1,140 @@
+//! What the optimizer reads. The prompts are short, and end with the one thing to do:
+//! a small model can follow nothing else, and a large one costs less.
+
+use serde_json::{Value, json};
+
+use super::Rejection;
+use super::roll_out::Failure;
+use crate::eval::{Question, Role, object_schema};
+use crate::skill::Document;
+use crate::tasks::Task;
+use crate::text::{clip, one_line};
+
+const PURPOSE: &str = "You improve the instructions that an AI assistant follows. Answer in JSON.";
+const LONGEST_PROMPT: usize = 1500;
+const LONGEST_OUTPUT: usize = 1500;
+const LONGEST_EXAMPLE: usize = 240;
+const LONGEST_HEADLINE: usize = 140;
+pub const LONGEST_ADVICE: usize = 300;
+pub const MOST_EDITS_A_REPLY: usize = 3;
+
+/// What the optimizer is asked to write.
+#[derive(Clone, Copy)]
+pub enum Form<'a> {
+    /// One new rule that states a requirement which every failure broke.
+    Requirement(&'a str),
+    /// One new rule, for a model that cannot quote an anchor.
+    Rule,
+    Edits,
+}
+
+pub struct Reflection<'a> {
+    pub role: Role,
+    pub form: Form<'a>,
+    pub skill: &'a Document,
+    pub advice: &'a str,
+    /// What a slow update knows about the epoch.
+    pub preface: &'a str,
+    pub failures: &'a [Failure<'a>],
+    pub success: Option<(&'a Task, &'a str)>,
+    pub rejected: Vec<&'a Rejection>,
+}
+
+impl Reflection<'_> {
+    pub fn question(&self) -> Question {
+        let mut parts = vec![self.preface.to_owned()];
+        if !self.rejected.is_empty() {
+            parts.push(format!("These edits were tried and did not help:\n{}", listed(&self.rejected)));
+        }
+        parts.extend(self.success.map(|(task, output)| {
+            let (prompt, output) = (clip(&task.prompt, LONGEST_EXAMPLE), clip(output, LONGEST_EXAMPLE));
+            format!("A right reply, which must stay right:\nMessage: {prompt}\nReply: {output}")
+        }));
+        parts.extend(self.failures.iter().map(|failure| self.describe(failure)));
+        parts.push(self.order());
+        parts.retain(|part| !part.is_empty());
+        let mut system = format!("{PURPOSE}\n\n<instructions>\n{}\n</instructions>", self.skill.body().trim());
+        if !self.advice.is_empty() {
+            system += &format!("\n\nYour advice to yourself from earlier rounds: {}", self.advice);
+        }
+        Question { role: self.role, system, user: parts.join("\n\n"), schema: self.schema(), key: "edits" }
+    }
+
+    fn describe(&self, failure: &Failure) -> String {
+        let task = failure.task();
+        let (prompt, output) = (clip(&task.prompt, LONGEST_PROMPT), clip(failure.output(), LONGEST_OUTPUT));
+        let mut text = format!("Task {}\nMessage: {prompt}\nWrong reply: {output}", task.id);
+        if !matches!(self.form, Form::Requirement(_)) {
+            text.extend(
+                failure.broken().map(|requirement| format!("\nRequirement: {}", clip(requirement, LONGEST_OUTPUT))),
+            );
+        }
+        if !task.sections.is_empty() {
+            text += &format!("\nEdit only these sections for it: {}", task.sections.join(", "));
+        }
+        text
+    }
+
+    fn order(&self) -> String {
+        match self.form {
+            Form::Requirement(requirement) => format!(
+                "Every reply above broke this requirement: {}.\n\nThe instructions do not state it. Write one rule to \
+                 add to them, as a direct order to the assistant, that states this requirement. Put the rule in \"content\".",
+                requirement.trim_end_matches('.')
+            ),
+            Form::Rule => "Write one short rule to add to the instructions, as a direct order to the assistant, that \
+                says what kind of message this is and how to reply to that kind. Put the rule in \"content\"."
+                .into(),
+            Form::Edits => format!(
+                "Propose up to {MOST_EDITS_A_REPLY} small edits to the instructions, each for one cause of these failures. \
+                 Say when a rule applies, so that it helps on new messages of that kind and leaves others alone. Never \
+                 copy a task's id or answer. \"add\" puts \"content\" below \"anchor\", or at the end if that is empty. \
+                 \"replace\" and \"delete\" change \"anchor\", which must quote the instructions exactly. List the ids \
+                 that an edit should fix in \"tasks\"."
+            ),
+        }
+    }
+
+    fn schema(&self) -> Value {
+        let (ops, anchor, most, longest) = match self.form {
+            Form::Edits => (
+                json!(["add", "replace", "delete"]),
+                json!({"type": "string", "maxLength": 600}),
+                MOST_EDITS_A_REPLY,
+                1000,
+            ),
+            _ => (json!(["add"]), json!({"type": "string", "enum": [""]}), 1, 400),
+        };
+        let edit = object_schema(json!({
+            "op": {"type": "string", "enum": ops},
+            "anchor": anchor,
+            "content": {"type": "string", "maxLength": longest},
+            "rationale": {"type": "string", "maxLength": longest / 5},
+            "tasks": {"type": "array", "items": {"type": "string", "maxLength": 80}, "maxItems": self.failures.len()},
+        }));
+        object_schema(json!({"edits": {"type": "array", "items": edit, "minItems": 1, "maxItems": most}}))
+    }
+}
+
+fn listed(rejected: &[&Rejection]) -> String {
+    let line = |it: &&Rejection| {
+        // What follows a colon is a tally or a task of `val`, which the optimizer may not see.
+        let reason = it.reason.split(':').next().unwrap_or_default();
+        format!("{} ({})", it.edit.headline(LONGEST_HEADLINE), one_line(reason, 80))
+    };
+    rejected.iter().map(line).collect::<Vec<_>>().join("\n")
+}
+
+/// Asks the optimizer to rewrite its advice to itself.
+pub fn advice(role: Role, earlier: &str, kept: &[String], rejected: &[&Rejection]) -> Question {
+    let or_none = |text: String| if text.is_empty() { "none".to_owned() } else { text };
+    let user = format!(
+        "Your edits that helped:\n{}\n\nYour edits that did not:\n{}\n\nYour advice to yourself so far: {}\n\n\
+         Rewrite that advice in one or two sentences: what kind of edit works here, and what kind does not?",
+        or_none(kept.join("\n")),
+        or_none(listed(rejected)),
+        or_none(earlier.to_owned()),
+    );
+    let schema = object_schema(json!({"advice": {"type": "string", "maxLength": LONGEST_ADVICE}}));
+    Question { role, system: PURPOSE.into(), user, schema, key: "advice" }
+}

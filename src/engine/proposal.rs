@@ -1,0 +1,147 @@
+//! An edit on its way from the optimizer to a verdict.
+
+use super::vocabulary::{WIDESPREAD, Words};
+use super::{Engine, Fate, Probes, Rejection, Ruling, Source, Version};
+use crate::skill::{Edit, Op};
+use crate::text::phrase;
+
+/// How far an edit's effect is likely to reach, which decides how it is tested.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Scope {
+    /// It names these words, which set its failures apart from most other tasks.
+    Narrow(Words),
+    /// It states a requirement that many failures broke.
+    Requirement,
+    /// It could touch any task.
+    General,
+    /// It helps a little everywhere or not at all, so probes cannot tell.
+    Deletion,
+}
+
+/// What the optimizer was asked, kept with each edit of its answer.
+#[derive(Clone)]
+pub struct Brief {
+    pub source: Source,
+    /// The train tasks that it read.
+    pub shown: Vec<usize>,
+    /// All of the round's failures that broke the one requirement it was asked to state.
+    pub same_requirement: Option<Vec<usize>>,
+}
+
+#[derive(Clone)]
+pub struct Proposal {
+    pub number: usize,
+    pub edit: Edit,
+    pub source: Source,
+    pub born: usize,
+    /// How often it was proposed.
+    pub votes: usize,
+    pub scope: Scope,
+    /// The train tasks that it is about, the best probes first.
+    pub reach: Vec<usize>,
+    /// Its own commit, once it has one.
+    pub version: Option<Version>,
+    pub probes: Option<Probes>,
+    /// Its gain in the screen.
+    pub merit: f64,
+    /// How often it has been at the gate.
+    pub races: usize,
+}
+
+impl Proposal {
+    pub fn is_narrow(&self) -> bool {
+        matches!(self.scope, Scope::Narrow(_))
+    }
+
+    /// After a tie it races again only in new company or, for a deletion, once it is proposed again.
+    pub fn wants_race(&self) -> bool {
+        self.races == 0 || (self.scope == Scope::Deletion && self.votes > self.races)
+    }
+
+    /// The tasks that need no other edit while this one may still win.
+    pub fn claims(&self) -> &[usize] {
+        if self.scope == Scope::Deletion { &[] } else { &self.reach }
+    }
+
+    /// Whether two edits are for mostly the same tasks, so that one of them is enough.
+    pub fn rivals(&self, other: &Self) -> bool {
+        let (few, many) = match (self.claims(), other.claims()) {
+            (own, others) if own.len() <= others.len() => (own, others),
+            (own, others) => (others, own),
+        };
+        let many: std::collections::HashSet<&usize> = many.iter().collect();
+        2 * few.iter().filter(|task| many.contains(task)).count() > few.len()
+    }
+
+    /// Whether it passed nearly all of its probes, so that its tasks need no further work.
+    pub fn cures(&self) -> bool {
+        self.probes.is_some_and(|probes| 4 * probes.fixed >= 3 * probes.of)
+    }
+}
+
+impl Engine<'_> {
+    pub(super) fn new_proposal(&mut self, edit: Edit, brief: &Brief) -> Proposal {
+        let is_cited = |task: &usize| edit.tasks.contains(&self.train[*task].id);
+        let cited: Vec<usize> = brief.shown.iter().copied().filter(is_cited).collect();
+        let mut cues = self.vocabulary.cues(&edit.content, &brief.shown);
+        // What a replacement keeps from the old text says nothing about the change.
+        let kept = phrase(if edit.op == Op::Replace { &edit.anchor } else { "" });
+        cues.retain(|cue| !kept.contains(&format!(" {cue}")));
+        let mut related = self.vocabulary.tasks_with(&cues);
+        let (scope, reach) = match &brief.same_requirement {
+            _ if edit.op == Op::Delete => (Scope::Deletion, Vec::new()),
+            Some(failures) => (Scope::Requirement, failures.clone()),
+            None if !related.is_empty() && related.len() as f64 <= WIDESPREAD * self.train.len() as f64 => {
+                related.sort_by_key(|task| (!cited.contains(task), !brief.shown.contains(task)));
+                (Scope::Narrow(cues), related)
+            }
+            None if cited.is_empty() => (Scope::General, brief.shown.clone()),
+            None => (Scope::General, cited),
+        };
+        self.proposed += 1;
+        self.round.proposed += 1;
+        let (number, source, born) = (self.proposed, brief.source, self.round.number);
+        Proposal {
+            number,
+            edit,
+            source,
+            born,
+            votes: 1,
+            scope,
+            reach,
+            version: None,
+            probes: None,
+            merit: 0.0,
+            races: 0,
+        }
+    }
+
+    /// Settles an edit's fate.
+    pub(super) fn rule(&mut self, proposal: Proposal, verdict: Fate, reason: impl Into<String>) {
+        let reason = reason.into();
+        match verdict {
+            Fate::Rejected => self.rejected.push(Rejection { edit: proposal.edit.clone(), reason: reason.clone() }),
+            Fate::Kept => self.kept.push(proposal.clone()),
+            Fate::Refused | Fate::SetAside => {}
+        }
+        let Proposal { number, edit, source, version, probes, .. } = proposal;
+        let commit = version.map(|version| version.commit);
+        self.round.edits.push(Ruling { number, edit, source, commit, verdict, reason, probes });
+    }
+
+    /// Commits an edit alone on the incumbent. One that no longer fits is set aside.
+    pub(super) fn commit(&mut self, mut proposal: Proposal) -> crate::error::Result<Option<Proposal>> {
+        match proposal.edit.apply(&self.incumbent.document) {
+            Ok(applied) => {
+                let version =
+                    self.history.propose(&self.incumbent, applied.document, proposal.number, &proposal.edit)?;
+                proposal.version = Some(version);
+                Ok(Some(proposal))
+            }
+            Err(misfit) => {
+                self.rule(proposal, Fate::SetAside, format!("after other edits, {misfit}"));
+                Ok(None)
+            }
+        }
+    }
+}

@@ -1,0 +1,100 @@
+//! Slow update: after an epoch, the optimizer sees what changed since the last one, and rewrites its advice to itself.
+
+use serde_json::Value;
+
+use super::proposal::{Brief, Proposal};
+use super::roll_out::Failure;
+use super::{Engine, Source, Step, prompts};
+use crate::eval::{Halt, Role, Sampling};
+use crate::text::one_line;
+
+/// Train tasks that are run again to see what the epoch changed.
+const RETESTS: usize = 8;
+const MOST_SHOWN: usize = 3;
+const MOST_EDITS_RECALLED: usize = 6;
+
+/// Where things stood when an epoch began.
+pub struct Epoch {
+    pub incumbent: String,
+    pub passed: Vec<Option<bool>>,
+    pub rulings: usize,
+}
+
+impl Engine<'_> {
+    /// Does nothing until an epoch has ended. Its edits are vetted, screened and gated like any other.
+    pub(super) async fn slow_update(&mut self) -> Result<Vec<Proposal>, Halt> {
+        if self.round.number == 1 || !(self.round.number - 1).is_multiple_of(self.policy.epoch) {
+            return Ok(Vec::new());
+        }
+        let pool =
+            if self.epoch.incumbent == self.incumbent.commit { Vec::new() } else { self.compare_epochs().await? };
+        let rulings = self.kept.len() + self.rejected.len();
+        if rulings > self.epoch.rulings {
+            self.rewrite_advice().await?;
+        }
+        let passed = (0..self.train.len()).map(|task| self.study.passed(task)).collect();
+        self.epoch = Epoch { incumbent: self.incumbent.commit.clone(), passed, rulings };
+        Ok(pool)
+    }
+
+    async fn compare_epochs(&mut self) -> Result<Vec<Proposal>, Halt> {
+        let before = self.epoch.passed.clone();
+        let is_stale = |task: &usize| self.ledger.samples(&self.incumbent, &self.train[*task]).is_empty();
+        let stale = |passed: bool| {
+            let before = &before;
+            self.train_order.iter().copied().filter(move |&task| before[task] == Some(passed)).filter(is_stale)
+        };
+        let retests: Vec<usize> = stale(true).take(RETESTS / 2).chain(stale(false)).take(RETESTS).collect();
+        self.run_train(Step::SlowUpdate, &retests).await?;
+
+        let (mut improved, mut regressed, mut still_failing) = (0, Vec::new(), Vec::new());
+        for &task in &self.train_order {
+            match (before[task], self.failure(task)) {
+                (Some(true), Some(failure)) => regressed.push(failure),
+                (Some(false), Some(failure)) => still_failing.push(failure),
+                (Some(false), None) => improved += usize::from(self.study.passed(task) == Some(true)),
+                _ => {}
+            }
+        }
+        let ids: Vec<&str> = regressed.iter().take(MOST_SHOWN).map(|failure| failure.task().id.as_str()).collect();
+        let preface = format!(
+            "Since the last epoch, {improved} tasks improved, {} regressed ({}) and {} are still failing. \
+             A recent edit may be at fault:\n{}",
+            regressed.len(),
+            ids.join(", "),
+            still_failing.len(),
+            self.recent_edits().join("\n"),
+        );
+        let shown: Vec<Failure> = regressed.into_iter().chain(still_failing).take(MOST_SHOWN).collect();
+        if shown.is_empty() {
+            return Ok(Vec::new());
+        }
+        let question = self.question(Role::Optimizer, self.open_form(Role::Optimizer), &preface, &shown);
+        let shown = shown.iter().map(Failure::index).collect();
+        self.ask(
+            Step::SlowUpdate,
+            vec![(question, Brief { source: Source::SlowUpdate, shown, same_requirement: None })],
+        )
+        .await
+    }
+
+    fn recent_edits(&self) -> Vec<String> {
+        self.kept.iter().rev().take(MOST_EDITS_RECALLED).map(|kept| kept.edit.headline(140)).collect()
+    }
+
+    async fn rewrite_advice(&mut self) -> Result<(), Halt> {
+        if self.room(Step::SlowUpdate)? == 0 {
+            return Ok(());
+        }
+        self.announce(Step::SlowUpdate);
+        let rejected: Vec<_> = self.rejected.iter().rev().take(MOST_EDITS_RECALLED).collect();
+        let question = prompts::advice(Role::Optimizer, &self.advice, &self.recent_edits(), &rejected);
+        let read = |answer: Value| Some(one_line(answer["advice"].as_str()?, prompts::LONGEST_ADVICE));
+        // Advice is a help, so a run that gets none goes on with what it had.
+        if let Ok(advice) = self.evaluator.caller.ask(question, Sampling::Fresh, read).await? {
+            self.round.advice = Some(advice.clone());
+            self.advice = advice;
+        }
+        Ok(())
+    }
+}
