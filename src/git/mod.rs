@@ -1,0 +1,100 @@
+//! The only place that uses git2 or runs git.
+//!
+//! git2 reads and writes objects. Everything else goes through the git program, since libgit2
+//! skips filters, cannot read sparse indexes, and sees a reftable's refs as empty.
+
+mod merge;
+mod objects;
+mod program;
+mod refs;
+mod worktree;
+
+use std::path::{Path, PathBuf};
+
+pub use git2::Oid as Id;
+pub use merge::merge_texts;
+pub use objects::{File, Mode};
+pub use worktree::Worktree;
+
+use crate::error::{AtPath, Error, Result};
+use program::Git;
+
+pub struct Repo {
+    objects: git2::Repository,
+    /// The top of the checkout. A private repository has none.
+    pub root: Option<PathBuf>,
+    /// The folder that all worktrees share.
+    pub common_dir: PathBuf,
+}
+
+impl From<git2::Error> for Error {
+    fn from(cause: git2::Error) -> Self {
+        Error::storage(format!("git failed: {}", cause.message())).hint("check the free space, then run `git fsck`")
+    }
+}
+
+impl Repo {
+    /// The repository whose checkout holds a folder.
+    pub fn discover(folder: &Path) -> Result<Option<Self>> {
+        let found = Git::in_folder(folder).attempt(&[
+            "rev-parse",
+            "--show-toplevel",
+            "--git-common-dir",
+            "--show-object-format",
+        ])?;
+        let facts = match found {
+            Ok(facts) => facts,
+            Err(said) if said.contains("not a git repository") => return Ok(None),
+            Err(said) => {
+                return Err(Error::usage(said).at(folder.display()).hint("run this in a checkout that git accepts"));
+            }
+        };
+        let [root, common_dir, "sha1"] = facts.lines().collect::<Vec<_>>()[..] else {
+            return Err(Error::usage("this repository uses SHA-256, which git skillopt cannot read yet")
+                .hint("copy the skill to a SHA-1 repository, or to a folder outside any"));
+        };
+        let [root, common_dir] = [root, common_dir].map(|path| dunce::canonicalize(folder.join(path)).reading(folder));
+        Self::open(Some(root?), common_dir?).map(Some)
+    }
+
+    /// A bare repository, made if it is not there.
+    pub fn private(folder: &Path) -> Result<Self> {
+        if !folder.join("HEAD").exists() {
+            std::fs::create_dir_all(folder).writing(folder)?;
+            Git::in_folder(folder).run(&["init", "--quiet", "--bare", "--object-format=sha1", "--template="])?;
+        }
+        Self::open(None, folder.to_owned())
+    }
+
+    fn open(root: Option<PathBuf>, common_dir: PathBuf) -> Result<Self> {
+        // SAFETY: this sets a libgit2 global, and only the main thread ever calls libgit2.
+        unsafe { git2::opts::set_extensions(&["refstorage", "partialclone", "relativeworktrees"])? };
+        Ok(Self { objects: git2::Repository::open_bare(&common_dir)?, root, common_dir })
+    }
+
+    fn git(&self) -> Git<'_> {
+        self.root.as_deref().map_or_else(|| Git::bare(&self.common_dir), Git::in_folder)
+    }
+
+    /// The files below a folder that git tracks or would offer to, relative to it.
+    pub fn files_in(&self, folder: &Path) -> Result<Vec<String>> {
+        let mut git = Git::in_folder(folder);
+        git.git_dir = self.root.is_none().then_some(&self.common_dir);
+        let place = if self.root.is_none() { &["--work-tree=."][..] } else { &[] };
+        let listed = git.run(&[place, &["ls-files", "-z", "--cached", "--others", "--exclude-standard"]].concat())?;
+        Ok(listed.split_terminator('\0').map(str::to_owned).collect())
+    }
+
+    /// Whether git has a file as a link, which it checks out as text where links are off.
+    pub fn is_link(&self, file: &Path) -> bool {
+        self.git()
+            .run(&["ls-files", "--stage", "--", &file.to_string_lossy()])
+            .is_ok_and(|entry| entry.starts_with("120000"))
+    }
+
+    /// Whether `git add` would store a file as these bytes.
+    pub fn would_store(&self, file: &Path, bytes: &[u8]) -> Result<bool> {
+        let id = self.git().run(&["hash-object", "--", &file.to_string_lossy()])?;
+        Ok(id.trim() == Id::hash_object(git2::ObjectType::Blob, bytes)?.to_string())
+    }
+}

@@ -1,0 +1,56 @@
+//! Refs, which move only by compare-and-swap.
+
+use std::time::Duration;
+
+use super::program::failed;
+use super::{Id, Repo};
+use crate::error::Result;
+
+/// Git holds a ref's lock for milliseconds, so one that outlasts this was left by a kill.
+const LOCK_PATIENCE: &str = "core.filesRefLockTimeout=2000";
+const STALE_LOCK: Duration = Duration::from_millis(1500);
+
+impl Repo {
+    /// The refs at or below a name, sorted by name.
+    pub fn refs(&self, prefix: &str) -> Result<Vec<(String, Id)>> {
+        let listed = self.git().run(&["for-each-ref", "--format=%(objectname) %(refname)", prefix])?;
+        let entry = |line: &str| line.split_once(' ').and_then(|(id, name)| Some((name.to_owned(), id.parse().ok()?)));
+        Ok(listed.lines().filter_map(entry).collect())
+    }
+
+    pub fn read_ref(&self, name: &str) -> Result<Option<Id>> {
+        Ok(self.refs(name)?.into_iter().find(|(found, _)| found == name).map(|(_, id)| id))
+    }
+
+    /// The commit that a person's revision names.
+    pub fn resolve(&self, revision: &str) -> Result<Option<Id>> {
+        let found =
+            self.git().attempt(&["rev-parse", "--verify", "--end-of-options", &format!("{revision}^{{commit}}")])?;
+        Ok(found.ok().and_then(|id| id.trim().parse().ok()))
+    }
+
+    /// Moves a ref that is at `old`, or is absent for None. False if someone else moved it first.
+    pub fn move_ref(&self, name: &str, old: Option<Id>, new: Id) -> Result<bool> {
+        let (from, to) = (old.map(|id| id.to_string()).unwrap_or_default(), new.to_string());
+        loop {
+            let Err(said) =
+                self.git().attempt(&["-c", LOCK_PATIENCE, "update-ref", "-m", "skillopt", name, &to, &from])?
+            else {
+                return Ok(true);
+            };
+            let now = self.read_ref(name)?;
+            if now != old {
+                return Ok(now == Some(new));
+            }
+            let lock = self.common_dir.join(format!("{name}.lock"));
+            let age = std::fs::metadata(&lock).and_then(|facts| facts.modified()).ok().and_then(|at| at.elapsed().ok());
+            if age.is_none_or(|age| age < STALE_LOCK) || std::fs::remove_file(&lock).is_err() {
+                return Err(failed("update-ref", &said));
+            }
+        }
+    }
+
+    pub fn is_checked_out(&self, name: &str) -> Result<bool> {
+        Ok(!self.git().run(&["for-each-ref", "--format=%(worktreepath)", name])?.trim().is_empty())
+    }
+}

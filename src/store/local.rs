@@ -1,0 +1,122 @@
+//! What stays in this clone: locks, and an unfinished run's plan and journal.
+
+use std::fs::{File, TryLockError};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::run::parse;
+use super::{RunRecord, Store};
+use crate::engine::Memory;
+use crate::error::{AtPath, Error, Result};
+use crate::eval::Patience;
+use crate::tasks::{SplitRecord, Splits};
+use crate::text::{json, one_line};
+
+/// All that a run was started with, so that a resume does not depend on files that may have changed.
+#[derive(Serialize, Deserialize)]
+pub struct Plan {
+    #[serde(flatten)]
+    pub record: RunRecord,
+    pub tasks: Splits,
+    pub split_record: SplitRecord,
+    pub memory: Memory,
+    pub reply_limit: Option<u64>,
+    pub pace: Pace,
+    /// The folder of the task file.
+    pub evals: PathBuf,
+}
+
+/// Settings that change how fast a run goes, and never what it does.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Pace {
+    pub jobs: usize,
+    pub patience: Patience,
+}
+
+/// The system releases it when its process ends, however that happens.
+pub struct Lock(#[expect(dead_code, reason = "held for its lock")] File);
+
+fn open_lock(path: &Path) -> Result<File> {
+    let folder = path.parent().expect("a lock is in a folder");
+    std::fs::create_dir_all(folder).writing(folder)?;
+    File::options().create(true).append(true).open(path).writing(path)
+}
+
+impl Store {
+    fn local(&self) -> PathBuf {
+        self.repo.common_dir.join("skillopt").join("skills").join(&self.name)
+    }
+
+    pub(super) fn worktree_folder(&self) -> PathBuf {
+        self.local().join(format!("skillopt-{}", self.name))
+    }
+
+    fn plan_path(&self) -> PathBuf {
+        self.local().join("plan.json")
+    }
+
+    pub fn journal_path(&self) -> PathBuf {
+        self.local().join("journal.jsonl")
+    }
+
+    /// The right to write this skill's records.
+    pub fn lock(&self, command: &str) -> Result<Lock> {
+        let (path, holder) = (self.local().join("lock"), self.local().join("holder"));
+        let file = open_lock(&path)?;
+        match file.try_lock() {
+            Ok(()) => {}
+            Err(TryLockError::Error(cause)) => return Err(cause).writing(&path),
+            Err(TryLockError::WouldBlock) => {
+                let holder = one_line(&std::fs::read_to_string(&holder).unwrap_or("another process".into()), 300);
+                return Err(Error::usage(format!("{} is locked by {holder}", self.name))
+                    .hint("wait for it or stop it; the lock clears itself when that process ends"));
+            }
+        }
+        // Windows lets nobody read a locked file, so the holder is named beside it.
+        let since = jiff::Timestamp::now().strftime("%F %T UTC");
+        let name = format!("`git skillopt {command}`, process {}, since {since}", std::process::id());
+        std::fs::write(&holder, name).writing(&holder)?;
+        Ok(Lock(file))
+    }
+
+    pub fn is_locked(&self) -> bool {
+        File::open(self.local().join("lock"))
+            .is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+    }
+
+    /// Waits for the right to write what runs on all skills share: the notes and git's list of worktrees.
+    pub(super) fn lock_shared(&self) -> Result<Lock> {
+        let path = self.repo.common_dir.join("skillopt").join("lock");
+        let file = open_lock(&path)?;
+        file.lock().writing(&path)?;
+        Ok(Lock(file))
+    }
+
+    /// Whether a run has begun here and not ended.
+    pub fn has_plan(&self) -> bool {
+        self.plan_path().exists()
+    }
+
+    pub fn plan(&self) -> Result<Option<Plan>> {
+        let path = self.plan_path();
+        let read = || parse(&std::fs::read_to_string(&path).reading(&path)?, &path.display().to_string());
+        self.has_plan().then(read).transpose()
+    }
+
+    /// Begins a run in place of any unfinished one.
+    pub fn save_plan(&self, plan: &Plan) -> Result<()> {
+        self.discard_plan()?;
+        let path = self.plan_path();
+        let mut draft = tempfile::NamedTempFile::new_in(self.local()).writing(&path)?;
+        draft.write_all(json(plan).as_bytes()).writing(&path)?;
+        draft.persist(&path).map(drop).map_err(|failure| failure.error).writing(&path)
+    }
+
+    /// The plan goes first: without its journal, it would pay for every call again.
+    pub fn discard_plan(&self) -> Result<()> {
+        let files = [self.plan_path(), self.journal_path()];
+        files.iter().filter(|path| path.exists()).try_for_each(|path| std::fs::remove_file(path).writing(path))
+    }
+}

@@ -1,0 +1,187 @@
+//! Writes a run into git as it goes, in the order objects, run, intent, best, notes.
+//!
+//! A resumed run replays from its start. Proposals carry the run's start as their time, so they get the
+//! same ids again, and rounds that are already recorded are skipped.
+
+use std::rc::Rc;
+
+use serde::Serialize;
+use serde_json::json;
+
+use super::notes::Note;
+use super::run::{RUN_FILE, SPLITS_FILE, rollouts_file, round_file};
+use super::{FORMAT, Plan, RunRecord, Store, id};
+use crate::engine::{Conclusion, Fate, GateRule, History, Round, Step, Verdict, Version};
+use crate::error::Result;
+use crate::git::{File, Id, Worktree};
+use crate::skill::{Document, Edit};
+use crate::text::{count, json, one_line};
+
+pub(super) const EDIT_TRAILER: &str = "\nSkillopt-Edit: ";
+
+/// The run that made a commit, from its message.
+pub fn run_of(message: &str) -> Option<&str> {
+    message.lines().rev().find_map(|line| line.strip_prefix("Skillopt-Run: "))
+}
+
+pub struct Recorder<'a> {
+    store: &'a Store,
+    record: RunRecord,
+    tip: Option<Id>,
+    worktree: Worktree,
+    /// Commits that the next record commit must keep alive.
+    unanchored: Vec<Id>,
+    kept: Vec<String>,
+}
+
+impl<'a> Recorder<'a> {
+    pub fn begin(store: &'a Store, plan: &Plan) -> Result<Self> {
+        let (best, start) = (id(&plan.record.best)?, id(&plan.record.start)?);
+        let tip = store.repo.read_ref(&store.run_ref(&plan.record.run))?;
+        let record = tip.map_or_else(|| Ok(plan.record.clone()), |tip| store.run_at(tip).map(|run| run.record))?;
+        let worktree =
+            store.lock_shared().and_then(|_lock| Worktree::add(&store.repo, &store.worktree_folder(), start))?;
+        let mut recorder = Self { store, record, tip, worktree, unanchored: Vec::new(), kept: Vec::new() };
+        if tip.is_none() {
+            recorder.unanchored = if best == start { vec![start] } else { vec![start, best] };
+            let splits = recorder.file(SPLITS_FILE, &plan.split_record)?;
+            recorder.append(vec![splits], &format!("Begin run {} of {}", plan.record.run, store.name))?;
+        }
+        if store.best()?.is_none() {
+            store.advance(&store.best_ref(), None, best)?;
+        }
+        Ok(recorder)
+    }
+
+    /// Records the verdict, and moves `best` if it is a promotion. `headline` words it.
+    pub fn finish(
+        mut self,
+        mut conclusion: Conclusion,
+        closing: &Round,
+        headline: impl Fn(&Conclusion) -> String,
+    ) -> Result<RunRecord> {
+        let best = id(&self.record.best)?;
+        let notes = self.notes(closing)?;
+        if self.record.conclusion.is_none() {
+            if conclusion.outcome == Verdict::Promoted && self.store.best()? != Some(best) {
+                conclusion.outcome = Verdict::Unconfirmed;
+                conclusion.doubt = Some("`best` was moved during the run".into());
+            }
+            let story = format!("{}: {}", self.store.name, headline(&conclusion));
+            if let Some(proposal) = conclusion.proposal.as_ref().filter(|_| conclusion.outcome == Verdict::Promoted) {
+                let label = if self.record.policy.gate == GateRule::Strict { "strict" } else { "confirmed" };
+                let story = format!("{story}\n\n{}", self.kept.join("\n"));
+                let promotion = self.store.promotion(&self.record, id(proposal)?, story.trim_end(), label)?;
+                self.unanchored.push(promotion);
+                self.record.promotion = Some(promotion.to_string());
+            }
+            self.record.unsealed = closing.rollouts.iter().any(|trace| trace.step == Step::Confirm);
+            (self.record.conclusion, self.record.spent) = (Some(conclusion), closing.spent);
+            self.append(self.round_files(closing)?, &story)?;
+        }
+        if let Some(promotion) = &self.record.promotion {
+            self.store.move_best(best, id(promotion)?)?;
+        }
+        self.store.annotate(&notes.into_iter().chain(self.verdict_notes()?).collect::<Vec<Note>>())?;
+        let _lock = self.store.lock_shared()?;
+        drop(self.worktree);
+        Ok(self.record)
+    }
+
+    fn file(&self, path: &str, value: &impl Serialize) -> Result<File> {
+        let mut value = json!(value);
+        value["format"] = FORMAT.into();
+        self.store.repo.write_file(path, format!("{value:#}\n").as_bytes())
+    }
+
+    fn round_files(&self, round: &Round) -> Result<Vec<File>> {
+        let rollouts: String = round.rollouts.iter().map(|trace| json(trace) + "\n").collect();
+        let rollouts = self.store.repo.write_file(&rollouts_file(round.number), rollouts.as_bytes())?;
+        Ok(vec![self.file(&round_file(round.number), round)?, rollouts])
+    }
+
+    fn append(&mut self, mut files: Vec<File>, message: &str) -> Result<()> {
+        let repo = &self.store.repo;
+        files.push(self.file(RUN_FILE, &self.record)?);
+        let base = self.tip.map(|tip| repo.commit(tip)).transpose()?.map(|commit| commit.tree);
+        let parents: Vec<Id> = self.tip.into_iter().chain(self.unanchored.drain(..)).collect();
+        let commit = repo.write_commit(
+            repo.write_tree(base, &files)?,
+            &parents,
+            &format!("{message}\n"),
+            jiff::Timestamp::now(),
+        )?;
+        self.store.advance(&self.store.run_ref(&self.record.run), self.tip, commit)?;
+        self.tip = Some(commit);
+        Ok(())
+    }
+
+    fn commit(&mut self, document: Document, parents: &[Id], message: &str) -> Result<Version> {
+        let tree = self.store.tree_with(parents[0], document.text())?;
+        let commit = self.store.repo.write_commit(tree, parents, message, self.record.started)?;
+        self.worktree.check_out(commit)?;
+        if !self.unanchored.contains(&commit) {
+            self.unanchored.push(commit);
+        }
+        Ok(Version { commit: commit.to_string(), document: Rc::new(document) })
+    }
+
+    fn notes(&self, round: &Round) -> Result<Vec<Note>> {
+        let note = |commit: &str, fields| Ok(Note::new(id(commit)?, &self.record.run, fields));
+        let rulings = round.edits.iter().filter_map(|ruling| {
+            let fields = json!({"verdict": ruling.verdict, "reason": ruling.reason, "edit": ruling.edit, "probes": ruling.probes});
+            Some(note(ruling.commit.as_ref()?, fields))
+        });
+        let races = round.gates.iter().map(|race| {
+            note(
+                &race.commit,
+                json!({"verdict": if race.won { "won" } else { "lost" }, "reason": race.reason, "round": round.number}),
+            )
+        });
+        rulings.chain(races).collect()
+    }
+
+    /// The tree's note is the one that outlives a rebase or a squash.
+    fn verdict_notes(&self) -> Result<Vec<Note>> {
+        let RunRecord { run, suite, conditions, models, policy, conclusion, promotion, .. } = &self.record;
+        let Some(Conclusion { outcome, evidence, proposal: Some(proposal), .. }) = conclusion else {
+            return Ok(Vec::new());
+        };
+        let commit = id(promotion.as_ref().unwrap_or(proposal))?;
+        let fields = json!({
+            "verdict": outcome, "evidence": evidence, "gate": policy.gate, "models": models, "suite": suite, "conditions": conditions,
+        });
+        Ok([commit, self.store.repo.commit(commit)?.tree].map(|object| Note::new(object, run, fields.clone())).into())
+    }
+}
+
+impl History for Recorder<'_> {
+    fn propose(&mut self, parent: &Version, document: Document, number: usize, edit: &Edit) -> Result<Version> {
+        let story = format!("{}\n\n{}", edit.headline(70), one_line(&edit.rationale, 500));
+        let message = format!("{}\n\nSkillopt-Run: {}{EDIT_TRAILER}{number}\n", story.trim_end(), self.record.run);
+        self.commit(document, &[id(&parent.commit)?], &message)
+    }
+
+    fn merge(&mut self, line: &Version, document: Document, parts: &[(&Version, &Edit)]) -> Result<Version> {
+        let parents = [line].into_iter().chain(parts.iter().map(|(version, _)| *version));
+        let parents = parents.map(|version| id(&version.commit)).collect::<Result<Vec<Id>>>()?;
+        let edits: Vec<String> = parts.iter().map(|(_, edit)| edit.headline(100)).collect();
+        let subject = format!("Merge {} for the gate", count(parts.len(), "edit"));
+        self.commit(
+            document,
+            &parents,
+            &format!("{subject}\n\n{}\n\nSkillopt-Run: {}\n", edits.join("\n"), self.record.run),
+        )
+    }
+
+    fn record(&mut self, round: &Round) -> Result<()> {
+        let kept = round.edits.iter().filter(|ruling| ruling.verdict == Fate::Kept);
+        self.kept.extend(kept.map(|ruling| ruling.edit.headline(100)));
+        if round.number > self.record.rounds {
+            (self.record.rounds, self.record.spent) = (round.number, round.spent);
+            self.append(self.round_files(round)?, &format!("Round {}: {}", round.number, round.summary()))?;
+        }
+        self.unanchored.clear();
+        self.store.annotate(&self.notes(round)?)
+    }
+}

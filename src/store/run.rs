@@ -1,0 +1,137 @@
+//! A run's record, as it is stored and read back.
+
+use std::collections::BTreeMap;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::{RUNS, Store};
+use crate::engine::{Conclusion, Policy, Round, Trace};
+use crate::error::{Error, Result};
+use crate::eval::{Caps, Role, Spend};
+use crate::git::Id;
+use crate::tasks::SplitRecord;
+
+pub const FORMAT: u32 = 1;
+pub(super) const RUN_FILE: &str = "run.json";
+pub(super) const SPLITS_FILE: &str = "splits.json";
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RunRecord {
+    pub format: u32,
+    pub run: String,
+    pub skill: String,
+    pub started: jiff::Timestamp,
+    pub models: BTreeMap<Role, String>,
+    /// Hashes of the tasks, and of all that shapes the target's and the judge's replies.
+    pub suite: String,
+    pub conditions: String,
+    /// The sizes of train, val and test.
+    pub splits: [usize; 3],
+    pub policy: Policy,
+    pub caps: Caps,
+    /// Whether every model has a price, so that the cost is known.
+    pub is_priced: bool,
+    /// `best` when the run began, and the skill that it started from.
+    pub best: String,
+    pub start: String,
+    pub rounds: usize,
+    pub spent: Spend,
+    /// None until it has a verdict.
+    pub conclusion: Option<Conclusion>,
+    /// Whether it looked at the sealed tasks.
+    pub unsealed: bool,
+    /// The commit to which `best` moves. It is written first, as the intent.
+    pub promotion: Option<String>,
+}
+
+pub struct Run {
+    pub tip: Id,
+    pub record: RunRecord,
+}
+
+pub(super) fn round_file(number: usize) -> String {
+    format!("rounds/{number:04}.json")
+}
+
+pub(super) fn rollouts_file(number: usize) -> String {
+    format!("rollouts/{number:04}.jsonl")
+}
+
+impl RunRecord {
+    /// Sorts by time, and is unique across clones.
+    pub fn new_id(now: jiff::Timestamp) -> String {
+        format!("{}{:03x}", now.strftime("%Y%m%d-%H%M%S-%3f"), fastrand::u16(..0x1000))
+    }
+}
+
+/// Reads a stored record, refusing one that a later release wrote.
+pub(super) fn parse<T: DeserializeOwned>(text: &str, place: &str) -> Result<T> {
+    #[derive(Deserialize)]
+    struct Stamp {
+        format: u32,
+    }
+    if serde_json::from_str(text).is_ok_and(|stamp: Stamp| stamp.format > FORMAT) {
+        return Err(Error::usage("a newer git skillopt wrote this record").at(place).hint("upgrade git skillopt"));
+    }
+    serde_json::from_str(text).map_err(|cause| {
+        Error::storage(format!("a record is damaged: {cause}"))
+            .at(place)
+            .hint("restore it from another clone, or delete it")
+    })
+}
+
+impl Store {
+    /// The name and tip of each run, the latest first.
+    pub fn run_tips(&self) -> Result<Vec<(String, Id)>> {
+        let prefix = format!("{RUNS}/{}/", self.name);
+        Ok(self
+            .repo
+            .refs(&prefix)?
+            .into_iter()
+            .rev()
+            .map(|(name, tip)| (name[prefix.len()..].to_owned(), tip))
+            .collect())
+    }
+
+    /// Runs are read one by one, the latest first, so that a caller pays only for those it needs.
+    pub fn runs(&self) -> Result<impl Iterator<Item = Result<Run>>> {
+        Ok(self.run_tips()?.into_iter().map(|(_, tip)| self.run_at(tip)))
+    }
+
+    pub fn run_at(&self, tip: Id) -> Result<Run> {
+        Ok(Run { tip, record: self.read(tip, RUN_FILE)? })
+    }
+
+    fn read<T: DeserializeOwned>(&self, tip: Id, path: &str) -> Result<T> {
+        parse(&self.repo.read(tip, path)?.unwrap_or_default(), &format!("{tip}:{path}"))
+    }
+
+    pub fn splits(&self, run: &Run) -> Result<SplitRecord> {
+        self.read(run.tip, SPLITS_FILE)
+    }
+
+    /// The splits as the latest run left them.
+    pub fn latest_splits(&self) -> Result<SplitRecord> {
+        self.runs()?.next().map_or_else(|| Ok(SplitRecord::default()), |run| self.splits(&run?))
+    }
+
+    /// A run that has ended has one entry more, for what followed its last round.
+    fn entries(run: &Run) -> std::ops::RangeInclusive<usize> {
+        1..=run.record.rounds + usize::from(run.record.conclusion.is_some())
+    }
+
+    pub fn rounds(&self, run: &Run) -> Result<Vec<Round>> {
+        Self::entries(run).map(|number| self.read(run.tip, &round_file(number))).collect()
+    }
+
+    pub fn rollouts(&self, run: &Run) -> Result<Vec<Trace>> {
+        let mut traces = Vec::new();
+        for path in Self::entries(run).map(rollouts_file) {
+            for line in self.repo.read(run.tip, &path)?.unwrap_or_default().lines() {
+                traces.push(parse(line, &path)?);
+            }
+        }
+        Ok(traces)
+    }
+}
