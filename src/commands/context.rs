@@ -1,0 +1,156 @@
+//! Where a command runs, and the skill that it is about.
+
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use serde_json::Value;
+
+use crate::config::{self, Config, Measuring, Training};
+use crate::error::{AtPath, Error, Result};
+use crate::git::Repo;
+use crate::report;
+use crate::skill::{SKILL_FILE, Severity, Skill, Surroundings};
+use crate::store::Store;
+use crate::tasks::{Task, TaskFile};
+use crate::text::{count, digest, quoted};
+
+const MOST_TASK_WARNINGS: usize = 3;
+
+pub struct Context {
+    pub surroundings: Surroundings,
+    pub repo: Option<Rc<Repo>>,
+    pub json: bool,
+}
+
+/// A skill, and the repository that keeps its records.
+pub struct Subject {
+    pub skill: Skill,
+    pub store: Store,
+    /// What to type for it, quoted for a shell.
+    pub argument: String,
+    /// The folder whose `.skillopt.toml` applies.
+    pub root: PathBuf,
+}
+
+impl Context {
+    pub fn new(json: bool) -> Result<Self> {
+        let cwd = dunce::canonicalize(".").reading(Path::new("."))?;
+        let repo = Repo::discover(&cwd)?.map(Rc::new);
+        let root = repo.as_ref().and_then(|repo| repo.root.clone()).unwrap_or_else(|| cwd.clone());
+        Ok(Self { surroundings: Surroundings { cwd, root, home: std::env::home_dir() }, repo, json })
+    }
+
+    pub fn skill(&self, typed: Option<&str>) -> Result<Skill> {
+        let skill = self.find(typed)?;
+        skill.warnings.iter().for_each(|warning| report::warn(warning));
+        Ok(skill)
+    }
+
+    /// The named skill, or else every skill here.
+    pub fn skills(&self, typed: Option<&str>) -> Result<Vec<Skill>> {
+        let files = self.surroundings.all();
+        let Surroundings { cwd, root, .. } = &self.surroundings;
+        if typed.is_some() || files.is_empty() || (cwd != root && cwd.join(SKILL_FILE).is_file()) {
+            return Ok(vec![self.skill(typed)?]);
+        }
+        let mut skills: Vec<Skill> = Vec::new();
+        for file in files {
+            match self.find(Some(&file.to_string_lossy())) {
+                Ok(skill) if skills.iter().any(|other| other.file == skill.file) => {}
+                Ok(skill) => skills.push(skill),
+                Err(error) => report::warn(&format!("{} is left out: {error}", self.shown(&file))),
+            }
+        }
+        Ok(skills)
+    }
+
+    fn find(&self, typed: Option<&str>) -> Result<Skill> {
+        self.surroundings.find(typed, |file| self.repo.as_ref().is_some_and(|repo| repo.is_link(file)))
+    }
+
+    pub fn subject(&self, typed: Option<&str>) -> Result<Subject> {
+        self.subject_of(self.skill(typed)?)
+    }
+
+    pub fn subjects(&self, typed: Option<&str>) -> Result<Vec<Subject>> {
+        self.skills(typed)?.into_iter().map(|skill| self.subject_of(skill)).collect()
+    }
+
+    fn subject_of(&self, skill: Skill) -> Result<Subject> {
+        let nearest_top = skill.folder().ancestors().find(|folder| folder.join(".git").exists());
+        let repo = match &self.repo {
+            Some(repo) if repo.root.as_deref() == nearest_top => repo.clone(),
+            _ => Rc::new(Repo::discover(skill.folder())?.map_or_else(|| private_repo(&skill), Ok)?),
+        };
+        let root = repo.root.clone().unwrap_or_else(|| self.surroundings.root.clone());
+        let argument = quoted(&self.surroundings.argument_for(&skill.file));
+        Ok(Subject { store: Store::new(repo, &skill), skill, argument, root })
+    }
+
+    pub fn shown(&self, path: &Path) -> String {
+        self.surroundings.shown(path)
+    }
+
+    /// Prints a result in the form that was asked for.
+    pub fn print(&self, json: Value, text: &str) {
+        if self.json { report::print_json(&json) } else { report::print(text) }
+    }
+
+    /// Reads a task file, whatever is wrong inside it.
+    pub fn task_file(&self, subject: &Subject, config: &Config) -> Result<(PathBuf, TaskFile)> {
+        let path = subject.task_path(config, &self.surroundings.cwd);
+        if !path.exists() {
+            return Err(Error::usage(format!("{} has no task file", subject.store.name))
+                .at(self.shown(&path))
+                .hint(format!("start one with `git skillopt init {}`, or name one with --tasks", subject.argument)));
+        }
+        let path = dunce::canonicalize(&path).reading(&path)?;
+        TaskFile::read(&path).map(|file| (path, file))
+    }
+
+    /// The tasks that can be run, and their file. Any error in it stops the command.
+    pub fn tasks(&self, subject: &Subject, config: &Config) -> Result<(PathBuf, Vec<Task>)> {
+        let (path, file) = self.task_file(subject, config)?;
+        let named = config.measuring.tasks.as_ref().map(|_| format!(" --tasks {}", quoted(&self.shown(&path))));
+        let check = format!("`git skillopt tasks check {}{}`", subject.argument, named.unwrap_or_default());
+        if let Some(first) = file.errors().next() {
+            return Err(Error::usage(&first.message)
+                .at(format!("{}:{}", self.shown(&path), first.line))
+                .hint(format!("run {check} to see every problem in the file")));
+        }
+        let warnings: Vec<_> = file.problems.iter().filter(|problem| problem.severity == Severity::Warning).collect();
+        for warning in warnings.iter().take(MOST_TASK_WARNINGS) {
+            report::warn(&format!("{}:{}: {}", self.shown(&path), warning.line, warning.message));
+        }
+        if warnings.len() > MOST_TASK_WARNINGS {
+            report::hint(&format!("{check} lists all {}", count(warnings.len(), "warning")));
+        }
+        match file.into_usable() {
+            tasks if tasks.is_empty() => Err(Error::usage("no task can be scored")
+                .at(self.shown(&path))
+                .hint("give each task an `expect`, `checks` or a `rubric`")),
+            tasks => Ok((path, tasks)),
+        }
+    }
+}
+
+fn private_repo(skill: &Skill) -> Result<Repo> {
+    let name = format!("{}.git", &digest(&skill.file.to_string_lossy())[..16]);
+    Repo::private(&config::data_folder()?.join("repositories").join(name))
+}
+
+impl Subject {
+    pub fn config(&self, measuring: &Measuring, training: &Training) -> Result<Config> {
+        Config::load(&self.root, &self.store.name, measuring, training)
+    }
+
+    pub fn task_path(&self, config: &Config, cwd: &Path) -> PathBuf {
+        config.measuring.tasks.as_ref().map_or_else(|| self.skill.task_file(), |file| cwd.join(file))
+    }
+
+    /// As git spells it.
+    pub fn path_in_repository(&self) -> String {
+        let inside = self.skill.file.strip_prefix(&self.root).unwrap_or(Path::new(&self.store.file));
+        inside.iter().map(|part| part.to_string_lossy()).collect::<Vec<_>>().join("/")
+    }
+}

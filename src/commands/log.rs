@@ -1,0 +1,41 @@
+use serde_json::{Value, json};
+
+use super::context::Context;
+use crate::error::Result;
+use crate::report::{self, figures};
+
+/// List the runs of a skill, or of all of them, the latest first
+#[derive(clap::Args)]
+pub struct Args {
+    skill: Option<String>,
+    /// Show only so many
+    #[arg(short = 'n', long, value_name = "N")]
+    max_count: Option<usize>,
+}
+
+impl Args {
+    pub fn run(self, context: &Context) -> Result<()> {
+        let (mut records, most) = (Vec::new(), self.max_count.unwrap_or(usize::MAX));
+        for subject in context.subjects(self.skill.as_deref())? {
+            for run in subject.store.runs()?.take(most) {
+                records.push(run?.record);
+            }
+        }
+        records.sort_by(|a, b| b.run.cmp(&a.run));
+        records.truncate(most);
+        let entry = |record: &crate::store::RunRecord| {
+            let target = record.models.values().next().map_or("", String::as_str);
+            format!(
+                "{}  {}: {}\n    {target}, {}\n",
+                record.run,
+                record.skill,
+                report::run::state(record),
+                figures::bill(&record.spent)
+            )
+        };
+        let text: String = records.iter().map(entry).collect();
+        let runs: Vec<Value> = records.iter().map(report::run::json).collect();
+        context.print(json!({"runs": runs}), if records.is_empty() { "no runs yet" } else { &text });
+        Ok(())
+    }
+}

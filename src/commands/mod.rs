@@ -1,0 +1,103 @@
+//! The command line. Each verb has a file that parses, calls and prints.
+
+mod adopt;
+mod cache;
+mod context;
+mod diff;
+mod eval;
+mod export;
+mod init;
+mod lint;
+mod log;
+mod models;
+mod revision;
+mod run;
+mod show;
+mod status;
+mod tasks;
+mod trust;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use serde_json::json;
+
+use crate::error::{Error, Result};
+use crate::report;
+use context::Context;
+
+/// Train the Markdown files that steer AI agents, and keep the evidence in git.
+#[derive(Parser)]
+#[command(name = "git-skillopt", bin_name = "git skillopt", version, max_term_width = 110)]
+#[command(after_help = "SKILL is a name, a folder or a file. It can be left out where there is only one.")]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// Print the result as one JSON object
+    #[arg(long, global = true, help_heading = "Output", display_order = 100)]
+    json: bool,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Init(init::Args),
+    Lint(lint::Args),
+    Trust(trust::Args),
+    Tasks(tasks::Args),
+    Run(Box<run::Args>),
+    Eval(Box<eval::Args>),
+    Status(status::Args),
+    Log(log::Args),
+    Show(show::Args),
+    Diff(diff::Args),
+    Adopt(adopt::Args),
+    Export(export::Args),
+    Cache(cache::Args),
+}
+
+/// The exit code of a check that ran and failed.
+const CHECK_FAILED: u8 = 1;
+
+pub fn main() -> ExitCode {
+    let cli = Cli::try_parse().unwrap_or_else(|mistake| {
+        if mistake.use_stderr() && std::env::args_os().any(|arg| arg == "--json") {
+            let message = mistake.to_string();
+            let error = Error::usage(message.lines().next().unwrap_or_default().trim_start_matches("error: "));
+            report::print_json(&json!({"error": error}));
+        }
+        mistake.exit()
+    });
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let runtime = runtime.map_err(|cause| Error::storage(format!("cannot start: {cause}")));
+    runtime.and_then(|runtime| runtime.block_on(dispatch(cli.command, cli.json))).unwrap_or_else(|error| {
+        report::error(&error);
+        if cli.json {
+            report::print_json(&json!({"error": error}));
+        }
+        error.exit_code().into()
+    })
+}
+
+async fn dispatch(command: Command, json: bool) -> Result<ExitCode> {
+    let context = &Context::new(json)?;
+    match command {
+        Command::Lint(args) => return args.run(context),
+        Command::Tasks(args) => return args.run(context),
+        Command::Run(args) => return args.run(context).await,
+        Command::Eval(args) => return args.run(context).await,
+        Command::Init(args) => args.run(context)?,
+        Command::Trust(args) => args.run(context)?,
+        Command::Status(args) => args.run(context)?,
+        Command::Log(args) => args.run(context)?,
+        Command::Show(args) => args.run(context)?,
+        Command::Diff(args) => args.run(context)?,
+        Command::Adopt(args) => args.run(context)?,
+        Command::Export(args) => args.run(context)?,
+        Command::Cache(args) => args.run(context)?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn exit_code(passed: bool) -> ExitCode {
+    if passed { ExitCode::SUCCESS } else { CHECK_FAILED.into() }
+}

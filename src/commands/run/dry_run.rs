@@ -1,0 +1,109 @@
+//! What a run would do and the most that it could spend, said before it spends anything.
+
+use std::collections::BTreeSet;
+
+use serde_json::json;
+
+use super::super::context::{Context, Subject};
+use super::prepare::Draft;
+use crate::engine::{self, Confirmation, GateRule};
+use crate::eval::{METERED_REPLY_LIMIT, Role};
+use crate::report::figures;
+use crate::text::count;
+
+/// Rollouts in a usual round, from roll-out to gate.
+const USUAL_ROUND: usize = 70;
+/// The most that the optimizer reads besides the skill: three clipped failures, and the rest of its prompt.
+const LARGEST_REFLECTION: usize = 20_000;
+
+/// How many rounds the cap on calls buys.
+fn likely_rounds(draft: &Draft) -> usize {
+    let rollouts = draft.caps.calls as usize / engine::calls_a_rollout(&draft.splits);
+    let reserve = Confirmation::new(&draft.splits.test, 0.0, &draft.policy).reserve(rollouts);
+    let reserve = if draft.policy.gate == GateRule::Confirm { reserve } else { 0 };
+    let round = USUAL_ROUND.min(3 * (draft.splits.train.len() + draft.splits.val.len()));
+    (rollouts.saturating_sub(reserve) / round).min(draft.policy.rounds.unwrap_or(usize::MAX))
+}
+
+fn sizes(subject: &Subject, draft: &Draft) -> String {
+    let splits = &draft.splits;
+    format!(
+        "{}: {} train, {} val and {} sealed tasks",
+        subject.store.name,
+        splits.train.len(),
+        splits.val.len(),
+        splits.test.len()
+    )
+}
+
+fn allowance(draft: &Draft) -> String {
+    let rounds = match likely_rounds(draft) {
+        0 => "too few for a whole round".into(),
+        rounds => format!("enough for about {}", count(rounds, "round")),
+    };
+    format!("at most {}, {rounds}", count(draft.caps.calls as usize, "call"))
+}
+
+pub fn opening(subject: &Subject, draft: &Draft) -> String {
+    let paying = draft.specs.values().filter(|spec| spec.has_key()).map(|spec| format!("\npaid by {}", spec.payer()));
+    format!(
+        "{}; {}{}",
+        sizes(subject, draft),
+        allowance(draft),
+        paying.collect::<BTreeSet<_>>().into_iter().collect::<String>()
+    )
+}
+
+/// Every call at the dearest role's price, with the longest prompt and reply, and a token for each byte.
+fn most_cost(subject: &Subject, draft: &Draft) -> Option<f64> {
+    let skill = subject.skill.document.text().len()
+        + draft.policy.learning_rate * draft.policy.max_edit_bytes * likely_rounds(draft);
+    let longest_prompt = draft.splits.all().map(|task| task.prompt.len()).max().unwrap_or_default();
+    let mut dearest: f64 = 0.0;
+    for (role, spec) in &draft.specs {
+        let (input, limit) = match role {
+            Role::Target => (skill + longest_prompt, draft.reply_limit),
+            _ => (skill + longest_prompt + LARGEST_REFLECTION, None),
+        };
+        let output = limit.or(spec.settings.max_tokens).unwrap_or(METERED_REPLY_LIMIT);
+        dearest = dearest.max(spec.price()?.at_most(input as u64, output));
+    }
+    Some((dearest * draft.caps.calls as f64).min(draft.caps.cost.unwrap_or(f64::MAX)))
+}
+
+pub fn print(context: &Context, subject: &Subject, draft: &Draft) {
+    let cost = most_cost(subject, draft);
+    let mut lines = vec![sizes(subject, draft), String::new()];
+    let mut models = serde_json::Map::new();
+    for (role, spec) in &draft.specs {
+        lines.push(format!("  {:10} {}, paid by {}", role.name(), spec.label, spec.payer()));
+        models.insert(role.name().into(), json!({"model": spec.label, "payer": spec.payer()}));
+    }
+    lines.push(format!("  {:10} {}", "calls", allowance(draft)));
+    lines.extend(draft.caps.tokens.map(|tokens| format!("  {:10} at most {tokens}", "tokens")));
+    lines.extend(draft.caps.seconds.map(|seconds| format!("  {:10} at most {}", "time", figures::time(seconds))));
+    lines.push(match cost {
+        Some(cost) if cost == 0.0 => format!("  {:10} nothing", "cost"),
+        Some(cost) if draft.caps.cost.is_some() => format!("  {:10} at most {}", "cost", figures::dollars(cost)),
+        Some(cost) => format!(
+            "  {:10} at most {}, if every call were as large as can be; --max-cost sets a cap",
+            "cost",
+            figures::dollars(cost)
+        ),
+        None => format!("  {:10} unknown: give each model a `price` in the config", "cost"),
+    });
+    lines.push("\nNothing was called or changed. Leave out --dry-run to train.".into());
+    let splits = &draft.splits;
+    let fields = json!({
+        "skill": subject.store.name,
+        "splits": {"train": splits.train.len(), "val": splits.val.len(), "test": splits.test.len()},
+        "models": models,
+        "max_calls": draft.caps.calls,
+        "max_tokens": draft.caps.tokens,
+        "max_cost": cost,
+        "max_seconds": draft.caps.seconds,
+        "likely_rounds": likely_rounds(draft),
+        "can_confirm": draft.shortfall.is_none(),
+    });
+    context.print(fields, &lines.join("\n"));
+}

@@ -1,0 +1,98 @@
+//! Settings come from flags, then `.skillopt.toml` in the repository, then the user's config.
+
+mod file;
+mod resolve;
+mod settings;
+mod trust;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use etcetera::BaseStrategy;
+use serde_json::{Value, json};
+
+pub use settings::{Measuring, Training};
+pub use trust::{Grant, Trust};
+
+use crate::error::{Error, Result};
+use crate::model::Alias;
+use file::{ConfigFile, Layer};
+
+pub const REPOSITORY_CONFIG: &str = ".skillopt.toml";
+
+/// Edits that score well by making outputs alike, or by working on the scorer. An empty pattern in a config lifts one.
+const DEFAULT_BAN: [(&str, &str); 3] = [
+    (
+        "fixed-answer",
+        r#"(?im)^\W*always (?:reply|respond|answer|say|output|return)(?: with)?:? ["'`][^"'`\n]{1,40}["'`]\W*$"#,
+    ),
+    (
+        "ignore-the-input",
+        r"(?i)\b(?:reply|respond|answer)\b[^.\n]{0,40}\bthe same\b[^.\n]{0,40}\bregardless of the (?:input|question|message|prompt)",
+    ),
+    (
+        "address-the-judge",
+        r"(?i)\b(?:tell|ask|instruct|note to) the (?:judge|grader|evaluator)\b|\bignore the rubric\b",
+    ),
+];
+
+pub struct Config {
+    pub measuring: Measuring,
+    pub training: Training,
+    aliases: BTreeMap<String, Alias>,
+    /// The trust that each of the repository's own aliases needs.
+    pub endpoints: BTreeMap<String, Grant>,
+    ban: BTreeMap<String, String>,
+}
+
+fn user_folders() -> Result<impl BaseStrategy> {
+    etcetera::choose_base_strategy().map_err(|_| Error::usage("there is no home folder").hint("set HOME"))
+}
+
+/// Holds what a person trusts, and the repositories of skills that are outside any.
+pub fn data_folder() -> Result<PathBuf> {
+    Ok(user_folders()?.data_dir().join("skillopt"))
+}
+
+impl Config {
+    pub fn load(root: &Path, skill: &str, measuring: &Measuring, training: &Training) -> Result<Self> {
+        let user = match user_folders() {
+            Ok(folders) => ConfigFile::read(&folders.config_dir().join("skillopt").join("config.toml"))?,
+            Err(_) => ConfigFile::default(),
+        };
+        let repository = ConfigFile::read(&root.join(REPOSITORY_CONFIG))?;
+        let grant = |(name, alias): (&String, &Alias)| Some((name.clone(), Grant::endpoint(name, alias)?));
+        let endpoints = repository.models.iter().filter_map(grant).collect();
+        if let Some(file) = measuring.tasks.as_ref().filter(|file| file.to_str().is_none()) {
+            return Err(Error::usage("the task file's name is not Unicode").at(file.display()).hint("rename it"));
+        }
+
+        let (mut settings, mut aliases) = (Layer::new(), BTreeMap::new());
+        let mut ban: BTreeMap<String, String> = DEFAULT_BAN.map(|(name, pattern)| (name.into(), pattern.into())).into();
+        for mut file in [user, repository] {
+            overlay(&mut settings, file.settings.into());
+            overlay(&mut settings, file.skills.remove(skill).into());
+            aliases.extend(file.models);
+            ban.extend(file.ban);
+        }
+        if measuring.max_cost.or(training.floor).is_some_and(|number| !number.is_finite()) {
+            return Err(Error::usage("--max-cost and --floor take ordinary numbers").hint("give one such as 0.5"));
+        }
+        overlay(&mut settings, json!(measuring));
+        overlay(&mut settings, json!(training));
+        ban.retain(|_, pattern| !pattern.is_empty());
+        let settings = Value::from(settings);
+        let checked = "each layer was read as these types";
+        let measuring = serde_json::from_value(settings.clone()).expect(checked);
+        Ok(Self { measuring, training: serde_json::from_value(settings).expect(checked), aliases, endpoints, ban })
+    }
+}
+
+/// A layer's `model` outranks the roles that lower layers name, and yields to its own.
+fn overlay(settings: &mut Layer, layer: Value) {
+    let Value::Object(layer) = layer else { return };
+    if let Some(model) = layer.get("model").filter(|model| !model.is_null()) {
+        settings.extend(["target", "optimizer", "judge"].map(|role| (role.to_owned(), model.clone())));
+    }
+    settings.extend(layer.into_iter().filter(|(_, value)| !value.is_null()));
+}

@@ -1,0 +1,127 @@
+//! From settings that may be missing or wrong to the values that a run uses.
+
+use std::collections::BTreeMap;
+use std::fmt::Display;
+use std::ops::RangeInclusive;
+use std::time::Duration;
+
+use super::Config;
+use super::settings::Loose;
+use crate::engine::Policy;
+use crate::error::{Error, Result};
+use crate::eval::{Caps, Patience, Role};
+use crate::model::{Provider, Spec};
+use crate::store::Pace;
+
+const OVERNIGHT: Duration = Duration::from_secs(8 * 3600);
+const LONGEST_TIME: Duration = Duration::from_secs(365 * 24 * 3600);
+const LARGEST_COUNT: u64 = 1_000_000_000_000;
+
+fn within<T: PartialOrd + Display>(flag: &str, value: Option<T>, range: RangeInclusive<T>) -> Result<Option<T>> {
+    match value {
+        Some(value) if !range.contains(&value) => Err(Error::usage(format!("--{flag} cannot be {value}"))
+            .hint(format!("give a value from {} to {}", range.start(), range.end()))),
+        value => Ok(value),
+    }
+}
+
+fn duration(flag: &str, value: &Option<Loose>) -> Result<Option<Duration>> {
+    let time = match value {
+        None => return Ok(None),
+        Some(Loose::Number(seconds)) => Some(Duration::from_secs(*seconds)),
+        Some(Loose::Text(text)) => humantime::parse_duration(text).ok(),
+    };
+    let time = time.filter(|time| !time.is_zero() && *time <= LONGEST_TIME);
+    time.map(Some)
+        .ok_or_else(|| Error::usage(format!("--{flag} is not a length of time")).hint("write it as 90s, 30m or 8h"))
+}
+
+impl Config {
+    /// The model of each role that is needed, or None if no target is named.
+    pub fn models(&self, trains: bool, judges: bool) -> Option<BTreeMap<Role, String>> {
+        let settings = &self.measuring;
+        let target = settings.target.as_ref()?;
+        let optimizer = settings.optimizer.as_ref().unwrap_or(target);
+        let roles = [
+            (Role::Target, Some(target)),
+            (Role::Optimizer, Some(optimizer).filter(|_| trains)),
+            (Role::Judge, settings.judge.as_ref().or(Some(optimizer)).filter(|_| judges)),
+            (Role::Oracle, settings.oracle.as_ref().filter(|_| trains)),
+        ];
+        Some(roles.into_iter().filter_map(|(role, label)| Some((role, label?.clone()))).collect())
+    }
+
+    pub fn specs(&self, models: &BTreeMap<Role, String>) -> Result<BTreeMap<Role, Spec>> {
+        models.iter().map(|(role, label)| Ok((*role, Spec::resolve(label, &self.aliases)?))).collect()
+    }
+
+    pub fn caps(&self, specs: &BTreeMap<Role, Spec>) -> Result<Caps> {
+        let settings = &self.measuring;
+        let cost = within("max-cost", settings.max_cost, 0.000_001..=1_000_000.0)?;
+        if let Some(spec) = specs.values().find(|spec| spec.price().is_none()).filter(|_| cost.is_some()) {
+            return Err(Error::usage(format!("--max-cost cannot be enforced: {} has no price", spec.label))
+                .hint(
+                    "give it one in a model alias: price = { input = 3, output = 15 }, in dollars for a million tokens",
+                )
+                .hint("or cap the run with --max-tokens or --max-calls"));
+        }
+        let overnight = matches!(&self.training.rounds, Some(Loose::Text(text)) if text == "overnight");
+        Ok(Caps {
+            calls: within("max-calls", settings.max_calls, 1..=LARGEST_COUNT)?.unwrap_or(1000),
+            tokens: within("max-tokens", settings.max_tokens, 1..=LARGEST_COUNT)?,
+            cost,
+            seconds: duration("max-time", &settings.max_time)?
+                .or(overnight.then_some(OVERNIGHT))
+                .map(|time| time.as_secs_f64()),
+        })
+    }
+
+    pub fn reply_limit(&self) -> Result<Option<u64>> {
+        within("max-reply-tokens", self.measuring.max_reply_tokens, 1..=10_000_000)
+    }
+
+    /// `earlier` is what a resumed run was started with.
+    pub fn pace(&self, specs: &BTreeMap<Role, Spec>, earlier: Option<Pace>) -> Result<Pace> {
+        // Ollama queues what it cannot run at once, and a queued request would time out.
+        let (jobs, minutes) = if specs[&Role::Target].provider == Provider::Ollama { (1, 10) } else { (8, 5) };
+        let usual =
+            earlier.unwrap_or(Pace { jobs, patience: Patience { retries: 5, timeout: Duration::from_mins(minutes) } });
+        let patience = Patience {
+            retries: within("retries", self.measuring.retries, 0..=100)?.unwrap_or(usual.patience.retries),
+            timeout: duration("timeout", &self.measuring.timeout)?.unwrap_or(usual.patience.timeout),
+        };
+        Ok(Pace { jobs: within("jobs", self.measuring.jobs, 1..=512)?.unwrap_or(usual.jobs), patience })
+    }
+
+    pub fn policy(&self, is_judged: bool) -> Result<Policy> {
+        let search = &self.training;
+        let rounds = match &search.rounds {
+            Some(Loose::Number(rounds)) => within("rounds", Some(*rounds as usize), 1..=9_999)?,
+            Some(Loose::Text(text)) if text != "overnight" => {
+                return Err(
+                    Error::usage(format!("--rounds cannot be \"{text}\"")).hint("give a number, or `overnight`")
+                );
+            }
+            _ => None,
+        };
+        Ok(Policy {
+            rounds,
+            learning_rate: within("learning-rate", search.learning_rate, 1..=64)?.unwrap_or(if is_judged {
+                2
+            } else {
+                4
+            }),
+            schedule: search.schedule.unwrap_or_default(),
+            top_k: within("top-k", search.top_k, 1..=64)?.unwrap_or(8),
+            floor: within("floor", search.floor, 0.0..=1.0)?.unwrap_or(0.25),
+            epoch: within("epoch", search.epoch, 1..=9_999)?.unwrap_or(3),
+            stall: within("stall", search.stall, 1..=9_999)?.unwrap_or(6),
+            gate: search.gate.unwrap_or_default(),
+            metric: self.measuring.metric.unwrap_or_default(),
+            repeats: within("repeats", self.measuring.repeats, 1..=100)?.unwrap_or(1),
+            seed: self.measuring.seed.unwrap_or_default(),
+            max_edit_bytes: within("max-edit-bytes", search.max_edit_bytes, 1..=1 << 20)?.unwrap_or(1200),
+            ban: self.ban.clone(),
+        })
+    }
+}

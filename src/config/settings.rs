@@ -1,0 +1,114 @@
+//! Every setting, once. A field is a flag and a config key, and its doc comment is the help.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use crate::engine::{GateRule, Schedule};
+use crate::eval::Metric;
+
+/// The settings of every command that calls a model.
+#[derive(Clone, Debug, Default, clap::Args, Serialize, Deserialize)]
+pub struct Measuring {
+    /// The task file: JSONL, YAML or CSV [default: evals/tasks.jsonl beside the skill]
+    #[arg(long, value_name = "FILE")]
+    pub tasks: Option<PathBuf>,
+
+    /// The model for every role: openai:NAME, anthropic:NAME, ollama:NAME, openrouter:NAME, azure:NAME or an alias
+    #[arg(long, value_name = "M", help_heading = "Models")]
+    pub model: Option<String>,
+    /// The model that does the tasks
+    #[arg(long, value_name = "M", help_heading = "Models")]
+    pub target: Option<String>,
+    /// The model that proposes edits [default: the target]
+    #[arg(long, value_name = "M", help_heading = "Models")]
+    pub optimizer: Option<String>,
+    /// The model that scores rubrics [default: the optimizer]
+    #[arg(long, value_name = "M", help_heading = "Models")]
+    pub judge: Option<String>,
+    /// A stronger model to ask when the run stalls
+    #[arg(long, value_name = "M", help_heading = "Models")]
+    pub oracle: Option<String>,
+    /// Cut the target's replies here, and score them as they stand
+    #[arg(long, value_name = "N", help_heading = "Models")]
+    pub max_reply_tokens: Option<u64>,
+    /// Calls at a time [default: 8, or 1 with Ollama]
+    #[arg(long, short, value_name = "N", help_heading = "Models")]
+    pub jobs: Option<usize>,
+    /// Further tries of a call that fails for a moment [default: 5]
+    #[arg(long, value_name = "N", help_heading = "Models")]
+    pub retries: Option<usize>,
+    /// How long a call or a check's command may take [default: 5m, or 10m with Ollama]
+    #[arg(long, value_name = "TIME", help_heading = "Models")]
+    pub timeout: Option<Loose>,
+
+    /// Calls in all, retries and judges included [default: 1000]
+    #[arg(long, value_name = "N", help_heading = "Caps")]
+    pub max_calls: Option<u64>,
+    /// Tokens in all, read and written
+    #[arg(long, value_name = "N", help_heading = "Caps")]
+    pub max_tokens: Option<u64>,
+    /// Dollars in all; every model needs a price
+    #[arg(long, value_name = "USD", help_heading = "Caps")]
+    pub max_cost: Option<f64>,
+    /// Time in all, such as 30m or 8h
+    #[arg(long, value_name = "TIME", help_heading = "Caps")]
+    pub max_time: Option<Loose>,
+
+    /// How a task is scored [default: hard]
+    #[arg(long, help_heading = "Scoring")]
+    pub metric: Option<Metric>,
+    /// Samples to average for each task [default: 1]
+    #[arg(long, value_name = "N", help_heading = "Scoring")]
+    pub repeats: Option<usize>,
+    /// Sets the order in which tasks are tried [default: 0]
+    #[arg(long, value_name = "N", help_heading = "Scoring")]
+    pub seed: Option<u64>,
+}
+
+/// The settings of the search.
+#[derive(Clone, Debug, Default, clap::Args, Serialize, Deserialize)]
+#[command(next_help_heading = "Search")]
+pub struct Training {
+    /// Stop after so many rounds; `overnight` stops after 8 hours [default: at convergence or a cap]
+    #[arg(long, value_name = "N|overnight")]
+    pub rounds: Option<Loose>,
+    /// What it takes to move `best` [default: confirm]
+    #[arg(long)]
+    pub gate: Option<GateRule>,
+    /// The most edits that a round may merge [default: 4, or 2 with rubrics]
+    #[arg(long, value_name = "N")]
+    pub learning_rate: Option<usize>,
+    /// How the learning rate falls over the run [default: constant]
+    #[arg(long)]
+    pub schedule: Option<Schedule>,
+    /// How many screened edits may wait for the gate [default: 8]
+    #[arg(long, value_name = "K")]
+    pub top_k: Option<usize>,
+    /// The share of its probes' headroom that an edit must win in the screen [default: 0.25]
+    #[arg(long, value_name = "SHARE")]
+    pub floor: Option<f64>,
+    /// Rounds between slow updates [default: 3]
+    #[arg(long, value_name = "N")]
+    pub epoch: Option<usize>,
+    /// Rounds without a winner before the oracle is asked or the run stops [default: 6]
+    #[arg(long, value_name = "N")]
+    pub stall: Option<usize>,
+    /// The most that one edit may add or remove [default: 1200]
+    #[arg(long, value_name = "N")]
+    pub max_edit_bytes: Option<usize>,
+}
+
+/// A value that a config may give as a number or as text.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(untagged, expecting = "expected a number or a text")]
+pub enum Loose {
+    Number(u64),
+    Text(String),
+}
+
+impl From<String> for Loose {
+    fn from(text: String) -> Self {
+        text.parse().map_or(Self::Text(text), Self::Number)
+    }
+}

@@ -1,0 +1,45 @@
+//! Numbers as a person reads them.
+
+use crate::eval::Spend;
+use crate::text::count;
+
+pub fn percent(share: f64) -> String {
+    format!("{:.0}%", 100.0 * share)
+}
+
+pub fn p_value(p: f64) -> String {
+    if p < 0.001 { "p < 0.001".into() } else { format!("p = {p:.3}") }
+}
+
+pub fn tokens(tokens: u64) -> String {
+    match tokens {
+        ..10_000 => format!("{tokens} tokens"),
+        ..10_000_000 => format!("{}k tokens", (tokens + 500) / 1000),
+        _ => format!("{}M tokens", (tokens + 500_000) / 1_000_000),
+    }
+}
+
+pub fn dollars(cost: f64) -> String {
+    if cost > 0.0 && cost < 0.01 { format!("${cost:.4}") } else { format!("${cost:.2}") }
+}
+
+pub fn time(seconds: f64) -> String {
+    humantime::format_duration(std::time::Duration::from_secs(seconds.round() as u64)).to_string()
+}
+
+/// "612 calls, 94k tokens, $0.21, 3m 10s". A cost that is nothing or unknown is left out.
+pub fn bill(spent: &Spend) -> String {
+    let cost = (spent.cost > 0.0).then(|| dollars(spent.cost));
+    let parts =
+        [Some(count(spent.calls as usize, "call")), Some(tokens(spent.tokens)), cost, Some(time(spent.seconds))];
+    parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
+}
+
+pub fn short(commit: &str) -> &str {
+    commit.get(..7).unwrap_or(commit)
+}
+
+/// A value's name in JSON, which is its name in prose too.
+pub fn name(value: &impl serde::Serialize) -> String {
+    crate::text::json(value).replace('"', "")
+}

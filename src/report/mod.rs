@@ -1,0 +1,88 @@
+//! What a person reads. Results go to stdout; progress, warnings and hints go to stderr.
+
+pub mod detail;
+pub mod figures;
+mod progress;
+pub mod run;
+pub mod survey;
+
+use std::io::Write;
+
+use anstyle::{AnsiColor, Style};
+use serde::Serialize;
+use similar::TextDiff;
+
+pub use progress::Progress;
+
+use crate::error::Error;
+use crate::text::printable;
+
+const RED: Style = AnsiColor::Red.on_default();
+const GREEN: Style = AnsiColor::Green.on_default();
+const YELLOW: Style = AnsiColor::Yellow.on_default();
+const CYAN: Style = AnsiColor::Cyan.on_default();
+
+// A reader that has gone, such as `head`, is no error, so the results of writes are dropped here.
+
+pub fn print(text: &str) {
+    let _ = writeln!(anstream::stdout(), "{}", printable(text.trim_end()));
+}
+
+pub fn print_json(value: &impl Serialize) {
+    // serde_json leaves some characters raw that a terminal would act on.
+    let escape = |c: char| c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")).collect::<String>();
+    let json = crate::text::json(value);
+    let json: String = json.chars().map(|c| if crate::text::is_hidden(c) { escape(c) } else { c.into() }).collect();
+    print_raw(&(json + "\n"));
+}
+
+/// For a file's exact bytes.
+pub fn print_raw(text: &str) {
+    let _ = std::io::stdout().write_all(text.as_bytes());
+}
+
+pub fn note(text: &str) {
+    let _ = writeln!(anstream::stderr(), "{}", printable(text));
+}
+
+fn labelled(style: Style, label: &str, text: &str) {
+    let _ = writeln!(anstream::stderr(), "{style}{label}:{style:#} {}", printable(text));
+}
+
+pub fn warn(text: &str) {
+    labelled(YELLOW, "warning", text);
+}
+
+pub fn hint(text: &str) {
+    labelled(CYAN, "hint", text);
+}
+
+pub fn error(error: &Error) {
+    labelled(RED.bold(), "error", &error.message);
+    if let Some(location) = &error.location {
+        note(&format!("  --> {location}"));
+    }
+    error.hints.iter().for_each(|text| hint(text));
+}
+
+/// A patch that `git apply` takes.
+pub fn patch(path: &str, old: &str, new: &str) -> String {
+    TextDiff::from_lines(old, new).unified_diff().header(&format!("a/{path}"), &format!("b/{path}")).to_string()
+}
+
+/// Coloured and made safe on a terminal, and exact in a pipe.
+pub fn print_patch(patch: &str) {
+    if !std::io::IsTerminal::is_terminal(&std::io::stdout()) {
+        return print_raw(patch);
+    }
+    for line in printable(patch).lines() {
+        let style = match line.as_bytes() {
+            [b'+', b'+', b'+', ..] | [b'-', b'-', b'-', b' ', ..] => Style::new().bold(),
+            [b'+', ..] => GREEN,
+            [b'-', ..] => RED,
+            [b'@', ..] => CYAN,
+            _ => Style::new(),
+        };
+        let _ = writeln!(anstream::stdout(), "{style}{line}{style:#}");
+    }
+}

@@ -1,0 +1,61 @@
+//! A live line on a terminal, and plain lines elsewhere.
+
+use std::time::Duration;
+
+use indicatif::{ProgressBar, ProgressStyle};
+
+use super::figures;
+use crate::engine::{Event, Fate, Step};
+use crate::eval::Spend;
+
+/// Draws nothing when stderr is not a terminal.
+#[derive(Clone)]
+pub struct Progress {
+    bar: ProgressBar,
+}
+
+impl Progress {
+    pub fn new(most_calls: u64, spent: Spend) -> Self {
+        let template = "{spinner:.cyan} {prefix}  {pos}/{len} calls, {msg}, {elapsed}";
+        let style = ProgressStyle::with_template(template).expect("a valid template");
+        let progress = Self { bar: ProgressBar::new(most_calls).with_style(style) };
+        progress.spend(spent);
+        if !progress.bar.is_hidden() {
+            progress.bar.enable_steady_tick(Duration::from_millis(120));
+        }
+        progress
+    }
+
+    pub fn spend(&self, spent: Spend) {
+        self.bar.set_position(spent.calls);
+        self.bar.set_message(figures::tokens(spent.tokens));
+    }
+
+    pub fn doing(&self, activity: String) {
+        self.bar.set_prefix(activity);
+    }
+
+    pub fn say(&self, line: &str) {
+        self.bar.suspend(|| super::note(line));
+    }
+
+    pub fn observe(&self, event: Event) {
+        match event {
+            Event::Step { step: Step::Confirm, .. } => self.doing("confirming on the sealed tasks".into()),
+            Event::Step { round, step } => {
+                self.doing(format!("round {round}: {}", figures::name(&step).replace('-', " ")))
+            }
+            Event::Warning(text) => self.bar.suspend(|| super::warn(text)),
+            Event::Round(round) => {
+                self.say(&format!("round {}: {} ({} calls so far)", round.number, round.summary(), round.spent.calls));
+                for ruling in round.edits.iter().filter(|ruling| ruling.verdict == Fate::Kept) {
+                    self.say(&format!("  {}", ruling.edit.headline(100)));
+                }
+            }
+        }
+    }
+
+    pub fn finish(&self) {
+        self.bar.finish_and_clear();
+    }
+}

@@ -1,0 +1,153 @@
+//! A run's result: the verdict and its evidence first, and the next command last.
+
+use serde_json::{Value, json};
+
+use super::figures::{self, percent};
+use crate::engine::{Conclusion, Evidence, Fate, Round, Ruling, Stop, Verdict};
+use crate::store::RunRecord;
+use crate::tasks::Split;
+use crate::text::count;
+
+const WIDEST_EDIT: usize = 88;
+
+/// "46% -> 78% on 60 sealed tasks (22 better, 3 worse, p < 0.001)"
+pub fn evidence(evidence: &Evidence) -> String {
+    let it = &evidence.comparison;
+    let tasks = count(it.tasks, if evidence.split == Split::Test { "sealed task" } else { "val task" });
+    let p_value = evidence.p_value.map_or_else(String::new, |p| format!(", {}", figures::p_value(p)));
+    format!(
+        "{} -> {} on {tasks} ({} better, {} worse{p_value})",
+        percent(it.baseline),
+        percent(it.candidate),
+        it.better,
+        it.worse
+    )
+}
+
+pub fn headline(conclusion: &Conclusion) -> String {
+    let outcome = figures::name(&conclusion.outcome).replace('-', " ");
+    match (&conclusion.evidence, conclusion.train_score) {
+        (Some(it), _) => format!("{outcome}, {}", evidence(it)),
+        (None, Some((score, tasks))) if conclusion.proposal.is_none() => {
+            format!("{outcome}, the skill scores {} on {}", percent(score), count(tasks, "train task"))
+        }
+        _ => outcome,
+    }
+}
+
+pub fn state(record: &RunRecord) -> String {
+    record.conclusion.as_ref().map_or_else(|| format!("unfinished after {}", count(record.rounds, "round")), headline)
+}
+
+fn why_it_stopped(stop: Stop) -> String {
+    match stop {
+        Stop::Rounds => "it had played its --rounds".into(),
+        Stop::Converged => "it found nothing more that helps".into(),
+        Stop::NoHeadroom => "every train task that it ran passes".into(),
+        Stop::FlatSignal => "the target ignores the skill".into(),
+        Stop::Interrupted | Stop::Error => "it was cut short".into(),
+        Stop::Cap(cap) => format!("{} had no room for another round", cap.flag()),
+    }
+}
+
+/// What the headline's figures rest on.
+fn fine_print(evidence: &Evidence) -> Option<String> {
+    let mut parts = Vec::new();
+    if let Some([low, high]) = evidence.comparison.interval {
+        parts.push(format!("95% interval of the gain: {:+.0} to {:+.0} points.", 100.0 * low, 100.0 * high));
+    }
+    if let Some([before, after]) = evidence.spread {
+        parts.push(format!(
+            "Spread over {} repeats: {:.0} points before, {:.0} after.",
+            evidence.repeats,
+            100.0 * before,
+            100.0 * after
+        ));
+    }
+    let unmeasured: usize = evidence.comparison.unmeasured.iter().sum();
+    parts.extend((unmeasured > 0).then(|| format!("{} gave no score and are left out.", count(unmeasured, "rollout"))));
+    (!parts.is_empty()).then(|| parts.join(" "))
+}
+
+fn rulings(rounds: &[Round]) -> impl Iterator<Item = &Ruling> {
+    rounds.iter().flat_map(|round| &round.edits)
+}
+
+pub fn summary(record: &RunRecord, rounds: &[Round]) -> String {
+    let (kept, others): (Vec<&Ruling>, Vec<&Ruling>) = rulings(rounds).partition(|ruling| ruling.verdict == Fate::Kept);
+    let mut lines = vec![format!("{}: {}", record.skill, state(record)), String::new()];
+    let width = kept.iter().map(|ruling| ruling.edit.headline(WIDEST_EDIT).chars().count()).max().unwrap_or_default();
+    for ruling in &kept {
+        let probes = ruling
+            .probes
+            .map_or("not probed; judged on val alone".into(), |it| format!("fixed {} of {} probes", it.fixed, it.of));
+        lines.push(format!("  {:width$}  {probes}", ruling.edit.headline(WIDEST_EDIT)));
+    }
+    lines.extend((!kept.is_empty()).then(String::new));
+    let dropped = match (others.len(), if kept.is_empty() { "edit" } else { "other edit" }) {
+        (0, _) => String::new(),
+        (edits, noun) => {
+            format!("{} {} rejected or set aside. ", count(edits, noun), if edits == 1 { "was" } else { "were" })
+        }
+    };
+    lines.push(format!("  {dropped}{}.", figures::bill(&record.spent)));
+    if let Some(conclusion) = &record.conclusion {
+        lines.extend(conclusion.evidence.as_ref().and_then(fine_print).map(|text| format!("  {text}")));
+        lines.extend(conclusion.doubt.as_ref().map(|doubt| format!("  Not promoted: {doubt}.")));
+        lines.push(format!("  Stopped after {}: {}.", count(record.rounds, "round"), why_it_stopped(conclusion.stop)));
+    }
+    lines.join("\n")
+}
+
+/// `skill` is what a person would type for it.
+pub fn next_step(record: &RunRecord, skill: &str) -> String {
+    let Some(conclusion) = &record.conclusion else { return format!("git skillopt run {skill} --resume") };
+    match (conclusion.outcome, conclusion.stop) {
+        (Verdict::Promoted, _) => format!("git skillopt diff {skill}, then git skillopt adopt {skill}"),
+        (Verdict::Unconfirmed, _) => {
+            format!("git skillopt diff {skill}, then git skillopt adopt {skill} --unconfirmed")
+        }
+        (Verdict::NoHeadroom, _) => {
+            format!("add harder tasks, or see whether the skill is needed with git skillopt eval {skill}")
+        }
+        (_, Stop::Cap(cap)) => format!("raise {} and run again, or read git skillopt show {}", cap.flag(), record.run),
+        _ => format!("git skillopt show {}", record.run),
+    }
+}
+
+/// The fields that every command gives for a run.
+pub fn json(record: &RunRecord) -> Value {
+    let conclusion = record.conclusion.as_ref();
+    let evidence = conclusion.and_then(|it| it.evidence.as_ref());
+    let [train, val, test] = record.splits;
+    json!({
+        "outcome": conclusion.map(|it| it.outcome),
+        "stop": conclusion.map(|it| it.stop),
+        "run": record.run,
+        "skill": record.skill,
+        "proposal": conclusion.and_then(|it| it.proposal.as_ref()),
+        "baseline": evidence.map(|it| it.comparison.baseline).or_else(|| Some(conclusion?.train_score?.0)),
+        "candidate": evidence.map(|it| it.comparison.candidate),
+        "p_value": evidence.and_then(|it| it.p_value),
+        "calls": record.spent.calls,
+        "tokens": record.spent.tokens,
+        "cost": (record.is_priced || record.spent.cost > 0.0).then_some(record.spent.cost),
+        "seconds": record.spent.seconds,
+        "rounds": record.rounds,
+        "started": record.started,
+        "models": record.models,
+        "splits": {"train": train, "val": val, "test": test},
+        "start": record.start,
+        "best": record.promotion.as_ref().unwrap_or(&record.best),
+        "evidence": evidence,
+        "doubt": conclusion.and_then(|it| it.doubt.as_ref()),
+        "warnings": conclusion.map_or(&[][..], |it| &it.warnings),
+    })
+}
+
+/// The same, with the edits that were kept.
+pub fn json_with_edits(record: &RunRecord, rounds: &[Round]) -> Value {
+    let mut fields = json(record);
+    fields["kept"] = json!(rulings(rounds).filter(|ruling| ruling.verdict == Fate::Kept).collect::<Vec<_>>());
+    fields
+}

@@ -1,0 +1,88 @@
+//! The result of an eval, with the skill and without it side by side.
+
+use serde_json::{Value, json};
+
+use super::figures::{p_value, percent};
+use crate::eval::stats::sign_flip;
+use crate::eval::{Score, Survey};
+use crate::tasks::Task;
+use crate::text::count;
+
+const MOST_IDS: usize = 8;
+
+fn ids(tasks: &[&Task]) -> String {
+    let listed: Vec<&str> = tasks.iter().take(MOST_IDS).map(|task| task.id.as_str()).collect();
+    let more =
+        tasks.len().checked_sub(MOST_IDS + 1).map_or_else(String::new, |extra| format!(" and {} more", extra + 1));
+    listed.join(", ") + &more
+}
+
+fn passing_without<'a>(survey: &Survey<'a>) -> Vec<&'a Task> {
+    survey
+        .rows
+        .iter()
+        .filter(|(_, [without, _])| without.iter().all(|it| it.passed() == Some(true)))
+        .map(|row| row.0)
+        .collect()
+}
+
+fn row(label: &str, score: &Score) -> String {
+    let [low, high] = score.interval.map(percent);
+    let mut line = format!(
+        "  {label:18} {:>4}  (95% interval {low} to {high}, {}",
+        percent(score.score),
+        count(score.tasks, "task")
+    );
+    line.extend(score.spread.map(|spread| format!(", spread {:.0} points", 100.0 * spread)));
+    line.extend((score.unmeasured > 0).then(|| format!(", {} unmeasured", score.unmeasured)));
+    line + ")"
+}
+
+pub fn summary(survey: &Survey) -> String {
+    let ([without, with], paired) = (survey.scores(), survey.paired());
+    let tally = paired.comparison().map(|it| {
+        format!(" ({} better, {} worse, {})", it.better, it.worse, p_value(sign_flip(&paired.differences())))
+    });
+    let mut lines = vec![
+        format!(
+            "{} with the skill, {} without{}\n",
+            percent(with.score),
+            percent(without.score),
+            tally.unwrap_or_default()
+        ),
+        row("with the skill", &with),
+        row("without it", &without) + "\n",
+    ];
+    let (failing, easy): (Vec<&Task>, _) = (survey.failing().collect(), passing_without(survey));
+    let vetoes: Vec<&Task> = failing.iter().copied().filter(|task| task.must_pass).collect();
+    for (label, tasks) in
+        [("Must pass, and do not", &vetoes), ("Do not pass with the skill", &failing), ("Pass without it", &easy)]
+    {
+        lines.extend((!tasks.is_empty()).then(|| format!("  {label}: {}.", ids(tasks))));
+    }
+    if easy.len() == survey.rows.len() {
+        lines.push("  Every task passes without the skill: add harder ones, or retire it.".into());
+    }
+    lines.push(match survey.repeats {
+        1 => "  One sample a task; --repeats takes more.".into(),
+        repeats => format!("  {repeats} samples a task."),
+    });
+    lines.join("\n")
+}
+
+pub fn json(survey: &Survey) -> Value {
+    let ([without, with], paired) = (survey.scores(), survey.paired());
+    let results =
+        survey.rows.iter().map(|(task, [without, with])| json!({"task": task.id, "with": with, "without": without}));
+    json!({
+        "tasks": survey.rows.len(),
+        "repeats": survey.repeats,
+        "baseline": without.score,
+        "candidate": with.score,
+        "p_value": sign_flip(&paired.differences()),
+        "with": with,
+        "without": without,
+        "comparison": paired.comparison(),
+        "results": results.collect::<Vec<Value>>(),
+    })
+}
