@@ -10,7 +10,7 @@ use crate::eval::{Halt, Sampling};
 use crate::tasks::{Split, Task};
 
 const FALSE_PROMOTIONS: f64 = 0.05;
-/// A large gain shows on this many tasks, and the rest need not be paid for.
+/// A large gain shows in this many pairs of rollouts, and the rest need not be paid for.
 const FIRST_LOOK: usize = 30;
 const FIRST_LOOK_SHARE: f64 = 0.2;
 /// Pairs of rollouts that are set aside, and the most that are bought if the cap has room.
@@ -87,7 +87,8 @@ impl<'a> Engine<'a> {
             return unjudged("the cap left no room for the confirmation");
         }
         let guards = self.confirmation.sealed.iter().filter(|task| task.must_pass).count();
-        let early = (tasks.min(FIRST_LOOK.max(guards)), self.policy.repeats, threshold * FIRST_LOOK_SHARE);
+        let first_repeats = FIRST_LOOK.div_ceil(tasks).clamp(self.policy.repeats, repeats);
+        let early = (tasks.min(FIRST_LOOK.max(guards)), first_repeats, threshold * FIRST_LOOK_SHARE);
         let looks = match (early.0, early.1) != (tasks, repeats) && early.0 >= fewest_tasks(early.2) {
             true => vec![early, (tasks, repeats, threshold - early.2)],
             false => vec![(tasks, repeats, threshold)],

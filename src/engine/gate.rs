@@ -76,9 +76,14 @@ impl Engine<'_> {
             }
         }
         let is_due = |bundle: &Vec<Proposal>| {
-            let is_telling = !bundle[0].is_narrow() || self.witnesses(bundle).0.len() >= ENOUGH_WITNESSES;
-            bundle.iter().any(Proposal::wants_race)
-                && (is_urgent || is_telling || bundle.len() >= self.round.learning_rate)
+            let is_telling = match bundle[0].scope {
+                Scope::Narrow(_) => self.witnesses(bundle).0.len() >= ENOUGH_WITNESSES,
+                // Its small effect takes a long race, and shows best once the large faults are mended.
+                Scope::Deletion => false,
+                Scope::Requirement | Scope::General => true,
+            };
+            let is_full = bundle[0].is_narrow() && bundle.len() >= self.round.learning_rate;
+            bundle.iter().any(Proposal::wants_race) && (is_urgent || is_telling || is_full)
         };
         let (due, early): (Vec<_>, Vec<_>) = bundles.into_iter().partition(is_due);
         self.bench = early.into_iter().flatten().collect();

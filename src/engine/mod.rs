@@ -89,6 +89,8 @@ struct Engine<'a> {
     traces: usize,
     /// Whether the last roll-out left nothing to read and nothing to run.
     is_exhausted: bool,
+    /// Whether the optimizer has written an edit that says when it applies.
+    has_narrow_edits: bool,
     found_anchors: usize,
     missed_anchors: usize,
     was_answered: bool,
@@ -140,7 +142,11 @@ impl<'a> Engine<'a> {
             allowance: Allowance { left: 1, total: 1, cap: Cap::MaxCalls },
             ledger: Ledger::default(),
             study: Study::new(splits.train.len()),
-            epoch: Epoch { incumbent: start.commit.clone(), passed: Vec::new(), rulings: memory.rejected.len() },
+            epoch: Epoch {
+                incumbent: start.clone(),
+                passed: vec![None; splits.train.len()],
+                rulings: memory.rejected.len(),
+            },
             incumbent: start,
             advice: memory.advice.clone(),
             waiting: Vec::new(),
@@ -151,6 +157,7 @@ impl<'a> Engine<'a> {
             proposed: 0,
             traces: 0,
             is_exhausted: false,
+            has_narrow_edits: false,
             found_anchors: 0,
             missed_anchors: 0,
             was_answered: false,

@@ -1,5 +1,7 @@
 //! An edit on its way from the optimizer to a verdict.
 
+use std::collections::HashSet;
+
 use super::vocabulary::{WIDESPREAD, Words};
 use super::{Engine, Fate, Probes, Rejection, Ruling, Source, Version};
 use crate::skill::{Edit, Op};
@@ -53,6 +55,13 @@ impl Proposal {
         matches!(self.scope, Scope::Narrow(_))
     }
 
+    /// Takes in the same edit, proposed again for other failures.
+    pub fn second(&mut self, twin: &Self) {
+        self.votes += 1;
+        let known: HashSet<usize> = self.reach.iter().copied().collect();
+        self.reach.extend(twin.reach.iter().filter(|task| !known.contains(task)));
+    }
+
     /// After a tie it races again only in new company or, for a deletion, once it is proposed again.
     pub fn wants_race(&self) -> bool {
         self.races == 0 || (self.scope == Scope::Deletion && self.votes > self.races)
@@ -69,7 +78,7 @@ impl Proposal {
             (own, others) if own.len() <= others.len() => (own, others),
             (own, others) => (others, own),
         };
-        let many: std::collections::HashSet<&usize> = many.iter().collect();
+        let many: HashSet<&usize> = many.iter().collect();
         2 * few.iter().filter(|task| many.contains(task)).count() > few.len()
     }
 

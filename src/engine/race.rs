@@ -9,6 +9,7 @@ use crate::tasks::Task;
 
 const FIRST_LOOK: usize = 16;
 const STRIDE: usize = 8;
+const SHORTEST_RACE: usize = 8;
 const LONGEST_RACE: usize = 64;
 /// For narrow edits: the most tasks that they are about, and the most others, which watch for harm.
 const MOST_WITNESSES: usize = 24;
@@ -130,10 +131,17 @@ impl<'a> Engine<'a> {
         let (mut field, others) = self.field(bundle);
         let (mut run, mut is_biased) = (0, bundle[0].is_narrow());
         while run < field.len() {
-            run = if run == 0 { FIRST_LOOK } else { run + STRIDE }.min(field.len());
-            if !self.run_both([&incumbent, candidate], &field[..run], repeats).await? {
-                return Ok(Finish::Unfinished);
+            let next = if run == 0 { FIRST_LOOK } else { run + STRIDE }.min(field.len());
+            let room = self.room(Step::Gate)?;
+            let fits = |end: &usize| {
+                self.lacking(&[&incumbent, candidate], &field[..*end], repeats, Sampling::Reusable).len() <= room
+            };
+            // At the cap, a short race is better than losing what the screen has paid for.
+            let Some(end) = (run + 1..=next).rfind(fits) else { break };
+            if !self.run_both([&incumbent, candidate], &field[..end], repeats).await? {
+                break;
             }
+            run = end;
             self.insist_on(&incumbent, &field[..run])?;
             let paired = self.standings(candidate, &field[..run]);
             if paired.candidate_breaks_more() {
@@ -148,8 +156,13 @@ impl<'a> Engine<'a> {
                 return Ok(Finish::Won);
             }
         }
+        if run < SHORTEST_RACE.min(field.len()) {
+            return Ok(Finish::Unfinished);
+        }
+        field.truncate(run);
+        let named = if is_biased { self.witnesses(bundle).0 } else { Vec::new() };
         for extra in (1..=RESAMPLES).filter(|_| !self.ledger.is_steady()).collect::<Vec<_>>() {
-            let disagree = |task: &&Task| self.standings(candidate, &[task]).z() != 0.0;
+            let disagree = |task: &&Task| self.standings(candidate, &[task]).z() != 0.0 || named.contains(task);
             let disputed: Vec<&Task> = field.iter().copied().filter(disagree).collect();
             if !self.run_both([&incumbent, candidate], &disputed, repeats + extra).await?
                 || !(PLAINLY_WORSE..plainly_better).contains(&self.standings(candidate, &field).z())

@@ -31,7 +31,12 @@ impl<'a> Engine<'a> {
                 requirement.map(|_| groups.iter().flatten().filter(breaks_it).map(Failure::index).collect());
             let form = requirement.map_or_else(|| self.open_form(role), Form::Requirement);
             let shown = group.iter().map(Failure::index).collect();
-            asks.push((self.question(role, form, "", group), Brief { source, shown, same_requirement }));
+            // A small model copies whatever it reads, so most requests for a single rule hold nothing else.
+            let reflection = match self.reflection(role, form, group) {
+                bare if place > 0 && !matches!(form, Form::Edits) => bare,
+                bare => self.with_history(bare),
+            };
+            asks.push((reflection.question(), Brief { source, shown, same_requirement }));
         }
         self.ask(Step::Reflect, asks).await
     }
@@ -61,7 +66,14 @@ impl<'a> Engine<'a> {
         groups
     }
 
-    pub(super) fn question(&self, role: Role, form: Form, preface: &str, failures: &[Failure]) -> Question {
+    pub(super) fn reflection<'r>(&'r self, role: Role, form: Form<'r>, failures: &'r [Failure]) -> Reflection<'r> {
+        let skill = &self.incumbent.document;
+        Reflection { role, form, skill, failures, advice: "", preface: "", success: None, rejected: Vec::new() }
+    }
+
+    /// Adds the optimizer's advice, the rejected edits that bear on the failures, and the most similar success.
+    pub(super) fn with_history<'r>(&'r self, reflection: Reflection<'r>) -> Reflection<'r> {
+        let failures = reflection.failures;
         let shown: Vec<usize> = failures.iter().map(Failure::index).collect();
         let mut rejected: Vec<&Rejection> = self.rejected.iter().rev().collect();
         rejected.sort_by_cached_key(|rejection| {
@@ -75,8 +87,7 @@ impl<'a> Engine<'a> {
             Some((self.vocabulary.likeness(shown[0], task), (&self.train[task], passed.rollout.output.as_str())))
         });
         let success = successes.max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, success)| success);
-        let (skill, advice) = (&*self.incumbent.document, self.advice.as_str());
-        Reflection { role, form, skill, advice, preface, failures, success, rejected }.question()
+        Reflection { advice: &self.advice, success, rejected, ..reflection }
     }
 
     /// Asks for edits, as far as there is room to screen them too.

@@ -6,16 +6,26 @@ use super::{Engine, Fate, Probes, Step, Version};
 use crate::eval::stats::{mean, separation};
 use crate::eval::{Halt, Metric, Rollout, Sampling};
 
-/// Probes in all after each stage.
-const STAGES: [usize; 3] = [2, 4, 8];
+/// With fewer sure failures than this, a narrow edit is also probed on tasks that fail now and then.
+const FEW_FAILURES: usize = 4;
 /// Partial credit shows progress that a pass or fail would hide.
 const METRIC: Metric = Metric::Mixed;
 /// Separation from the incumbent that ends the screen early, and that suffices at its end.
 const PLAIN: f64 = 2.0;
 const LIKELY: f64 = 1.4;
-const MOST_CONTROLS_A_TASK: usize = 2;
 /// Rounds for which an edit that could touch any task gives way to one that says when it applies.
 const PATIENCE: usize = 2;
+
+/// The probes in all after each stage, and the most controls on one task. The first stage has no controls.
+fn stages(scope: &Scope) -> (&'static [usize], usize) {
+    match scope {
+        // Few `val` tasks can judge it, so the screen has to.
+        Scope::Narrow(_) => (&[2, 4, 8, 16], 8),
+        // It has few wordings, so losing one by chance is dear, and the best of them is wanted.
+        Scope::Requirement => (&[4, 8], 2),
+        Scope::General | Scope::Deletion => (&[2, 4, 8], 2),
+    }
+}
 
 struct Trial {
     proposal: Proposal,
@@ -27,8 +37,23 @@ struct Trial {
 
 impl Trial {
     fn next_stage(&self) -> &[usize] {
-        let end = STAGES.into_iter().find(|end| *end > self.results.len()).unwrap_or_default();
+        let end = self.stages().iter().copied().find(|end| *end > self.results.len()).unwrap_or_default();
         &self.plan[..end.min(self.plan.len())]
+    }
+
+    fn stages(&self) -> &'static [usize] {
+        stages(&self.proposal.scope).0
+    }
+
+    /// A few lucky controls should not sink an edit that passes, nor a few unlucky probes one that was proposed often.
+    fn deserves_more(&self) -> bool {
+        let (proposal, run) = (&self.proposal, self.results.len());
+        run < self.stages()[0] * proposal.votes || (proposal.is_narrow() && proposal.cures() && run <= self.stages()[1])
+    }
+
+    /// Whether it has fresh samples of the incumbent to compare with, after so many probes.
+    fn is_controlled(&self, probes: usize) -> bool {
+        probes > self.stages()[0] || probes == self.plan.len()
     }
 }
 
@@ -67,6 +92,7 @@ impl<'a> Engine<'a> {
     fn start_trials(&mut self, trials: &mut Vec<Trial>) -> Result<(), Halt> {
         let mut waiting = std::mem::take(&mut self.waiting);
         waiting.sort_by_key(|proposal| (!proposal.is_narrow(), std::cmp::Reverse(proposal.votes)));
+        self.has_narrow_edits |= waiting.iter().any(Proposal::is_narrow);
         for proposal in waiting {
             let plan = self.plan(&proposal);
             if proposal.scope == Scope::Deletion {
@@ -91,9 +117,8 @@ impl<'a> Engine<'a> {
         let on_trial = || trials.iter().map(|trial| &trial.proposal);
         match proposal.scope {
             Scope::General => {
-                let narrow_edits_work = self.kept.iter().chain(&self.bench).any(Proposal::is_narrow);
                 let has_time = self.round.number < proposal.born + PATIENCE && !self.is_last_round();
-                on_trial().any(Proposal::is_narrow) || (narrow_edits_work && has_time)
+                on_trial().any(Proposal::is_narrow) || (self.has_narrow_edits && has_time)
             }
             _ => proposal.is_narrow() && on_trial().any(|other| other.rivals(proposal)),
         }
@@ -117,9 +142,15 @@ impl<'a> Engine<'a> {
     }
 
     fn plan(&self, proposal: &Proposal) -> Vec<usize> {
-        let failing: Vec<usize> = proposal.reach.iter().copied().filter(|&task| self.study.is_failing(task)).collect();
-        let most = if self.ledger.is_steady() { failing.len() } else { usize::MAX };
-        failing.into_iter().cycle().take(most.min(STAGES[STAGES.len() - 1])).collect()
+        let has_failed = |task: &usize| self.study.failing_score(*task, METRIC).is_some();
+        let (mut tasks, flaky): (Vec<usize>, Vec<usize>) =
+            proposal.reach.iter().copied().filter(has_failed).partition(|&task| self.study.is_failing(task));
+        if proposal.is_narrow() && tasks.len() < FEW_FAILURES {
+            tasks.extend(flaky);
+        }
+        let most = *stages(&proposal.scope).0.last().expect("there is a stage");
+        let most = if self.ledger.is_steady() { most.min(tasks.len()) } else { most };
+        tasks.into_iter().cycle().take(most).collect()
     }
 
     /// The incumbent's scores that played no part in picking a task. One that repeats itself has no others.
@@ -139,9 +170,9 @@ impl<'a> Engine<'a> {
                 .extend(probes.iter().map(|&task| (task, Want::new(&trial.version, &train[task], Sampling::Reusable))));
         }
         let mut controls: Vec<usize> = Vec::new();
-        let most = if self.ledger.is_steady() { 1 } else { MOST_CONTROLS_A_TASK };
         let times = |tasks: &[usize], task: usize| tasks.iter().filter(|other| **other == task).count();
-        for trial in trials.iter().filter(|trial| !trial.results.is_empty() || trial.plan.len() <= STAGES[0]) {
+        for trial in trials.iter().filter(|trial| trial.is_controlled(trial.next_stage().len())) {
+            let most = if self.ledger.is_steady() { 1 } else { stages(&trial.proposal.scope).1 };
             for &task in trial.next_stage() {
                 if self.controls(task).len() + times(&controls, task) < times(trial.next_stage(), task).min(most) {
                     controls.push(task);
@@ -188,22 +219,21 @@ impl<'a> Engine<'a> {
         let mut tasks = trial.plan[..run].to_vec();
         tasks.sort_unstable();
         tasks.dedup();
-        let is_controlled = run > STAGES[0] || is_over;
+        let is_controlled = trial.is_controlled(run);
         let before: Vec<f64> = match is_controlled {
             true => tasks.iter().flat_map(|&task| self.controls(task)).flatten().collect(),
-            false => tasks.iter().filter_map(|&task| self.study.latest_score(task, METRIC)).collect(),
+            false => tasks.iter().filter_map(|&task| self.study.failing_score(task, METRIC)).collect(),
         };
         let [low, high] = [&before, &after].map(|scores| mean(scores.iter().copied()).unwrap_or(1.0));
         trial.proposal.merit = high - low;
         let useless =
             || Finding::Useless(format!("fixed {fixed} of {} probes, no better than without it", after.len()));
-        // Where edits state one requirement, the best wording is wanted, which takes every probe.
-        let may_end = is_over || trial.proposal.scope != Scope::Requirement || fixed == run;
+        let is_spared = !is_over && trial.deserves_more();
         match separation(&before, &after) {
-            _ if high <= low => useless(),
+            _ if high <= low && !is_spared => useless(),
             _ if !is_controlled => Finding::Unclear,
-            _ if high - low < self.policy.floor * (1.0 - low) => useless(),
-            gap if may_end && gap >= if is_over { LIKELY } else { PLAIN } => Finding::Good,
+            _ if high - low < self.policy.floor * (1.0 - low) && !is_spared => useless(),
+            gap if gap >= if is_over { LIKELY } else { PLAIN } => Finding::Good,
             _ if is_over => useless(),
             _ => Finding::Unclear,
         }

@@ -2,9 +2,10 @@
 
 use serde_json::Value;
 
+use super::prompts::Reflection;
 use super::proposal::{Brief, Proposal};
 use super::roll_out::Failure;
-use super::{Engine, Source, Step, prompts};
+use super::{Engine, Source, Step, Version, prompts};
 use crate::eval::{Halt, Role, Sampling};
 use crate::text::one_line;
 
@@ -15,7 +16,7 @@ const MOST_EDITS_RECALLED: usize = 6;
 
 /// Where things stood when an epoch began.
 pub struct Epoch {
-    pub incumbent: String,
+    pub incumbent: Version,
     pub passed: Vec<Option<bool>>,
     pub rulings: usize,
 }
@@ -26,19 +27,26 @@ impl Engine<'_> {
         if self.round.number == 1 || !(self.round.number - 1).is_multiple_of(self.policy.epoch) {
             return Ok(Vec::new());
         }
-        let pool =
-            if self.epoch.incumbent == self.incumbent.commit { Vec::new() } else { self.compare_epochs().await? };
+        let pool = if self.epoch.incumbent.commit == self.incumbent.commit {
+            Vec::new()
+        } else {
+            self.compare_epochs().await?
+        };
         let rulings = self.kept.len() + self.rejected.len();
         if rulings > self.epoch.rulings {
             self.rewrite_advice().await?;
         }
         let passed = (0..self.train.len()).map(|task| self.study.passed(task)).collect();
-        self.epoch = Epoch { incumbent: self.incumbent.commit.clone(), passed, rulings };
+        self.epoch = Epoch { incumbent: self.incumbent.clone(), passed, rulings };
         Ok(pool)
     }
 
     async fn compare_epochs(&mut self) -> Result<Vec<Proposal>, Halt> {
-        let before = self.epoch.passed.clone();
+        let passed_then = |task: usize| {
+            let own = self.ledger.samples(&self.epoch.incumbent, &self.train[task]).last();
+            own.and_then(|sample| sample.rollout.passed()).or(self.epoch.passed[task])
+        };
+        let before: Vec<Option<bool>> = (0..self.train.len()).map(passed_then).collect();
         let is_stale = |task: &usize| self.ledger.samples(&self.incumbent, &self.train[*task]).is_empty();
         let stale = |passed: bool| {
             let before = &before;
@@ -69,7 +77,8 @@ impl Engine<'_> {
         if shown.is_empty() {
             return Ok(Vec::new());
         }
-        let question = self.question(Role::Optimizer, self.open_form(Role::Optimizer), &preface, &shown);
+        let reflection = self.with_history(self.reflection(Role::Optimizer, self.open_form(Role::Optimizer), &shown));
+        let question = Reflection { preface: &preface, ..reflection }.question();
         let shown = shown.iter().map(Failure::index).collect();
         self.ask(
             Step::SlowUpdate,

@@ -15,6 +15,8 @@ struct Standing {
     attempts: usize,
     /// The incumbent's latest result, or an earlier incumbent's.
     latest: Option<Rollout>,
+    /// The latest failure that no kept edit is about.
+    open_failure: Option<Rollout>,
 }
 
 #[derive(Clone)]
@@ -35,12 +37,15 @@ impl Study {
             None => return standing.attempts += 1,
         }
         standing.latest = Some(rollout.clone());
+        if standing.streak > 0 {
+            standing.open_failure = Some(rollout.clone());
+        }
     }
 
     /// Starts a task afresh under an edit that is about it, with the benefit of the doubt if the edit `cures`.
     pub fn cover(&mut self, task: usize, cures: bool) {
         let standing = &mut self.standings[task];
-        (standing.failures, standing.streak) = (0, 0);
+        (standing.failures, standing.streak, standing.open_failure) = (0, 0, None);
         standing.passes = if cures { 2 } else { standing.passes.min(1) };
     }
 
@@ -67,8 +72,9 @@ impl Study {
         self.passed(task).is_some()
     }
 
-    pub fn latest_score(&self, task: usize, metric: Metric) -> Option<f64> {
-        self.standings[task].latest.as_ref()?.score(metric)
+    /// What it scored when it last failed, if it has.
+    pub fn failing_score(&self, task: usize, metric: Metric) -> Option<f64> {
+        self.standings[task].open_failure.as_ref()?.score(metric)
     }
 
     pub fn attempts(&self, task: usize) -> usize {

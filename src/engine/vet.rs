@@ -57,6 +57,11 @@ impl Vetting {
         if added.replace("\r\n", "\n").contains(is_hidden) || added.contains("[redacted") {
             return Err("it holds hidden characters or a secret".into());
         }
+        if added.trim_start().strip_prefix('{').is_some_and(|rest| rest.trim_start().starts_with('"'))
+            && edit.anchor.is_empty()
+        {
+            return Err("it is bare JSON, and no instruction".into());
+        }
         if let Some((name, _)) = self.ban.iter().find(|(_, pattern)| pattern.is_match(added)) {
             return Err(format!("it matches the ban pattern \"{name}\""));
         }
@@ -134,7 +139,7 @@ impl Engine<'_> {
             let identity = proposal.edit.identity();
             let mut undecided = self.waiting.iter_mut().chain(&mut self.bench);
             if let Some(twin) = undecided.find(|other| other.edit.identity() == identity) {
-                twin.votes += 1;
+                twin.second(&proposal);
                 let reason = format!("it is the same as edit {}", twin.number);
                 self.rule(proposal, Fate::SetAside, reason);
                 continue;
