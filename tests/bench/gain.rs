@@ -1,0 +1,108 @@
+//! What runs truly gain, and how often they promote what is no gain.
+
+use statrs::statistics::Statistics;
+
+use crate::support::*;
+use crate::{header, plot};
+
+const SEEDS: u64 = 40;
+const GATES: [&str; 2] = ["confirm", "strict"];
+const CAPS: [usize; 5] = [125, 250, 500, 1000, 2000];
+const SERIES: u64 = 20;
+const RUNS_A_SERIES: u64 = 30;
+
+struct Trial {
+    /// True points gained by `best`, and by the run's final proposal.
+    gain: f64,
+    offered: f64,
+    is_promoted: bool,
+    calls: f64,
+    tokens: f64,
+}
+
+/// Runs some work for each seed, on every core.
+fn for_seeds<T: Send>(seeds: u64, work: impl Fn(u64) -> T + Sync) -> Vec<T> {
+    let (cores, work) = (std::thread::available_parallelism().unwrap().get(), &work);
+    std::thread::scope(|scope| {
+        let share = |first| scope.spawn(move || (first..seeds).step_by(cores).map(work).collect::<Vec<T>>());
+        let shares: Vec<_> = (0..cores as u64).map(share).collect();
+        shares.into_iter().flat_map(|share| share.join().unwrap()).collect()
+    })
+}
+
+fn trials(climate: Climate, gate: &str, cap: usize) -> Vec<Trial> {
+    for_seeds(SEEDS, |seed| {
+        let world = World::new(climate, seed);
+        let (sandbox, server) = world.open();
+        let run = sandbox.json(&format!("run --gate {gate} --max-calls {cap} --seed {seed}"));
+        assert!(run["calls"] == server.count() && server.count() <= cap);
+        Trial {
+            gain: world.gain(&sandbox.skill_at(BEST)),
+            offered: run["proposal"].as_str().map_or(0.0, |commit| world.gain(&sandbox.skill_at(commit))),
+            is_promoted: run["outcome"] == "promoted",
+            calls: server.count() as f64,
+            tokens: run["tokens"].as_f64().unwrap(),
+        }
+    })
+}
+
+pub fn worlds() {
+    println!(
+        "Means of {SEEDS} seeds, with a cap of 1,000 calls. The most to gain is {:.1}.\n",
+        World::new(USUAL, 0).most_gain()
+    );
+    header("World | Gate | Gain | Offered | Promoted | False promotions | Calls | Tokens");
+    for (name, climate) in [
+        ("usual", USUAL),
+        ("steady", Climate { is_steady: true, ..USUAL }),
+        ("unnamed", Climate { names_subjects: false, ..USUAL }),
+        ("small", Climate { books: 60, ..USUAL }),
+        ("tiny", Climate { books: 24, ..USUAL }),
+        ("futile", FUTILE),
+        ("futile, steady", Climate { is_steady: true, ..FUTILE }),
+    ] {
+        for gate in GATES {
+            let trials = trials(climate, gate, 1000);
+            let mean = |field: fn(&Trial) -> f64| trials.iter().map(field).mean();
+            println!(
+                "| {name} | {gate} | {:.1} ± {:.1} | {:.1} | {:.0}% | {:.0}% | {:.0} | {:.0}k |",
+                mean(|it| it.gain),
+                trials.iter().map(|it| it.gain).std_dev() / (SEEDS as f64).sqrt(),
+                mean(|it| it.offered),
+                mean(|it| 100.0 * f64::from(it.is_promoted)),
+                mean(|it| 100.0 * f64::from(it.is_promoted && it.gain <= 0.0)),
+                mean(|it| it.calls),
+                mean(|it| it.tokens / 1000.0),
+            );
+        }
+    }
+}
+
+pub fn curve() {
+    header("Gate | Cap | Calls | Gain");
+    let lines = GATES.map(|gate| {
+        let point = |cap| {
+            let trials = trials(USUAL, gate, cap);
+            let (calls, gain) = (trials.iter().map(|it| it.calls).mean(), trials.iter().map(|it| it.gain).mean());
+            println!("| {gate} | {cap} | {calls:.0} | {gain:.1} |");
+            (calls, gain)
+        };
+        (gate, CAPS.map(point).to_vec())
+    });
+    let file = std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).join("gain.svg");
+    plot::gain_against_calls(&file, &lines, World::new(USUAL, 0).most_gain()).unwrap();
+    println!("\nThe plot is {}", file.display());
+}
+
+/// Night after night on one sealed split, where no edit helps.
+pub fn series() {
+    header(&format!("Gate | Series of {RUNS_A_SERIES} futile runs in which `best` moved"));
+    for gate in GATES {
+        let moved = for_seeds(SERIES, |world| {
+            let (sandbox, _server) = World::new(FUTILE, world).open();
+            (0..RUNS_A_SERIES)
+                .any(|seed| sandbox.json(&format!("run --gate {gate} --seed {seed}"))["outcome"] == "promoted")
+        });
+        println!("| {gate} | {} of {SERIES} |", moved.iter().filter(|moved| **moved).count());
+    }
+}

@@ -1,0 +1,35 @@
+//! Measures the program in a simulated world whose truth is known. `docs/benchmarks.md` has the method.
+//!
+//! `cargo bench` runs every part, and `cargo bench -- speed gain` only those named.
+
+#[path = "../support/mod.rs"]
+#[expect(dead_code, reason = "the tests use the rest")]
+mod support;
+
+mod gain;
+mod plot;
+mod speed;
+
+fn main() {
+    // Speed goes first: Linux counts the memory that this process has used towards each child's peak.
+    let parts: [(&str, fn()); 5] = [
+        ("speed", speed::speed),
+        ("scale", speed::scale),
+        ("gain", gain::worlds),
+        ("curve", gain::curve),
+        ("series", gain::series),
+    ];
+    let named: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    println!("Every figure is simulated: the program is real, and the models are not.");
+    for (name, part) in parts {
+        if named.is_empty() || named.iter().any(|word| word == name) {
+            println!("\n## {name}\n");
+            part();
+        }
+    }
+}
+
+/// Starts a Markdown table.
+fn header(columns: &str) {
+    println!("| {columns} |\n|{}", "---|".repeat(columns.split('|').count()));
+}

@@ -1,0 +1,68 @@
+//! Time and memory. The program's figures include the git processes that it starts.
+
+use std::process::Stdio;
+use std::time::{Duration, Instant};
+
+use wait4::Wait4;
+
+use crate::header;
+use crate::support::*;
+
+const LATENCY: Duration = Duration::from_millis(100);
+const JOBS: u32 = 8;
+const SEEDS: u64 = 3;
+
+struct Cost {
+    wall: Duration,
+    cpu: Duration,
+    megabytes: u64,
+}
+
+fn measure(sandbox: &Sandbox, line: &str) -> Cost {
+    let started = Instant::now();
+    let child = sandbox.command(PROGRAM, line).stdout(Stdio::null()).stderr(Stdio::null()).spawn();
+    let used = child.unwrap().wait4().unwrap();
+    assert!(used.status.success(), "{line}");
+    Cost {
+        wall: started.elapsed(),
+        cpu: used.rusage.utime + used.rusage.stime,
+        megabytes: used.rusage.maxrss / 1_000_000,
+    }
+}
+
+pub fn speed() {
+    println!("At {LATENCY:?} a call and {JOBS} jobs.\n");
+    header("Seed | Calls | Time | Times the calls packed perfectly | CPU a call | Peak memory");
+    for seed in 0..SEEDS {
+        let (sandbox, server) = World::new(USUAL, seed).open_with(|_| {
+            std::thread::sleep(LATENCY);
+            None
+        });
+        let Cost { wall, cpu, megabytes } = measure(&sandbox, &format!("run --jobs {JOBS} --seed {seed}"));
+        let calls = server.count() as u32;
+        let packing = wall.div_duration_f64(LATENCY * calls / JOBS);
+        println!("| {seed} | {calls} | {wall:.1?} | {packing:.2} | {:.0?} | {megabytes} MB |", cpu / calls);
+    }
+}
+
+pub fn scale() {
+    header("Input | `run` time | `run` memory | `status` time");
+    let report = |input: String, sandbox: &Sandbox, line: &str| {
+        let Cost { wall, megabytes, .. } = measure(sandbox, line);
+        let mut status: Vec<Duration> = (0..9).map(|_| measure(sandbox, "status").wall).collect();
+        status.sort();
+        println!("| {input} | {wall:.2?} | {megabytes} MB | {:.0?} |", status[status.len() / 2]);
+    };
+    for books in [1000, 10_000] {
+        let (sandbox, _server) = World::new(Climate { books, ..USUAL }, 0).open();
+        report(format!("{books} tasks"), &sandbox, "run");
+    }
+    let (sandbox, _server) = World::new(FUTILE, 0).open();
+    for recorded in 0..=1000 {
+        let line = format!("run --rounds 1 --seed {recorded}");
+        match recorded {
+            100 | 1000 => report(format!("{recorded} recorded runs"), &sandbox, &line),
+            _ => _ = measure(&sandbox, &line),
+        }
+    }
+}

@@ -1,0 +1,85 @@
+//! The commands that read what runs have recorded.
+
+use serde_json::{Value, json};
+
+use crate::scripted::*;
+use crate::support::*;
+
+#[test]
+fn each_command_that_a_run_or_status_suggests_works() {
+    let (sandbox, _server) = desk(&tasks(24), usual);
+    for (line, label) in [("status", "next       "), ("status", "next       "), ("show", "next: ")] {
+        let said = sandbox.skillopt(line).exits(0).stdout;
+        let next = said.split_once(label).unwrap().1.trim();
+        for command in next.split(", then ").filter(|command| !command.contains("COMMIT")) {
+            sandbox.skillopt(command.strip_prefix("git skillopt ").unwrap()).exits(0);
+        }
+    }
+    assert!(sandbox.read(SKILL_PATH).contains(CURE));
+}
+
+#[test]
+fn status_and_log_follow_the_runs() {
+    let (sandbox, _server, first) = trained();
+    let second = sandbox.json("run");
+    let status = &sandbox.json("status")["skills"][0];
+    assert_eq!(status["best"], sandbox.git(&format!("rev-parse {BEST}")).trim());
+    assert_eq!((&status["copy"], &status["last_run"]["outcome"]), (&json!("behind"), &json!("no-headroom")));
+    let runs = &sandbox.json("log")["runs"];
+    assert_eq!([&runs[0]["run"], &runs[1]["run"]], [&second["run"], &first["run"]]);
+    assert_eq!(sandbox.json("log -n 1")["runs"].as_array().unwrap().len(), 1);
+}
+
+#[test]
+fn show_gives_a_run_a_proposal_and_a_rollout() {
+    let (sandbox, _server, run) = trained();
+    let (id, commit) = (run["run"].as_str().unwrap(), run["kept"][0]["commit"].as_str().unwrap());
+    sandbox.skillopt(&format!("show {id}")).exits(0).says("round 1:").says("kept: won on val");
+    sandbox.skillopt(&format!("show shelve {}", &commit[..8])).exits(0).says("verdict kept").says(&format!("+{CURE}"));
+    sandbox
+        .skillopt(&format!("show {id}/1"))
+        .exits(0)
+        .says("output\n  stack")
+        .says("fail expect: the reply must be \"mark");
+    sandbox.skillopt(&format!("show {id}/9999")).fails(2, "has no rollout 9999");
+    sandbox.skillopt("show nothing").fails(2, "no skill, run or proposal");
+}
+
+#[test]
+fn a_model_s_escapes_stay_text() {
+    let (sandbox, _server) = desk(&tasks(24), |call| match call.is_rollout() && !call.system().contains(CURE) {
+        true => Response::text(call, "\u{1b}[2J\u{9b}31m"),
+        false => usual(call),
+    });
+    sandbox.json("run");
+    for line in ["show last/1", "show --rollouts", "show last/1 --json"] {
+        let said = sandbox.skillopt(line).exits(0).says("[2J").stdout;
+        assert!(!said.contains(['\u{1b}', '\u{9b}']), "{line}");
+    }
+}
+
+#[test]
+fn diff_is_a_patch_that_git_applies() {
+    let (sandbox, _server, _) = trained();
+    sandbox.write("../gain.patch", sandbox.skillopt("diff").exits(0).stdout);
+    sandbox.git("apply ../gain.patch");
+    assert_eq!(sandbox.read(SKILL_PATH), sandbox.skill_at(BEST));
+    assert_eq!(sandbox.skillopt("diff").exits(0).stdout, "");
+}
+
+#[test]
+fn export_writes_the_skill_and_the_round_log_and_replaces_nothing_unasked() {
+    let (sandbox, _server, run) = trained();
+    sandbox.write("best_skill.md", "mine");
+    sandbox.skillopt("export").fails(2, "there already");
+    sandbox.json("export --force");
+    assert_eq!(sandbox.read("best_skill.md"), sandbox.skill_at(BEST));
+
+    let log = sandbox.skillopt("export --format jsonl").exits(0).stdout;
+    let rounds: Vec<Value> = log.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    assert_eq!((json!(rounds.len()), &rounds[0]["run"]), (run["rounds"].clone(), &run["run"]));
+    sandbox.json("export -o log.tsv");
+    let table = sandbox.read("log.tsv");
+    assert_eq!(table.lines().map(|row| row.split('\t').count()).collect::<Vec<_>>(), vec![12; 1 + rounds.len()]);
+    assert!(table.contains("#1 + Consult the catalogue."));
+}

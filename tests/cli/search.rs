@@ -1,0 +1,128 @@
+//! The steps of the loop, and the settings that steer them.
+
+use serde_json::{Value, json};
+
+use crate::scripted::*;
+use crate::support::*;
+
+fn questions(server: &Server, key: &str) -> Vec<Call> {
+    server.calls().into_iter().filter(|call| call.asks_for(key)).collect()
+}
+
+#[test]
+fn a_rejected_edit_is_shown_to_the_next_run_and_not_paid_for_again_until_the_model_changes() {
+    let (sandbox, server) = offering(&tasks(24), vec![add("- Hum a tune.")]);
+    sandbox.json("run --rounds 1");
+    let before = server.count();
+    sandbox.json("run --rounds 1");
+    let second = &server.calls()[before..];
+    assert!(second.iter().any(|call| call.user().contains("did not help:\n+ Hum a tune.")));
+    assert!(second.iter().all(|call| !call.system().contains("Hum a tune")));
+    assert!(rulings(&sandbox)[0]["reason"].as_str().unwrap().starts_with("it was rejected before"));
+    sandbox.json("run --rounds 1 --target openai:newer");
+    assert!(rulings(&sandbox).iter().any(|ruling| ruling["verdict"] == "rejected"));
+}
+
+#[test]
+fn the_learning_rate_bounds_each_round_and_follows_its_schedule() {
+    let (sandbox, _server) = World::new(EASY, 4).open();
+    sandbox.json("run --rounds 3 --learning-rate 3 --schedule linear");
+    let log = sandbox.json("show")["log"].clone();
+    for (round, rate) in [(&log[0], 3), (&log[1], 2), (&log[2], 1)] {
+        let kept = round["edits"].as_array().unwrap().iter().filter(|ruling| ruling["verdict"] == "kept").count();
+        assert!(round["learning_rate"] == rate && kept <= rate, "{round}");
+    }
+    assert!(rulings(&sandbox).iter().filter(|ruling| ruling["verdict"] == "kept").count() >= 3);
+}
+
+#[test]
+fn after_an_epoch_the_optimizer_reviews_it_and_writes_advice_that_never_ships() {
+    let (sandbox, server) = World::new(USUAL, 5).open();
+    sandbox.json("run --epoch 1 --rounds 5");
+    assert!(questions(&server, "edits").iter().any(|call| call.user().starts_with("Since the last epoch")));
+    assert!(rulings(&sandbox).iter().any(|ruling| ruling["source"] == "slow-update"));
+    assert!(questions(&server, "edits").last().unwrap().system().contains("Name the subject."));
+    assert!(server.calls().iter().all(|call| !call.is_rollout() || !call.system().contains("Name the subject.")));
+    let before = server.count();
+    sandbox.json("run --rounds 1");
+    assert!(server.calls()[before..].iter().any(|call| call.system().contains("Name the subject.")));
+}
+
+#[test]
+fn the_oracle_is_asked_only_at_a_stall() {
+    let (sandbox, server) = desk(&tasks(24), |call| match call.body["model"] == "m" && !call.is_rollout() {
+        true => propose(call, &[add("- Hum a tune.")]),
+        false => usual(call),
+    });
+    let run = sandbox.json("run --oracle openai:wise --stall 2");
+    assert_eq!((&run["outcome"], &run["kept"][0]["source"]), (&json!("promoted"), &json!("oracle")));
+    assert_eq!(questions(&server, "edits").iter().position(|call| call.body["model"] == "wise"), Some(8));
+}
+
+#[test]
+fn a_must_pass_task_vetoes_a_winner() {
+    let mut tasks = tasks(24);
+    tasks[0]["must_pass"] = json!(true);
+    let (sandbox, _server) = desk(&tasks, |call| match call.is_rollout() && item(call) == 0 {
+        true if call.system().contains(CURE) => wrong(call),
+        true => right(call),
+        false => usual(call),
+    });
+    assert_eq!(sandbox.json("run")["outcome"], "no-gain");
+    assert!(rulings(&sandbox).iter().any(|ruling| ruling["reason"] == "it breaks a task that must pass: b0"));
+}
+
+#[test]
+fn an_edit_that_makes_calls_fail_loses_whatever_the_rest_score() {
+    let (sandbox, _server) = desk(&tasks(48), |call| match call.is_rollout() && call.system().contains(CURE) {
+        true if item(call) % 3 == 0 => usual(call).with("/choices/0/finish_reason", "length"),
+        _ => usual(call),
+    });
+    assert_eq!(sandbox.json("run")["outcome"], "no-gain");
+    assert!(rulings(&sandbox).iter().any(|ruling| ruling["reason"].as_str().unwrap().contains("gave no score")));
+}
+
+#[test]
+fn a_deletion_and_a_replacement_can_win() {
+    let old = "Reply with the shelf mark alone.";
+    for edit in [json!({"op": "delete", "anchor": old}), json!({"op": "replace", "anchor": old, "content": "Think."})] {
+        let (sandbox, _server) = desk(&tasks(24), move |call| match call.is_rollout() {
+            true if call.system().contains(old) => wrong(call),
+            true => right(call),
+            false => propose(call, std::slice::from_ref(&edit)),
+        });
+        assert_eq!(sandbox.json("run")["outcome"], "promoted");
+        assert!(!sandbox.skill_at(BEST).contains(old));
+    }
+}
+
+#[test]
+fn outputs_that_collapse_get_a_warning() {
+    let task = |n| json!({"prompt": format!("Item {n}?"), "checks": [{"op": "contains", "arg": "ok"}]});
+    let (sandbox, _server) = desk(&(0..40).map(task).collect::<Vec<Value>>(), |call| match call.is_rollout() {
+        true if call.system().contains(CURE) => Response::text(call, "ok"),
+        true => right(call),
+        false => usual(call),
+    });
+    sandbox.skillopt("run").exits(0).says("makes the outputs of different tasks alike");
+}
+
+#[test]
+fn repeats_are_averaged_and_their_spread_is_reported() {
+    let (sandbox, _server) = World::new(EASY, 6).open();
+    let evidence = &sandbox.json("run --repeats 3 --rounds 2")["evidence"];
+    assert_eq!((&evidence["tasks"], &evidence["repeats"]), (&json!(30), &json!(3)));
+    assert!(evidence["spread"][0].as_f64().unwrap() > 0.0);
+}
+
+#[test]
+fn the_optimizer_s_json_is_found_in_prose_and_asked_for_once_more() {
+    let (sandbox, _server) = desk(&tasks(24), |call| match call.asks_for("edits") {
+        true if !call.user().contains("fits this schema") => Response::text(call, "Let me see."),
+        true => {
+            Response::text(call, format!("<think>{{}}</think>Here:\n```json\n{}\n```", json!({"edits": [add(CURE)]})))
+        }
+        false => usual(call),
+    });
+    assert_eq!(sandbox.json("run")["outcome"], "promoted");
+}

@@ -1,0 +1,9 @@
+//! What the tests and the benchmark share: a scratch repository, a loopback server and a simulated world.
+
+mod sandbox;
+mod server;
+mod world;
+
+pub use sandbox::*;
+pub use server::*;
+pub use world::*;

@@ -1,0 +1,147 @@
+//! A scratch home with a repository in it, where the program runs with nothing of the machine's but PATH.
+
+use std::ffi::OsStr;
+use std::path::PathBuf;
+use std::process::{Command, Output, Stdio};
+
+use serde_json::Value;
+
+use super::Server;
+
+pub const PROGRAM: &str = env!("CARGO_BIN_EXE_git-skillopt");
+pub const SKILL_PATH: &str = "skills/shelve/SKILL.md";
+pub const TASKS_PATH: &str = "skills/shelve/evals/tasks.jsonl";
+pub const BEST: &str = "skillopt/shelve/best";
+
+pub struct Sandbox {
+    pub home: tempfile::TempDir,
+    pub folder: PathBuf,
+    pub variables: Vec<(String, String)>,
+}
+
+#[derive(Debug)]
+pub struct Finished {
+    pub code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl From<Output> for Finished {
+    fn from(output: Output) -> Self {
+        let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        Self { code: output.status.code(), stdout, stderr }
+    }
+}
+
+impl Finished {
+    #[track_caller]
+    pub fn exits(self, code: i32) -> Self {
+        assert_eq!(self.code, Some(code), "{}{}", self.stdout, self.stderr);
+        self
+    }
+
+    #[track_caller]
+    pub fn says(self, text: &str) -> Self {
+        assert!(
+            self.stdout.contains(text) || self.stderr.contains(text),
+            "no {text:?} in:\n{}{}",
+            self.stdout,
+            self.stderr
+        );
+        self
+    }
+
+    /// An error with its exit code, its cause and a hint.
+    #[track_caller]
+    pub fn fails(self, code: i32, cause: &str) -> Self {
+        self.exits(code).says(cause).says("hint: ")
+    }
+
+    #[track_caller]
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout).unwrap_or_else(|_| panic!("no JSON in {self:#?}"))
+    }
+}
+
+impl Sandbox {
+    /// A folder that is no repository.
+    pub fn plain() -> Self {
+        let home = tempfile::tempdir().unwrap();
+        let folder = home.path().join("work");
+        std::fs::create_dir(&folder).unwrap();
+        Self { home, folder, variables: Vec::new() }
+    }
+
+    /// A repository with one committed skill, `shelve`.
+    pub fn new(skill: &str, tasks: &[Value]) -> Self {
+        let sandbox = Self::plain();
+        sandbox.git("init -q -b main");
+        sandbox.write(SKILL_PATH, skill);
+        sandbox.write_tasks(TASKS_PATH, tasks);
+        sandbox.commit();
+        sandbox
+    }
+
+    pub fn with(mut self, name: &str, value: &str) -> Self {
+        self.variables.push((name.into(), value.into()));
+        self
+    }
+
+    /// Makes a server the one behind `openai:` models, and one of those the default.
+    pub fn using(self, server: &Server) -> Self {
+        self.write("../.config/skillopt/config.toml", "model = \"openai:m\"\n");
+        self.with("OPENAI_BASE_URL", &server.url)
+    }
+
+    pub fn write(&self, path: &str, content: impl AsRef<[u8]>) {
+        let path = self.folder.join(path);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(path, content).unwrap();
+    }
+
+    pub fn write_tasks(&self, path: &str, tasks: &[Value]) {
+        self.write(path, tasks.iter().map(|task| format!("{task}\n")).collect::<String>());
+    }
+
+    pub fn read(&self, path: &str) -> String {
+        std::fs::read_to_string(self.folder.join(path)).unwrap()
+    }
+
+    /// `line` is split as a shell would split it.
+    pub fn command(&self, program: impl AsRef<OsStr>, line: &str) -> Command {
+        let mut command = Command::new(program);
+        command.args(shlex::split(line).unwrap()).current_dir(&self.folder).env_clear();
+        command
+            .envs(["PATH", "SYSTEMROOT", "TEMP"].into_iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
+        command.envs(["HOME", "USERPROFILE"].map(|name| (name, self.home.path()))).env("GIT_CONFIG_NOSYSTEM", "1");
+        command.env("APPDATA", self.home.path().join(".config")).envs(self.variables.iter().cloned());
+        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+    }
+
+    pub fn skillopt(&self, line: &str) -> Finished {
+        self.command(PROGRAM, line).output().unwrap().into()
+    }
+
+    /// The JSON of a command that must succeed.
+    #[track_caller]
+    pub fn json(&self, line: &str) -> Value {
+        self.skillopt(&format!("{line} --json")).exits(0).json()
+    }
+
+    #[track_caller]
+    pub fn git(&self, line: &str) -> String {
+        let line = format!("-c user.name=test -c user.email=test@example.com {line}");
+        Finished::from(self.command("git", &line).output().unwrap()).exits(0).stdout
+    }
+
+    pub fn commit(&self) {
+        self.git("add --all");
+        self.git("commit -q -m Save");
+    }
+
+    #[track_caller]
+    pub fn skill_at(&self, revision: &str) -> String {
+        self.git(&format!("show {revision}:SKILL.md"))
+    }
+}
