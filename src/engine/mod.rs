@@ -5,6 +5,7 @@
 
 mod conclude;
 mod confirm;
+mod consult;
 mod gate;
 mod ledger;
 mod measure;
@@ -83,6 +84,7 @@ struct Engine<'a> {
     bench: Vec<Proposal>,
     kept: Vec<Proposal>,
     rejected: Vec<Rejection>,
+    rejections_since_win: usize,
 
     round: Round,
     proposed: usize,
@@ -153,6 +155,7 @@ impl<'a> Engine<'a> {
             bench: Vec::new(),
             kept: Vec::new(),
             rejected: memory.rejected.clone(),
+            rejections_since_win: 0,
             round: Round { number: 1, ..Round::default() },
             proposed: 0,
             traces: 0,
@@ -203,9 +206,9 @@ impl<'a> Engine<'a> {
         self.round.learning_rate = self.policy.learning_rate_at(self.progress());
         let benched = self.bench.len();
 
-        let mut pool = self.slow_update().await?;
+        let review = self.slow_update().await?;
         let failures = self.roll_out().await?;
-        pool.extend(self.reflect(role, failures).await?);
+        let pool = self.reflect(role, failures, review).await?;
         self.vet(pool);
         self.screen().await?;
         self.gate(self.bench.len() == benched).await

@@ -129,8 +129,14 @@ impl Engine<'_> {
     pub(super) fn rule(&mut self, proposal: Proposal, verdict: Fate, reason: impl Into<String>) {
         let reason = reason.into();
         match verdict {
-            Fate::Rejected => self.rejected.push(Rejection { edit: proposal.edit.clone(), reason: reason.clone() }),
-            Fate::Kept => self.kept.push(proposal.clone()),
+            Fate::Rejected => {
+                self.rejected.push(Rejection { edit: proposal.edit.clone(), reason: reason.clone() });
+                self.rejections_since_win += 1;
+            }
+            Fate::Kept => {
+                self.kept.push(proposal.clone());
+                self.rejections_since_win = 0;
+            }
             Fate::Refused | Fate::SetAside => {}
         }
         let Proposal { number, edit, source, version, probes, .. } = proposal;

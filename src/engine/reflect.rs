@@ -1,27 +1,30 @@
 //! Reflect: the optimizer reads groups of like failures and returns a pool of edits.
 
-use serde_json::Value;
-
+use super::consult::Query;
 use super::prompts::{Form, Reflection};
 use super::proposal::{Brief, Proposal};
 use super::roll_out::Failure;
-use super::{Engine, Rejection, Source, Step};
-use crate::eval::{Halt, Question, Role, Sampling};
-use crate::redact::redact;
-use crate::skill::Edit;
+use super::{Engine, Rejection, Source};
+use crate::eval::{Halt, Role};
 
 const GROUPS: usize = 4;
+/// Rejections in a row after which the optimizer is asked for half as much, until something wins.
+const DISCOURAGING: usize = 16;
 const MOST_REJECTIONS_SHOWN: usize = 6;
-/// A server that enforces no schema may send any number.
-const MOST_EDITS_READ: usize = 16;
 /// Edits with an anchor that is not there, after which the optimizer is asked only to append.
 const CLUMSY_AFTER: usize = 3;
 
 impl<'a> Engine<'a> {
-    pub(super) async fn reflect(&mut self, role: Role, failures: Vec<Failure<'a>>) -> Result<Vec<Proposal>, Halt> {
+    /// The slow update's `review` is asked in the same breath.
+    pub(super) async fn reflect(
+        &mut self,
+        role: Role,
+        failures: Vec<Failure<'a>>,
+        review: Vec<Query>,
+    ) -> Result<Vec<Proposal>, Halt> {
         let source = if role == Role::Oracle { Source::Oracle } else { Source::Reflection };
         let groups = self.group(failures);
-        let mut asks = Vec::new();
+        let mut queries = Vec::new();
         for (place, group) in groups.iter().enumerate() {
             // A rule that contradicts the skill needs a free hand, so some group always gets one.
             let free_hand = !self.is_clumsy(role) && (self.round.number > 1 && place == self.round.number % GROUPS);
@@ -36,9 +39,13 @@ impl<'a> Engine<'a> {
                 bare if place > 0 && !matches!(form, Form::Edits) => bare,
                 bare => self.with_history(bare),
             };
-            asks.push((reflection.question(), Brief { source, shown, same_requirement }));
+            queries.push(Query::Edits(reflection.question(), Brief { source, shown, same_requirement }));
         }
-        self.ask(Step::Reflect, asks).await
+        if role == Role::Optimizer && self.rejections_since_win >= DISCOURAGING {
+            queries.truncate(GROUPS / 2);
+        }
+        queries.extend(review);
+        self.consult(queries).await
     }
 
     fn is_clumsy(&self, role: Role) -> bool {
@@ -89,38 +96,6 @@ impl<'a> Engine<'a> {
         let success = successes.max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, success)| success);
         Reflection { advice: &self.advice, success, rejected, ..reflection }
     }
-
-    /// Asks for edits, as far as there is room to screen them too.
-    pub(super) async fn ask(&mut self, step: Step, mut asks: Vec<(Question, Brief)>) -> Result<Vec<Proposal>, Halt> {
-        asks.truncate(self.room(step)?.div_ceil(GROUPS));
-        let (questions, briefs): (Vec<Question>, Vec<Brief>) = asks.into_iter().unzip();
-        let Some(role) = questions.first().map(|question| question.role) else { return Ok(Vec::new()) };
-        self.announce(step);
-        let caller = &self.evaluator.caller;
-        let asking = questions.into_iter().map(|question| caller.ask(question, Sampling::Fresh, read_edits));
-        let answers = self.evaluator.together(asking).await?;
-        if let Some(Err(reason)) = answers.first().filter(|_| answers.iter().all(Result::is_err)) {
-            self.unanswered += answers.len();
-            if !self.was_answered || self.unanswered >= GROUPS {
-                return Err(caller
-                    .give_up(role, reason, "check the server, or use a model that can write JSON")
-                    .into());
-            }
-        }
-        let mut pool = Vec::new();
-        for (answer, brief) in answers.into_iter().zip(&briefs) {
-            brief.shown.iter().for_each(|&task| self.study.attempt(task));
-            self.round.failures += brief.shown.len();
-            match answer {
-                Ok(edits) => {
-                    (self.was_answered, self.unanswered) = (true, 0);
-                    pool.extend(edits.into_iter().map(|edit| self.new_proposal(edit, brief)));
-                }
-                Err(_) => self.warn(format!("some replies of the {} were unusable, and were left out", role.name())),
-            }
-        }
-        Ok(pool)
-    }
 }
 
 /// A requirement that all of some failures broke, and that can be stated without giving away an answer.
@@ -135,18 +110,4 @@ fn shared_requirement<'f>(group: &'f [Failure]) -> Option<&'f str> {
         group.iter().all(states_it)
     };
     group.first()?.broken().find(is_stated)
-}
-
-/// The well-formed edits of an answer. One that has only malformed ones is unreadable.
-fn read_edits(answer: Value) -> Option<Vec<Edit>> {
-    let items = answer["edits"].as_array()?;
-    let read = |item: &Value| {
-        let mut fields = item.as_object()?.clone();
-        fields.retain(|_, value| !value.is_null());
-        let mut edit: Edit = serde_json::from_value(fields.into()).ok()?;
-        edit.rationale = redact(&edit.rationale);
-        Some(edit)
-    };
-    let edits: Vec<Edit> = items.iter().filter_map(read).take(MOST_EDITS_READ).collect();
-    (items.is_empty() || !edits.is_empty()).then_some(edits)
 }

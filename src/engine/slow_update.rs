@@ -1,13 +1,11 @@
 //! Slow update: after an epoch, the optimizer sees what changed since the last one, and rewrites its advice to itself.
 
-use serde_json::Value;
-
+use super::consult::Query;
 use super::prompts::Reflection;
-use super::proposal::{Brief, Proposal};
+use super::proposal::Brief;
 use super::roll_out::Failure;
 use super::{Engine, Source, Step, Version, prompts};
-use crate::eval::{Halt, Role, Sampling};
-use crate::text::one_line;
+use crate::eval::{Halt, Role};
 
 /// Train tasks that are run again to see what the epoch changed.
 const RETESTS: usize = 8;
@@ -22,26 +20,26 @@ pub struct Epoch {
 }
 
 impl Engine<'_> {
-    /// Does nothing until an epoch has ended. Its edits are vetted, screened and gated like any other.
-    pub(super) async fn slow_update(&mut self) -> Result<Vec<Proposal>, Halt> {
+    /// What to ask the optimizer, once an epoch has ended. Its edits are vetted, screened and gated like any other.
+    pub(super) async fn slow_update(&mut self) -> Result<Vec<Query>, Halt> {
         if self.round.number == 1 || !(self.round.number - 1).is_multiple_of(self.policy.epoch) {
             return Ok(Vec::new());
         }
-        let pool = if self.epoch.incumbent.commit == self.incumbent.commit {
-            Vec::new()
-        } else {
-            self.compare_epochs().await?
-        };
+        let mut review = Vec::new();
+        if self.epoch.incumbent.commit != self.incumbent.commit {
+            review.extend(self.compare_epochs().await?);
+        }
         let rulings = self.kept.len() + self.rejected.len();
         if rulings > self.epoch.rulings {
-            self.rewrite_advice().await?;
+            let rejected: Vec<_> = self.rejected.iter().rev().take(MOST_EDITS_RECALLED).collect();
+            review.push(Query::Advice(prompts::advice(Role::Optimizer, &self.advice, &self.recent_edits(), &rejected)));
         }
         let passed = (0..self.train.len()).map(|task| self.study.passed(task)).collect();
         self.epoch = Epoch { incumbent: self.incumbent.clone(), passed, rulings };
-        Ok(pool)
+        Ok(review)
     }
 
-    async fn compare_epochs(&mut self) -> Result<Vec<Proposal>, Halt> {
+    async fn compare_epochs(&mut self) -> Result<Option<Query>, Halt> {
         let passed_then = |task: usize| {
             let own = self.ledger.samples(&self.epoch.incumbent, &self.train[task]).last();
             own.and_then(|sample| sample.rollout.passed()).or(self.epoch.passed[task])
@@ -75,35 +73,15 @@ impl Engine<'_> {
         );
         let shown: Vec<Failure> = regressed.into_iter().chain(still_failing).take(MOST_SHOWN).collect();
         if shown.is_empty() {
-            return Ok(Vec::new());
+            return Ok(None);
         }
         let reflection = self.with_history(self.reflection(Role::Optimizer, self.open_form(Role::Optimizer), &shown));
         let question = Reflection { preface: &preface, ..reflection }.question();
         let shown = shown.iter().map(Failure::index).collect();
-        self.ask(
-            Step::SlowUpdate,
-            vec![(question, Brief { source: Source::SlowUpdate, shown, same_requirement: None })],
-        )
-        .await
+        Ok(Some(Query::Edits(question, Brief { source: Source::SlowUpdate, shown, same_requirement: None })))
     }
 
     fn recent_edits(&self) -> Vec<String> {
         self.kept.iter().rev().take(MOST_EDITS_RECALLED).map(|kept| kept.edit.headline(140)).collect()
-    }
-
-    async fn rewrite_advice(&mut self) -> Result<(), Halt> {
-        if self.room(Step::SlowUpdate)? == 0 {
-            return Ok(());
-        }
-        self.announce(Step::SlowUpdate);
-        let rejected: Vec<_> = self.rejected.iter().rev().take(MOST_EDITS_RECALLED).collect();
-        let question = prompts::advice(Role::Optimizer, &self.advice, &self.recent_edits(), &rejected);
-        let read = |answer: Value| Some(one_line(answer["advice"].as_str()?, prompts::LONGEST_ADVICE));
-        // Advice is a help, so a run that gets none goes on with what it had.
-        if let Ok(advice) = self.evaluator.caller.ask(question, Sampling::Fresh, read).await? {
-            self.round.advice = Some(advice.clone());
-            self.advice = advice;
-        }
-        Ok(())
     }
 }

@@ -64,10 +64,8 @@ impl Evaluator {
     /// One call to each model, as large as its real ones, so that a bad key, name or context
     /// size shows before anything else is spent.
     pub async fn probe(&self, skill: &Document, prompt: &str) -> Result<(), Halt> {
-        for role in self.caller.distinct_roles() {
-            self.probe_role(role, skill, prompt).await?;
-        }
-        Ok(())
+        let roles = self.caller.distinct_roles();
+        self.together(roles.into_iter().map(|role| self.probe_role(role, skill, prompt))).await.map(drop)
     }
 
     async fn probe_role(&self, role: Role, skill: &Document, prompt: &str) -> Result<(), Halt> {

@@ -3,6 +3,7 @@
 use std::fs::{File, TryLockError};
 use std::io::Write;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
@@ -65,7 +66,12 @@ impl Store {
     pub fn lock(&self, command: &str) -> Result<Lock> {
         let (path, holder) = (self.local().join("lock"), self.local().join("holder"));
         let file = open_lock(&path)?;
-        match file.try_lock() {
+        // `status` holds it for an instant, to see whether it is free.
+        let retry = |_| {
+            std::thread::sleep(Duration::from_millis(100));
+            file.try_lock()
+        };
+        match file.try_lock().or_else(retry) {
             Ok(()) => {}
             Err(TryLockError::Error(cause)) => return Err(cause).writing(&path),
             Err(TryLockError::WouldBlock) => {

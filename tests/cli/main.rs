@@ -7,6 +7,7 @@ mod support;
 mod adopting;
 mod caps;
 mod endpoints;
+mod formats;
 mod inputs;
 mod measuring;
 mod providers;
