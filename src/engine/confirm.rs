@@ -15,8 +15,8 @@ const FIRST_LOOK: usize = 30;
 const FIRST_LOOK_SHARE: f64 = 0.2;
 /// Pairs of rollouts that are set aside, and the most that are bought if the cap has room.
 const RESERVED_PAIRS: usize = 60;
-const MOST_PAIRS: usize = 100;
-const MOST_REPEATS: usize = 6;
+const MOST_PAIRS: usize = 150;
+const MOST_REPEATS: usize = 10;
 
 /// Holds the sealed tasks, which no other module can reach.
 pub struct Confirmation<'a> {

@@ -8,11 +8,20 @@ use super::{Engine, Fate, Race, Version};
 use crate::eval::Halt;
 use crate::tasks::Task;
 
-/// Races after which an edit that never won is rejected.
-const MOST_RACES: usize = 2;
 /// With fewer `val` tasks about them, narrow edits are better judged in company.
 const ENOUGH_WITNESSES: usize = 12;
+/// Fewer contained edits than this gain too little to show on `val`.
+const ENOUGH_CONTAINED: usize = 3;
 const FEWEST_TO_COLLAPSE: usize = 8;
+
+/// Ties after which an edit is rejected.
+fn most_races(scope: &Scope) -> usize {
+    match scope {
+        Scope::Contained => 3,
+        Scope::Narrow(_) | Scope::Deletion => 2,
+        Scope::Requirement | Scope::General | Scope::Suspect { .. } => 1,
+    }
+}
 
 impl Engine<'_> {
     /// Returns whether anything won. At most the learning rate's number of edits is merged.
@@ -50,7 +59,7 @@ impl Engine<'_> {
             }
         }
         for (proposal, reason) in held {
-            match proposal.races < MOST_RACES && (proposal.is_narrow() || proposal.scope == Scope::Deletion) {
+            match proposal.races < most_races(&proposal.scope) {
                 true => self.bench.push(proposal),
                 false => self.rule(proposal, Fate::Rejected, reason),
             }
@@ -61,13 +70,13 @@ impl Engine<'_> {
     /// Takes what is due from the bench. Edits of one scope go together, and rivals never do.
     fn bundles(&mut self, is_urgent: bool) -> VecDeque<Vec<Proposal>> {
         let mut bench = std::mem::take(&mut self.bench);
-        bench.sort_by_key(|proposal| (!proposal.is_narrow(), proposal.scope == Scope::Deletion, proposal.races > 0));
+        bench.sort_by_key(|proposal| (!proposal.is_targeted(), proposal.scope == Scope::Deletion, proposal.races > 0));
         let mut bundles: Vec<Vec<Proposal>> = Vec::new();
         for proposal in bench {
             let fits = |bundle: &&mut Vec<Proposal>| {
                 bundle.len() < self.round.learning_rate
                     && std::mem::discriminant(&bundle[0].scope) == std::mem::discriminant(&proposal.scope)
-                    && proposal.scope != Scope::Deletion
+                    && !proposal.is_long_shot()
                     && !bundle.iter().any(|other| other.rivals(&proposal))
             };
             match bundles.iter_mut().find(fits) {
@@ -75,15 +84,21 @@ impl Engine<'_> {
                 None => bundles.push(vec![proposal]),
             }
         }
+        let is_ready = |bundle: &Vec<Proposal>| bundle.iter().any(Proposal::wants_race);
+        let is_spare =
+            self.is_last_round() || !bundles.iter().any(|bundle| bundle[0].is_targeted() && is_ready(bundle));
         let is_due = |bundle: &Vec<Proposal>| {
-            let is_telling = match bundle[0].scope {
-                Scope::Narrow(_) => self.witnesses(bundle).0.len() >= ENOUGH_WITNESSES,
-                // Its small effect takes a long race, and shows best once the large faults are mended.
-                Scope::Deletion => false,
-                Scope::Requirement | Scope::General => true,
-            };
-            let is_full = bundle[0].is_narrow() && bundle.len() >= self.round.learning_rate;
-            bundle.iter().any(Proposal::wants_race) && (is_urgent || is_telling || is_full)
+            let is_pressing = is_urgent || bundle.len() >= self.round.learning_rate;
+            is_ready(bundle)
+                && match bundle[0].scope {
+                    Scope::Narrow(_) => is_pressing || self.witnesses(bundle).0.len() >= ENOUGH_WITNESSES,
+                    Scope::Contained => is_pressing || bundle.len() >= ENOUGH_CONTAINED,
+                    Scope::Requirement => true,
+                    // With no task that passes there is no harm to look for, and no reason to wait.
+                    Scope::General if bundle.iter().any(Proposal::cures) => true,
+                    // These take long races, which are worth their calls only when there is nothing better.
+                    Scope::General | Scope::Suspect { .. } | Scope::Deletion => is_urgent && is_spare,
+                }
         };
         let (due, early): (Vec<_>, Vec<_>) = bundles.into_iter().partition(is_due);
         self.bench = early.into_iter().flatten().collect();

@@ -17,6 +17,7 @@ mod record;
 mod reflect;
 mod roll_out;
 mod screen;
+mod side_effects;
 mod slow_update;
 mod study;
 mod vet;

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::vocabulary::{WIDESPREAD, Words};
+use super::vocabulary::{WIDESPREAD, Words, content_words};
 use super::{Engine, Fate, Probes, Rejection, Ruling, Source, Version};
 use crate::skill::{Edit, Op};
 use crate::text::phrase;
@@ -16,6 +16,10 @@ pub enum Scope {
     Requirement,
     /// It could touch any task.
     General,
+    /// A general edit that plainly fixed its failures, and left tasks that pass alone.
+    Contained,
+    /// One that seemed to break some of those, when it had been proposed so often.
+    Suspect { votes: usize },
     /// It helps a little everywhere or not at all, so probes cannot tell.
     Deletion,
 }
@@ -69,11 +73,34 @@ impl Proposal {
 
     /// The tasks that need no other edit while this one may still win.
     pub fn claims(&self) -> &[usize] {
-        if self.scope == Scope::Deletion { &[] } else { &self.reach }
+        if self.is_long_shot() { &[] } else { &self.reach }
     }
 
-    /// Whether two edits are for mostly the same tasks, so that one of them is enough.
+    /// Whether the screen has shown where it acts, so that the gate need only see a rise.
+    pub fn is_targeted(&self) -> bool {
+        self.is_narrow() || self.scope == Scope::Contained
+    }
+
+    /// Whether it is too doubtful to share a race, or to keep other edits from its tasks.
+    pub fn is_long_shot(&self) -> bool {
+        matches!(self.scope, Scope::Deletion | Scope::Suspect { .. })
+    }
+
+    /// Whether two edits say much the same, or are for mostly the same tasks, so that one of them is enough.
     pub fn rivals(&self, other: &Self) -> bool {
+        self.paraphrases(other) || self.shares_tasks(other)
+    }
+
+    /// Narrow edits are told apart by their tasks, and wordings of a requirement are meant to compete.
+    pub fn paraphrases(&self, other: &Self) -> bool {
+        let [own, others] = [self, other].map(|it| content_words(&it.edit.content));
+        let are_general = [self, other]
+            .iter()
+            .all(|it| matches!(it.scope, Scope::General | Scope::Contained | Scope::Suspect { .. }));
+        are_general && 2 * own.intersection(&others).count() > own.union(&others).count()
+    }
+
+    fn shares_tasks(&self, other: &Self) -> bool {
         let (few, many) = match (self.claims(), other.claims()) {
             (own, others) if own.len() <= others.len() => (own, others),
             (own, others) => (others, own),
@@ -83,8 +110,9 @@ impl Proposal {
     }
 
     /// Whether it passed nearly all of its probes, so that its tasks need no further work.
+    /// Any rewording can flip a single task, so one probe says too little of an edit that does not name it.
     pub fn cures(&self) -> bool {
-        self.probes.is_some_and(|probes| 4 * probes.fixed >= 3 * probes.of)
+        self.probes.is_some_and(|probes| 4 * probes.fixed >= 3 * probes.of && (probes.of > 1 || self.is_narrow()))
     }
 }
 

@@ -14,9 +14,9 @@ const LONGEST_RACE: usize = 64;
 /// For narrow edits: the most tasks that they are about, and the most others, which watch for harm.
 const MOST_WITNESSES: usize = 24;
 const BYSTANDERS: std::ops::RangeInclusive<usize> = 8..=16;
-/// Further samples of the tasks on which the two disagree, when a race ends close.
+/// Further samples of the tasks on which the two disagree, when a race ends close, and when narrow edits still trail.
 const RESAMPLES: usize = 2;
-const PLAINLY_WORSE: f64 = -1.3;
+const MOST_RESAMPLES: usize = 5;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Finish {
@@ -43,14 +43,27 @@ impl Finish {
     }
 }
 
-/// The z that ends a race early, and the z that suffices at its end. An edit that could touch any
-/// task needs more, since the screen saw none of its side effects.
-fn bars(scope: &Scope) -> (f64, f64) {
-    match scope {
-        Scope::Narrow(_) => (1.65, 0.0),
-        Scope::Requirement | Scope::General => (2.0, 1.0),
-        Scope::Deletion => (1.65, 0.5),
-    }
+/// What a race takes, in units of z.
+struct Bars {
+    /// These end it early.
+    plainly_better: f64,
+    plainly_worse: f64,
+    /// This suffices at its end.
+    better: f64,
+    /// The most tasks, for edits that name none.
+    length: usize,
+}
+
+/// An edit needs less, the more the screen has seen of its side effects.
+fn bars(scope: &Scope) -> Bars {
+    let (plainly_better, plainly_worse, better, length) = match scope {
+        Scope::Narrow(_) => (1.65, -1.3, 0.0, LONGEST_RACE),
+        Scope::Contained => (1.0, -2.0, 0.0, 24),
+        Scope::Requirement | Scope::General => (2.0, -1.3, 1.0, LONGEST_RACE),
+        Scope::Suspect { .. } => (2.0, -1.3, 1.0, 24),
+        Scope::Deletion => (1.65, -1.3, 0.5, LONGEST_RACE),
+    };
+    Bars { plainly_better, plainly_worse, better, length }
 }
 
 impl<'a> Engine<'a> {
@@ -127,7 +140,7 @@ impl<'a> Engine<'a> {
 
     async fn sequential_race(&mut self, candidate: &Version, bundle: &[Proposal]) -> Result<Finish, Halt> {
         let (incumbent, repeats) = (self.incumbent.clone(), self.policy.repeats);
-        let (plainly_better, better) = bars(&bundle[0].scope);
+        let Bars { plainly_better, plainly_worse, better, .. } = bars(&bundle[0].scope);
         let (mut field, others) = self.field(bundle);
         let (mut run, mut is_biased) = (0, bundle[0].is_narrow());
         while run < field.len() {
@@ -146,9 +159,9 @@ impl<'a> Engine<'a> {
             let paired = self.standings(candidate, &field[..run]);
             if paired.candidate_breaks_more() {
                 return Ok(Finish::BreaksCalls);
-            } else if paired.z() <= PLAINLY_WORSE {
+            } else if paired.z() <= plainly_worse {
                 return Ok(Finish::Worse);
-            } else if is_biased && self.standings(candidate, &others).z() <= PLAINLY_WORSE {
+            } else if is_biased && self.standings(candidate, &others).z() <= plainly_worse {
                 // It may cost the other tasks more than it gives its own, which only a fair sample can tell.
                 field = self.val.iter().copied().take(LONGEST_RACE).collect();
                 (run, is_biased) = (0, false);
@@ -161,18 +174,22 @@ impl<'a> Engine<'a> {
         }
         field.truncate(run);
         let named = if is_biased { self.witnesses(bundle).0 } else { Vec::new() };
-        for extra in (1..=RESAMPLES).filter(|_| !self.ledger.is_steady()).collect::<Vec<_>>() {
+        for extra in 1..=MOST_RESAMPLES {
+            let trails = is_biased && !self.standings(candidate, &field).rose();
+            if self.ledger.is_steady() || (extra > RESAMPLES && !trails) {
+                break;
+            }
             let disagree = |task: &&Task| self.standings(candidate, &[task]).z() != 0.0 || named.contains(task);
             let disputed: Vec<&Task> = field.iter().copied().filter(disagree).collect();
             if !self.run_both([&incumbent, candidate], &disputed, repeats + extra).await?
-                || !(PLAINLY_WORSE..plainly_better).contains(&self.standings(candidate, &field).z())
+                || !(plainly_worse..plainly_better).contains(&self.standings(candidate, &field).z())
             {
                 break;
             }
         }
         Ok(match self.standings(candidate, &field) {
             paired if paired.rose() && paired.z() >= better => Finish::Won,
-            paired if paired.z() <= PLAINLY_WORSE => Finish::Worse,
+            paired if paired.z() <= plainly_worse => Finish::Worse,
             _ => Finish::Tie,
         })
     }
@@ -182,7 +199,7 @@ impl<'a> Engine<'a> {
     fn field(&self, bundle: &[Proposal]) -> (Vec<&'a Task>, Vec<&'a Task>) {
         let (witnesses, others) = self.witnesses(bundle);
         if witnesses.is_empty() && !bundle[0].is_narrow() {
-            return (others.iter().copied().take(LONGEST_RACE).collect(), others);
+            return (others.iter().copied().take(bars(&bundle[0].scope).length).collect(), others);
         }
         let bystanders = witnesses.len().clamp(*BYSTANDERS.start(), *BYSTANDERS.end());
         let turn = |at: usize| witnesses.get(at).into_iter().chain(others.get(at).filter(|_| at < bystanders));

@@ -60,8 +60,9 @@ impl<'a> Engine<'a> {
                 break;
             }
             rolled += wave.len();
-            self.run_train(Step::RollOut, &wave).await?;
+            self.run_train(Step::RollOut, &wave, Sampling::Reusable).await?;
         }
+        self.verify(&open).await?;
         let (mut failures, doubtful): (Vec<_>, Vec<_>) = open
             .iter()
             .filter_map(|&task| self.failure(task))
@@ -75,9 +76,20 @@ impl<'a> Engine<'a> {
         Ok(failures)
     }
 
+    /// Runs each new failure again. A flaky task would make every edit for it dear to probe, and the sample
+    /// serves the screen as a control.
+    async fn verify(&mut self, open: &[usize]) -> Result<(), Halt> {
+        let is_new = |task: &usize| self.study.is_unverified(*task) && self.failure(*task).is_some();
+        let tasks: Vec<usize> = open.iter().copied().filter(is_new).take(2 * WAVE).collect();
+        if self.ledger.is_steady() || tasks.len() + WAVE > self.room(Step::RollOut)? {
+            return Ok(());
+        }
+        self.run_train(Step::RollOut, &tasks, Sampling::Fresh).await
+    }
+
     /// The train tasks that are neither given up nor awaiting a screened edit, in the run's order.
     fn open_tasks(&self) -> Vec<usize> {
-        let untried = self.bench.iter().filter(|proposal| proposal.races == 0 || proposal.is_narrow());
+        let untried = self.bench.iter().filter(|proposal| proposal.races == 0 || proposal.is_targeted());
         let claimed: HashSet<usize> = untried.flat_map(|proposal| proposal.claims()).copied().collect();
         self.train_order
             .iter()
@@ -99,10 +111,9 @@ impl<'a> Engine<'a> {
     }
 
     /// Runs the incumbent on train tasks, if there is room, and learns from the results.
-    pub(super) async fn run_train(&mut self, step: Step, tasks: &[usize]) -> Result<(), Halt> {
+    pub(super) async fn run_train(&mut self, step: Step, tasks: &[usize], sampling: Sampling) -> Result<(), Halt> {
         let train = self.train;
-        let wants: Vec<Want> =
-            tasks.iter().map(|&task| Want::new(&self.incumbent, &train[task], Sampling::Reusable)).collect();
+        let wants: Vec<Want> = tasks.iter().map(|&task| Want::new(&self.incumbent, &train[task], sampling)).collect();
         let is_first = !(0..train.len()).any(|task| self.study.has_score(task));
         let rollouts = self.buy(step, &wants).await?.unwrap_or_default();
         if is_first {

@@ -23,7 +23,7 @@ fn stages(scope: &Scope) -> (&'static [usize], usize) {
         Scope::Narrow(_) => (&[2, 4, 8, 16], 8),
         // It has few wordings, so losing one by chance is dear, and the best of them is wanted.
         Scope::Requirement => (&[4, 8], 2),
-        Scope::General | Scope::Deletion => (&[2, 4, 8], 2),
+        _ => (&[2, 4, 8], 2),
     }
 }
 
@@ -82,6 +82,7 @@ impl<'a> Engine<'a> {
                 trials.extend(self.settle_trial(trial));
             }
         }
+        self.look_for_side_effects().await?;
         self.bench.sort_by(|a, b| b.merit.total_cmp(&a.merit));
         for proposal in self.bench.split_off(self.policy.top_k.min(self.bench.len())) {
             self.rule(proposal, Fate::SetAside, "other edits did better in the screen");
@@ -97,7 +98,9 @@ impl<'a> Engine<'a> {
             let plan = self.plan(&proposal);
             if proposal.scope == Scope::Deletion {
                 self.admit_deletion(proposal)?;
-            } else if let Some(cure) = self.bench.iter().find(|other| other.cures() && other.rivals(&proposal)) {
+            } else if let Some(cure) =
+                self.bench.iter().find(|other| other.cures() && !other.is_long_shot() && other.rivals(&proposal))
+            {
                 let reason = format!("edit {} fixes the same tasks", cure.number);
                 self.rule(proposal, Fate::SetAside, reason);
             } else if plan.is_empty() {
@@ -118,7 +121,8 @@ impl<'a> Engine<'a> {
         match proposal.scope {
             Scope::General => {
                 let has_time = self.round.number < proposal.born + PATIENCE && !self.is_last_round();
-                on_trial().any(Proposal::is_narrow) || (self.has_narrow_edits && has_time)
+                on_trial().any(|other| other.is_narrow() || other.paraphrases(proposal))
+                    || (self.has_narrow_edits && has_time)
             }
             _ => proposal.is_narrow() && on_trial().any(|other| other.rivals(proposal)),
         }

@@ -5,7 +5,7 @@ use super::prompts::Reflection;
 use super::proposal::Brief;
 use super::roll_out::Failure;
 use super::{Engine, Source, Step, Version, prompts};
-use crate::eval::{Halt, Role};
+use crate::eval::{Halt, Role, Sampling};
 
 /// Train tasks that are run again to see what the epoch changed.
 const RETESTS: usize = 8;
@@ -51,7 +51,7 @@ impl Engine<'_> {
             self.train_order.iter().copied().filter(move |&task| before[task] == Some(passed)).filter(is_stale)
         };
         let retests: Vec<usize> = stale(true).take(RETESTS / 2).chain(stale(false)).take(RETESTS).collect();
-        self.run_train(Step::SlowUpdate, &retests).await?;
+        self.run_train(Step::SlowUpdate, &retests, Sampling::Reusable).await?;
 
         let (mut improved, mut regressed, mut still_failing) = (0, Vec::new(), Vec::new());
         for &task in &self.train_order {

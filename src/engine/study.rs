@@ -11,6 +11,8 @@ struct Standing {
     failures: u32,
     /// Failures since the last pass.
     streak: u32,
+    /// Passes and failures under edits that were found to be harmless.
+    witnessed: [u32; 2],
     /// How often the optimizer has read it.
     attempts: usize,
     /// The incumbent's latest result, or an earlier incumbent's.
@@ -62,6 +64,22 @@ impl Study {
             Standing { passes: 0, .. } => 0.5,
             Standing { passes, failures, .. } => (f64::from(failures) + 0.3) / f64::from(passes + failures + 2),
         }
+    }
+
+    /// Whether all that is known of it is one failure.
+    pub fn is_unverified(&self, task: usize) -> bool {
+        self.is_failing(task) && self.standings[task].streak == 1
+    }
+
+    pub fn witness(&mut self, task: usize, passed: bool) {
+        self.standings[task].witnessed[usize::from(!passed)] += 1;
+    }
+
+    /// The chance that it passes under an edit that does it no harm.
+    pub fn reliability(&self, task: usize) -> f64 {
+        let Standing { passes, failures, witnessed, .. } = self.standings[task];
+        let (passes, failures) = (f64::from(passes + witnessed[0]), f64::from(failures + witnessed[1]));
+        (passes + 1.4) / (passes + failures + 2.0)
     }
 
     pub fn passed(&self, task: usize) -> Option<bool> {

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use statrs::distribution::{ContinuousCDF, StudentsT};
 
 const Z_95: f64 = 1.959_964;
-/// Differences are rounded to this grid for the exact test. It holds every k/n up to n = 6.
+/// Differences are rounded to this grid for the exact test. It holds k/n for most small n.
 const GRID: f64 = 600.0;
 const TIE: f64 = 1e-9;
 

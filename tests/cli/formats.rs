@@ -18,7 +18,8 @@ fn stored(format: u32) -> Sandbox {
 
 #[test]
 fn format_1_is_read_adopted_and_trained_further() {
-    let server = Server::start(|call| if call.is_rollout() { wrong(call) } else { propose(call, &[add("- Hum a tune.")]) });
+    let server =
+        Server::start(|call| if call.is_rollout() { wrong(call) } else { propose(call, &[add("- Hum a tune.")]) });
     let sandbox = stored(1).using(&server);
     let runs = sandbox.json("log")["runs"].clone();
     assert_eq!([&runs[0]["outcome"], &runs[1]["outcome"]], ["unconfirmed", "promoted"]);
