@@ -16,6 +16,7 @@ const FORECAST_MARGIN: f64 = 1.25;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
+#[expect(clippy::enum_variant_names, reason = "they are named for their flags, in JSON too")]
 pub enum Cap {
     MaxCalls,
     MaxTokens,

@@ -14,7 +14,7 @@ pub fn p_value(p: f64) -> String {
 pub fn tokens(tokens: u64) -> String {
     match tokens {
         ..10_000 => format!("{tokens} tokens"),
-        ..10_000_000 => format!("{}k tokens", (tokens + 500) / 1000),
+        10_000..10_000_000 => format!("{}k tokens", (tokens + 500) / 1000),
         _ => format!("{}M tokens", (tokens + 500_000) / 1_000_000),
     }
 }

@@ -37,16 +37,15 @@ impl SplitRecord {
     pub fn assign(&mut self, mut tasks: Vec<Task>) -> Splits {
         tasks.sort_by_cached_key(|task| (task.key(), task.id.clone()));
         let mut known: BTreeMap<String, Split> = BTreeMap::new();
-        let sources: [&dyn Fn(&Task) -> Option<Split>; 4] = [
-            &|task| task.split,
-            &|task| self.prompts.get(&task.key()).copied(),
-            &|task| self.ids.get(&task.id).copied(),
-            // It vetoes at every gate there, and the optimizer cannot memorise it.
-            &|task| task.must_pass.then_some(Split::Val),
-        ];
-        for source in sources {
-            for (task, split) in tasks.iter().filter_map(|task| Some((task, source(task)?))) {
-                known.entry(task.key()).or_insert(split);
+        let claims = |task: &Task| {
+            // A `must_pass` task vetoes at every gate in `val`, and the optimizer cannot memorise it there.
+            let guard = task.must_pass.then_some(Split::Val);
+            [task.split, self.prompts.get(&task.key()).copied(), self.ids.get(&task.id).copied(), guard]
+        };
+        let claims: Vec<_> = tasks.iter().map(|task| (task.key(), claims(task))).collect();
+        for rank in 0..4 {
+            for (key, split) in claims.iter().filter_map(|(key, claims)| Some((key, claims[rank]?))) {
+                known.entry(key.clone()).or_insert(split);
             }
         }
         let mut sizes = SHARES.map(|(split, _)| known.values().filter(|own| **own == split).count());

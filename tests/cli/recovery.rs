@@ -1,8 +1,8 @@
 //! Runs that are killed, starved of disk or raced. Nothing paid for is lost.
 
 use std::process::Child;
+use std::sync::Mutex;
 use std::sync::mpsc::{Receiver, Sender, channel};
-use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
 
@@ -56,8 +56,10 @@ fn after_a_kill_a_resume_repeats_only_the_call_in_flight() {
     let (calls, best) = (server.count(), sandbox.skill_at(BEST));
     for number in [1, 30, calls / 2, calls - 5] {
         let (hold, wait) = hold(number);
-        let wait = Arc::new(wait);
-        let (sandbox, server) = world().open_with(move |call| Some(wait(call)).and(None));
+        let (sandbox, server) = world().open_with(move |call| {
+            wait(call);
+            None
+        });
         let mut child = sandbox.command(PROGRAM, "run --jobs 1 --rounds 4").spawn().unwrap();
         hold.arrived.recv().unwrap();
         child.kill().and_then(|()| child.wait()).unwrap();

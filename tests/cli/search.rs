@@ -38,13 +38,13 @@ fn the_learning_rate_bounds_each_round_and_follows_its_schedule() {
 #[test]
 fn after_an_epoch_the_optimizer_reviews_it_and_writes_advice_that_never_ships() {
     let (sandbox, server) = World::new(USUAL, 5).open();
-    sandbox.json("run --epoch 1 --rounds 5");
+    let start = sandbox.json("run --epoch 1 --rounds 5")["start"].clone();
     assert!(questions(&server, "edits").iter().any(|call| call.user().starts_with("Since the last epoch")));
     assert!(rulings(&sandbox).iter().any(|ruling| ruling["source"] == "slow-update"));
     assert!(questions(&server, "edits").last().unwrap().system().contains("Name the subject."));
     assert!(server.calls().iter().all(|call| !call.is_rollout() || !call.system().contains("Name the subject.")));
     let before = server.count();
-    sandbox.json("run --rounds 1");
+    sandbox.json(&format!("run --rounds 1 --from {start}"));
     assert!(server.calls()[before..].iter().any(|call| call.system().contains("Name the subject.")));
 }
 
@@ -57,6 +57,19 @@ fn the_oracle_is_asked_only_at_a_stall() {
     let run = sandbox.json("run --oracle openai:wise --stall 2");
     assert_eq!((&run["outcome"], &run["kept"][0]["source"]), (&json!("promoted"), &json!("oracle")));
     assert_eq!(questions(&server, "edits").iter().position(|call| call.body["model"] == "wise"), Some(8));
+}
+
+#[test]
+fn of_two_edits_that_fix_the_same_failures_the_one_without_side_effects_wins() {
+    const BLUNT: &str = "- Distrust every label.";
+    let (sandbox, _server) = desk(&tasks(96), |call| match call.is_rollout() {
+        true if call.system().contains(BLUNT) && item(call) % 4 == 1 => wrong(call),
+        true if item(call) % 2 == 1 || call.system().contains(BLUNT) => right(call),
+        true => usual(call),
+        false => propose(call, &[add(BLUNT), add(CURE)]),
+    });
+    assert_eq!(sandbox.json("run")["outcome"], "promoted");
+    assert_eq!(sandbox.skill_at(BEST), format!("{SKILL}{CURE}\n"));
 }
 
 #[test]
@@ -75,7 +88,7 @@ fn a_must_pass_task_vetoes_a_winner() {
 #[test]
 fn an_edit_that_makes_calls_fail_loses_whatever_the_rest_score() {
     let (sandbox, _server) = desk(&tasks(48), |call| match call.is_rollout() && call.system().contains(CURE) {
-        true if item(call) % 3 == 0 => usual(call).with("/choices/0/finish_reason", "length"),
+        true if item(call).is_multiple_of(3) => usual(call).with("/choices/0/finish_reason", "length"),
         _ => usual(call),
     });
     assert_eq!(sandbox.json("run")["outcome"], "no-gain");

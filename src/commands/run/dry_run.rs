@@ -83,7 +83,7 @@ pub fn print(context: &Context, subject: &Subject, draft: &Draft) {
     lines.extend(draft.caps.tokens.map(|tokens| format!("  {:10} at most {tokens}", "tokens")));
     lines.extend(draft.caps.seconds.map(|seconds| format!("  {:10} at most {}", "time", figures::time(seconds))));
     lines.push(match cost {
-        Some(cost) if cost == 0.0 => format!("  {:10} nothing", "cost"),
+        Some(0.0) => format!("  {:10} nothing", "cost"),
         Some(cost) if draft.caps.cost.is_some() => format!("  {:10} at most {}", "cost", figures::dollars(cost)),
         Some(cost) => format!(
             "  {:10} at most {}, if every call were as large as can be; --max-cost sets a cap",
