@@ -6,6 +6,7 @@ mod download;
 mod ollama;
 mod private;
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -17,8 +18,8 @@ use ollama::Ollama;
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
 const FILES: [(&str, &str); 2] = [
-    ("skills/culprit/SKILL.md", include_str!("../culprit/SKILL.md")),
-    ("skills/culprit/evals/tasks.jsonl", include_str!("../culprit/evals/tasks.jsonl")),
+    ("skills/destination/SKILL.md", include_str!("../destination/SKILL.md")),
+    ("skills/destination/evals/tasks.jsonl", include_str!("../destination/evals/tasks.jsonl")),
 ];
 
 /// Train the example skill in a scratch repository
@@ -72,7 +73,7 @@ async fn demo(args: Args) -> Result<()> {
 
     let repository = scratch_repository().await?;
     let mut flags = format!("--max-calls 200 --max-time 14m --seed {}", args.seed);
-    // A path fits in 16 tokens, and a slow model need not finish its essay. One that thinks first needs room.
+    // A city fits in 16 tokens, and a slow model need not finish its essay. One that thinks first needs room.
     if let Some(name) = model.strip_prefix("ollama:")
         && !ollama.can(name, "thinking").await
     {
@@ -83,10 +84,10 @@ async fn demo(args: Args) -> Result<()> {
         command.current_dir(&repository).env("OLLAMA_HOST", &ollama.address);
         command
     };
-    eprintln!("\n$ cd {}\n$ git skillopt run culprit --model {model} {flags}", repository.display());
-    run(skillopt().args(["run", "culprit", "--model", &model]).args(flags.split(' '))).await?;
-    eprintln!("\n$ git skillopt diff culprit");
-    run(skillopt().args(["diff", "culprit"])).await?;
+    eprintln!("\n$ cd {}\n$ git skillopt run destination --model {model} {flags}", repository.display());
+    run(skillopt().args(["run", "destination", "--model", &model]).args(flags.split(' '))).await?;
+    eprintln!("\n$ git skillopt diff destination");
+    run(skillopt().args(["diff", "destination"])).await?;
     let folder = program.parent().ok_or("the program has no folder")?;
     eprintln!("\nTo look around, put {} on your PATH, and go to {}", folder.display(), repository.display());
     Ok(())
@@ -96,6 +97,12 @@ async fn demo(args: Args) -> Result<()> {
 async fn build() -> Result<PathBuf> {
     let mut cargo = Command::new(env!("CARGO"));
     cargo.current_dir(env!("CARGO_MANIFEST_DIR")).args(["build", "--quiet", "--bins", "--example", "demo"]);
+    // `cargo run` sets these, and a dependency that watches them would be built again.
+    let is_ours =
+        |name: &OsString| ["CARGO_PKG_", "CARGO_MANIFEST_"].iter().any(|it| name.to_string_lossy().starts_with(it));
+    for name in std::env::vars_os().map(|(name, _)| name).filter(is_ours) {
+        cargo.env_remove(name);
+    }
     run(cargo.args((!cfg!(debug_assertions)).then_some("--release"))).await?;
     let example = std::env::current_exe()?;
     let folder = example.ancestors().nth(2).ok_or("run this with `cargo run`")?;

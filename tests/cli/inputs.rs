@@ -112,12 +112,12 @@ fn lint_names_each_fault_s_line_and_fails_only_on_errors() {
 
 #[test]
 fn the_example_passes_every_free_check() {
-    let (sandbox, example) = (Sandbox::plain(), concat!(env!("CARGO_MANIFEST_DIR"), "/examples/culprit"));
+    let (sandbox, example) = (Sandbox::plain(), concat!(env!("CARGO_MANIFEST_DIR"), "/examples/destination"));
     for file in ["SKILL.md", "evals/tasks.jsonl"] {
-        sandbox.write(&format!("culprit/{file}"), std::fs::read(format!("{example}/{file}")).unwrap());
+        sandbox.write(&format!("destination/{file}"), std::fs::read(format!("{example}/{file}")).unwrap());
     }
-    assert_eq!(sandbox.json("lint culprit")["faults"], json!([]));
-    assert_eq!(sandbox.json("tasks check culprit")["problems"], json!([]));
+    assert_eq!(sandbox.json("lint destination")["faults"], json!([]));
+    assert_eq!(sandbox.json("tasks check destination")["problems"], json!([]));
 }
 
 #[test]
