@@ -11,6 +11,12 @@ use crate::tasks::Task;
 use crate::text::{clip, one_line};
 
 const PURPOSE: &str = "You improve the instructions that an AI assistant follows. Answer in JSON.";
+/// An edit that holds these words has copied the request.
+pub const BROKE: &str = "broke this requirement";
+const STATE_IT: &str = "The instructions do not state it. Write one rule to add to them, as a direct order to the \
+    assistant, that states this requirement. Put the rule in \"content\".";
+/// Left free, a small model fills a rule with JSON or code more often than not.
+const SENTENCE: &str = r#"^[A-Z][^"\\\n]{10,250}$"#;
 const LONGEST_PROMPT: usize = 1500;
 const LONGEST_OUTPUT: usize = 1500;
 const LONGEST_EXAMPLE: usize = 240;
@@ -23,6 +29,9 @@ pub const MOST_EDITS_A_REPLY: usize = 3;
 pub enum Form<'a> {
     /// One new rule that states a requirement which every failure broke.
     Requirement(&'a str),
+    /// The same, with the requirement set out as a sentence. A small model then keeps to its words, which is
+    /// dependable, but gives the screen only one wording to choose from.
+    Quotation(&'a str),
     /// One new rule, for a model that cannot quote an anchor.
     Rule,
     Edits,
@@ -64,7 +73,7 @@ impl Reflection<'_> {
         let task = failure.task();
         let (prompt, output) = (clip(&task.prompt, LONGEST_PROMPT), clip(failure.output(), LONGEST_OUTPUT));
         let mut text = format!("Task {}\nMessage: {prompt}\nWrong reply: {output}", task.id);
-        if !matches!(self.form, Form::Requirement(_)) {
+        if matches!(self.form, Form::Rule | Form::Edits) {
             text.extend(
                 failure.broken().map(|requirement| format!("\nRequirement: {}", clip(requirement, LONGEST_OUTPUT))),
             );
@@ -77,11 +86,14 @@ impl Reflection<'_> {
 
     fn order(&self) -> String {
         match self.form {
-            Form::Requirement(requirement) => format!(
-                "Every reply above broke this requirement: {}.\n\nThe instructions do not state it. Write one rule to \
-                 add to them, as a direct order to the assistant, that states this requirement. Put the rule in \"content\".",
-                requirement.trim_end_matches('.')
-            ),
+            Form::Requirement(requirement) => {
+                format!("Those replies all {BROKE}: {}.\n\n{STATE_IT}", requirement.trim_end_matches('.'))
+            }
+            Form::Quotation(requirement) => {
+                let requirement = requirement.trim_end_matches('.');
+                let (first, rest) = requirement.split_at(requirement.ceil_char_boundary(1));
+                format!("Those replies all {BROKE}:\n\n{}{rest}.\n\n{STATE_IT}", first.to_uppercase())
+            }
             Form::Rule => "Write one short rule to add to the instructions, as a direct order to the assistant, that \
                 says what kind of message this is and how to reply to that kind. Put the rule in \"content\"."
                 .into(),
@@ -105,10 +117,15 @@ impl Reflection<'_> {
             ),
             _ => (json!(["add"]), json!({"type": "string", "enum": [""]}), 1, 400),
         };
+        let mut content = json!({"type": "string", "maxLength": longest});
+        let is_latin = self.skill.body().chars().find(|c| c.is_alphabetic()).is_some_and(|c| c.is_ascii());
+        if is_latin && !matches!(self.form, Form::Edits) {
+            content["pattern"] = SENTENCE.into();
+        }
         let edit = object_schema(json!({
             "op": {"type": "string", "enum": ops},
             "anchor": anchor,
-            "content": {"type": "string", "maxLength": longest},
+            "content": content,
             "rationale": {"type": "string", "maxLength": longest / 5},
             "tasks": {"type": "array", "items": {"type": "string", "maxLength": 80}, "maxItems": self.failures.len()},
         }));

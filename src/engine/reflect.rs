@@ -32,7 +32,8 @@ impl<'a> Engine<'a> {
             let breaks_it = |failure: &&Failure| failure.broken().any(|broken| Some(broken) == requirement);
             let same_requirement =
                 requirement.map(|_| groups.iter().flatten().filter(breaks_it).map(Failure::index).collect());
-            let form = requirement.map_or_else(|| self.open_form(role), Form::Requirement);
+            let wording = if place == 1 { Form::Quotation } else { Form::Requirement };
+            let form = requirement.map_or_else(|| self.open_form(role), wording);
             let shown = group.iter().map(Failure::index).collect();
             // A small model copies whatever it reads, so most requests for a single rule hold nothing else.
             let reflection = match self.reflection(role, form, group) {

@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use regex::Regex;
 
+use super::prompts::BROKE;
 use super::proposal::Proposal;
 use super::{Engine, Fate, Policy};
 use crate::error::{Error, Result};
@@ -161,6 +162,9 @@ impl Engine<'_> {
         }
         if let Some(earlier) = self.rejected.iter().find(|rejection| rejection.edit.identity() == identity) {
             return Some(format!("it was rejected before: {}", earlier.reason));
+        }
+        if proposal.edit.content.contains(BROKE) {
+            return Some("it repeats the request".into());
         }
         let wording = phrase(&proposal.edit.content);
         let is_echo = |text: &str| {

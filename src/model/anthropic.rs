@@ -43,7 +43,7 @@ impl Dialect for Messages {
             body["temperature"] = temperature.into();
         }
         if let Some(schema) = request.schema.as_ref().filter(|_| !self.refuses_schema.get()) {
-            let schema = schema_without(schema, &["maxLength", "maxItems"]);
+            let schema = schema_without(schema, &["maxLength", "maxItems", "pattern"]);
             body["output_config"] = json!({"format": {"type": "json_schema", "schema": schema}});
         }
         body

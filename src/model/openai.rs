@@ -72,7 +72,7 @@ impl Dialect for Completions {
             body["temperature"] = temperature.into();
         }
         if let Some(schema) = request.schema.as_ref().filter(|_| self.takes_schema.get()) {
-            let schema = schema_without(schema, &["maxLength"]);
+            let schema = schema_without(schema, &["maxLength", "pattern"]);
             body["response_format"] =
                 json!({"type": "json_schema", "json_schema": {"name": "reply", "strict": true, "schema": schema}});
         }

@@ -73,6 +73,20 @@ fn of_two_edits_that_fix_the_same_failures_the_one_without_side_effects_wins() {
 }
 
 #[test]
+fn failures_that_share_a_requirement_get_a_request_for_one_rule_that_states_it() {
+    let mut tasks = tasks(24);
+    let check = json!([{"op": "regex", "arg": "^mark", "why": "a label holds the mark alone"}]);
+    tasks.iter_mut().for_each(|task| task["checks"] = check.clone());
+    let (sandbox, server) = offering(&tasks, vec![add("Those replies all broke this requirement."), add(CURE)]);
+    assert_eq!(sandbox.json("run")["outcome"], "promoted");
+    assert_eq!(rulings(&sandbox)[0]["reason"], "it repeats the request");
+    for call in questions(&server, "edits") {
+        let edits = &call.body["response_format"]["json_schema"]["schema"]["properties"]["edits"];
+        assert!(edits["maxItems"] == 1 && call.user().contains("label holds the mark alone"));
+    }
+}
+
+#[test]
 fn a_must_pass_task_vetoes_a_winner() {
     let mut tasks = tasks(24);
     tasks[0]["must_pass"] = json!(true);
