@@ -11,6 +11,7 @@ use crate::text::quoted;
 /// Nothing is staged or committed.
 #[derive(clap::Args)]
 pub struct Args {
+    /// A name, a folder or a file [default: the only skill]
     skill: Option<String>,
     /// Take the proposal that the sealed tasks could not confirm. It goes onto best, labelled so
     #[arg(long)]

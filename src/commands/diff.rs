@@ -8,6 +8,7 @@ use crate::report;
 /// Show what adopting would change in your copy of a skill
 #[derive(clap::Args)]
 pub struct Args {
+    /// A name, a folder or a file [default: the only skill]
     skill: Option<String>,
     /// Compare with `best`, a run or a commit [default: the unconfirmed proposal, or else best]
     rev: Option<String>,

@@ -18,6 +18,7 @@ use crate::text::count;
 /// Exits 1 if a must_pass task fails with the skill.
 #[derive(clap::Args)]
 pub struct Args {
+    /// A name, a folder or a file [default: the only skill]
     skill: Option<String>,
     /// `best`, `proposal`, a run or a commit [default: your copy]
     rev: Option<String>,

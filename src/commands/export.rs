@@ -27,6 +27,7 @@ const COLUMNS: [&str; 12] = [
 /// Write the best skill as best_skill.md, or a run's round log as JSONL or TSV
 #[derive(clap::Args)]
 pub struct Args {
+    /// A name, a folder or a file [default: the only skill]
     skill: Option<String>,
     /// What to write [default: by the output's extension, or else skill]
     #[arg(long)]

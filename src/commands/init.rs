@@ -17,6 +17,7 @@ const TASKS: &str = include_str!("templates/tasks.jsonl");
 /// A file that is already there is left as it is.
 #[derive(clap::Args)]
 pub struct Args {
+    /// A name, a folder or a file [default: the only skill]
     skill: Option<String>,
 }
 

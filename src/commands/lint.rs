@@ -13,6 +13,7 @@ use crate::text::count;
 /// Exits 1 if there is an error. Calls no model.
 #[derive(clap::Args)]
 pub struct Args {
+    /// A name, a folder or a file [default: every skill]
     skill: Option<String>,
 }
 

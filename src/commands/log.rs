@@ -7,6 +7,7 @@ use crate::report::{self, figures};
 /// List the runs of a skill, or of all of them, the latest first
 #[derive(clap::Args)]
 pub struct Args {
+    /// A name, a folder or a file [default: every skill]
     skill: Option<String>,
     /// Show only so many
     #[arg(short = 'n', long, value_name = "N")]

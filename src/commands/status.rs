@@ -8,6 +8,7 @@ use crate::report::{self, figures};
 /// Show where each skill stands: its best version, your copy, and the last run
 #[derive(clap::Args)]
 pub struct Args {
+    /// A name, a folder or a file [default: every skill]
     skill: Option<String>,
 }
 

@@ -23,6 +23,7 @@ enum Verb {
     ///
     /// Exits 1 if there is an error. Calls no model.
     Check {
+        /// A name, a folder or a file [default: the only skill]
         skill: Option<String>,
         /// The task file [default: evals/tasks.jsonl beside the skill]
         #[arg(long, value_name = "FILE")]

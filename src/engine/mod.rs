@@ -218,7 +218,8 @@ impl<'a> Engine<'a> {
     fn close_round(&mut self) -> Round {
         let next = Round { number: self.round.number + 1, ..Round::default() };
         let round = std::mem::replace(&mut self.round, next);
-        Round { incumbent: self.incumbent.commit.clone(), spent: self.evaluator.caller.spent(), ..round }
+        let (incumbent, spent) = (self.incumbent.commit.clone(), self.evaluator.caller.spent());
+        Round { incumbent, spent, pending: self.bench.len(), ..round }
     }
 
     fn is_last_round(&self) -> bool {

@@ -30,8 +30,10 @@ pub enum Finish {
 
 impl Finish {
     pub fn describe(&self, comparison: Option<&Comparison>) -> String {
-        let tally = comparison
-            .map_or_else(String::new, |it| format!(": {} better, {} worse of {}", it.better, it.worse, it.tasks));
+        let tally = comparison.map_or_else(String::new, |it| {
+            let [before, after] = [it.baseline, it.candidate].map(|score| 100.0 * score);
+            format!(": {before:.0}% -> {after:.0}% ({} better, {} worse of {})", it.better, it.worse, it.tasks)
+        });
         match self {
             Self::Won => format!("won on val{tally}"),
             Self::Tie => format!("no clear gain on val{tally}"),

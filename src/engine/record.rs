@@ -57,6 +57,8 @@ pub struct Round {
     /// The edits whose fate was settled in this round.
     pub edits: Vec<Ruling>,
     pub gates: Vec<Race>,
+    /// Edits that have passed the screen, and wait for a later gate.
+    pub pending: usize,
     /// The meta skill, if this round rewrote it.
     pub advice: Option<String>,
     pub spent: Spend,
@@ -204,6 +206,7 @@ impl Round {
             let edits = self.edits.iter().filter(|ruling| ruling.verdict == fate).count();
             parts.extend((edits > 0).then(|| format!("{edits} {word}")));
         }
+        parts.extend((self.pending > 0).then(|| format!("{} waiting for the gate", self.pending)));
         parts.join(", ")
     }
 }

@@ -8,6 +8,8 @@ use super::figures;
 use crate::engine::{Event, Fate, Step};
 use crate::eval::Spend;
 
+const CONFIRMING: &str = "confirming";
+
 /// Draws nothing when stderr is not a terminal.
 #[derive(Clone)]
 pub struct Progress {
@@ -41,7 +43,11 @@ impl Progress {
 
     pub fn observe(&self, event: Event) {
         match event {
-            Event::Step { step: Step::Confirm, .. } => self.doing("confirming on the sealed tasks".into()),
+            Event::Step { step: Step::Confirm, .. } if self.bar.prefix() == CONFIRMING => {}
+            Event::Step { step: Step::Confirm, .. } => {
+                self.say(&format!("{CONFIRMING} on the sealed tasks"));
+                self.doing(CONFIRMING.into());
+            }
             Event::Step { round, step } => {
                 self.doing(format!("round {round}: {}", figures::name(&step).replace('-', " ")))
             }

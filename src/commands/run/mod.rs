@@ -20,6 +20,7 @@ use prepare::Draft;
 /// Your checkout is not touched. A confirmed gain moves the branch skillopt/SKILL/best.
 #[derive(clap::Args)]
 pub struct Args {
+    /// A name, a folder or a file [default: the only skill]
     skill: Option<String>,
     /// Print the splits, the most it could spend and who would pay, and call nothing
     #[arg(long)]
