@@ -1,69 +1,149 @@
 use serde_json::json;
 
-use super::context::Context;
+use super::context::{Context, Subject};
+use super::delivery::{self, Adoption};
 use super::revision;
 use crate::error::{Error, Result};
+use crate::git::Id;
 use crate::report;
-use crate::text::quoted;
+use crate::store::{Own, Step, TrainedEdit};
+use crate::text::count;
 
 /// Write the best version into your copy of a skill, keeping your own changes
 ///
-/// Nothing is staged or committed.
+/// Nothing is staged or committed unless you ask, and `undo` takes it back.
 #[derive(clap::Args)]
 pub struct Args {
     /// A name, a folder or a file [default: the only skill]
     skill: Option<String>,
+    /// A run or a proposal. Naming one also offers edits that your branch has had and taken out [default: best]
+    rev: Option<String>,
     /// Take the proposal that the sealed tasks could not confirm. It goes onto best, labelled so
     #[arg(long)]
     unconfirmed: bool,
+    /// Take only these edits, by commit or number. The rest stay on offer
+    #[arg(long, short, value_name = "EDIT", value_delimiter = ',')]
+    edit: Vec<String>,
+    /// Ask about each edit
+    #[arg(long, short, visible_short_alias = 'p', visible_alias = "patch", conflicts_with = "edit")]
+    interactive: bool,
+    /// Commit the skill, with the evidence as the message
+    #[arg(long)]
+    commit: bool,
 }
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<()> {
         let subject = context.subject(self.skill.as_deref())?;
-        let (store, skill) = (&subject.store, &subject.argument);
+        let (store, file) = (&subject.store, context.shown(&subject.skill.file));
+        Adoption::ensure_possible(&subject, self.commit)?;
         let _lock = store.lock("adopt")?;
         store.settle()?;
-        let (best, offer, copy) = (revision::best(&subject)?, revision::offer(&subject)?, store.copy(&subject.skill)?);
-        let chosen = offer.as_ref().filter(|_| self.unconfirmed);
-        let source = chosen.map_or(best, |(_, proposal)| *proposal);
-        let file = context.shown(&subject.skill.file);
-        let Some(text) = store.merge(&copy, source)?.1 else {
-            return Err(Error::usage("your changes clash with the trained version, so nothing was written")
-                .at(&file)
-                .hint(format!(
-                    "see both with `git skillopt diff {skill}` and merge by hand, or train again from your copy"
-                )));
-        };
+        let (best, copy) = (revision::best(&subject)?, store.copy(&subject.skill)?);
+        let source = self.source(&subject, best)?;
+        let own = Own { branch: (self.rev.is_none() && self.edit.is_empty()).then_some("HEAD"), ..Own::from(&copy) };
+        let mut leave_out = store.vetoed()?;
+        let mut blend = store.blend(own, source, &leave_out)?;
+        let mut offered = store.edits_beyond(source, &copy.text)?;
+        offered.retain(|edit| edit.change.is_in(blend.text.as_ref().unwrap_or(&blend.theirs)));
+        let skipped = self.skipped(&offered)?;
+        if !offered.is_empty() && skipped.len() == offered.len() {
+            context.print(
+                json!({"skill": store.name, "file": file, "changed": false}),
+                "no edit was chosen, so nothing was written",
+            );
+            return Ok(());
+        } else if !skipped.is_empty() {
+            leave_out.extend(skipped.iter().map(|edit| edit.change.clone()));
+            blend = store.blend(own, source, &leave_out)?;
+        }
+        let text = delivery::merged(&subject, &blend, &file)?;
         let is_changed = text != copy.text;
-        if !is_changed && offer.is_some() && !self.unconfirmed {
-            return Err(Error::usage(format!(
-                "the proposal for {} is unconfirmed, and your copy has all that is confirmed",
-                store.name
-            ))
-            .hint(format!(
-                "read it with `git skillopt diff {skill}`, and take it with `git skillopt adopt {skill} --unconfirmed`"
-            )));
+        if !is_changed && source == best && !self.commit && store.offer()?.is_some() {
+            return Err(unconfirmed(&subject, "your copy has all that is confirmed, and the proposal", ""));
         }
-        let adopted = chosen.map_or(Ok(best), |(record, proposal)| store.accept(record, *proposal))?;
-        if is_changed {
-            copy.write(&text)?;
+
+        let (mut step, mut version) = (Step::new("adopt"), source);
+        if !store.is_on_best(source, best)? {
+            let whole = store.combined(source, best)?;
+            version = store.accept(
+                best,
+                source,
+                &leave_out.iter().rev().fold(whole, |text, it| it.take_out(&text).unwrap_or(text)),
+            )?;
+            step.moved_best(best, version);
         }
-        store.mark_adopted(adopted)?;
-        let is_merged = text != store.version(adopted)?.document.text();
+        let base = if skipped.is_empty() || version != source { version } else { store.part(&blend)? };
+        let commit = Adoption { copy: &copy, text, version, base, commits: self.commit }.write(&subject, step)?;
+
+        let (is_merged, label) = (text != store.text(version)?, delivery::label(store, version)?);
         if is_changed && is_merged {
-            report::warn("the result also has changes of yours, so the run's score does not hold for it");
+            report::warn("the result is not the very text that was scored, so the run's score does not hold for it");
         }
-        let label = store.label(adopted)?;
-        let fields = json!({"skill": store.name, "file": file, "commit": adopted.to_string(), "label": label, "changed": is_changed, "merged": is_merged});
-        let mut summary = match is_changed {
-            true => format!("{}: adopted the {} version into {file}", store.name, label.as_deref().unwrap_or("best")),
-            false => format!("{}: {file} already has all of best", store.name),
+        let mut summary = match (is_changed, offered.len() - skipped.len()) {
+            (true, _) if skipped.is_empty() => format!("{}: adopted the {label} version into {file}", store.name),
+            (true, taken) => {
+                format!("{}: adopted {} of the {label} version into {file}", store.name, count(taken, "edit"))
+            }
+            _ if blend.is_reverted => format!(
+                "{0}: your branch took best's edits out; `git skillopt adopt {1} best` offers them again",
+                store.name, subject.argument
+            ),
+            _ => format!("{}: {file} already has all of best", store.name),
         };
-        if is_changed && store.repo.root.is_some() {
-            summary += &format!("\n\nnext: git add {} && git commit", quoted(&file));
+        if is_changed || commit.is_some() {
+            summary += &delivery::next_step(context, &subject, commit);
         }
+        let fields = json!({
+            "skill": store.name, "file": file, "commit": version.to_string(), "label": label, "changed": is_changed,
+            "merged": is_merged, "skipped": skipped.iter().map(|edit| edit.commit.to_string()).collect::<Vec<String>>(),
+            "committed": commit.map(|commit| commit.to_string()),
+        });
         context.print(fields, &summary);
         Ok(())
     }
+
+    fn source(&self, subject: &Subject, best: Id) -> Result<Id> {
+        let (store, skill) = (&subject.store, &subject.argument);
+        let Some(typed) = &self.rev else { return if self.unconfirmed { revision::latest(subject) } else { Ok(best) } };
+        match revision::commit(subject, typed)? {
+            source if store.have_one_tree(source, best)? => Ok(best),
+            source if store.is_on_best(source, best)? => {
+                Err(Error::usage(format!("best has moved on from \"{typed}\"")).hint(format!(
+                    "go back with `git skillopt rollback {skill} {typed} --adopt`, or take some edits with --edit"
+                )))
+            }
+            source if self.unconfirmed => Ok(source),
+            _ => Err(unconfirmed(subject, "that proposal", &format!(" {typed}"))),
+        }
+    }
+
+    /// The edits on offer that the person does not choose.
+    fn skipped<'e>(&self, offered: &'e [TrainedEdit]) -> Result<Vec<&'e TrainedEdit>> {
+        let chosen = revision::edits(&self.edit, offered, "on offer")?;
+        if !self.interactive {
+            let is_skipped =
+                |edit: &&TrainedEdit| !chosen.is_empty() && !chosen.iter().any(|it| it.commit == edit.commit);
+            return Ok(offered.iter().filter(is_skipped).collect());
+        }
+        let mut skipped = Vec::new();
+        for (at, edit) in offered.iter().enumerate() {
+            report::note(&format!("\n{}", report::detail::edit(edit)));
+            let question = format!("({}/{}) Take it? [y]es, [n]o, [a]ll the rest, [q]uit:", at + 1, offered.len());
+            match report::choose(&question, "ynaq").unwrap_or('q') {
+                'y' => {}
+                'n' => skipped.push(edit),
+                'a' => break,
+                _ => return Ok(skipped.into_iter().chain(&offered[at..]).collect()),
+            }
+        }
+        Ok(skipped)
+    }
+}
+
+fn unconfirmed(subject: &Subject, what: &str, rev: &str) -> Error {
+    let named = format!("{}{rev}", subject.argument);
+    Error::usage(format!("{what} is unconfirmed")).hint(format!(
+        "read it with `git skillopt diff {named}`, and take it with `git skillopt adopt {named} --unconfirmed`"
+    ))
 }

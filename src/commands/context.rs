@@ -40,6 +40,10 @@ impl Context {
         Ok(Self { surroundings: Surroundings { cwd, root, home: std::env::home_dir() }, repo, json })
     }
 
+    pub fn repository(&self) -> Result<&Rc<Repo>> {
+        self.repo.as_ref().ok_or_else(|| Error::usage("this is not a git repository").hint("run this inside one"))
+    }
+
     pub fn skill(&self, typed: Option<&str>) -> Result<Skill> {
         let skill = self.find(typed)?;
         skill.warnings.iter().for_each(|warning| report::warn(warning));
@@ -150,7 +154,6 @@ impl Subject {
 
     /// As git spells it.
     pub fn path_in_repository(&self) -> String {
-        let inside = self.skill.file.strip_prefix(&self.root).unwrap_or(Path::new(&self.store.file));
-        inside.iter().map(|part| part.to_string_lossy()).collect::<Vec<_>>().join("/")
+        self.store.path.clone().unwrap_or_else(|| self.store.file.clone())
     }
 }

@@ -6,7 +6,7 @@ use super::context::Context;
 use super::models::{self, Connection};
 use super::revision;
 use crate::config::{Measuring, Training};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::eval::{Halt, Journal, Role, Survey};
 use crate::report::{self, figures};
 use crate::skill::Document;
@@ -20,7 +20,7 @@ use crate::text::count;
 pub struct Args {
     /// A name, a folder or a file [default: the only skill]
     skill: Option<String>,
-    /// `best`, `proposal`, a run or a commit [default: your copy]
+    /// `best`, `proposal`, a pin, a run or a commit [default: your copy]
     rev: Option<String>,
     /// Use the repository's commands and endpoints this once, without `git skillopt trust`
     #[arg(long)]
@@ -57,12 +57,7 @@ impl Args {
             Err(halt) => return Ok(print_failure(context, halt, spent)),
         };
         let served = evaluator.caller.served_by(Role::Target);
-        if served.len() > 1 {
-            report::warn(&format!(
-                "several models answered for the target, so scores may not compare: {}",
-                served.join(", ")
-            ));
-        }
+        models::warn_of_mix(&evaluator);
         let mut fields = report::survey::json(&survey);
         (fields["skill"], fields["model"]) = (json!(store.name), json!(specs[&Role::Target].label));
         (fields["calls"], fields["tokens"], fields["served_by"]) =
@@ -76,13 +71,7 @@ impl Args {
 }
 
 fn print_failure(context: &Context, halt: Halt, spent: crate::eval::Spend) -> ExitCode {
-    let error = match halt {
-        Halt::Error(error) => error,
-        Halt::Cap(cap) => {
-            Error::unmeasured(format!("{} was reached before every task had run, so there is no score", cap.flag()))
-                .hint("run it again, with a higher cap if need be; the replies so far are cached")
-        }
-    };
+    let error = models::unfinished(halt);
     report::error(&error);
     if context.json {
         report::print_json(

@@ -29,15 +29,14 @@ const COLUMNS: [&str; 12] = [
 pub struct Args {
     /// A name, a folder or a file [default: the only skill]
     skill: Option<String>,
+    /// A pin, a run or a commit to write [default: best, or the last run's log]
+    rev: Option<String>,
     /// What to write [default: by the output's extension, or else skill]
     #[arg(long)]
     format: Option<Format>,
     /// Where to write it; - is stdout [default: best_skill.md for the skill, stdout for a log]
     #[arg(long, short, value_name = "FILE")]
     output: Option<PathBuf>,
-    /// The run whose log or result to write [default: the last run's log, and best]
-    #[arg(long, value_name = "RUN")]
-    run: Option<String>,
     /// Replace a file that holds something else
     #[arg(long)]
     force: bool,
@@ -57,7 +56,7 @@ impl Args {
         let extension = self.output.as_ref().and_then(|path| path.extension()?.to_str());
         let format = self.format.or_else(|| clap::ValueEnum::from_str(extension?, true).ok()).unwrap_or(Format::Skill);
         let text = match format {
-            Format::Skill => revision::document(&subject, self.run.as_deref().unwrap_or("best"))?.text().to_owned(),
+            Format::Skill => revision::document(&subject, self.rev.as_deref().unwrap_or("best"))?.text().to_owned(),
             _ => self.log(&subject, format)?,
         };
         let path = self.output.or((format == Format::Skill).then(|| "best_skill.md".into()));
@@ -80,7 +79,7 @@ impl Args {
     }
 
     fn log(&self, subject: &Subject, format: Format) -> Result<String> {
-        let run = revision::run(subject, self.run.as_deref().unwrap_or("last"))?.ok_or_else(|| match &self.run {
+        let run = revision::run(subject, self.rev.as_deref().unwrap_or("last"))?.ok_or_else(|| match &self.rev {
             Some(typed) => {
                 Error::usage(format!("there is no run called \"{typed}\"")).hint("`git skillopt log` lists them")
             }

@@ -1,21 +1,36 @@
 //! The command line. Each verb has a file that parses, calls and prints.
 
 mod adopt;
+mod base;
+mod blame;
 mod cache;
+mod check;
+mod compare;
 mod context;
+mod deinit;
+mod delivery;
 mod diff;
 mod eval;
 mod export;
+mod hook;
 mod init;
 mod lint;
 mod log;
 mod models;
+mod pin;
+mod prune;
+mod purge;
+mod reject;
+mod review;
 mod revision;
+mod rollback;
 mod run;
+mod share;
 mod show;
 mod status;
 mod tasks;
 mod trust;
+mod undo;
 
 use std::process::ExitCode;
 
@@ -46,13 +61,27 @@ enum Command {
     Tasks(tasks::Args),
     Run(Box<run::Args>),
     Eval(Box<eval::Args>),
+    Compare(Box<compare::Args>),
     Status(status::Args),
     Log(log::Args),
     Show(show::Args),
     Diff(diff::Args),
+    Blame(blame::Args),
     Adopt(adopt::Args),
+    Review(review::Args),
+    Reject(reject::Args),
+    Pin(pin::Args),
+    Rollback(rollback::Args),
+    Undo(undo::Args),
     Export(export::Args),
+    Push(share::Push),
+    Fetch(share::Fetch),
+    Check(check::Args),
+    Hook(hook::Args),
     Cache(cache::Args),
+    Prune(prune::Args),
+    Purge(purge::Args),
+    Deinit(deinit::Args),
 }
 
 /// The exit code of a check that ran and failed.
@@ -85,6 +114,10 @@ async fn dispatch(command: Command, json: bool) -> Result<ExitCode> {
         Command::Tasks(args) => return args.run(context),
         Command::Run(args) => return args.run(context).await,
         Command::Eval(args) => return args.run(context).await,
+        Command::Compare(args) => return args.run(context).await,
+        Command::Push(args) => return args.run(context),
+        Command::Fetch(args) => return args.run(context),
+        Command::Check(args) => return args.run(context),
         Command::Init(args) => args.run(context)?,
         Command::Trust(args) => args.run(context)?,
         Command::Status(args) => args.run(context)?,
@@ -93,7 +126,17 @@ async fn dispatch(command: Command, json: bool) -> Result<ExitCode> {
         Command::Diff(args) => args.run(context)?,
         Command::Adopt(args) => args.run(context)?,
         Command::Export(args) => args.run(context)?,
+        Command::Blame(args) => args.run(context)?,
+        Command::Review(args) => args.run(context)?,
+        Command::Reject(args) => args.run(context)?,
+        Command::Pin(args) => args.run(context)?,
+        Command::Rollback(args) => args.run(context)?,
+        Command::Undo(args) => args.run(context)?,
+        Command::Hook(args) => args.run(context)?,
         Command::Cache(args) => args.run(context)?,
+        Command::Prune(args) => args.run(context)?,
+        Command::Purge(args) => args.run(context)?,
+        Command::Deinit(args) => args.run(context)?,
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -1,20 +1,27 @@
 //! What every command that calls a model does first: choose the models, check trust, and connect.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::path::Path;
+
+use tokio::task::JoinHandle;
 
 use super::context::Subject;
 use crate::config::{self, Config, Grant, Trust};
 use crate::error::{Error, Result};
-use crate::eval::{Budget, Cache, Caller, Caps, Evaluator, Interrupt, Journal, Role};
+use crate::eval::{Budget, Cache, Caller, Caps, Evaluator, Halt, Interrupt, Journal, Role};
 use crate::model::{self, Spec};
-use crate::report::Progress;
+use crate::report::{self, Progress};
 use crate::store::{Pace, Store};
 use crate::tasks::Task;
 
 pub type Specs = BTreeMap<Role, Spec>;
 
 const MOST_GRANTS_LISTED: usize = 5;
+
+thread_local! {
+    static LISTENER: Cell<Option<JoinHandle<()>>> = const { Cell::new(None) };
+}
 
 pub async fn choose(config: &Config, trains: bool, tasks: &[Task]) -> Result<Specs> {
     if let Some(models) = config.models(trains, tasks.iter().any(|task| task.rubric.is_some())) {
@@ -80,12 +87,36 @@ impl Connection<'_> {
     pub fn open(self) -> Result<(Evaluator, Progress)> {
         let Self { store, specs, caps, pace, reply_limit, evals, journal } = self;
         let (progress, interrupt) = (Progress::new(caps.calls, journal.spent), Interrupt::default());
-        tokio::spawn(stop_on_ctrl_c(interrupt.clone(), progress.clone()));
+        // Only the latest connection listens, or a command with several would answer Ctrl-C for each.
+        LISTENER
+            .replace(Some(tokio::spawn(stop_on_ctrl_c(interrupt.clone(), progress.clone()))))
+            .inspect(JoinHandle::abort);
         let books = (Budget::new(caps, journal.spent), journal, Cache::new(Store::cache_folder(&store.repo)));
         let meter = progress.clone();
         let caller = Caller::new(specs, books, pace.patience, interrupt, Box::new(move |spent| meter.spend(spent)))?;
         let check_timeout = pace.patience.timeout;
         Ok((Evaluator { caller, jobs: pace.jobs, reply_limit, evals: evals.to_owned(), check_timeout }, progress))
+    }
+}
+
+/// Why a measurement has no score.
+pub fn unfinished(halt: Halt) -> Error {
+    match halt {
+        Halt::Error(error) => error,
+        Halt::Cap(cap) => {
+            Error::unmeasured(format!("{} was reached before every task had run, so there is no score", cap.flag()))
+                .hint("run it again, with a higher cap if need be; the replies so far are cached")
+        }
+    }
+}
+
+pub fn warn_of_mix(evaluator: &Evaluator) {
+    let served = evaluator.caller.served_by(Role::Target);
+    if served.len() > 1 {
+        report::warn(&format!(
+            "several models answered for the target, so scores may not compare: {}",
+            served.join(", ")
+        ));
     }
 }
 

@@ -5,7 +5,7 @@ use super::revision;
 use crate::engine::{Round, Trace};
 use crate::error::{Error, Result};
 use crate::report::{self, detail};
-use crate::store::{self, Run};
+use crate::store::{RUN_TRAILER, Run};
 
 /// Show a run, a proposal, or one rollout with its output and checks
 #[derive(clap::Args)]
@@ -78,7 +78,7 @@ fn show_rollouts(context: &Context, subject: &Subject, run: &Run, number: Option
 fn show_proposal(context: &Context, subject: &Subject, typed: &str) -> Result<bool> {
     let (store, Ok(id)) = (&subject.store, revision::commit(subject, typed)) else { return Ok(false) };
     let (commit, name) = (store.repo.commit(id)?, id.to_string());
-    let run = store::run_of(&commit.message).map(|run| revision::run(subject, run)).transpose()?.flatten();
+    let run = commit.trailer(RUN_TRAILER).map(|run| store.run(run)).transpose()?.flatten();
     let (rounds, mut traces): (Vec<Round>, Vec<Trace>) = match &run {
         Some(run) => (store.rounds(run)?, store.rollouts(run)?),
         None => Default::default(),

@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
-use super::{Measuring, Training};
+use super::{Guarding, Measuring, Training};
 use crate::error::{Error, Result};
 use crate::model::Alias;
 use crate::text::{MIB, line_of, nearest, read_text};
@@ -60,7 +61,7 @@ impl Source<'_> {
     }
 
     fn settings(&self, written: Layer) -> Result<Layer> {
-        let defaults = [json!(Measuring::default()), json!(Training::default())];
+        let defaults = [json!(Measuring::default()), json!(Training::default()), json!(Guarding::default())];
         let known: Vec<&str> =
             defaults.iter().flat_map(Value::as_object).flat_map(Map::keys).map(String::as_str).collect();
         let mut layer = Layer::new();
@@ -74,11 +75,12 @@ impl Source<'_> {
                 return Err(self.error(&spelling, format!("unknown config key `{spelling}`")).hint(hint));
             }
             let alone = json!({&key: &value});
-            if let Err(cause) =
-                serde_json::from_value::<Measuring>(alone.clone()).and(serde_json::from_value::<Training>(alone))
-            {
+            let as_flags = Measuring::deserialize(&alone).and(Training::deserialize(&alone));
+            if let Err(cause) = as_flags.and(Guarding::deserialize(&alone)) {
                 let error = self.error(&spelling, format!("`{spelling}` has a bad value: {cause}"));
-                return Err(error.hint(format!("see --{} in `git skillopt run -h`", key.replace('_', "-"))));
+                return Err(
+                    error.hint(format!("see --{} in `git skillopt run -h` or `check -h`", key.replace('_', "-")))
+                );
             }
             if let ("tasks", Some(file), Some(folder)) = (key.as_str(), value.as_str(), self.path.parent()) {
                 value = folder.join(file).to_string_lossy().into();

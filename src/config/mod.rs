@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use etcetera::BaseStrategy;
 use serde_json::{Value, json};
 
-pub use settings::{Measuring, Training};
+pub use settings::{Guarding, Measuring, Training};
 pub use trust::{Grant, Trust};
 
 use crate::error::{Error, Result};
@@ -39,6 +39,7 @@ const DEFAULT_BAN: [(&str, &str); 3] = [
 pub struct Config {
     pub measuring: Measuring,
     pub training: Training,
+    guarding: Guarding,
     aliases: BTreeMap<String, Alias>,
     /// The trust that each of the repository's own aliases needs.
     pub endpoints: BTreeMap<String, Grant>,
@@ -84,7 +85,20 @@ impl Config {
         let settings = Value::from(settings);
         let checked = "each layer was read as these types";
         let measuring = serde_json::from_value(settings.clone()).expect(checked);
-        Ok(Self { measuring, training: serde_json::from_value(settings).expect(checked), aliases, endpoints, ban })
+        let guarding = serde_json::from_value(settings.clone()).expect(checked);
+        Ok(Self {
+            measuring,
+            training: serde_json::from_value(settings).expect(checked),
+            guarding,
+            aliases,
+            endpoints,
+            ban,
+        })
+    }
+
+    pub fn guarding(root: &Path, skill: &str, flags: &Guarding) -> Result<Guarding> {
+        let written = Self::load(root, skill, &Measuring::default(), &Training::default())?.guarding;
+        Ok(Guarding { require_evidence: flags.require_evidence.or(written.require_evidence) })
     }
 }
 

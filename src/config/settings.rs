@@ -99,6 +99,14 @@ pub struct Training {
     pub max_edit_bytes: Option<usize>,
 }
 
+/// The settings of `check`.
+#[derive(Clone, Debug, Default, clap::Args, Serialize, Deserialize)]
+pub struct Guarding {
+    /// Make a changed skill that no run or comparison has measured an error [default: a warning]
+    #[arg(long, num_args = 0, default_missing_value = "true")]
+    pub require_evidence: Option<bool>,
+}
+
 /// A value that a config may give as a number or as text.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(untagged, expecting = "expected a number or a text")]

@@ -62,6 +62,10 @@ impl Trust {
         self.folder.join(&grant.content).exists()
     }
 
+    pub fn forget(&self) -> Result<()> {
+        if self.folder.exists() { std::fs::remove_dir_all(&self.folder).writing(&self.folder) } else { Ok(()) }
+    }
+
     pub fn grant(&self, grant: &Grant) -> Result<()> {
         std::fs::create_dir_all(&self.folder).writing(&self.folder)?;
         std::fs::write(self.folder.join(&grant.content), &grant.description).writing(&self.folder)

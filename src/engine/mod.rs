@@ -27,6 +27,7 @@ use std::rc::Rc;
 
 pub use confirm::Confirmation;
 pub use policy::{GateRule, Policy, Schedule};
+pub use prompts::LONGEST_ADVICE;
 pub use record::*;
 pub use vet::Vetting;
 

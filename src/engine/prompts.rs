@@ -21,6 +21,7 @@ const LONGEST_PROMPT: usize = 1500;
 const LONGEST_OUTPUT: usize = 1500;
 const LONGEST_EXAMPLE: usize = 240;
 const LONGEST_HEADLINE: usize = 140;
+const LONGEST_REASON: usize = 400;
 pub const LONGEST_ADVICE: usize = 300;
 pub const MOST_EDITS_A_REPLY: usize = 3;
 
@@ -52,8 +53,12 @@ pub struct Reflection<'a> {
 impl Reflection<'_> {
     pub fn question(&self) -> Question {
         let mut parts = vec![self.preface.to_owned()];
-        if !self.rejected.is_empty() {
-            parts.push(format!("These edits were tried and did not help:\n{}", listed(&self.rejected)));
+        let (unwanted, useless): (Vec<&Rejection>, Vec<&Rejection>) = self.rejected.iter().partition(|it| it.is_final);
+        for (heading, rejected) in [
+            ("The owner does not want these edits, in any wording", unwanted),
+            ("These edits were tried and did not help", useless),
+        ] {
+            parts.extend((!rejected.is_empty()).then(|| format!("{heading}:\n{}", listed(&rejected))));
         }
         parts.extend(self.success.map(|(task, output)| {
             let (prompt, output) = (clip(&task.prompt, LONGEST_EXAMPLE), clip(output, LONGEST_EXAMPLE));
@@ -136,8 +141,8 @@ impl Reflection<'_> {
 fn listed(rejected: &[&Rejection]) -> String {
     let line = |it: &&Rejection| {
         // What follows a colon is a tally or a task of `val`, which the optimizer may not see.
-        let reason = it.reason.split(':').next().unwrap_or_default();
-        format!("{} ({})", it.edit.headline(LONGEST_HEADLINE), one_line(reason, 80))
+        let reason = if it.is_final { &it.reason } else { it.reason.split(':').next().unwrap_or_default() };
+        format!("{} ({})", it.edit.headline(LONGEST_HEADLINE), one_line(reason, LONGEST_REASON))
     };
     rejected.iter().map(line).collect::<Vec<_>>().join("\n")
 }

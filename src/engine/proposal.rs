@@ -59,11 +59,15 @@ impl Proposal {
         matches!(self.scope, Scope::Narrow(_))
     }
 
-    /// Takes in the same edit, proposed again for other failures.
+    /// Takes in the same edit, proposed again for other failures. Those that it names are the ones that it is for.
     pub fn second(&mut self, twin: &Self) {
         self.votes += 1;
-        let known: HashSet<usize> = self.reach.iter().copied().collect();
-        self.reach.extend(twin.reach.iter().filter(|task| !known.contains(task)));
+        if twin.is_narrow() && self.scope == Scope::General && self.version.is_none() {
+            (self.scope, self.reach, self.edit) = (twin.scope.clone(), twin.reach.clone(), twin.edit.clone());
+        } else if twin.is_narrow() || !self.is_narrow() {
+            let known: HashSet<usize> = self.reach.iter().copied().collect();
+            self.reach.extend(twin.reach.iter().filter(|task| !known.contains(task)));
+        }
     }
 
     /// After a tie it races again only in new company or, for a deletion, once it is proposed again.
@@ -158,7 +162,7 @@ impl Engine<'_> {
         let reason = reason.into();
         match verdict {
             Fate::Rejected => {
-                self.rejected.push(Rejection { edit: proposal.edit.clone(), reason: reason.clone() });
+                self.rejected.push(Rejection { edit: proposal.edit.clone(), reason: reason.clone(), is_final: false });
                 self.rejections_since_win += 1;
             }
             Fate::Kept => {

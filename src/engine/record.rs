@@ -194,6 +194,8 @@ pub struct Memory {
 pub struct Rejection {
     pub edit: Edit,
     pub reason: String,
+    /// Whether it is a person's decision, and no measurement. Its edit then covers whole lines.
+    pub is_final: bool,
 }
 
 impl Round {

@@ -88,7 +88,9 @@ impl<'a> Engine<'a> {
             let cites = failures.iter().any(|failure| rejection.edit.tasks.contains(&failure.task().id));
             (self.vocabulary.cues(&rejection.edit.content, &shown).is_empty(), !cites)
         });
-        rejected.truncate(MOST_REJECTIONS_SHOWN);
+        let of_kind =
+            |is_final| rejected.iter().copied().filter(move |it| it.is_final == is_final).take(MOST_REJECTIONS_SHOWN);
+        let rejected = of_kind(true).chain(of_kind(false)).collect();
         let successes = (0..self.train.len()).filter_map(|task| {
             let samples = self.ledger.samples(&self.incumbent, &self.train[task]);
             let passed = samples.last().filter(|sample| sample.rollout.passed() == Some(true))?;

@@ -6,9 +6,10 @@ use regex::Regex;
 
 use super::prompts::BROKE;
 use super::proposal::Proposal;
-use super::{Engine, Fate, Policy};
+use super::vocabulary::content_words;
+use super::{Engine, Fate, Policy, Rejection};
 use crate::error::{Error, Result};
-use crate::skill::{Document, Edit, Fault, Op, Skill, lint};
+use crate::skill::{Change, Document, Edit, Fault, Op, Skill, lint};
 use crate::tasks::{self, Splits, Task};
 use crate::text::{is_hidden, phrase, words};
 
@@ -18,6 +19,9 @@ const QUOTATION: usize = 8;
 const SHORTEST_TELLTALE: usize = 4;
 /// So much may be removed from even the shortest skill.
 const ALWAYS_REMOVABLE: usize = 120;
+/// Two rules with this share of their telling words in common say the same.
+const REWORDING: f64 = 0.55;
+const FEWEST_SHARED_WORDS: usize = 3;
 
 pub struct Vetting {
     ban: Vec<(String, Regex)>,
@@ -133,6 +137,18 @@ fn quotations(answer: &str) -> Vec<String> {
     words.windows(QUOTATION.min(words.len())).map(|stretch| phrase(&stretch.join(" "))).collect()
 }
 
+/// An edit that takes up a word of the person's reason, or has other figures, answers them and repeats nothing.
+fn rewords(edit: &Edit, rejection: &Rejection) -> bool {
+    let new_words = |edit: &Edit| &content_words(&edit.content) - &content_words(&edit.anchor);
+    let figures = |text: &str| words(text).filter(|word| word.contains(char::is_numeric)).collect::<Vec<String>>();
+    let (own, unwanted) = (new_words(edit), new_words(&rejection.edit));
+    let shared = own.intersection(&unwanted).count();
+    shared >= FEWEST_SHARED_WORDS
+        && shared as f64 >= REWORDING * own.union(&unwanted).count() as f64
+        && (&own - &unwanted).is_disjoint(&content_words(&rejection.reason))
+        && figures(&edit.content) == figures(&rejection.edit.content)
+}
+
 impl Engine<'_> {
     /// Adds what passes to the edits that wait for the screen.
     pub(super) fn vet(&mut self, pool: Vec<Proposal>) {
@@ -156,11 +172,22 @@ impl Engine<'_> {
         }
     }
 
+    /// A person's rejection of the same change, or of the same rule in other words.
+    fn unwanted(&self, edit: &Edit) -> Option<&Rejection> {
+        let mut finals = self.rejected.iter().filter(|rejection| rejection.is_final).peekable();
+        let skill = &self.incumbent.document;
+        let edit = Change::between(skill.text(), finals.peek().and(edit.apply(skill).ok())?.document.text()).as_edit();
+        finals.find(|rejection| rejection.edit.identity() == edit.identity() || rewords(&edit, rejection))
+    }
+
     fn objection(&self, proposal: &Proposal, identity: &str) -> Option<String> {
         if let Err(reason) = self.vetting.check(&proposal.edit, &self.incumbent.document) {
             return Some(reason);
         }
         if let Some(earlier) = self.rejected.iter().find(|rejection| rejection.edit.identity() == identity) {
+            return Some(format!("it was rejected before: {}", earlier.reason));
+        }
+        if let Some(earlier) = self.unwanted(&proposal.edit) {
             return Some(format!("it was rejected before: {}", earlier.reason));
         }
         if proposal.edit.content.contains(BROKE) {

@@ -162,7 +162,48 @@ impl Budget {
     }
 }
 
+impl Caps {
+    /// An equal share, among so many, of what is left.
+    pub fn share(self, spent: Spend, among: usize) -> Self {
+        Self {
+            calls: self.calls.saturating_sub(spent.calls) / among as u64,
+            tokens: self.tokens.map(|cap| cap.saturating_sub(spent.tokens) / among as u64),
+            cost: self.cost.map(|cap| (cap - spent.cost).max(0.0) / among as f64),
+            seconds: self.seconds.map(|cap| (cap - spent.seconds).max(0.0) / among as f64),
+        }
+    }
+
+    /// The part of one job of several, for `own` skills of `all`. Jobs run side by side, so each has all the time.
+    pub fn part(self, own: usize, all: usize) -> Self {
+        let part = |cap: u64| cap * own as u64 / all as u64;
+        Self {
+            calls: part(self.calls),
+            tokens: self.tokens.map(part),
+            cost: self.cost.map(|cap| cap * own as f64 / all as f64),
+            ..self
+        }
+    }
+
+    /// What a run has spent if it meets every cap.
+    pub fn used_up(self) -> Spend {
+        let (tokens, cost) = (self.tokens.unwrap_or_default(), self.cost.unwrap_or_default());
+        Spend { calls: self.calls, tokens, cost, seconds: self.seconds.unwrap_or_default() }
+    }
+
+    /// The tighter of each.
+    pub fn within(self, other: Self) -> Self {
+        let least = |own: Option<f64>, other: Option<f64>| own.into_iter().chain(other).reduce(f64::min);
+        let (calls, tokens) = (self.calls.min(other.calls), self.tokens.into_iter().chain(other.tokens).min());
+        Self { calls, tokens, cost: least(self.cost, other.cost), seconds: least(self.seconds, other.seconds) }
+    }
+}
+
 impl Spend {
+    pub fn plus(self, more: Self) -> Self {
+        let (calls, tokens) = (self.calls + more.calls, self.tokens.saturating_add(more.tokens));
+        Self { calls, tokens, cost: self.cost + more.cost, seconds: self.seconds + more.seconds }
+    }
+
     pub(super) fn sent(self, hold: Hold) -> Self {
         Self { calls: self.calls + 1, tokens: self.tokens + hold.tokens, cost: self.cost + hold.cost, ..self }
     }

@@ -295,12 +295,14 @@ impl Caller {
         keeps_cut: bool,
     ) -> (Result<Reply, Fault>, Hold) {
         let timeout = self.patience.timeout.min(self.budget.time_left().unwrap_or(Duration::MAX));
+        let sent = Instant::now();
         let Ok(result) = tokio::time::timeout(timeout, line.model.send(request)).await else {
             let message =
                 format!("no reply within {}; raise --timeout", humantime::format_duration(self.patience.timeout));
             return (Err(Fault::Unusable { message, usage: Usage::default() }), hold);
         };
-        let result = result.and_then(|reply| {
+        let result = result.and_then(|mut reply| {
+            reply.usage.seconds = sent.elapsed().as_secs_f64();
             if keeps_cut || !(reply.cut_off || model::without_thinking(&reply.text).is_none()) {
                 return Ok(reply);
             }

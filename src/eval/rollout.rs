@@ -25,6 +25,11 @@ pub struct Job<'a> {
 pub struct Rollout {
     pub output: String,
     pub outcome: Outcome,
+    /// What the target's reply took when it was made. Records do not keep these.
+    #[serde(skip)]
+    pub tokens: u64,
+    #[serde(skip)]
+    pub seconds: f64,
 }
 
 impl Rollout {
@@ -133,12 +138,25 @@ impl Evaluator {
 
     async fn roll(&self, job: Job<'_>) -> Result<Rollout, Halt> {
         let request = self.request(job.skill, &job.task.prompt);
-        let output = match self.caller.call(Role::Target, &request, job.sampling).await? {
-            Ok(reply) => without_thinking(&reply.text).unwrap_or(&reply.text).to_owned(),
-            Err(reason) => return Ok(Rollout { output: String::new(), outcome: Outcome::Unmeasured(reason) }),
+        let reply = match self.caller.call(Role::Target, &request, job.sampling).await? {
+            Ok(reply) => reply,
+            Err(reason) => {
+                return Ok(Rollout {
+                    output: String::new(),
+                    outcome: Outcome::Unmeasured(reason),
+                    tokens: 0,
+                    seconds: 0.0,
+                });
+            }
         };
+        let output = without_thinking(&reply.text).unwrap_or(&reply.text).to_owned();
         let outcome = self.grade(job, &output).await?.map_or_else(Outcome::Unmeasured, Outcome::Scored);
-        Ok(Rollout { output, outcome })
+        Ok(Rollout {
+            output,
+            outcome,
+            tokens: reply.usage.input.saturating_add(reply.usage.output),
+            seconds: reply.usage.seconds,
+        })
     }
 
     async fn grade(&self, Job { task, sampling, .. }: Job<'_>, output: &str) -> Result<Measured<Grade>, Halt> {

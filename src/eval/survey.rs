@@ -30,6 +30,30 @@ pub struct Score {
     pub spread: Option<f64>,
 }
 
+/// One skill's rollouts of each task.
+pub(super) type Arm = Vec<Vec<Rollout>>;
+
+pub(super) async fn run_arm(
+    evaluator: &Evaluator,
+    skill: &Document,
+    tasks: &[Task],
+    repeats: usize,
+    sampling: Sampling,
+) -> Result<Arm, Halt> {
+    let jobs: Vec<Job> =
+        tasks.iter().flat_map(|task| std::iter::repeat_n(Job { skill, task, sampling }, repeats)).collect();
+    // The first goes alone, as the probe. Unlike a run's, it may come from the cache.
+    let (first, rest) = jobs.split_at(1);
+    let mut rollouts = Vec::new();
+    for batch in [first].into_iter().chain(rest.chunks(BATCH)) {
+        rollouts.extend(evaluator.run(batch).await?);
+        if rollouts.len() > 1 || jobs.len() == 1 {
+            evaluator.insist_on(&rollouts)?;
+        }
+    }
+    Ok(rollouts.chunks(repeats).map(<[Rollout]>::to_vec).collect())
+}
+
 impl<'a> Survey<'a> {
     pub async fn take(
         evaluator: &Evaluator,
@@ -38,23 +62,13 @@ impl<'a> Survey<'a> {
         repeats: usize,
         metric: Metric,
     ) -> Result<Self, Halt> {
-        let mut rows: Vec<(&Task, [Vec<Rollout>; 2])> = tasks.iter().map(|task| (task, Default::default())).collect();
-        for side in [1, 0] {
-            let job =
-                |task| std::iter::repeat_n(Job { skill: sides[side], task, sampling: Sampling::Reusable }, repeats);
-            let jobs: Vec<Job> = tasks.iter().flat_map(job).collect();
-            // The first goes alone, as the probe. Unlike a run's, it may come from the cache.
-            let (first, rest) = jobs.split_at(1);
-            let mut rollouts = Vec::new();
-            for batch in [first].into_iter().chain(rest.chunks(BATCH)) {
-                rollouts.extend(evaluator.run(batch).await?);
-                if rollouts.len() > 1 || jobs.len() == 1 {
-                    evaluator.insist_on(&rollouts)?;
-                }
-            }
-            rows.iter_mut().zip(rollouts.chunks(repeats)).for_each(|(row, own)| row.1[side] = own.to_vec());
-        }
-        Ok(Self { metric, repeats, rows })
+        let candidate = run_arm(evaluator, sides[1], tasks, repeats, Sampling::Reusable).await?;
+        let baseline = run_arm(evaluator, sides[0], tasks, repeats, Sampling::Reusable).await?;
+        Ok(Self::of(tasks, [baseline, candidate], repeats, metric))
+    }
+
+    pub(super) fn of(tasks: &'a [Task], [baseline, candidate]: [Arm; 2], repeats: usize, metric: Metric) -> Self {
+        Self { metric, repeats, rows: tasks.iter().zip(baseline.into_iter().zip(candidate).map(Into::into)).collect() }
     }
 
     /// Each side's scores by prompt: tasks with one prompt count as one.

@@ -3,21 +3,42 @@
 //! git2 reads and writes objects. Everything else goes through the git program, since libgit2
 //! skips filters, cannot read sparse indexes, and sees a reftable's refs as empty.
 
+mod checkout;
+mod forge;
+mod history;
 mod merge;
 mod objects;
 mod program;
 mod refs;
+mod remote;
 mod worktree;
 
 use std::path::{Path, PathBuf};
 
+pub use forge::{Opening, PullRequest};
 pub use git2::Oid as Id;
+pub use history::{Authorship, Touch};
 pub use merge::merge_texts;
-pub use objects::{File, Mode};
+pub use objects::{Commit, File, Mode, blob_id};
 pub use worktree::Worktree;
+
+use git2::RepositoryOpenFlags as OpenFlags;
 
 use crate::error::{AtPath, Error, Result};
 use program::Git;
+
+/// Stores an id as its hex digits.
+pub mod hex_id {
+    use serde::{Deserialize, Deserializer, Serializer, de::Error};
+
+    pub fn serialize<S: Serializer>(id: &super::Id, to: S) -> Result<S::Ok, S::Error> {
+        to.collect_str(id)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<super::Id, D::Error> {
+        String::deserialize(from)?.parse().map_err(D::Error::custom)
+    }
+}
 
 pub struct Repo {
     objects: git2::Repository,
@@ -69,7 +90,9 @@ impl Repo {
     fn open(root: Option<PathBuf>, common_dir: PathBuf) -> Result<Self> {
         // SAFETY: this sets a libgit2 global, and only the main thread ever calls libgit2.
         unsafe { git2::opts::set_extensions(&["refstorage", "partialclone", "relativeworktrees"])? };
-        Ok(Self { objects: git2::Repository::open_bare(&common_dir)?, root, common_dir })
+        // Unlike `open_bare`, this reads where a shallow clone's history ends.
+        let flags = OpenFlags::BARE | OpenFlags::NO_SEARCH | OpenFlags::NO_DOTGIT;
+        Ok(Self { objects: git2::Repository::open_ext(&common_dir, flags, None::<&Path>)?, root, common_dir })
     }
 
     fn git(&self) -> Git<'_> {
@@ -95,6 +118,6 @@ impl Repo {
     /// Whether `git add` would store a file as these bytes.
     pub fn would_store(&self, file: &Path, bytes: &[u8]) -> Result<bool> {
         let id = self.git().run(&["hash-object", "--", &file.to_string_lossy()])?;
-        Ok(id.trim() == Id::hash_object(git2::ObjectType::Blob, bytes)?.to_string())
+        Ok(id.trim() == blob_id(bytes)?.to_string())
     }
 }

@@ -2,10 +2,15 @@
 
 pub use git2::FileMode as Mode;
 use git2::build::TreeUpdateBuilder;
-use git2::{ErrorCode, Signature, Sort, Time};
+use git2::{ObjectType, Signature, Sort, Time, Tree};
 
+use super::checkout::{OWN_EMAIL, OWN_NAME};
 use super::{Id, Repo};
-use crate::error::Result;
+use crate::error::{Error, Result};
+use crate::text::MIB;
+
+const LARGEST_TEXT: u64 = 64 * MIB;
+const DEEPEST_TREE: usize = 32;
 
 pub struct File {
     /// From the top of the tree, with `/` between its parts.
@@ -18,6 +23,30 @@ pub struct Commit {
     pub tree: Id,
     pub parents: Vec<Id>,
     pub message: String,
+    /// In seconds since 1970.
+    pub time: i64,
+}
+
+impl Commit {
+    /// The value of a `Name: value` line in the message's last paragraph.
+    pub fn trailer(&self, name: &str) -> Option<&str> {
+        let trailers = self.message.trim_end().lines().rev().take_while(|line| !line.is_empty());
+        trailers.filter_map(|line| line.strip_prefix(name)?.strip_prefix(": ")).next()
+    }
+}
+
+pub fn blob_id(bytes: &[u8]) -> Result<Id> {
+    Ok(Id::hash_object(ObjectType::Blob, bytes)?)
+}
+
+fn signature(at: jiff::Timestamp) -> Result<Signature<'static>> {
+    Ok(Signature::new(OWN_NAME, OWN_EMAIL, &Time::new(at.as_second(), 0))?)
+}
+
+fn file(path: String, entry: &git2::TreeEntry) -> File {
+    let modes = [Mode::BlobExecutable, Mode::Link, Mode::Tree, Mode::Commit];
+    let mode = modes.into_iter().find(|mode| i32::from(*mode) == entry.filemode()).unwrap_or(Mode::Blob);
+    File { path, blob: entry.id(), mode }
 }
 
 impl Repo {
@@ -32,20 +61,74 @@ impl Repo {
         for file in files {
             update.upsert(file.path.as_str(), file.blob, file.mode)?;
         }
-        Ok(update.create_updated(&self.objects, &self.objects.find_tree(base)?)?)
+        Ok(update.create_updated(&self.objects, &self.tree(base)?)?)
     }
 
     pub fn write_commit(&self, tree: Id, parents: &[Id], message: &str, at: jiff::Timestamp) -> Result<Id> {
-        let author = Signature::new("git skillopt", "skillopt@localhost", &Time::new(at.as_second(), 0))?;
+        let author = signature(at)?;
         let parents = parents.iter().map(|id| self.objects.find_commit(*id)).collect::<Result<Vec<_>, _>>()?;
-        let (tree, parents): (_, Vec<_>) = (self.objects.find_tree(tree)?, parents.iter().collect());
+        let (tree, parents): (_, Vec<_>) = (self.tree(tree)?, parents.iter().collect());
         Ok(self.objects.commit(None, &author, &author, message, &tree, &parents)?)
     }
 
     pub fn commit(&self, id: Id) -> Result<Commit> {
         let commit = self.objects.find_commit(id)?;
         let message = String::from_utf8_lossy(commit.message_bytes()).into_owned();
-        Ok(Commit { tree: commit.tree_id(), parents: commit.parent_ids().collect(), message })
+        Ok(Commit {
+            tree: commit.tree_id(),
+            parents: commit.parent_ids().collect(),
+            message,
+            time: commit.time().seconds(),
+        })
+    }
+
+    pub fn write_tag(&self, name: &str, commit: Id, message: &str) -> Result<Id> {
+        let target = self.objects.find_object(commit, Some(ObjectType::Commit))?;
+        Ok(self.objects.tag_annotation_create(name, &target, &signature(jiff::Timestamp::now())?, message)?)
+    }
+
+    /// The commit that an annotated tag names.
+    pub fn tagged(&self, tag: Id) -> Result<Id> {
+        Ok(self.objects.find_tag(tag)?.target()?.peel_to_commit()?.id())
+    }
+
+    /// In a partial clone, git fetches an object that it is asked about.
+    fn obtain(&self, id: Id) -> Result<Id> {
+        if !self.has(id) {
+            self.git().attended().attempt(&["cat-file", "-t", &id.to_string()])?.map_err(|said| {
+                Error::storage(format!("this clone lacks the object {id}: {said}"))
+                    .hint("check that its remote can be reached")
+            })?;
+        }
+        Ok(id)
+    }
+
+    fn tree(&self, id: Id) -> Result<Tree<'_>> {
+        Ok(self.objects.find_tree(self.obtain(id)?)?)
+    }
+
+    /// In bytes, without reading it.
+    pub fn size(&self, id: Id) -> Result<u64> {
+        Ok(self.objects.odb()?.read_header(self.obtain(id)?)?.0 as u64)
+    }
+
+    /// Every file below a tree. None if it has more entries than `most`, or is nested past all reason.
+    pub fn files(&self, tree: Id, most: usize) -> Result<Option<Vec<File>>> {
+        let (mut files, mut folders, mut entries) = (Vec::new(), vec![(String::new(), tree)], 0);
+        while let Some((folder, tree)) = folders.pop() {
+            let tree = self.tree(tree)?;
+            entries += tree.len();
+            if entries > most || folder.matches('/').count() > DEEPEST_TREE {
+                return Ok(None);
+            }
+            for entry in &tree {
+                match file(format!("{folder}{}", String::from_utf8_lossy(entry.name_bytes())), &entry) {
+                    File { mode: Mode::Tree, path, blob } => folders.push((path + "/", blob)),
+                    file => files.push(file),
+                }
+            }
+        }
+        Ok(Some(files))
     }
 
     pub fn has(&self, id: Id) -> bool {
@@ -54,18 +137,21 @@ impl Repo {
 
     /// The file or folder at a path in a commit.
     pub fn entry(&self, commit: Id, path: &str) -> Result<Option<File>> {
-        match self.objects.find_commit(commit)?.tree()?.get_path(path.as_ref()) {
-            Ok(entry) => {
-                let is_executable = entry.filemode() == i32::from(Mode::BlobExecutable);
-                let mode = if is_executable { Mode::BlobExecutable } else { Mode::Blob };
-                Ok(Some(File { path: path.to_owned(), blob: entry.id(), mode }))
-            }
-            Err(cause) if cause.code() == ErrorCode::NotFound => Ok(None),
-            Err(cause) => Err(cause.into()),
+        let mut found =
+            File { path: String::new(), blob: self.objects.find_commit(commit)?.tree_id(), mode: Mode::Tree };
+        for name in path.split('/') {
+            let folder = (found.mode == Mode::Tree).then(|| self.tree(found.blob)).transpose()?;
+            let Some(entry) = folder.as_ref().and_then(|folder| folder.get_name(name)) else { return Ok(None) };
+            found = file(path.to_owned(), &entry);
         }
+        Ok(Some(found))
     }
 
     pub fn text(&self, blob: Id) -> Result<String> {
+        if self.size(blob)? > LARGEST_TEXT {
+            return Err(Error::usage(format!("the object {blob} is over the limit of {} MiB", LARGEST_TEXT / MIB))
+                .hint("no skill or record is that large; find out who wrote it"));
+        }
         Ok(String::from_utf8_lossy(self.objects.find_blob(blob)?.content()).into_owned())
     }
 
@@ -73,8 +159,13 @@ impl Repo {
         self.entry(commit, path)?.map(|file| self.text(file.blob)).transpose()
     }
 
-    pub fn are_related(&self, one: Id, other: Id) -> bool {
-        self.objects.merge_base(one, other).is_ok()
+    pub fn merge_base(&self, one: Id, other: Id) -> Option<Id> {
+        self.objects.merge_base(one, other).ok()
+    }
+
+    /// A commit counts as its own ancestor. One that this clone lacks is nobody's.
+    pub fn is_ancestor(&self, ancestor: Id, of: Id) -> bool {
+        ancestor == of || self.objects.graph_descendant_of(of, ancestor).unwrap_or(false)
     }
 
     /// A commit and its ancestors, children first.

@@ -1,13 +1,16 @@
-//! Running the git program so that it cannot prompt, run a hook or land in another repository.
+//! Running the git program. Unless it is attended, it cannot prompt or run a hook, and it never lands in another repository.
 
+use std::ffi::OsString;
+use std::io::{Seek, Write};
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use crate::error::{Error, Result};
-use crate::text::one_line;
+use crate::error::{AtPath, Error, Result};
+use crate::redact::redact;
+use crate::text::{clip, one_line};
 
 /// Set by git for its hooks and aliases. They would send our commands to the caller's repository.
-const LOCATION_VARIABLES: [&str; 8] = [
+pub(super) const LOCATION_VARIABLES: [&str; 8] = [
     "GIT_DIR",
     "GIT_WORK_TREE",
     "GIT_COMMON_DIR",
@@ -19,44 +22,92 @@ const LOCATION_VARIABLES: [&str; 8] = [
 ];
 const QUIET_CONFIG: [&str; 4] =
     ["core.hooksPath=/dev/null", "core.fsmonitor=false", "core.sparseCheckout=false", "submodule.recurse=false"];
+const LONGEST_COMPLAINT: usize = 3000;
 
 pub struct Git<'a> {
     folder: &'a Path,
     pub git_dir: Option<&'a Path>,
+    is_attended: bool,
+    input: Option<&'a str>,
+    variables: Vec<(&'static str, OsString)>,
+}
+
+pub struct Finished {
+    pub printed: String,
+    /// What it said, if it failed.
+    pub complaint: Option<String>,
 }
 
 impl<'a> Git<'a> {
     pub fn in_folder(folder: &'a Path) -> Self {
-        Self { folder, git_dir: None }
+        Self { folder, git_dir: None, is_attended: false, input: None, variables: Vec::new() }
     }
 
     pub fn bare(folder: &'a Path) -> Self {
-        Self { folder, git_dir: Some(folder) }
+        Self { git_dir: Some(folder), ..Self::in_folder(folder) }
     }
 
-    /// What git printed, or what it said when it failed.
-    pub fn attempt(&self, args: &[&str]) -> Result<Result<String, String>> {
+    /// As if the person ran it: with their hooks and settings, and free to ask for a password.
+    pub fn attended(self) -> Self {
+        Self { is_attended: true, ..self }
+    }
+
+    pub fn reading(self, input: &'a str) -> Self {
+        Self { input: Some(input), ..self }
+    }
+
+    pub fn with(mut self, name: &'static str, value: impl Into<OsString>) -> Self {
+        self.variables.push((name, value.into()));
+        self
+    }
+
+    pub fn finish(&self, args: &[&str]) -> Result<Finished> {
         let mut command = Command::new("git");
         for name in LOCATION_VARIABLES {
             command.env_remove(name);
         }
-        command.envs(self.git_dir.map(|dir| ("GIT_DIR", dir))).env("LC_ALL", "C").env("GIT_LITERAL_PATHSPECS", "1");
-        command.args(QUIET_CONFIG.iter().flat_map(|setting| ["-c", setting])).args(args);
-        // Ctrl-C is for us: a git that it killed would leave a lock behind.
-        #[cfg(unix)]
-        std::os::unix::process::CommandExt::process_group(&mut command, 0);
-        let output = command.current_dir(self.folder).stdin(Stdio::null()).output().map_err(|cause| {
+        command.envs(self.git_dir.map(|dir| ("GIT_DIR", dir))).envs(self.variables.iter().cloned());
+        if !self.is_attended {
+            command.env("LC_ALL", "C").env("GIT_LITERAL_PATHSPECS", "1");
+            command.args(QUIET_CONFIG.iter().flat_map(|setting| ["-c", setting]));
+            // Ctrl-C is for us: a git that it killed would leave a lock behind.
+            #[cfg(unix)]
+            std::os::unix::process::CommandExt::process_group(&mut command, 0);
+        }
+        let stdin = self.input.map_or(Ok(Stdio::null()), spooled).writing(&std::env::temp_dir())?;
+        let output = command.args(args).current_dir(self.folder).stdin(stdin).output().map_err(|cause| {
             Error::storage(format!("cannot run git: {cause}")).hint("install git, and put it on PATH")
         })?;
-        Ok(match output.status.success() {
-            true => Ok(String::from_utf8_lossy(&output.stdout).into_owned()),
-            false => Err(one_line(String::from_utf8_lossy(&output.stderr).trim_start_matches("fatal: "), 400)),
-        })
+        let complaint = (!output.status.success()).then(|| {
+            let said = String::from_utf8_lossy(&output.stderr);
+            let said = said.trim().trim_start_matches("fatal: ");
+            if self.is_attended { clip(&redact(said), LONGEST_COMPLAINT) } else { one_line(said, 400) }
+        });
+        Ok(Finished { printed: String::from_utf8_lossy(&output.stdout).into_owned(), complaint })
+    }
+
+    /// What git printed, or what it said when it failed.
+    pub fn attempt(&self, args: &[&str]) -> Result<Result<String, String>> {
+        let Finished { printed, complaint } = self.finish(args)?;
+        Ok(complaint.map_or(Ok(printed), Err))
+    }
+
+    /// The one line that git printed, or None if it failed or printed nothing.
+    pub fn ask(&self, args: &[&str]) -> Result<Option<String>> {
+        Ok(self.attempt(args)?.ok().map(|line| line.trim_end().to_owned()).filter(|line| !line.is_empty()))
     }
 
     pub fn run(&self, args: &[&str]) -> Result<String> {
         self.attempt(args)?.map_err(|said| failed(args[0], &said))
     }
+}
+
+/// A file, since a pipe could fill while git waits for its output to be read.
+fn spooled(input: &str) -> std::io::Result<Stdio> {
+    let mut file = tempfile::tempfile()?;
+    file.write_all(input.as_bytes())?;
+    file.rewind()?;
+    Ok(file.into())
 }
 
 pub fn failed(verb: &str, said: &str) -> Error {

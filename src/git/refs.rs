@@ -50,6 +50,20 @@ impl Repo {
         }
     }
 
+    pub fn delete_refs(&self, names: impl IntoIterator<Item = impl AsRef<str>>) -> Result<()> {
+        let orders: String = names.into_iter().map(|name| format!("delete {}\n", name.as_ref())).collect();
+        match orders.is_empty() {
+            true => Ok(()),
+            false => self.git().reading(&orders).run(&["update-ref", "--no-deref", "--stdin"]).map(drop),
+        }
+    }
+
+    /// Forgets what a ref used to name, so that `git gc` can remove it.
+    pub fn clear_reflog(&self, name: &str) -> Result<()> {
+        // It fails for a ref that has no log.
+        self.git().attempt(&["reflog", "expire", "--expire=all", name]).map(drop)
+    }
+
     pub fn is_checked_out(&self, name: &str) -> Result<bool> {
         Ok(!self.git().run(&["for-each-ref", "--format=%(worktreepath)", name])?.trim().is_empty())
     }

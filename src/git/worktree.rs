@@ -14,10 +14,19 @@ pub struct Worktree {
 }
 
 impl Worktree {
+    fn at(repo: &Repo, folder: &Path) -> Self {
+        let admin = repo.common_dir.join("worktrees").join(folder.file_name().unwrap_or_default());
+        Self { folder: folder.to_owned(), admin }
+    }
+
+    /// Removes whatever a killed run left in the folder.
+    pub fn clear(repo: &Repo, folder: &Path) {
+        drop(Self::at(repo, folder));
+    }
+
     /// Replaces whatever a killed run left in the folder.
     pub fn add(repo: &Repo, folder: &Path, commit: Id) -> Result<Self> {
-        let admin = repo.common_dir.join("worktrees").join(folder.file_name().unwrap_or_default());
-        let worktree = Self { folder: folder.to_owned(), admin };
+        let worktree = Self::at(repo, folder);
         worktree.remove();
         let (folder, commit) = (folder.to_string_lossy(), commit.to_string());
         repo.git().run(&["worktree", "add", "--quiet", "--detach", "--no-checkout", &folder, &commit])?;

@@ -54,7 +54,7 @@ impl Dialect for Messages {
         let count = |name: &str| body["usage"][name].as_u64().unwrap_or(0);
         let (cache_read, cache_write) = (count("cache_read_input_tokens"), count("cache_creation_input_tokens"));
         let input = count("input_tokens") + cache_read + cache_write;
-        let usage = Usage { input, output: count("output_tokens"), cache_read, cache_write, cost: None };
+        let usage = Usage { input, output: count("output_tokens"), cache_read, cache_write, ..Usage::default() };
         let cut_off = match body["stop_reason"].as_str() {
             None | Some("end_turn" | "stop_sequence") => false,
             Some("max_tokens") => true,

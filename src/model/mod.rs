@@ -50,6 +50,8 @@ pub struct Usage {
     pub cache_write: u64,
     /// Dollars, where the server reports them.
     pub cost: Option<f64>,
+    /// From the request to its reply.
+    pub seconds: f64,
 }
 
 /// Why a request gave no usable reply.

@@ -92,8 +92,8 @@ impl Dialect for Completions {
             input: counts["prompt_tokens"].as_u64().unwrap_or(0),
             output: counts["completion_tokens"].as_u64().unwrap_or(0),
             cache_read: counts["prompt_tokens_details"]["cached_tokens"].as_u64().unwrap_or(0),
-            cache_write: 0,
             cost: counts["cost"].as_f64(),
+            ..Usage::default()
         };
         if finish == Some("content_filter") || message["refusal"].as_str().is_some_and(|text| !text.is_empty()) {
             return Err(Fault::Unusable { message: "the provider withheld the reply".into(), usage });

@@ -124,6 +124,11 @@ impl Spec {
         self.key().is_some()
     }
 
+    /// The variable that should hold a key and does not. Ollama needs none.
+    pub fn missing_key(&self) -> Option<&str> {
+        self.key_env.as_deref().filter(|_| !self.has_key() && self.provider != Provider::Ollama)
+    }
+
     pub fn price(&self) -> Option<Price> {
         let local = self.provider == Provider::Ollama && self.key().is_none();
         self.settings.price.or(local.then(Price::default))

@@ -3,7 +3,7 @@
 use super::figures::{self, short};
 use crate::engine::{Round, Trace};
 use crate::eval::Outcome;
-use crate::store::RunRecord;
+use crate::store::{RunRecord, TrainedEdit};
 use crate::text::one_line;
 
 pub fn rounds(record: &RunRecord, rounds: &[Round]) -> String {
@@ -33,6 +33,16 @@ pub fn rounds(record: &RunRecord, rounds: &[Round]) -> String {
         lines.extend(round.advice.as_ref().map(|advice| format!("  the optimizer's advice to itself: {advice}")));
     }
     lines.join("\n")
+}
+
+/// An edit as a small patch.
+pub fn edit(edit: &TrainedEdit) -> String {
+    let change = &edit.change;
+    let signed = [(' ', &change.context), ('-', &change.removed), ('+', &change.added)];
+    let lines: String =
+        signed.iter().flat_map(|(sign, lines)| lines.iter().map(move |line| format!("\n{sign}{line}"))).collect();
+    let why = if edit.rationale.is_empty() { String::new() } else { format!(": {}", edit.rationale) };
+    format!("edit {} ({}){why}{lines}", edit.number, short(&edit.commit.to_string()))
 }
 
 fn result(trace: &Trace) -> &'static str {

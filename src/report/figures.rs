@@ -1,7 +1,9 @@
 //! Numbers as a person reads them.
 
 use crate::eval::Spend;
-use crate::text::count;
+use crate::text::{count, one_line};
+
+const MOST_LISTED: usize = 8;
 
 pub fn percent(share: f64) -> String {
     format!("{:.0}%", 100.0 * share)
@@ -33,6 +35,14 @@ pub fn bill(spent: &Spend) -> String {
     let parts =
         [Some(count(spent.calls as usize, "call")), Some(tokens(spent.tokens)), cost, Some(time(spent.seconds))];
     parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
+}
+
+/// "a, b, c and 4 more"
+pub fn listed(names: &[&str]) -> String {
+    let shown: Vec<String> = names.iter().take(MOST_LISTED).map(|name| one_line(name, 60)).collect();
+    let more =
+        names.len().checked_sub(MOST_LISTED + 1).map_or_else(String::new, |more| format!(" and {} more", more + 1));
+    shown.join(", ") + &more
 }
 
 pub fn short(commit: &str) -> &str {

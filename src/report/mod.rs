@@ -1,7 +1,10 @@
 //! What a person reads. Results go to stdout; progress, warnings and hints go to stderr.
 
+pub mod contrast;
 pub mod detail;
 pub mod figures;
+pub mod markdown;
+pub mod message;
 mod progress;
 pub mod run;
 pub mod survey;
@@ -21,6 +24,22 @@ const RED: Style = AnsiColor::Red.on_default();
 const GREEN: Style = AnsiColor::Green.on_default();
 const YELLOW: Style = AnsiColor::Yellow.on_default();
 const CYAN: Style = AnsiColor::Cyan.on_default();
+
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
+pub enum Format {
+    #[default]
+    Text,
+    #[value(alias = "md")]
+    Markdown,
+    Json,
+}
+
+impl Format {
+    /// `--json` outranks `--format`.
+    pub fn given(self, json: bool) -> Self {
+        if json { Self::Json } else { self }
+    }
+}
 
 // A reader that has gone, such as `head`, is no error, so the results of writes are dropped here.
 
@@ -43,6 +62,17 @@ pub fn print_raw(text: &str) {
 
 pub fn note(text: &str) {
     let _ = writeln!(anstream::stderr(), "{}", printable(text));
+}
+
+/// Asks until a line of stdin starts with one of some letters. None when stdin ends.
+pub fn choose(question: &str, letters: &str) -> Option<char> {
+    loop {
+        let _ = write!(anstream::stderr(), "{question} ");
+        let line = std::io::stdin().lines().next()?.ok()?.trim().to_lowercase();
+        if let Some(letter) = line.chars().next().filter(|letter| letters.contains(*letter)) {
+            return Some(letter);
+        }
+    }
 }
 
 fn labelled(style: Style, label: &str, text: &str) {

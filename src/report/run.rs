@@ -51,7 +51,7 @@ fn why_it_stopped(stop: Stop) -> String {
 }
 
 /// What the headline's figures rest on.
-fn fine_print(evidence: &Evidence) -> Option<String> {
+pub fn fine_print(evidence: &Evidence) -> Option<String> {
     let mut parts = Vec::new();
     if let Some([low, high]) = evidence.comparison.interval {
         parts.push(format!("95% interval of the gain: {:+.0} to {:+.0} points.", 100.0 * low, 100.0 * high));
@@ -67,6 +67,15 @@ fn fine_print(evidence: &Evidence) -> Option<String> {
     let unmeasured: usize = evidence.comparison.unmeasured.iter().sum();
     parts.extend((unmeasured > 0).then(|| format!("{} gave no score and are left out.", count(unmeasured, "rollout"))));
     (!parts.is_empty()).then(|| parts.join(" "))
+}
+
+/// "fixed 5 of 6 probes; won on val: 46% -> 60% (...)"
+pub fn worth(ruling: &Ruling) -> String {
+    let probes = ruling
+        .probes
+        .filter(|_| !ruling.reason.starts_with("fixed"))
+        .map(|it| format!("fixed {} of {} probes; ", it.fixed, it.of));
+    probes.unwrap_or_default() + &ruling.reason
 }
 
 fn rulings(rounds: &[Round]) -> impl Iterator<Item = &Ruling> {

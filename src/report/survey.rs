@@ -2,19 +2,14 @@
 
 use serde_json::{Value, json};
 
-use super::figures::{p_value, percent};
+use super::figures::{listed, p_value, percent};
 use crate::eval::stats::sign_flip;
 use crate::eval::{Score, Survey};
 use crate::tasks::Task;
 use crate::text::count;
 
-const MOST_IDS: usize = 8;
-
 fn ids(tasks: &[&Task]) -> String {
-    let listed: Vec<&str> = tasks.iter().take(MOST_IDS).map(|task| task.id.as_str()).collect();
-    let more =
-        tasks.len().checked_sub(MOST_IDS + 1).map_or_else(String::new, |extra| format!(" and {} more", extra + 1));
-    listed.join(", ") + &more
+    listed(&tasks.iter().map(|task| task.id.as_str()).collect::<Vec<&str>>())
 }
 
 fn passing_without<'a>(survey: &Survey<'a>) -> Vec<&'a Task> {

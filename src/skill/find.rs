@@ -11,7 +11,7 @@ const REPOSITORY_FOLDERS: [&str; 6] =
     [".claude/skills", ".agents/skills", "skills", ".github/skills", ".codex/skills", ".gemini/skills"];
 const USER_FOLDERS: [&str; 5] =
     [".claude/skills", ".agents/skills", ".codex/skills", ".copilot/skills", ".gemini/skills"];
-const INSTRUCTION_FILES: [&str; 3] = ["CLAUDE.md", "AGENTS.md", "GEMINI.md"];
+pub const INSTRUCTION_FILES: [&str; 3] = ["CLAUDE.md", "AGENTS.md", "GEMINI.md"];
 const TASK_FILES: [&str; 5] = ["tasks.jsonl", "tasks.yaml", "tasks.yml", "tasks.csv", "tasks.tsv"];
 const MOST_REDIRECTS: usize = 5;
 
@@ -193,13 +193,22 @@ impl Skill {
 
     /// The task file that it has, or else the one that it should have.
     pub fn task_file(&self) -> PathBuf {
-        let files = TASK_FILES.map(|name| self.folder().join("evals").join(name));
-        files.iter().find(|file| file.is_file()).unwrap_or(&files[0]).clone()
+        task_file_in(self.folder())
     }
 
     pub fn faults(&self) -> Vec<Fault> {
         lint(&self.document, &self.folder_name(), &self.file_name())
     }
+}
+
+pub fn task_file_in(folder: &Path) -> PathBuf {
+    let files = TASK_FILES.map(|name| folder.join("evals").join(name));
+    files.iter().find(|file| file.is_file()).unwrap_or(&files[0]).clone()
+}
+
+/// A skill at the top of a repository owns only its usual folders, and not the whole project.
+pub fn is_beside_top_skill(path: &str) -> bool {
+    path == SKILL_FILE || ["references/", "scripts/", "assets/", "evals/"].iter().any(|folder| path.starts_with(folder))
 }
 
 fn folder_name(file: &Path) -> String {

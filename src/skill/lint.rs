@@ -73,10 +73,26 @@ pub fn lint(document: &Document, folder: &str, file_name: &str) -> Vec<Fault> {
         let line = line_of(text, text.rfind("```").unwrap_or_default());
         faults.push(warning("fence", line, "a code fence is never closed"));
     }
+    faults.extend(conflict(text));
     if let Some(at) = find_key(text) {
         faults.push(error("secret", line_of(text, at), "this looks like a secret key"));
     }
     faults
+}
+
+/// The markers of a merge that was never finished. Inside a code fence they may be an example.
+pub fn conflict(text: &str) -> Option<Fault> {
+    let (mut is_fenced, mut example) = (false, None);
+    for (index, line) in text.lines().enumerate() {
+        is_fenced ^= line.trim_start().starts_with("```");
+        if matches!(line.split(' ').next(), Some("<<<<<<<" | ">>>>>>>")) {
+            if !is_fenced {
+                return Some(error("conflict", index + 1, "this is a conflict marker"));
+            }
+            example.get_or_insert(warning("conflict", index + 1, "a code fence holds a conflict marker"));
+        }
+    }
+    example
 }
 
 fn lint_front_matter(yaml: &str, folder: &str, faults: &mut Vec<Fault>) {

@@ -3,43 +3,79 @@
 use serde_json::json;
 
 use super::notes::Note;
+use super::recorder::RUN_TRAILER;
 use super::{Run, RunRecord, Store, id};
 use crate::engine::Verdict;
 use crate::error::{Error, Result};
 use crate::git::Id;
 
-const VERDICT_TRAILER: &str = "Skillopt-Verdict: ";
+pub(super) const VERDICT_TRAILER: &str = "Skillopt-Verdict";
+/// Names the earlier commit whose tree a commit has.
+pub(super) const RESTORES_TRAILER: &str = "Skillopt-Restores";
 /// How many runs back an unconfirmed proposal stays on offer.
-const OFFER_LASTS: usize = 50;
+pub(super) const OFFER_LASTS: usize = 50;
 
 impl Store {
     pub fn best(&self) -> Result<Option<Id>> {
         self.repo.read_ref(&self.best_ref())
     }
 
-    /// Whether a commit is a version of this skill: it shares `best`'s root, and is no run's record.
+    /// Whether a commit is a version of this skill: it shares a root with `best`, and is no run's record.
     pub fn is_own(&self, commit: Id) -> Result<bool> {
-        let is_related = self.best()?.is_some_and(|best| self.repo.are_related(best, commit));
+        let is_related = self.best()?.is_some_and(|best| self.repo.merge_base(best, commit).is_some());
         Ok(is_related && self.repo.entry(commit, &self.file)?.is_some())
     }
 
-    /// How a commit came onto `best`: `confirmed`, `strict`, `unconfirmed`, or None for the person's own version.
+    /// How a commit came onto `best`: `confirmed`, `strict`, `unconfirmed` or `chosen`. None for the person's own.
     pub fn label(&self, commit: Id) -> Result<Option<String>> {
-        let message = self.repo.commit(commit)?.message;
-        Ok(message.lines().rev().find_map(|line| line.strip_prefix(VERDICT_TRAILER)).map(str::to_owned))
+        Ok(self.repo.commit(commit)?.trailer(VERDICT_TRAILER).map(str::to_owned))
     }
 
-    /// The latest run whose winner is neither confirmed nor overtaken.
-    pub fn offer(&self, best: Option<Id>) -> Result<Option<Run>> {
-        for run in self.runs()?.take(OFFER_LASTS) {
-            let run = run?;
-            if Some(id(&run.record.best)?) != best {
-                break;
-            } else if run.record.conclusion.as_ref().is_some_and(|it| it.outcome == Verdict::Unconfirmed) {
-                return Ok(Some(run));
+    /// The commit, with its label, by which a text last came onto `best`.
+    pub fn arrival(&self, text: &str) -> Result<Option<(Id, Option<String>)>> {
+        let Some(best) = self.best()? else { return Ok(None) };
+        for commit in self.repo.ancestry(best)? {
+            let (label, is_root) = (self.label(commit)?, self.repo.commit(commit)?.parents.is_empty());
+            if (label.is_some() || is_root) && self.repo.read(commit, &self.file)?.as_deref() == Some(text) {
+                return Ok(Some((commit, label)));
             }
         }
         Ok(None)
+    }
+
+    /// Whether `best` has had a version.
+    pub fn is_on_best(&self, version: Id, best: Id) -> Result<bool> {
+        Ok(version == best || self.arrival(&self.text(version)?)?.is_some())
+    }
+
+    pub fn have_one_tree(&self, one: Id, other: Id) -> Result<bool> {
+        Ok(self.repo.commit(one)?.tree == self.repo.commit(other)?.tree)
+    }
+
+    /// The latest run whose winner is not confirmed, overtaken or wholly rejected, and that winner.
+    pub fn offer(&self) -> Result<Option<(RunRecord, Id)>> {
+        let Some(best) = self.best()? else { return Ok(None) };
+        for run in self.runs()?.take(OFFER_LASTS) {
+            let Run { record, .. } = run?;
+            let is_unconfirmed = record.conclusion.as_ref().is_some_and(|it| it.outcome == Verdict::Unconfirmed);
+            // Another clone's `best` is another commit, even where it is the same version.
+            if let Some(proposal) = record.proposal()?.filter(|_| is_unconfirmed)
+                && self.have_one_tree(id(&record.best)?, best)?
+                && !self.is_wholly_vetoed(proposal, best)?
+            {
+                return Ok(Some((record, proposal)));
+            }
+        }
+        Ok(None)
+    }
+
+    fn is_wholly_vetoed(&self, proposal: Id, best: Id) -> Result<bool> {
+        let vetoes = self.vetoes()?;
+        if vetoes.is_empty() {
+            return Ok(false);
+        }
+        let edits = self.edits_beyond(proposal, &self.text(best)?)?;
+        Ok(!edits.is_empty() && edits.iter().all(|edit| vetoes.iter().any(|veto| veto.covers(&edit.change))))
     }
 
     /// `update-ref` would move a checked-out branch from under its worktree, in silence.
@@ -59,26 +95,37 @@ impl Store {
 
     /// The commit that puts a run's proposal on `best`.
     pub(super) fn promotion(&self, record: &RunRecord, proposal: Id, story: &str, label: &str) -> Result<Id> {
-        let message = format!("{story}\n\nSkillopt-Run: {}\n{VERDICT_TRAILER}{label}\n", record.run);
+        let message = format!("{story}\n\n{RUN_TRAILER}: {}\n{VERDICT_TRAILER}: {label}\n", record.run);
         let (tree, parents) = (self.repo.commit(proposal)?.tree, [id(&record.best)?, proposal]);
         self.repo.write_commit(tree, &parents, &message, record.started)
     }
 
-    /// Puts an unconfirmed proposal on `best`, because a person chose it.
-    pub fn accept(&self, record: &RunRecord, proposal: Id) -> Result<Id> {
-        let story = format!("Accept an unconfirmed proposal for {}", self.name);
-        let commit = self.promotion(record, proposal, &story, "unconfirmed")?;
-        self.move_best(id(&record.best)?, commit)?;
-        self.annotate(&[Note::new(commit, &record.run, json!({"verdict": "accepted-unconfirmed"}))])?;
+    /// A commit with the tree and the label of an earlier one. `more` is further trailers.
+    pub(super) fn restoration(&self, version: Id, parents: &[Id], story: &str, more: &str) -> Result<Id> {
+        let label = self.label(version)?.unwrap_or("chosen".into());
+        let message = format!("{story}\n\n{more}{RESTORES_TRAILER}: {version}\n{VERDICT_TRAILER}: {label}\n");
+        self.repo.write_commit(self.repo.commit(version)?.tree, parents, &message, jiff::Timestamp::now())
+    }
+
+    /// Puts an unconfirmed proposal on `best`, as `text`, because a person chose it.
+    pub fn accept(&self, best: Id, proposal: Id, text: &str) -> Result<Id> {
+        let run = self.repo.commit(proposal)?.trailer(RUN_TRAILER).map(str::to_owned);
+        let trailer = run.as_ref().map_or_else(String::new, |run| format!("{RUN_TRAILER}: {run}\n"));
+        let message =
+            format!("Accept an unconfirmed proposal for {}\n\n{trailer}{VERDICT_TRAILER}: unconfirmed\n", self.name);
+        let tree = self.tree_with(proposal, text)?;
+        let commit = self.repo.write_commit(tree, &[best, proposal], &message, jiff::Timestamp::now())?;
+        self.move_best(best, commit)?;
+        self.annotate(&[Note::new(commit, run.as_deref(), json!({"verdict": "accepted-unconfirmed"}))])?;
         Ok(commit)
     }
 
     /// Carries out the intent of a run that was killed between its verdict and moving `best`.
+    /// With its plan gone, `best` did move. A run from another clone has no plan here.
     pub fn settle(&self) -> Result<()> {
-        let Some(Run { record, .. }) = self.runs()?.next().transpose()? else { return Ok(()) };
+        let Some(Run { record, .. }) = self.unfinished_run()? else { return Ok(()) };
         match &record.promotion {
-            // With a plan gone, `best` did move, and a person has since moved it back.
-            Some(promotion) if self.has_plan() && self.best()? == Some(id(&record.best)?) => {
+            Some(promotion) if self.best()? == Some(id(&record.best)?) => {
                 self.move_best(id(&record.best)?, id(promotion)?)
             }
             _ => Ok(()),

@@ -5,13 +5,15 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::run::parse;
-use super::{RunRecord, Store};
+use super::{Run, RunRecord, Store};
 use crate::engine::Memory;
 use crate::error::{AtPath, Error, Result};
 use crate::eval::Patience;
+use crate::git::{Repo, Worktree};
 use crate::tasks::{SplitRecord, Splits};
 use crate::text::{json, one_line};
 
@@ -45,13 +47,40 @@ fn open_lock(path: &Path) -> Result<File> {
     File::options().create(true).append(true).open(path).writing(path)
 }
 
+/// Waits for a lock that all skills share.
+pub(super) fn wait_for(repo: &Repo, name: &str) -> Result<Lock> {
+    let path = Store::local_folder(repo).join(name);
+    let file = open_lock(&path)?;
+    file.lock().writing(&path)?;
+    Ok(Lock(file))
+}
+
+/// Writes a JSON file whole or not at all.
+pub fn save(path: &Path, value: &impl Serialize) -> Result<()> {
+    let folder = path.parent().expect("a file has a folder");
+    std::fs::create_dir_all(folder).writing(folder)?;
+    let mut draft = tempfile::NamedTempFile::new_in(folder).writing(path)?;
+    draft.write_all(json(value).as_bytes()).writing(path)?;
+    draft.persist(path).map(drop).map_err(|failure| failure.error).writing(path)
+}
+
+/// None if the file is not there.
+pub fn load<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
+    let read = || parse(&std::fs::read_to_string(path).reading(path)?, &path.display().to_string());
+    path.exists().then(read).transpose()
+}
+
 impl Store {
     fn local(&self) -> PathBuf {
-        self.repo.common_dir.join("skillopt").join("skills").join(&self.name)
+        Self::local_folder(&self.repo).join("skills").join(&self.name)
     }
 
     pub(super) fn worktree_folder(&self) -> PathBuf {
         self.local().join(format!("skillopt-{}", self.name))
+    }
+
+    pub(super) fn remove_worktree(&self) -> Result<()> {
+        self.lock_shared().map(|_lock| Worktree::clear(&self.repo, &self.worktree_folder()))
     }
 
     fn plan_path(&self) -> PathBuf {
@@ -94,10 +123,7 @@ impl Store {
 
     /// Waits for the right to write what runs on all skills share: the notes and git's list of worktrees.
     pub(super) fn lock_shared(&self) -> Result<Lock> {
-        let path = self.repo.common_dir.join("skillopt").join("lock");
-        let file = open_lock(&path)?;
-        file.lock().writing(&path)?;
-        Ok(Lock(file))
+        wait_for(&self.repo, "lock")
     }
 
     /// Whether a run has begun here and not ended.
@@ -106,18 +132,18 @@ impl Store {
     }
 
     pub fn plan(&self) -> Result<Option<Plan>> {
-        let path = self.plan_path();
-        let read = || parse(&std::fs::read_to_string(&path).reading(&path)?, &path.display().to_string());
-        self.has_plan().then(read).transpose()
+        load(&self.plan_path())
+    }
+
+    /// The record of the run that has begun here and not ended. A plan that cannot be read names none.
+    pub fn unfinished_run(&self) -> Result<Option<Run>> {
+        self.plan().ok().flatten().map_or(Ok(None), |plan| self.run(&plan.record.run))
     }
 
     /// Begins a run in place of any unfinished one.
     pub fn save_plan(&self, plan: &Plan) -> Result<()> {
         self.discard_plan()?;
-        let path = self.plan_path();
-        let mut draft = tempfile::NamedTempFile::new_in(self.local()).writing(&path)?;
-        draft.write_all(json(plan).as_bytes()).writing(&path)?;
-        draft.persist(&path).map(drop).map_err(|failure| failure.error).writing(&path)
+        save(&self.plan_path(), plan)
     }
 
     /// The plan goes first: without its journal, it would pay for every call again.

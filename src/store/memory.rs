@@ -3,11 +3,12 @@
 use std::collections::{BTreeSet, HashMap};
 
 use super::run::SPLITS_FILE;
-use super::{Run, Store};
-use crate::engine::{Fate, Memory, Rejection, Verdict};
+use super::{Run, Store, Veto};
+use crate::engine::{Fate, LONGEST_ADVICE, Memory, Rejection, Verdict};
 use crate::error::Result;
 use crate::git::Id;
 use crate::tasks::Split;
+use crate::text::one_line;
 
 /// How many runs' rejections and advice are recalled.
 const RUNS_RECALLED: usize = 30;
@@ -28,13 +29,15 @@ impl Store {
             }
             for round in self.rounds(&run)?.into_iter().rev() {
                 if memory.advice.is_empty() {
-                    memory.advice = round.advice.unwrap_or_default();
+                    memory.advice = one_line(&round.advice.unwrap_or_default(), LONGEST_ADVICE);
                 }
                 if record.suite == suite && record.conditions == conditions {
                     let rejected = round.edits.into_iter().rev().filter(|ruling| ruling.verdict == Fate::Rejected);
-                    memory
-                        .rejected
-                        .extend(rejected.map(|ruling| Rejection { edit: ruling.edit, reason: ruling.reason }));
+                    memory.rejected.extend(rejected.map(|ruling| Rejection {
+                        edit: ruling.edit,
+                        reason: ruling.reason,
+                        is_final: false,
+                    }));
                 }
             }
         }
@@ -42,8 +45,22 @@ impl Store {
         Ok(memory)
     }
 
+    /// A person's rejection stands until they lift it, whatever the suite and the model.
+    pub fn final_rejections(&self) -> Result<Vec<Rejection>> {
+        let rejection = |veto: Veto| {
+            let reason = format!("a person {} it. {}", veto.verdict, veto.reason);
+            Rejection { edit: veto.edit.change.as_edit(), reason: reason.trim_end().to_owned(), is_final: true }
+        };
+        Ok(self.vetoes()?.into_iter().map(rejection).collect())
+    }
+
     /// The share of today's sealed tasks that were sealed for an earlier run too.
-    fn overlap(&self, run: &Run, sealed: &BTreeSet<String>, known: &mut HashMap<Option<Id>, f64>) -> Result<f64> {
+    pub(super) fn overlap(
+        &self,
+        run: &Run,
+        sealed: &BTreeSet<String>,
+        known: &mut HashMap<Option<Id>, f64>,
+    ) -> Result<f64> {
         let blob = self.repo.entry(run.tip, SPLITS_FILE)?.map(|file| file.blob);
         if let Some(overlap) = known.get(&blob) {
             return Ok(*overlap);

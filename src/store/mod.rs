@@ -1,31 +1,49 @@
 //! A skill's records in git. This is the only place that spells a ref name; `docs/storage.md` has the layout.
 
 mod best;
+mod blend;
+mod decisions;
+mod forget;
+mod inspect;
+mod join;
+mod lineage;
 mod local;
 mod memory;
+pub mod names;
 mod notes;
 mod origin;
+mod pins;
 mod recorder;
+mod review;
+mod rollback;
 mod run;
+mod share;
 mod snapshot;
+mod undo;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-pub use local::{Pace, Plan};
-pub use recorder::{Recorder, run_of};
+use serde::Serialize;
+use serde_json::json;
+
+pub use blend::{Blend, Own};
+pub use decisions::{Act, Veto};
+pub use forget::Traces;
+pub use lineage::TrainedEdit;
+pub use local::{Pace, Plan, load, save};
+pub use recorder::{RUN_TRAILER, Recorder};
+pub use rollback::Rollback;
 pub use run::{FORMAT, Run, RunRecord};
+pub use share::{Exchange, Sharing};
 pub use snapshot::Copy;
+pub use undo::{Step, Undone};
 
 use crate::engine::Version;
 use crate::error::{Error, Result};
-use crate::git::{Id, Repo};
-use crate::skill::{Document, Skill};
-use crate::text::digest;
-
-const NOTES_REF: &str = "refs/notes/skillopt";
-const RUNS: &str = "refs/skillopt/runs";
-const LONGEST_NAME: usize = 64;
+use crate::git::{File, Id, Repo};
+use crate::skill::{Document, SKILL_FILE, Skill};
+use names::{BRANCHES, LOCAL, RECORDS};
 
 pub struct Store {
     pub repo: Rc<Repo>,
@@ -33,12 +51,25 @@ pub struct Store {
     pub name: String,
     /// The skill's file, as its tree names it.
     pub file: String,
+    /// The same from the top of the checkout, as git spells it. A private repository has no checkout.
+    pub path: Option<String>,
 }
 
 impl Store {
     pub fn new(repo: Rc<Repo>, skill: &Skill) -> Self {
-        let name = ref_component(&skill.record_name(repo.root.as_deref().unwrap_or(&repo.common_dir)));
-        Self { repo, name, file: skill.file_name() }
+        let name = names::ref_component(&skill.record_name(repo.root.as_deref().unwrap_or(&repo.common_dir)));
+        let path = repo.root.as_ref().and_then(|root| git_path(root, &skill.file));
+        Self { repo, name, file: skill.file_name(), path }
+    }
+
+    /// For a skill that need not be in this checkout.
+    pub fn named(repo: &Rc<Repo>, name: &str) -> Self {
+        Self { repo: repo.clone(), name: name.to_owned(), file: SKILL_FILE.into(), path: None }
+    }
+
+    /// The names of the skills that have a `best`.
+    pub fn trained(repo: &Repo) -> Result<Vec<String>> {
+        Ok(repo.refs(BRANCHES)?.iter().filter_map(|(name, _)| Some(names::Shared::parse(name)?.skill)).collect())
     }
 
     pub fn best_branch(&self) -> String {
@@ -49,24 +80,56 @@ impl Store {
         format!("refs/heads/{}", self.best_branch())
     }
 
-    pub fn run_ref(&self, run: &str) -> String {
-        format!("{RUNS}/{}/{run}", self.name)
+    /// Where the skill's `runs`, `pins` or `decisions` are.
+    fn shelf(&self, kind: &str) -> String {
+        format!("{RECORDS}/{kind}/{}/", self.name)
     }
 
-    fn adopted_ref(&self) -> String {
-        format!("refs/skillopt-local/adopted/{}", self.name)
+    /// The refs below a prefix, by the rest of their names.
+    fn shelved(&self, prefix: &str) -> Result<Vec<(String, Id)>> {
+        Ok(self.repo.refs(prefix)?.into_iter().map(|(name, id)| (name[prefix.len()..].to_owned(), id)).collect())
+    }
+
+    pub fn run_ref(&self, run: &str) -> String {
+        self.shelf("runs") + run
+    }
+
+    fn local_ref(&self, kind: &str) -> String {
+        format!("{LOCAL}/{kind}/{}", self.name)
+    }
+
+    /// Holds all that is outside refs.
+    pub fn local_folder(repo: &Repo) -> PathBuf {
+        repo.common_dir.join("skillopt")
     }
 
     pub fn cache_folder(repo: &Repo) -> PathBuf {
-        repo.common_dir.join("skillopt").join("cache")
+        Self::local_folder(repo).join("cache")
     }
 
     /// The skill in a commit of its own history.
     pub fn version(&self, commit: Id) -> Result<Version> {
-        let text = self.repo.read(commit, &self.file)?.ok_or_else(|| {
+        Ok(Version { commit: commit.to_string(), document: Rc::new(Document::new(self.text(commit)?)) })
+    }
+
+    pub fn text(&self, commit: Id) -> Result<String> {
+        let file = match self.repo.entry(commit, &self.file)? {
+            // A store that has only a name does not know what a lone file is called.
+            None if self.path.is_none() => {
+                self.repo.files(self.repo.commit(commit)?.tree, 1)?.and_then(|mut only| only.pop())
+            }
+            file => file,
+        };
+        file.map(|file| self.repo.text(file.blob)).transpose()?.ok_or_else(|| {
             Error::usage(format!("commit {commit} holds no {}", self.file)).hint("name a proposal, a run or `best`")
-        })?;
-        Ok(Version { commit: commit.to_string(), document: Rc::new(Document::new(text)) })
+        })
+    }
+
+    /// A JSON file with its format's version.
+    fn record_file(&self, path: &str, value: &impl Serialize) -> Result<File> {
+        let mut value = json!(value);
+        value["format"] = FORMAT.into();
+        self.repo.write_file(path, format!("{value:#}\n").as_bytes())
     }
 
     /// Moves a ref that only the holder of the skill's lock writes.
@@ -76,6 +139,15 @@ impl Store {
             false => Err(Error::storage(format!("something else moved {name}")).hint("run the command again")),
         }
     }
+
+    /// Points a local ref at a commit, or removes it.
+    fn set_local(&self, kind: &str, commit: Option<Id>) -> Result<()> {
+        let name = self.local_ref(kind);
+        match commit {
+            Some(commit) => self.advance(&name, self.repo.read_ref(&name)?, commit),
+            None => self.repo.delete_refs([name]),
+        }
+    }
 }
 
 /// The id in one of our own records.
@@ -83,28 +155,7 @@ pub fn id(commit: &str) -> Result<Id> {
     Ok(commit.parse()?)
 }
 
-/// A name that is safe in a ref and as a folder. One that had to change gets a hash, to stay distinct.
-fn ref_component(name: &str) -> String {
-    let safe = |c: char| if c.is_alphanumeric() || "._-".contains(c) { c } else { '-' };
-    let cleaned: String = name.chars().map(safe).take(LONGEST_NAME).collect();
-    let cleaned = cleaned.replace("..", "-").replace(".lock", "-lock");
-    match cleaned.trim_matches(['.', '-']) {
-        same if same == name && !name.is_empty() => same.to_owned(),
-        "" => digest(name)[..6].to_owned(),
-        changed => format!("{changed}-{}", &digest(name)[..6]),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn any_name_makes_a_valid_and_distinct_ref() {
-        let names = ["triage", "CLAUDE.md", "a b", "a-b", "..", "", "-x", "x.lock", "a...b", "@{1}", "../up", "résumé"];
-        let components: std::collections::HashSet<String> = names.map(ref_component).into();
-        assert_eq!(components.len(), names.len());
-        assert!(components.iter().all(|it| git2::Reference::is_valid_name(&format!("refs/heads/{it}/best"))));
-        assert!(["triage", "CLAUDE.md", "résumé"].iter().all(|name| components.contains(*name)));
-    }
+/// A path from the top of a checkout, as git spells it. None if it lies outside.
+pub fn git_path(root: &Path, path: &Path) -> Option<String> {
+    Some(path.strip_prefix(root).ok()?.iter().map(|part| part.to_string_lossy()).collect::<Vec<_>>().join("/"))
 }

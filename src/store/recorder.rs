@@ -5,24 +5,19 @@
 
 use std::rc::Rc;
 
-use serde::Serialize;
 use serde_json::json;
 
 use super::notes::Note;
 use super::run::{RUN_FILE, SPLITS_FILE, rollouts_file, round_file};
-use super::{FORMAT, Plan, RunRecord, Store, id};
+use super::{Plan, RunRecord, Store, id};
 use crate::engine::{Conclusion, Fate, GateRule, History, Round, Step, Verdict, Version};
 use crate::error::Result;
-use crate::git::{File, Id, Worktree};
+use crate::git::{File, Id, Worktree, blob_id};
 use crate::skill::{Document, Edit};
 use crate::text::{count, json, one_line};
 
-pub(super) const EDIT_TRAILER: &str = "\nSkillopt-Edit: ";
-
-/// The run that made a commit, from its message.
-pub fn run_of(message: &str) -> Option<&str> {
-    message.lines().rev().find_map(|line| line.strip_prefix("Skillopt-Run: "))
-}
+pub(super) const EDIT_TRAILER: &str = "Skillopt-Edit";
+pub const RUN_TRAILER: &str = "Skillopt-Run";
 
 pub struct Recorder<'a> {
     store: &'a Store,
@@ -44,7 +39,7 @@ impl<'a> Recorder<'a> {
         let mut recorder = Self { store, record, tip, worktree, unanchored: Vec::new(), kept: Vec::new() };
         if tip.is_none() {
             recorder.unanchored = if best == start { vec![start] } else { vec![start, best] };
-            let splits = recorder.file(SPLITS_FILE, &plan.split_record)?;
+            let splits = store.record_file(SPLITS_FILE, &plan.split_record)?;
             recorder.append(vec![splits], &format!("Begin run {} of {}", plan.record.run, store.name))?;
         }
         if store.best()?.is_none() {
@@ -88,21 +83,15 @@ impl<'a> Recorder<'a> {
         Ok(self.record)
     }
 
-    fn file(&self, path: &str, value: &impl Serialize) -> Result<File> {
-        let mut value = json!(value);
-        value["format"] = FORMAT.into();
-        self.store.repo.write_file(path, format!("{value:#}\n").as_bytes())
-    }
-
     fn round_files(&self, round: &Round) -> Result<Vec<File>> {
         let rollouts: String = round.rollouts.iter().map(|trace| json(trace) + "\n").collect();
         let rollouts = self.store.repo.write_file(&rollouts_file(round.number), rollouts.as_bytes())?;
-        Ok(vec![self.file(&round_file(round.number), round)?, rollouts])
+        Ok(vec![self.store.record_file(&round_file(round.number), round)?, rollouts])
     }
 
     fn append(&mut self, mut files: Vec<File>, message: &str) -> Result<()> {
         let repo = &self.store.repo;
-        files.push(self.file(RUN_FILE, &self.record)?);
+        files.push(self.store.record_file(RUN_FILE, &self.record)?);
         let base = self.tip.map(|tip| repo.commit(tip)).transpose()?.map(|commit| commit.tree);
         let parents: Vec<Id> = self.tip.into_iter().chain(self.unanchored.drain(..)).collect();
         let commit = repo.write_commit(
@@ -127,7 +116,7 @@ impl<'a> Recorder<'a> {
     }
 
     fn notes(&self, round: &Round) -> Result<Vec<Note>> {
-        let note = |commit: &str, fields| Ok(Note::new(id(commit)?, &self.record.run, fields));
+        let note = |commit: &str, fields| Ok(Note::new(id(commit)?, Some(&self.record.run), fields));
         let rulings = round.edits.iter().filter_map(|ruling| {
             let fields = json!({"verdict": ruling.verdict, "reason": ruling.reason, "edit": ruling.edit, "probes": ruling.probes});
             Some(note(ruling.commit.as_ref()?, fields))
@@ -141,7 +130,7 @@ impl<'a> Recorder<'a> {
         rulings.chain(races).collect()
     }
 
-    /// The tree's note is the one that outlives a rebase or a squash.
+    /// The notes on the tree and the text outlive a rebase or a squash.
     fn verdict_notes(&self) -> Result<Vec<Note>> {
         let RunRecord { run, suite, conditions, models, policy, conclusion, promotion, .. } = &self.record;
         let Some(Conclusion { outcome, evidence, proposal: Some(proposal), .. }) = conclusion else {
@@ -151,14 +140,15 @@ impl<'a> Recorder<'a> {
         let fields = json!({
             "verdict": outcome, "evidence": evidence, "gate": policy.gate, "models": models, "suite": suite, "conditions": conditions,
         });
-        Ok([commit, self.store.repo.commit(commit)?.tree].map(|object| Note::new(object, run, fields.clone())).into())
+        let objects = [commit, self.store.repo.commit(commit)?.tree, blob_id(self.store.text(commit)?.as_bytes())?];
+        Ok(objects.map(|object| Note::new(object, Some(run), fields.clone())).into())
     }
 }
 
 impl History for Recorder<'_> {
     fn propose(&mut self, parent: &Version, document: Document, number: usize, edit: &Edit) -> Result<Version> {
         let story = format!("{}\n\n{}", edit.headline(70), one_line(&edit.rationale, 500));
-        let message = format!("{}\n\nSkillopt-Run: {}{EDIT_TRAILER}{number}\n", story.trim_end(), self.record.run);
+        let message = format!("{}\n\n{RUN_TRAILER}: {}\n{EDIT_TRAILER}: {number}\n", story.trim_end(), self.record.run);
         self.commit(document, &[id(&parent.commit)?], &message)
     }
 
@@ -170,7 +160,7 @@ impl History for Recorder<'_> {
         self.commit(
             document,
             &parents,
-            &format!("{subject}\n\n{}\n\nSkillopt-Run: {}\n", edits.join("\n"), self.record.run),
+            &format!("{subject}\n\n{}\n\n{RUN_TRAILER}: {}\n", edits.join("\n"), self.record.run),
         )
     }
 

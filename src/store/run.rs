@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::{RUNS, Store};
+use super::{Store, id};
 use crate::engine::{Conclusion, Policy, Round, Trace};
 use crate::error::{Error, Result};
 use crate::eval::{Caps, Role, Spend};
@@ -13,6 +13,7 @@ use crate::git::Id;
 use crate::tasks::SplitRecord;
 
 pub const FORMAT: u32 = 1;
+pub(super) const DAMAGED: &str = "a record is damaged";
 pub(super) const RUN_FILE: &str = "run.json";
 pub(super) const SPLITS_FILE: &str = "splits.json";
 
@@ -63,6 +64,11 @@ impl RunRecord {
     pub fn new_id(now: jiff::Timestamp) -> String {
         format!("{}{:03x}", now.strftime("%Y%m%d-%H%M%S-%3f"), fastrand::u16(..0x1000))
     }
+
+    /// The commit of its final skill, if anything won.
+    pub fn proposal(&self) -> Result<Option<Id>> {
+        self.conclusion.as_ref().and_then(|it| it.proposal.as_deref()).map(id).transpose()
+    }
 }
 
 /// Reads a stored record, refusing one that a later release wrote.
@@ -75,23 +81,19 @@ pub(super) fn parse<T: DeserializeOwned>(text: &str, place: &str) -> Result<T> {
         return Err(Error::usage("a newer git skillopt wrote this record").at(place).hint("upgrade git skillopt"));
     }
     serde_json::from_str(text).map_err(|cause| {
-        Error::storage(format!("a record is damaged: {cause}"))
-            .at(place)
-            .hint("restore it from another clone, or delete it")
+        Error::storage(format!("{DAMAGED}: {cause}")).at(place).hint("restore it from another clone, or delete it")
     })
 }
 
 impl Store {
     /// The name and tip of each run, the latest first.
     pub fn run_tips(&self) -> Result<Vec<(String, Id)>> {
-        let prefix = format!("{RUNS}/{}/", self.name);
-        Ok(self
-            .repo
-            .refs(&prefix)?
-            .into_iter()
-            .rev()
-            .map(|(name, tip)| (name[prefix.len()..].to_owned(), tip))
-            .collect())
+        Ok(self.shelved(&self.shelf("runs"))?.into_iter().rev().collect())
+    }
+
+    /// None if it was pruned, or never fetched.
+    pub fn run(&self, id: &str) -> Result<Option<Run>> {
+        self.repo.read_ref(&self.run_ref(id))?.map(|tip| self.run_at(tip)).transpose()
     }
 
     /// Runs are read one by one, the latest first, so that a caller pays only for those it needs.
@@ -103,7 +105,7 @@ impl Store {
         Ok(Run { tip, record: self.read(tip, RUN_FILE)? })
     }
 
-    fn read<T: DeserializeOwned>(&self, tip: Id, path: &str) -> Result<T> {
+    pub(super) fn read<T: DeserializeOwned>(&self, tip: Id, path: &str) -> Result<T> {
         parse(&self.repo.read(tip, path)?.unwrap_or_default(), &format!("{tip}:{path}"))
     }
 

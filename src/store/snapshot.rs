@@ -11,8 +11,8 @@ use crate::skill::Skill;
 use crate::text::{MIB, line_of};
 
 /// Past these, the folder is a project that happens to have a skill at its top.
-const MOST_FILES: usize = 1000;
-const MOST_BYTES: u64 = 32 * MIB;
+pub(super) const MOST_FILES: usize = 1000;
+pub(super) const MOST_BYTES: u64 = 32 * MIB;
 
 /// The skill's file as git would store it.
 pub struct Copy<'a> {
@@ -23,14 +23,22 @@ pub struct Copy<'a> {
 }
 
 impl Copy<'_> {
-    /// Replaces the file in one step, keeping its line endings and permissions.
-    pub fn write(&self, text: &str) -> Result<()> {
-        let (path, text) = (&self.skill.file, if self.is_converted { crlf(text) } else { text.to_owned() });
-        let mut draft = tempfile::NamedTempFile::new_in(self.skill.folder()).writing(path)?;
-        draft.write_all(text.as_bytes()).writing(path)?;
-        draft.as_file().set_permissions(std::fs::metadata(path).reading(path)?.permissions()).writing(path)?;
-        draft.persist(path).map(drop).map_err(|failure| failure.error).writing(path)
+    /// A text with the line endings that the checkout uses.
+    pub fn on_disk(&self, text: &str) -> String {
+        if self.is_converted { crlf(text) } else { text.to_owned() }
     }
+
+    pub fn write(&self, text: &str) -> Result<()> {
+        replace(&self.skill.file, &self.on_disk(text))
+    }
+}
+
+/// Replaces a file in one step, keeping its permissions.
+pub(super) fn replace(path: &Path, text: &str) -> Result<()> {
+    let mut draft = tempfile::NamedTempFile::new_in(path.parent().expect("a file has a folder")).writing(path)?;
+    draft.write_all(text.as_bytes()).writing(path)?;
+    draft.as_file().set_permissions(std::fs::metadata(path).reading(path)?.permissions()).writing(path)?;
+    draft.persist(path).map(drop).map_err(|failure| failure.error).writing(path)
 }
 
 fn crlf(text: &str) -> String {
@@ -88,7 +96,8 @@ impl Store {
 
     /// The tree of a commit, with another text as the skill's file.
     pub(super) fn tree_with(&self, commit: Id, text: &str) -> Result<Id> {
-        let mode = self.repo.entry(commit, &self.file)?.map_or(Mode::Blob, |file| file.mode);
+        let is_executable = self.repo.entry(commit, &self.file)?.is_some_and(|file| file.mode == Mode::BlobExecutable);
+        let mode = if is_executable { Mode::BlobExecutable } else { Mode::Blob };
         let file = File { mode, ..self.repo.write_file(&self.file, text.as_bytes())? };
         self.repo.write_tree(Some(self.repo.commit(commit)?.tree), &[file])
     }

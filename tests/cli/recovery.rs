@@ -129,7 +129,6 @@ fn best_never_moves_while_it_is_checked_out() {
 #[cfg(unix)]
 mod on_unix {
     use std::io::{BufRead, BufReader};
-    use std::os::unix::fs::PermissionsExt;
 
     use super::*;
 
@@ -154,22 +153,20 @@ mod on_unix {
     }
 
     /// Puts a `git` on the PATH that runs `action` in place of its `nth` write.
-    fn sabotage(sandbox: &Sandbox, nth: usize, action: &str) -> String {
+    fn sabotage(sandbox: &Sandbox, nth: usize, action: &str) {
         let script = format!(
-            "#!/bin/sh\nPATH=${{PATH#*:}}\ncase \"$*\" in *update-ref* | *'worktree add'* | *reset*)\n\
-             echo >>\"$HOME/writes\"\nif [ $(wc -l <\"$HOME/writes\") -eq {nth} ]; then {action}; fi\nesac\nexec git \"$@\"\n"
+            "PATH=${{PATH#*:}}\ncase \"$*\" in *update-ref* | *'worktree add'* | *reset*)\n\
+             echo >>\"$HOME/writes\"\nif [ $(wc -l <\"$HOME/writes\") -eq {nth} ]; then {action}; fi\nesac\nexec git \"$@\""
         );
-        sandbox.write("../bin/git", script);
-        let bin = sandbox.home.path().join("bin");
-        std::fs::set_permissions(bin.join("git"), PermissionsExt::from_mode(0o755)).unwrap();
-        format!("{}:{}", bin.display(), std::env::var("PATH").unwrap())
+        sandbox.script("../bin/git", &script);
     }
 
     fn survives_at_each_write(action: &str, code: Option<i32>) {
         let calls = trained().1.count();
         for nth in 1.. {
             let (sandbox, server) = desk(&tasks(24), usual);
-            let first = sandbox.command(PROGRAM, "run").env("PATH", sabotage(&sandbox, nth, action)).output().unwrap();
+            sabotage(&sandbox, nth, action);
+            let first = sandbox.command(PROGRAM, "run").output().unwrap();
             if first.status.success() {
                 return assert!(nth > 8, "only {nth} writes were tried");
             }

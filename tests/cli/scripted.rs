@@ -72,3 +72,66 @@ impl Sandbox {
         self.write("../.config/skillopt/config.toml", config);
     }
 }
+
+/// Each rule fixes the tasks of one subject. An optimizer proposes those whose letters are in its model's name.
+pub const RULES: [&str; 3] =
+    ["- File history by period.", "- File cookery by region ahead of main ingredient.", "- File poetry by language."];
+pub const USELESS: &str = "- Hum a tune.";
+
+pub fn three_subjects() -> Vec<Value> {
+    let task = |n: usize| {
+        let prompt = format!("Item {n} is on {}.", ["history", "cookery", "poetry"][n % 3]);
+        json!({"id": format!("b{n}"), "prompt": prompt, "expect": format!("mark{n}"), "split": (["train", "val", "test"][n / 18])})
+    };
+    (0..54).map(task).collect()
+}
+
+pub fn by_subject(call: &Call) -> Response {
+    if call.is_rollout() {
+        return if call.system().contains(RULES[item(call) % 3]) { right(call) } else { wrong(call) };
+    }
+    let model = call.body["model"].as_str().unwrap().replace('m', "abc");
+    let rules = RULES.into_iter().chain([USELESS]).zip("abcu".chars()).filter(|(_, letter)| model.contains(*letter));
+    let explained = |(rule, _)| json!({"op": "add", "content": rule, "rationale": "The marks were wrong."});
+    propose(call, &rules.map(explained).collect::<Vec<Value>>())
+}
+
+pub fn library() -> (Sandbox, Server) {
+    desk(&three_subjects(), by_subject)
+}
+
+/// The skill with the rules of some letters, in that order.
+pub fn with_rules(letters: &str) -> String {
+    letters.bytes().fold(SKILL.to_owned(), |skill, letter| format!("{skill}{}\n", RULES[usize::from(letter - b'a')]))
+}
+
+/// The letters of the rules that a text has, in the alphabet's order.
+pub fn rules_in(text: &str) -> String {
+    RULES.iter().zip("abc".chars()).flat_map(|(rule, letter)| text.matches(rule).map(move |_| letter)).collect()
+}
+
+impl Sandbox {
+    /// Trains with an optimizer that proposes the rules of some letters.
+    #[track_caller]
+    pub fn learn(&self, letters: &str) -> Value {
+        self.json(&format!("run shelve --optimizer openai:{letters} --rounds 2"))
+    }
+
+    /// The commit of the proposal that added a rule.
+    #[track_caller]
+    pub fn edit(&self, rule: &str) -> String {
+        let found =
+            self.git(&format!("log --all -1 --format=%H -F --all-match --grep=Skillopt-Edit --grep='{}'", &rule[2..]));
+        assert!(!found.is_empty(), "no proposal has {rule}");
+        found.trim().to_owned()
+    }
+
+    pub fn status(&self) -> Value {
+        self.json("status shelve")["skills"][0].take()
+    }
+}
+
+/// All that the optimizer has read since some call.
+pub fn optimizer_input(server: &Server, since: usize) -> String {
+    server.calls()[since..].iter().filter(|call| call.asks_for("edits")).map(Call::user).collect()
+}

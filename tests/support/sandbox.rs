@@ -1,8 +1,9 @@
 //! A scratch home with a repository in it, where the program runs with nothing of the machine's but PATH.
 
 use std::ffi::OsStr;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
+use std::sync::Arc;
 
 use serde_json::Value;
 
@@ -13,8 +14,9 @@ pub const SKILL_PATH: &str = "skills/shelve/SKILL.md";
 pub const TASKS_PATH: &str = "skills/shelve/evals/tasks.jsonl";
 pub const BEST: &str = "skillopt/shelve/best";
 
+#[derive(Clone)]
 pub struct Sandbox {
-    pub home: tempfile::TempDir,
+    pub home: Arc<tempfile::TempDir>,
     pub folder: PathBuf,
     pub variables: Vec<(String, String)>,
 }
@@ -66,7 +68,7 @@ impl Finished {
 impl Sandbox {
     /// A folder that is no repository.
     pub fn plain() -> Self {
-        let home = tempfile::tempdir().unwrap();
+        let home = Arc::new(tempfile::tempdir().unwrap());
         let folder = home.path().join("work");
         std::fs::create_dir(&folder).unwrap();
         Self { home, folder, variables: Vec::new() }
@@ -111,8 +113,11 @@ impl Sandbox {
     pub fn command(&self, program: impl AsRef<OsStr>, line: &str) -> Command {
         let mut command = Command::new(program);
         command.args(shlex::split(line).unwrap()).current_dir(&self.folder).env_clear();
-        command
-            .envs(["PATH", "SYSTEMROOT", "TEMP"].into_iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
+        command.envs(["SYSTEMROOT", "TEMP"].into_iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
+        // Hooks find the program by name, and a test may put stand-ins in `bin`.
+        let own = [self.home.path().join("bin"), Path::new(PROGRAM).parent().unwrap().to_owned()];
+        let path = std::env::var_os("PATH").unwrap();
+        command.env("PATH", std::env::join_paths(own.into_iter().chain(std::env::split_paths(&path))).unwrap());
         command.envs(["HOME", "USERPROFILE"].map(|name| (name, self.home.path()))).env("GIT_CONFIG_NOSYSTEM", "1");
         command.env("APPDATA", self.home.path().join(".config")).envs(self.variables.iter().cloned());
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
@@ -131,8 +136,50 @@ impl Sandbox {
 
     #[track_caller]
     pub fn git(&self, line: &str) -> String {
-        let line = format!("-c user.name=test -c user.email=test@example.com {line}");
-        Finished::from(self.command("git", &line).output().unwrap()).exits(0).stdout
+        self.try_git(line).exits(0).stdout
+    }
+
+    pub fn try_git(&self, line: &str) -> Finished {
+        self.command("git", &format!("-c user.name=test -c user.email=test@example.com {line}"))
+            .output()
+            .unwrap()
+            .into()
+    }
+
+    #[track_caller]
+    pub fn id(&self, revision: &str) -> String {
+        self.git(&format!("rev-parse {revision}")).trim().to_owned()
+    }
+
+    /// Another folder of the same home, as seen from this one.
+    pub fn at(&self, folder: &str) -> Self {
+        Self { folder: self.folder.join(folder), ..self.clone() }
+    }
+
+    /// Gives the repository a bare `origin` that has its `main`.
+    pub fn publish(&self) -> Self {
+        self.git("init -q --bare -b main ../origin.git");
+        let origin = self.at("../origin.git");
+        origin.git("config uploadpack.allowFilter true");
+        self.git(&format!("remote add origin {}", self.origin_url()));
+        self.git("push -q -u origin main");
+        origin
+    }
+
+    pub fn origin_url(&self) -> String {
+        shlex::try_quote(&format!("file://{}", self.home.path().join("origin.git").display())).unwrap().into()
+    }
+
+    pub fn another_clone(&self, name: &str, flags: &str) -> Self {
+        self.git(&format!("clone -q {flags} {} ../{name}", self.origin_url()));
+        self.at(&format!("../{name}"))
+    }
+
+    /// Writes a shell script that can be run.
+    pub fn script(&self, path: &str, body: &str) {
+        self.write(path, format!("#!/bin/sh\n{body}\n"));
+        #[cfg(unix)]
+        std::fs::set_permissions(self.folder.join(path), std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
     }
 
     pub fn commit(&self) {

@@ -70,6 +70,11 @@ fn subjects_by_share() -> Vec<usize> {
     SUBJECTS.iter().enumerate().flat_map(|(subject, (_, share, _))| vec![subject; *share]).collect()
 }
 
+/// The skill with every convention but those of the largest few subjects.
+pub fn skill_without(largest: usize) -> String {
+    SUBJECTS[largest..].iter().fold(SKILL.to_owned(), |skill, (_, _, convention)| format!("{skill}- {convention}\n"))
+}
+
 impl World {
     pub fn new(climate: Climate, seed: u64) -> Arc<Self> {
         let (mut dice, subjects) = (Rng::with_seed(seed), subjects_by_share());
@@ -117,9 +122,7 @@ impl World {
     }
 
     pub fn most_gain(&self) -> f64 {
-        self.gain(
-            &SUBJECTS.iter().fold(SKILL.to_owned(), |skill, (_, _, convention)| format!("{skill}- {convention}\n")),
-        )
+        self.gain(&skill_without(0))
     }
 
     /// Chance depends on what is asked and how often, never on the order of other requests.

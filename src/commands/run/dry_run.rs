@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::super::context::{Context, Subject};
+use super::super::context::Subject;
 use super::prepare::Draft;
 use crate::engine::{self, Confirmation, GateRule};
 use crate::eval::{METERED_REPLY_LIMIT, Role};
@@ -71,7 +71,7 @@ fn most_cost(subject: &Subject, draft: &Draft) -> Option<f64> {
     Some((dearest * draft.caps.calls as f64).min(draft.caps.cost.unwrap_or(f64::MAX)))
 }
 
-pub fn print(context: &Context, subject: &Subject, draft: &Draft) {
+pub fn describe(subject: &Subject, draft: &Draft) -> (Value, String) {
     let cost = most_cost(subject, draft);
     let mut lines = vec![sizes(subject, draft), String::new()];
     let mut models = serde_json::Map::new();
@@ -105,5 +105,5 @@ pub fn print(context: &Context, subject: &Subject, draft: &Draft) {
         "likely_rounds": likely_rounds(draft),
         "can_confirm": draft.shortfall.is_none(),
     });
-    context.print(fields, &lines.join("\n"));
+    (fields, lines.join("\n"))
 }

@@ -1,16 +1,17 @@
+mod all;
 mod dry_run;
 mod prepare;
 
 use std::process::ExitCode;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::context::{Context, Subject};
 use super::models::{self, Connection, Specs};
 use crate::config::{Config, Measuring, Training};
 use crate::engine::{self, Setup, Stop, Verdict, Vetting};
 use crate::error::{Error, Kind, Result};
-use crate::eval::{Evaluator, Halt, Journal, Spend};
+use crate::eval::{Caps, Evaluator, Halt, Journal, Spend};
 use crate::report::{self, Progress};
 use crate::store::{self, Plan, Recorder, RunRecord};
 use prepare::Draft;
@@ -22,13 +23,22 @@ use prepare::Draft;
 pub struct Args {
     /// A name, a folder or a file [default: the only skill]
     skill: Option<String>,
+    /// Train every skill that has tasks, one after another. The caps are for all of them together
+    #[arg(long, conflicts_with_all = ["skill", "from", "tasks"])]
+    all: bool,
+    /// Train only the I-th of N parts of those skills, with that part of the caps, as one job of a CI matrix
+    #[arg(long, value_name = "I/N", conflicts_with_all = ["skill", "from", "tasks"])]
+    shard: Option<all::Shard>,
+    /// This skill's share of the caps of --all.
+    #[arg(skip)]
+    ceiling: Option<Caps>,
     /// Print the splits, the most it could spend and who would pay, and call nothing
     #[arg(long)]
     dry_run: bool,
     /// Go on with the unfinished run, inside its original caps
     #[arg(long, conflicts_with = "dry_run")]
     resume: bool,
-    /// Start from `best`, a run or a commit [default: the unconfirmed proposal, or else best]
+    /// Start from `best`, a pin, a run or a commit [default: the unconfirmed proposal, or else best]
     #[arg(long, value_name = "REV")]
     from: Option<String>,
     /// Use the repository's commands and endpoints this once, without `git skillopt trust`
@@ -40,52 +50,88 @@ pub struct Args {
     training: Training,
 }
 
+/// How one skill's run ended. One that failed has no text.
+struct Ended {
+    fields: Value,
+    text: Option<String>,
+    spent: Spend,
+    error: Option<Error>,
+}
+
 impl Args {
     pub async fn run(self, context: &Context) -> Result<ExitCode> {
+        if self.all || self.shard.is_some() {
+            return all::run(context, self).await;
+        }
         let subject = context.subject(self.skill.as_deref())?;
+        let Ended { mut fields, text, error, .. } = self.train(context, &subject, &mut |_| Ok(())).await?;
+        let Some(mut error) = error else {
+            context.print(fields, &text.unwrap_or_default());
+            return Ok(ExitCode::SUCCESS);
+        };
+        if error.kind != Kind::Usage {
+            let skill = &subject.argument;
+            error = error
+                .hint(format!("`git skillopt run {skill} --resume` goes on from here; no finished call is repeated"));
+        }
+        report::error(&error);
+        if context.json {
+            fields["error"] = json!(error);
+            report::print_json(&fields);
+        }
+        Ok(error.exit_code().into())
+    }
+
+    /// `on_begin` learns the run's id before its first call.
+    async fn train(
+        &self,
+        context: &Context,
+        subject: &Subject,
+        on_begin: &mut dyn FnMut(&str) -> Result<()>,
+    ) -> Result<Ended> {
         let (store, config) = (&subject.store, subject.config(&self.measuring, &self.training)?);
         if self.dry_run {
-            dry_run::print(context, &subject, &Draft::new(context, &subject, &config).await?);
-            return Ok(ExitCode::SUCCESS);
+            let draft = Draft::new(context, subject, &config, self.ceiling).await?;
+            let (fields, text) = dry_run::describe(subject, &draft);
+            return Ok(Ended { fields, text: Some(text), spent: draft.caps.used_up(), error: None });
         }
         let _lock = store.lock("run")?;
         let unfinished = if self.resume { store.plan()? } else { None };
         if self.resume && unfinished.is_none() {
             if let Some(run) = store.runs()?.next().transpose()?.filter(|run| run.record.conclusion.is_some()) {
                 report::note("there is nothing to resume; the last run ended as follows");
-                return print_result(context, &subject, &run.record);
+                return Ended::with_verdict(subject, &run.record);
             }
             report::note("there is nothing to resume, so this is a new run");
         }
         let (plan, specs) = match unfinished {
-            Some(plan) => self.resumed(&subject, &config, plan)?,
-            None => self.begun(context, &subject, &config).await?,
+            Some(plan) => self.resumed(subject, &config, plan)?,
+            None => self.begun(context, subject, &config).await?,
         };
+        on_begin(&plan.record.run)?;
 
         let journal = Journal::open(store.journal_path());
         let (caps, pace, reply_limit, evals) = (plan.record.caps, plan.pace, plan.reply_limit, plan.evals.as_path());
         let (evaluator, progress) =
             Connection { store, specs: &specs, caps, pace, reply_limit, evals, journal }.open()?;
-        let trained = train(&subject, &plan, &evaluator, &progress).await;
+        let trained = train(subject, &plan, &evaluator, &progress).await;
         progress.finish();
         match trained {
-            Ok(record) => print_result(context, &subject, &record),
-            Err(error) => Ok(print_failure(context, &subject, plan.record, evaluator.caller.spent(), error)),
+            Ok(record) => Ended::with_verdict(subject, &record),
+            Err(error) => Ok(Ended::cut_short(RunRecord { spent: evaluator.caller.spent(), ..plan.record }, error)),
         }
     }
 
     async fn begun(&self, context: &Context, subject: &Subject, config: &Config) -> Result<(Plan, Specs)> {
         subject.store.settle()?;
-        let draft = Draft::new(context, subject, config).await?;
+        let draft = Draft::new(context, subject, config, self.ceiling).await?;
         if !self.trust {
             models::ensure_trusted(subject, config, &draft.specs, draft.splits.all(), draft.evals())?;
         }
         subject.store.ensure_best_is_free()?;
         report::note(&dry_run::opening(subject, &draft));
         let (plan, specs) = draft.into_plan(subject, self.from.as_deref())?;
-        if subject.store.has_plan()
-            && subject.store.runs()?.next().transpose()?.is_some_and(|run| run.record.conclusion.is_none())
-        {
+        if subject.store.unfinished_run()?.is_some_and(|run| run.record.conclusion.is_none()) {
             report::warn("this run takes the place of an unfinished one, which --resume would have continued");
         }
         subject.store.save_plan(&plan)?;
@@ -146,29 +192,31 @@ async fn train(subject: &Subject, plan: &Plan, evaluator: &Evaluator, progress: 
     Ok(record)
 }
 
-fn print_result(context: &Context, subject: &Subject, record: &RunRecord) -> Result<ExitCode> {
-    let store = &subject.store;
-    let tip = store.repo.read_ref(&store.run_ref(&record.run))?;
-    let rounds = tip.map_or(Ok(Vec::new()), |tip| store.rounds(&store.run_at(tip)?))?;
-    let (summary, next) = (report::run::summary(record, &rounds), report::run::next_step(record, &subject.argument));
-    context.print(report::run::json_with_edits(record, &rounds), &format!("{summary}\n\nnext: {next}"));
-    Ok(ExitCode::SUCCESS)
-}
-
-/// A run that could not finish has no verdict, but it does have a bill.
-fn print_failure(context: &Context, subject: &Subject, record: RunRecord, spent: Spend, mut error: Error) -> ExitCode {
-    if error.kind != Kind::Usage {
-        error = error.hint(format!(
-            "`git skillopt run {} --resume` goes on from here; no finished call is repeated",
-            subject.argument
-        ));
+impl Ended {
+    fn with_verdict(subject: &Subject, record: &RunRecord) -> Result<Self> {
+        let rounds = subject.store.run(&record.run)?.map_or(Ok(Vec::new()), |run| subject.store.rounds(&run))?;
+        let (summary, next) =
+            (report::run::summary(record, &rounds), report::run::next_step(record, &subject.argument));
+        let (fields, text) =
+            (report::run::json_with_edits(record, &rounds), Some(format!("{summary}\n\nnext: {next}")));
+        Ok(Self { fields, text, spent: record.spent, error: None })
     }
-    report::error(&error);
-    if context.json {
-        let mut fields = report::run::json(&RunRecord { spent, ..record });
+
+    /// A run that could not finish has no verdict, but it does have a bill.
+    fn cut_short(record: RunRecord, error: Error) -> Self {
+        let mut fields = report::run::json(&record);
         let stop = if error.kind == Kind::Interrupted { Stop::Interrupted } else { Stop::Error };
         (fields["outcome"], fields["stop"], fields["error"]) = (json!(Verdict::Unmeasured), json!(stop), json!(error));
-        report::print_json(&fields);
+        Self { fields, text: None, spent: record.spent, error: Some(error) }
     }
-    error.exit_code().into()
+
+    fn before_a_call(subject: &Subject, error: Error) -> Self {
+        let fields = json!({"skill": subject.store.name, "outcome": null, "error": error});
+        Self {
+            fields,
+            text: Some(format!("{}: not trained, as {error}", subject.store.name)),
+            spent: Spend::default(),
+            error: Some(error),
+        }
+    }
 }

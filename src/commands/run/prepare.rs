@@ -10,7 +10,7 @@ use crate::engine::{Confirmation, GateRule, Memory, Policy, Vetting};
 use crate::error::{Error, Result};
 use crate::eval::{Caps, Role, Spend};
 use crate::report;
-use crate::store::{self, FORMAT, Pace, Plan, RunRecord};
+use crate::store::{FORMAT, Pace, Plan, RunRecord};
 use crate::tasks::{SplitRecord, Splits, suite_digest};
 use crate::text::{count, digest};
 
@@ -36,11 +36,13 @@ pub fn conditions(specs: &Specs, reply_limit: Option<u64>, policy: &Policy) -> S
 }
 
 impl Draft {
-    pub async fn new(context: &Context, subject: &Subject, config: &Config) -> Result<Self> {
+    /// `ceiling` is this skill's share of a budget for several.
+    pub async fn new(context: &Context, subject: &Subject, config: &Config, ceiling: Option<Caps>) -> Result<Self> {
         let (task_file, tasks) = context.tasks(subject, config)?;
         let policy = config.policy(tasks.iter().any(|task| task.rubric.is_some()))?;
         let specs = models::choose(config, true, &tasks).await?;
         let (caps, pace, reply_limit) = (config.caps(&specs)?, config.pace(&specs, None)?, config.reply_limit()?);
+        let caps = ceiling.map_or(caps, |ceiling| caps.within(ceiling));
         let (suite, mut split_record) = (suite_digest(&tasks), subject.store.latest_splits()?);
         let splits = split_record.assign(tasks);
         for (tasks, split, purpose) in [(&splits.train, "train", "train on"), (&splits.val, "val", "judge edits on")] {
@@ -72,14 +74,18 @@ impl Draft {
     /// Chooses where the run starts. It writes commits, and no ref.
     pub fn into_plan(mut self, subject: &Subject, from: Option<&str>) -> Result<(Plan, Specs)> {
         let (store, started) = (&subject.store, jiff::Timestamp::now());
-        let (best, conditions) = (store.best()?, conditions(&self.specs, self.reply_limit, &self.policy));
-        let offer = store.offer(best)?;
-        let offered = offer
-            .as_ref()
-            .and_then(|run| run.record.conclusion.as_ref()?.proposal.as_deref())
-            .map(store::id)
-            .transpose()?;
-        let from = from.map(|typed| revision::commit(subject, typed)).transpose()?.or(offered);
+        let conditions = conditions(&self.specs, self.reply_limit, &self.policy);
+        match store.follow_revert(&store.copy(&subject.skill)?)? {
+            0 => {}
+            edits => report::note(&format!("your branch has reverted {}, so best follows it", count(edits, "edit"))),
+        }
+        let (best, offer) = (store.best()?, store.offer()?);
+        let offered = offer.as_ref().map(|(_, proposal)| *proposal);
+        let from = match (from, best) {
+            (Some(typed), _) => Some(revision::commit(subject, typed)?),
+            (None, Some(best)) => Some(store.reunite(best, offered.unwrap_or(best), started)?),
+            (None, None) => None,
+        };
         let origin = store.origin(&store.copy(&subject.skill)?, &self.task_file, from, started)?;
         if origin.has_conflict {
             report::warn(
@@ -87,16 +93,17 @@ impl Draft {
             );
         }
         self.memory.inherits_winner = from.is_some() && from != best && !origin.has_conflict;
-        if let Some(run) = offer.filter(|_| from == offered && !origin.has_conflict) {
+        if let Some((record, _)) = offer.filter(|_| from == offered && !origin.has_conflict) {
             report::note(&format!(
                 "starting from the unconfirmed proposal of run {}; --from best starts without it",
-                run.record.run
+                record.run
             ));
             let is_same_trial =
-                Some(origin.start) == offered && run.record.suite == self.suite && run.record.conditions == conditions;
-            let evidence = run.record.conclusion.and_then(|it| it.evidence).filter(|it| it.p_value.is_some());
+                Some(origin.start) == offered && record.suite == self.suite && record.conditions == conditions;
+            let evidence = record.conclusion.and_then(|it| it.evidence).filter(|it| it.p_value.is_some());
             self.memory.inherited_evidence = evidence.filter(|_| is_same_trial);
         }
+        self.memory.rejected.extend(store.final_rejections()?);
         if !self.memory.rejected.is_empty() {
             report::note(&format!(
                 "recalling {} from earlier runs",

@@ -1,0 +1,197 @@
+mod pairs;
+
+use std::process::ExitCode;
+
+use serde_json::{Value, json};
+
+use super::base::Base;
+use super::context::Context;
+use super::models::{self, Connection, Specs};
+use crate::config::{Config, Measuring, Training};
+use crate::error::Result;
+use crate::eval::{Caps, Contrast, Difference, Journal, Role, Spend};
+use crate::report::contrast::Report;
+use crate::report::{self, Format, figures, markdown};
+use crate::tasks::{Task, suite_digest};
+use crate::text::count;
+use pairs::Pair;
+
+/// The share of a cap that is planned for. The rest is for retries, and for a second look at `must_pass` tasks.
+const PLANNED: f64 = 0.9;
+
+/// Measure your own edit: no skill, the old text and the new, on the same tasks
+///
+/// Exits 1 only when the new text is worse beyond chance, or breaks a must_pass task.
+#[derive(clap::Args)]
+pub struct Args {
+    /// A name, a folder or a file [default: the only skill]
+    skill: Option<String>,
+    /// A commit, a pin, `best`, a run or a file [default: HEAD]
+    old: Option<String>,
+    /// The same, or `copy` [default: copy, which is the skill in your checkout]
+    new: Option<String>,
+    /// Compare each skill that has changed since this branch and yours parted, under one cap
+    #[arg(long, value_name = "BASE", conflicts_with_all = ["skill", "tasks"])]
+    changed: Option<String>,
+    /// Take the config and the tasks from this commit, so that a branch cannot change its own test
+    #[arg(long, value_name = "REV")]
+    config_from: Option<String>,
+    /// With no model or no key, report the comparison as skipped and exit 0
+    #[arg(long)]
+    skip_without_key: bool,
+    /// How to print the result
+    #[arg(long, value_enum, default_value_t, help_heading = "Output")]
+    format: Format,
+    /// Use the repository's commands and endpoints this once, without `git skillopt trust`
+    #[arg(long)]
+    trust: bool,
+    #[command(flatten)]
+    measuring: Measuring,
+}
+
+/// One skill's result in each format.
+struct Entry {
+    json: Value,
+    text: String,
+    markdown: String,
+}
+
+impl Entry {
+    /// `outcome` is `skipped` or `unmeasured`, and neither is a pass.
+    fn without_score(skill: &str, outcome: &str, reason: &str) -> Self {
+        let text = format!("{skill}: {outcome}, {reason}");
+        Self {
+            json: json!({"skill": skill, "outcome": outcome, "reason": reason}),
+            markdown: format!("### {}\n", markdown::escaped(&text)),
+            text,
+        }
+    }
+}
+
+impl Args {
+    pub async fn run(self, context: &Context) -> Result<ExitCode> {
+        let pairs = match &self.changed {
+            Some(base) => Pair::changed(context, base)?,
+            None => {
+                vec![Pair::named(context.subject(self.skill.as_deref())?, self.old.as_deref(), self.new.as_deref())?]
+            }
+        };
+        let (mut entries, mut spent, mut failure) = (Vec::new(), Spend::default(), None);
+        for (at, pair) in pairs.iter().enumerate() {
+            let entry = match &failure {
+                None => self.compare(context, pair, &mut spent, pairs.len() - at).await,
+                Some(_) => {
+                    Ok(Entry::without_score(&pair.subject.store.name, "skipped", "as an earlier comparison failed"))
+                }
+            };
+            entries.push(match entry {
+                Err(error) if self.changed.is_none() && spent.calls == 0 => return Err(error),
+                Err(error) => {
+                    Entry::without_score(&pair.subject.store.name, "unmeasured", &failure.insert(error).message)
+                }
+                Ok(entry) => entry,
+            });
+        }
+        failure.iter().for_each(report::error);
+        let is_worse = entries.iter().any(|entry| entry.json["outcome"] == json!(Difference::Worse));
+        self.print(context, entries, spent, json!(failure));
+        Ok(failure.map_or(super::exit_code(!is_worse), |error| error.exit_code().into()))
+    }
+
+    fn print(&self, context: &Context, mut entries: Vec<Entry>, spent: Spend, error: Value) {
+        let joined = |part: fn(&Entry) -> &str| match entries
+            .iter()
+            .map(|entry| part(entry).trim_end())
+            .collect::<Vec<&str>>()
+        {
+            parts if parts.is_empty() => "No skill has changed.".into(),
+            parts => parts.join("\n\n"),
+        };
+        match self.format.given(context.json) {
+            Format::Text => report::print(&joined(|entry| &entry.text)),
+            Format::Markdown => report::print(&joined(|entry| &entry.markdown)),
+            Format::Json => {
+                let mut fields = match self.changed {
+                    Some(_) => json!({"skills": entries.iter().map(|entry| &entry.json).collect::<Vec<&Value>>()}),
+                    None => entries.remove(0).json,
+                };
+                (fields["calls"], fields["tokens"], fields["error"]) = (json!(spent.calls), json!(spent.tokens), error);
+                report::print_json(&fields);
+            }
+        }
+    }
+
+    /// `left` counts this skill and those after it, which share what is left of the caps.
+    async fn compare(&self, context: &Context, pair: &Pair, spent: &mut Spend, left: usize) -> Result<Entry> {
+        let (subject, store) = (&pair.subject, &pair.subject.store);
+        let skipped = |reason: &str| Ok(Entry::without_score(&store.name, "skipped", reason));
+        let base = self.config_from.as_deref().map(|rev| Base::new(&store.repo, rev)).transpose()?;
+        let mut config = Config::load(
+            base.as_ref().map_or(&subject.root, Base::root),
+            &store.name,
+            &self.measuring,
+            &Training::default(),
+        )?;
+        if let Some(base) = base.as_ref().filter(|_| self.measuring.tasks.is_none()) {
+            config.measuring.tasks = Some(base.task_file(subject, config.measuring.tasks.as_deref())?);
+        }
+        if self.changed.is_some() && !subject.task_path(&config, &context.surroundings.cwd).exists() {
+            return skipped(if base.is_some() { "as the base has no tasks for it" } else { "as it has no tasks" });
+        }
+        if self.skip_without_key && config.models(false, false).is_none() {
+            return skipped("as no model is named");
+        }
+        let (task_file, mut tasks) = context.tasks(subject, &config)?;
+        let (specs, policy) = (models::choose(&config, false, &tasks).await?, config.policy(false)?);
+        if let Some(variable) = specs.values().find_map(|spec| spec.missing_key()).filter(|_| self.skip_without_key) {
+            return skipped(&format!("as {variable} is not set"));
+        }
+        let evals = task_file.parent().expect("a file has a folder");
+        if !self.trust {
+            models::ensure_trusted(subject, &config, &specs, tasks.iter(), evals)?;
+        }
+        let (caps, suite) = (config.caps(&specs)?.share(*spent, left), suite_digest(&tasks));
+        fit(&mut tasks, &specs, caps, policy.repeats, policy.seed);
+
+        let (pace, reply_limit, journal) = (config.pace(&specs, None)?, config.reply_limit()?, Journal::default());
+        let (evaluator, progress) =
+            Connection { store, specs: &specs, caps, pace, reply_limit, evals, journal }.open()?;
+        progress.doing(format!("{}: running {} three ways", store.name, count(tasks.len(), "task")));
+        let new = Some(&pair.new).filter(|new| self.changed.is_none() || new.body() != pair.old.body());
+        if new.is_none() {
+            progress
+                .say(&format!("{}: the text that a chat model reads is the same, so old and new are too", store.name));
+        }
+        let contrast = Contrast::take(&evaluator, (&pair.old, new), &tasks, policy.repeats, policy.metric).await;
+        progress.finish();
+        let own = evaluator.caller.spent();
+        *spent = spent.plus(own);
+        let contrast = contrast.map_err(models::unfinished)?;
+        models::warn_of_mix(&evaluator);
+
+        let (model, names) = (&specs[&Role::Target].label, pair.names.each_ref().map(String::as_str));
+        let report = Report { skill: &store.name, model, names, contrast: &contrast, bill: figures::bill(&own) };
+        let json = report.json();
+        if pair.new.body() != pair.old.body() {
+            let verdict = json!({"verdict": json["outcome"], "comparison": json["comparison"], "p_value": json["p_value"], "model": model, "suite": suite});
+            store.note_on_text(pair.new.text(), verdict)?;
+        }
+        Ok(Entry { json, text: report.text(), markdown: report.markdown() })
+    }
+}
+
+/// Draws as many tasks as the cap on calls has room for, `must_pass` ones first.
+fn fit(tasks: &mut Vec<Task>, specs: &Specs, caps: Caps, repeats: usize, seed: u64) {
+    let calls_a_task = 3 * repeats * (1 + usize::from(specs.contains_key(&Role::Judge)));
+    if tasks.len() * calls_a_task > caps.calls as usize {
+        let room = ((PLANNED * caps.calls as f64) as usize / calls_a_task).max(1);
+        report::warn(&format!(
+            "the cap has room for {room} of {} tasks; --max-calls {} would run them all",
+            tasks.len(),
+            tasks.len() * calls_a_task
+        ));
+        fastrand::Rng::with_seed(seed).shuffle(tasks);
+        tasks.sort_by_key(|task| !task.must_pass);
+        tasks.truncate(room);
+    }
+}

@@ -1,0 +1,54 @@
+use serde_json::json;
+
+use super::context::Context;
+use super::hook;
+use crate::config::{self, REPOSITORY_CONFIG, Trust};
+use crate::error::{Error, Result};
+use crate::store::Traces;
+use crate::text::count;
+
+/// Remove every trace of git skillopt from this repository: refs, notes, cache, trust and the hook
+///
+/// Your skills, task files and config stay. Without --force it only says what would go.
+#[derive(clap::Args)]
+pub struct Args {
+    /// Really remove it all. This cannot be undone
+    #[arg(long, short)]
+    force: bool,
+    /// Delete its refs on this remote too
+    #[arg(long, value_name = "REMOTE")]
+    remote: Option<String>,
+}
+
+impl Args {
+    pub fn run(self, context: &Context) -> Result<()> {
+        let repo = context.repository()?;
+        let (traces, remote) =
+            (Traces::find(repo)?, self.remote.as_deref().map(|name| repo.remote(Some(name))).transpose()?);
+        let there = remote.as_ref().map_or(Ok(Vec::new()), |remote| traces.on_remote(remote))?;
+        let elsewhere = remote.as_ref().map_or_else(String::new, |remote| format!(" and {} on {remote}", there.len()));
+        let what =
+            format!("{} here{elsewhere}, with the cache, the trust and the hook", count(traces.refs.len(), "ref"));
+        if !self.force {
+            return Err(Error::usage(format!("this would remove, for good, {what}"))
+                .hint("`git skillopt export` saves a best version first, and --force goes ahead"));
+        }
+        traces.ensure_unused()?;
+        // The hook would stop the deletion of a pin or of best.
+        let hook = hook::remove(&repo.hooks_folder()?)?;
+        if let Some(remote) = &remote {
+            let deletions: Vec<_> = there.iter().map(|name| (name.clone(), None)).collect();
+            if let Some((name, reason)) = repo.push(remote, &deletions)?.into_iter().next() {
+                return Err(Error::storage(format!("{remote} kept {name}: {reason}"))
+                    .hint("check your right to delete there, and try again"));
+            }
+        }
+        traces.remove()?;
+        Trust::new(&config::data_folder()?, &repo.common_dir).forget()?;
+        let summary = format!(
+            "removed {what}\n\n{REPOSITORY_CONFIG} and your task files are yours, and stay.\nnext: git gc --prune=now"
+        );
+        context.print(json!({"refs": traces.refs, "remote_refs": there, "hook": hook}), &summary);
+        Ok(())
+    }
+}

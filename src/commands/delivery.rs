@@ -1,0 +1,114 @@
+//! Bringing a version to the person: what `adopt`, `rollback --adopt` and `review` share.
+
+use super::context::{Context, Subject};
+use crate::error::{Error, Result};
+use crate::git::Id;
+use crate::report::{self, message::Message};
+use crate::store::{Blend, Copy, RUN_TRAILER, Step, Store};
+use crate::text::quoted;
+
+/// The merged text, or else the refusal. `place` is where the person's changes are.
+pub fn merged<'b>(subject: &Subject, blend: &'b Blend, place: &str) -> Result<&'b str> {
+    blend.text.as_deref().ok_or_else(|| {
+        let skill = &subject.argument;
+        Error::usage("your changes clash with the trained version, so nothing was written")
+            .at(place)
+            .hint(format!("see both with `git skillopt diff {skill}` and merge by hand, or train again from your copy"))
+    })
+}
+
+/// A proposal's label is that of the same text on `best`, if it ever got there.
+pub fn label(store: &Store, version: Id) -> Result<String> {
+    Ok(match (store.label(version)?, store.arrival(&store.text(version)?)?) {
+        (Some(label), _) | (_, Some((_, Some(label)))) => label,
+        (_, Some((_, None))) => "chosen".into(),
+        (None, None) => "unconfirmed".into(),
+    })
+}
+
+/// The message of a commit that turns `before` into `after` on the strength of `version`.
+pub fn message(store: &Store, version: Id, before: &str, after: &str) -> Result<Message> {
+    let (lineage, vetoes) = (store.lineage(&[version])?, store.vetoes()?);
+    let is_new = |change: &crate::skill::Change| change.is_in(after) && !change.is_in(before);
+    let gained: Vec<_> = lineage.iter().rev().filter(|edit| is_new(&edit.change)).cloned().collect();
+    let mut names: Vec<String> = gained.iter().map(|edit| edit.run.clone()).collect();
+    names.extend(store.repo.commit(version)?.trailer(RUN_TRAILER).map(str::to_owned));
+    names.sort();
+    names.dedup();
+    let mut runs = Vec::new();
+    for run in names.iter().rev().filter_map(|name| store.run(name).transpose()) {
+        let run = run?;
+        let scored = run.record.proposal()?.map(|proposal| store.text(proposal)).transpose()?;
+        runs.push(report::message::Source {
+            is_exact: scored.as_deref() == Some(after),
+            rounds: store.rounds(&run)?,
+            rollouts: store.rollouts(&run)?,
+            record: run.record,
+        });
+    }
+    let lost =
+        vetoes.into_iter().filter(|veto| veto.edit.change.is_in(before) && !veto.edit.change.is_in(after)).collect();
+    let label = label(store, version)?;
+    let story = report::message::Story { skill: &store.name, label: &label, gained, lost, runs };
+    Ok(story.message(Store::trailers(version, &label)))
+}
+
+pub struct Adoption<'a> {
+    pub copy: &'a Copy<'a>,
+    pub text: &'a str,
+    /// What the evidence is about.
+    pub version: Id,
+    /// What a later merge takes as its base.
+    pub base: Id,
+    pub commits: bool,
+}
+
+impl Adoption<'_> {
+    pub fn ensure_possible(subject: &Subject, commits: bool) -> Result<()> {
+        match commits && subject.store.path.is_none() {
+            true => {
+                Err(Error::usage("the skill is in no repository, so it cannot be committed").hint("leave out --commit"))
+            }
+            false => Ok(()),
+        }
+    }
+
+    /// Writes the file, and returns the commit that it made, if it made one.
+    pub fn write(&self, subject: &Subject, mut step: Step) -> Result<Option<Id>> {
+        let (store, is_changed) = (&subject.store, self.text != self.copy.text);
+        let head = if self.commits { store.repo.resolve("HEAD")? } else { None };
+        let committed = head.map(|head| store.text_on(head)).transpose()?.flatten().unwrap_or_default();
+        let path = store.path.as_ref().filter(|_| self.commits && committed != self.text);
+        step.head = head.filter(|_| path.is_some()).map(|head| head.to_string());
+        step.file = (is_changed || path.is_some()).then(|| subject.skill.file.clone());
+        if !step.is_empty() {
+            let after = self.copy.on_disk(self.text);
+            store.log(&step, step.file.as_ref().map(|_| [subject.skill.document.text(), &after]))?;
+        }
+        if is_changed {
+            self.copy.write(self.text)?;
+        }
+        store.mark_adopted(self.base)?;
+        let Some(path) = path else { return Ok(None) };
+        store.repo.commit_file(path, &message(store, self.version, &committed, self.text)?.whole()).map_err(
+            |error| {
+                error.hint(format!(
+                    "the file is written; commit it yourself, or run `git skillopt undo {}`",
+                    subject.argument
+                ))
+            },
+        )?;
+        store.repo.resolve("HEAD")
+    }
+}
+
+/// What to do with a file that was just written.
+pub fn next_step(context: &Context, subject: &Subject, commit: Option<Id>) -> String {
+    let (undo, file) =
+        (format!("git skillopt undo {} takes it back", subject.argument), context.shown(&subject.skill.file));
+    match commit {
+        Some(commit) => format!("\n\ncommitted as {}; {undo}", report::figures::short(&commit.to_string())),
+        None if subject.store.path.is_some() => format!("\n\n{undo}\nnext: git add {} && git commit", quoted(&file)),
+        None => format!("\n\n{undo}"),
+    }
+}

@@ -1,0 +1,101 @@
+//! `push` and `fetch`.
+
+use std::collections::BTreeSet;
+use std::process::ExitCode;
+
+use serde_json::{Value, json};
+
+use super::context::Context;
+use crate::error::Result;
+use crate::redact::redact;
+use crate::report;
+use crate::store::names::{Kind, Shared};
+use crate::store::{Exchange, Sharing};
+use crate::text::count;
+
+const MOST_REFUSALS_SHOWN: usize = 10;
+
+/// Send every skill's best, runs, pins, decisions and notes to a remote, after taking in what it has
+///
+/// Nothing is forced. Runs hold your tasks' prompts and the models' replies.
+#[derive(clap::Args)]
+pub struct Push {
+    /// A remote's name or address [default: as for `git push`]
+    remote: Option<String>,
+}
+
+/// Take in every skill's best, runs, pins, decisions and notes from a remote
+///
+/// Your checkout is not touched. A record that is broken, huge or from a newer release is named and left out.
+#[derive(clap::Args)]
+pub struct Fetch {
+    /// A remote's name or address [default: as for `git push`]
+    remote: Option<String>,
+}
+
+impl Push {
+    pub fn run(self, context: &Context) -> Result<ExitCode> {
+        let repo = context.repository()?;
+        let remote = repo.remote(self.remote.as_deref())?;
+        Ok(print(context, &redact(&remote), &Sharing::new(repo, &remote)?.push()?))
+    }
+}
+
+impl Fetch {
+    pub fn run(self, context: &Context) -> Result<ExitCode> {
+        let repo = context.repository()?;
+        let remote = repo.remote(self.remote.as_deref())?;
+        Ok(print(context, &redact(&remote), &Sharing::new(repo, &remote)?.fetch()?))
+    }
+}
+
+/// "triage (best, 2 runs), notes"
+fn summary(refs: &BTreeSet<Shared>) -> String {
+    let skills: BTreeSet<&str> = refs.iter().filter(|it| it.kind != Kind::Notes).map(|it| it.skill.as_str()).collect();
+    let of_skill = |skill: &str| {
+        let kinds = [(Kind::Best, ""), (Kind::Run, "run"), (Kind::Pin, "pin"), (Kind::Decision, "decision")];
+        let parts = kinds.into_iter().filter_map(|(kind, noun)| {
+            match refs.iter().filter(|it| it.kind == kind && it.skill == skill).count() {
+                0 => None,
+                _ if kind == Kind::Best => Some("best".into()),
+                some => Some(count(some, noun)),
+            }
+        });
+        format!("{skill} ({})", parts.collect::<Vec<String>>().join(", "))
+    };
+    let notes = refs.iter().any(|it| it.kind == Kind::Notes).then(|| "notes".into());
+    skills.into_iter().map(of_skill).chain(notes).collect::<Vec<String>>().join(", ")
+}
+
+fn print(context: &Context, remote: &str, exchange: &Exchange) -> ExitCode {
+    let Exchange { received, sent, removed, joined, refused } = exchange;
+    let moves = [
+        (format!("from {remote}"), received),
+        (format!("to {remote}"), sent),
+        ("removed for everyone".into(), removed),
+    ];
+    let mut lines: Vec<String> = moves
+        .iter()
+        .filter(|(_, refs)| !refs.is_empty())
+        .map(|(way, refs)| format!("{way}: {}", summary(refs)))
+        .collect();
+    lines.extend(joined.iter().map(|skill| {
+        format!("{skill}: the two bests had diverged and are joined; the next run starts from the edits of both")
+    }));
+    if lines.is_empty() {
+        lines.push(if refused.is_empty() { format!("up to date with {remote}") } else { "nothing else is new".into() });
+    }
+    for (name, error) in refused.iter().take(MOST_REFUSALS_SHOWN) {
+        report::error(&error.clone().at(name));
+    }
+    if refused.len() > MOST_REFUSALS_SHOWN {
+        report::hint(&format!("--json lists all {} that were left out", refused.len()));
+    }
+    let names = |refs: &BTreeSet<Shared>| refs.iter().map(|it| it.name.clone()).collect::<Vec<String>>();
+    let errors: Vec<Value> = refused.iter().map(|(name, error)| json!({"ref": name, "error": error})).collect();
+    let fields = json!({
+        "remote": remote, "received": names(received), "sent": names(sent), "removed": names(removed), "joined": joined, "refused": errors,
+    });
+    context.print(fields, &lines.join("\n"));
+    refused.values().map(|error| error.exit_code()).max().unwrap_or_default().into()
+}

@@ -1,0 +1,124 @@
+//! An old and a new text of a skill, and no skill at all, on the same tasks.
+
+use serde::Serialize;
+
+use super::stats::{Paired, mean, sign_flip};
+use super::survey::{Arm, run_arm};
+use super::{Evaluator, Halt, Metric, Rollout, Sampling, Survey};
+use crate::skill::Document;
+use crate::tasks::Task;
+
+/// One-sided, so that a verdict agrees with a 95% interval.
+const THRESHOLD: f64 = 0.025;
+/// A `must_pass` task that seems broken is run this often more, and is broken if it passes this many times fewer in all.
+const GUARD_SAMPLES: usize = 4;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Difference {
+    Better,
+    Worse,
+    NoClearChange,
+}
+
+pub struct Contrast<'a> {
+    /// No skill against the old text.
+    pub lift: Survey<'a>,
+    /// The old text against the new.
+    pub change: Survey<'a>,
+    /// The `must_pass` tasks that the old text passes and the new one does not.
+    pub broken: Vec<&'a Task>,
+}
+
+/// What a rollout takes, on average.
+#[derive(Clone, Copy, Serialize)]
+pub struct Effort {
+    pub tokens: f64,
+    pub seconds: f64,
+}
+
+impl<'a> Contrast<'a> {
+    /// With no `new`, the old text's rollouts stand for both.
+    pub async fn take(
+        evaluator: &Evaluator,
+        (old, new): (&Document, Option<&Document>),
+        tasks: &'a [Task],
+        repeats: usize,
+        metric: Metric,
+    ) -> Result<Self, Halt> {
+        let arm = async |skill| run_arm(evaluator, skill, tasks, repeats, Sampling::Reusable).await;
+        let (nothing, before) = (Document::new(String::new()), arm(old).await?);
+        let after = match new {
+            Some(new) => arm(new).await?,
+            None => before.clone(),
+        };
+        let without = if old.body().is_empty() { before.clone() } else { arm(&nothing).await? };
+        let lift = Survey::of(tasks, [without, before.clone()], repeats, metric);
+        let (change, mut broken) = (Survey::of(tasks, [before, after], repeats, metric), Vec::new());
+        let passes = |rollouts: &[Rollout]| rollouts.iter().filter(|rollout| rollout.passed() == Some(true)).count();
+        for (task, [before, after]) in
+            change.rows.iter().filter(|(task, [before, after])| task.must_pass && passes(before) > passes(after))
+        {
+            let again = async |skill| {
+                run_arm(evaluator, skill, std::slice::from_ref(*task), GUARD_SAMPLES, Sampling::Fresh).await
+            };
+            let [old_again, new_again]: [Arm; 2] = [again(old).await?, again(new.unwrap_or(old)).await?];
+            let lead = (passes(before) - passes(after) + passes(&old_again[0])).saturating_sub(passes(&new_again[0]));
+            broken.extend((lead >= GUARD_SAMPLES).then_some(*task));
+        }
+        Ok(Self { lift, change, broken })
+    }
+
+    /// The chance of so large a gain, and of so large a loss, if the texts were alike.
+    pub fn p_values(&self) -> [f64; 2] {
+        let differences = self.change.paired().differences();
+        [1.0, -1.0].map(|sign| sign_flip(&differences.iter().map(|it| sign * it).collect::<Vec<f64>>()))
+    }
+
+    /// Whether the new text gives no score more often than chance would explain.
+    pub fn breaks_calls(&self) -> bool {
+        let mut failures = Paired::default();
+        for (_, sides) in &self.change.rows {
+            let [before, after] = sides
+                .each_ref()
+                .map(|side| side.iter().map(|it| Some(f64::from(it.grade().is_none()))).collect::<Vec<_>>());
+            failures.add(&before, &after);
+        }
+        sign_flip(&failures.differences()) <= THRESHOLD
+    }
+
+    pub fn difference(&self) -> Difference {
+        match self.p_values() {
+            [_, loss] if loss <= THRESHOLD || !self.broken.is_empty() || self.breaks_calls() => Difference::Worse,
+            [gain, _] if gain <= THRESHOLD => Difference::Better,
+            _ => Difference::NoClearChange,
+        }
+    }
+
+    /// Whether even a loss on every task could be chance.
+    pub fn is_too_small(&self) -> bool {
+        self.change.rows.len() < super::stats::fewest_tasks(THRESHOLD)
+    }
+
+    /// The tasks that did better, and those that did worse.
+    pub fn movers(&self) -> [Vec<&'a str>; 2] {
+        let score = |side: &[Rollout]| mean(side.iter().filter_map(|rollout| rollout.score(self.change.metric)));
+        let moved = |sign: f64| {
+            let has_moved = |[before, after]: &[Vec<Rollout>; 2]| {
+                score(before).zip(score(after)).is_some_and(|(old, new)| sign * (new - old) > 1e-9)
+            };
+            self.change.rows.iter().filter(|(_, sides)| has_moved(sides)).map(|(task, _)| task.id.as_str()).collect()
+        };
+        [moved(1.0), moved(-1.0)]
+    }
+
+    /// With no skill, the old text and the new.
+    pub fn efforts(&self) -> [Effort; 3] {
+        [(&self.lift, 0), (&self.change, 0), (&self.change, 1)].map(|(survey, side)| {
+            let scored =
+                || survey.rows.iter().flat_map(|(_, sides)| &sides[side]).filter(|rollout| rollout.grade().is_some());
+            let average = |field: fn(&Rollout) -> f64| mean(scored().map(field)).unwrap_or_default();
+            Effort { tokens: average(|rollout| rollout.tokens as f64), seconds: average(|rollout| rollout.seconds) }
+        })
+    }
+}

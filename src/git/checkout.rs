@@ -1,0 +1,88 @@
+//! The person's own branches. Commits made here follow their config: their name, their signature, their hooks.
+
+use std::path::{Path, PathBuf};
+
+use super::program::Git;
+use super::{Id, Repo};
+use crate::error::{AtPath, Error, Result};
+
+pub(super) const OWN_NAME: &str = "git skillopt";
+pub(super) const OWN_EMAIL: &str = "skillopt@localhost";
+
+fn not_committed(said: String) -> Error {
+    Error::storage(format!("git could not make the commit: {said}"))
+        .hint("check your commit hooks and your signing key")
+}
+
+impl Repo {
+    pub fn setting(&self, key: &str) -> Result<Option<String>> {
+        self.git().ask(&["config", "--get", key])
+    }
+
+    /// None on a detached HEAD.
+    pub fn current_branch(&self) -> Result<Option<String>> {
+        self.git().ask(&["branch", "--show-current"])
+    }
+
+    /// The branch that a remote's HEAD names, as far as this clone knows.
+    pub fn default_branch(&self, remote: &str) -> Result<Option<String>> {
+        let tracking = format!("refs/remotes/{remote}/");
+        let head = self.git().ask(&["symbolic-ref", "--quiet", &format!("{tracking}HEAD")])?;
+        Ok(head.and_then(|name| name.strip_prefix(&tracking).map(str::to_owned)))
+    }
+
+    /// Honours `core.hooksPath`.
+    pub fn hooks_folder(&self) -> Result<PathBuf> {
+        let folder = self.git().attended().run(&["rev-parse", "--git-path", "hooks"])?;
+        Ok(self.root.as_ref().unwrap_or(&self.common_dir).join(folder.trim_end()))
+    }
+
+    /// Git with the person's name, or with ours where it knows of none.
+    fn author(&self) -> Result<Git<'_>> {
+        let git = self.git().attended();
+        Ok(match git.ask(&["var", "GIT_AUTHOR_IDENT"])?.and(git.ask(&["var", "GIT_COMMITTER_IDENT"])?) {
+            Some(_) => git,
+            None => {
+                let named = git.with("GIT_AUTHOR_NAME", OWN_NAME).with("GIT_COMMITTER_NAME", OWN_NAME);
+                named.with("GIT_AUTHOR_EMAIL", OWN_EMAIL).with("GIT_COMMITTER_EMAIL", OWN_EMAIL)
+            }
+        })
+    }
+
+    /// A commit of the person's that moves no ref and needs no checkout.
+    pub fn commit_as_person(&self, tree: Id, parent: Id, message: &str) -> Result<Id> {
+        let signs = self.git().ask(&["config", "--type=bool", "commit.gpgSign"])?.as_deref() == Some("true");
+        let (tree, parent) = (tree.to_string(), parent.to_string());
+        let args = ["commit-tree", if signs { "-S" } else { "--no-gpg-sign" }, "-p", &parent, &tree];
+        Ok(self.author()?.reading(message).attempt(&args)?.map_err(not_committed)?.trim().parse()?)
+    }
+
+    /// Commits one file as it stands, and leaves whatever else is staged.
+    pub fn commit_file(&self, path: &str, message: &str) -> Result<()> {
+        let path = format!(":(literal){path}");
+        self.git().attended().attempt(&["add", "--intent-to-add", "--", &path])?.map_err(not_committed)?;
+        let args = ["commit", "--quiet", "--only", "--cleanup=whitespace", "--file=-", "--", &path];
+        self.author()?.reading(message).attempt(&args)?.map(drop).map_err(not_committed)
+    }
+
+    /// Takes back a commit of one file that is still HEAD, and leaves the checkout's files alone.
+    pub fn uncommit_file(&self, path: &str, commit: Id, parent: Id) -> Result<()> {
+        let (git, commit, parent) = (self.git().attended(), commit.to_string(), parent.to_string());
+        git.run(&["update-ref", "-m", "skillopt undo", "HEAD", &parent, &commit])?;
+        git.run(&["reset", "--quiet", &parent, "--", &format!(":(literal){path}")]).map(drop)
+    }
+
+    pub fn is_published(&self, commit: Id) -> Result<bool> {
+        Ok(self.git().ask(&["for-each-ref", "--count=1", "--contains", &commit.to_string(), "refs/remotes"])?.is_some())
+    }
+
+    /// Writes a commit's file or folder below another folder, and does nothing if the commit lacks it.
+    pub fn extract(&self, commit: Id, path: &str, into: &Path) -> Result<()> {
+        if !path.is_empty() && self.entry(commit, path)?.is_none() {
+            return Ok(());
+        }
+        let index = tempfile::tempdir().writing(&std::env::temp_dir())?;
+        let git = self.git().with("GIT_INDEX_FILE", index.path().join("index")).with("GIT_WORK_TREE", into);
+        git.run(&["restore", &format!("--source={commit}"), "--", if path.is_empty() { "." } else { path }]).map(drop)
+    }
+}

@@ -1,0 +1,111 @@
+//! Opening a pull request, with the forge's own program.
+
+use std::process::{Command, Stdio};
+
+use reqwest::Url;
+
+use super::Repo;
+use super::program::LOCATION_VARIABLES;
+use crate::error::Result;
+use crate::text::one_line;
+
+pub struct PullRequest<'a> {
+    pub remote: &'a str,
+    pub base: &'a str,
+    pub head: &'a str,
+    pub title: &'a str,
+    pub body: &'a str,
+}
+
+pub enum Opening {
+    /// With its address.
+    Opened(String),
+    /// The page on which a person can open it, and what a program that tried said.
+    ByHand { page: Option<String>, complaint: Option<String> },
+}
+
+/// A remote's web page, without any name or password.
+fn home_page(address: &str) -> Option<Url> {
+    let url = match address.split_once(':') {
+        Some((host, path)) if !path.starts_with("//") && host.len() > 1 => Url::parse(&format!("ssh://{host}/{path}")),
+        _ => Url::parse(address),
+    };
+    let url = url.ok()?;
+    let site = match url.scheme() {
+        "http" | "https" => url.origin().ascii_serialization(),
+        _ => format!("https://{}", url.host_str()?),
+    };
+    Url::parse(&format!("{site}/{}", url.path().trim_matches('/').trim_end_matches(".git"))).ok()
+}
+
+fn compare_page(mut home: Url, PullRequest { base, head, .. }: &PullRequest) -> String {
+    if home.host_str().is_some_and(|host| host.contains("gitlab")) {
+        home.set_path(&format!("{}/-/merge_requests/new", home.path()));
+        home.query_pairs_mut()
+            .extend_pairs([("merge_request[source_branch]", head), ("merge_request[target_branch]", base)]);
+    } else {
+        home.set_path(&format!("{}/compare/{base}...{head}", home.path()));
+        home.set_query(Some("expand=1"));
+    }
+    home.into()
+}
+
+impl Repo {
+    pub fn open_pull_request(&self, request: &PullRequest) -> Result<Opening> {
+        let PullRequest { remote, base, head, title, body } = *request;
+        let home = home_page(&self.setting(&format!("remote.{remote}.url"))?.unwrap_or(remote.into()));
+        let is_on = |forge: &str| home.as_ref().and_then(Url::host_str).is_some_and(|host| host.contains(forge));
+        let gh = ["pr", "create", "--base", base, "--head", head, "--title", title, "--body", body];
+        let glab = [
+            "mr",
+            "create",
+            "--target-branch",
+            base,
+            "--source-branch",
+            head,
+            "--title",
+            title,
+            "--description",
+            body,
+            "--yes",
+        ];
+        let mut complaint = None;
+        for (name, args, is_wrong_forge) in [("gh", &gh[..], is_on("gitlab")), ("glab", &glab[..], is_on("github"))] {
+            let Some(program) = which::which(name).ok().filter(|_| !is_wrong_forge) else { continue };
+            let mut command = Command::new(program);
+            for name in LOCATION_VARIABLES {
+                command.env_remove(name);
+            }
+            command.args(args).current_dir(self.root.as_ref().unwrap_or(&self.common_dir)).stdin(Stdio::null());
+            let said = match command.output() {
+                Ok(output) if output.status.success() => {
+                    let printed = String::from_utf8_lossy(&output.stdout);
+                    let address = printed.split_whitespace().rfind(|word| word.starts_with("http"));
+                    return Ok(Opening::Opened(address.unwrap_or(printed.trim()).to_owned()));
+                }
+                Ok(output) => String::from_utf8_lossy(&output.stderr).into_owned(),
+                Err(cause) => cause.to_string(),
+            };
+            complaint.get_or_insert(format!("{name} could not open it: {}", one_line(&said, 300)));
+        }
+        Ok(Opening::ByHand { page: home.map(|home| compare_page(home, request)), complaint })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_form_of_address_gives_its_page_and_no_password() {
+        let request = PullRequest { remote: "origin", base: "main", head: "a/b", title: "", body: "" };
+        let page = |address| home_page(address).map(|home| compare_page(home, &request));
+        for address in
+            ["git@github.com:o/r.git", "ssh://git@github.com:22/o/r", "https://me:secret@github.com/o/r.git/"]
+        {
+            assert_eq!(page(address).unwrap(), "https://github.com/o/r/compare/main...a/b?expand=1");
+        }
+        assert!(page("git@gitlab.example.com:g/s/r.git").unwrap().contains("/g/s/r/-/merge_requests/new?"));
+        assert_eq!(["/srv/r.git", "../r", "file:///srv/r", r"C:\r"].map(page), [None, None, None, None]);
+    }
+}

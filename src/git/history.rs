@@ -1,0 +1,106 @@
+//! What the person's commits did to their files.
+
+use super::{Id, Repo};
+use crate::error::{Error, Result};
+
+const MOST_ADDED_COMMITS: usize = 100;
+const MOST_PAST_TEXTS: &str = "--max-count=32";
+/// Settings such as `log.showSignature` and `diff.relative` must not change what is parsed.
+const RAW_LOG: &str = "log --raw -z --no-abbrev --no-renames --no-relative --no-follow --no-show-signature --no-color \
+    --root --diff-merges=combined --format=%H";
+
+/// One file that one commit changed.
+pub struct Touch {
+    pub commit: Id,
+    pub path: String,
+    /// None where there was, or is, no regular file.
+    pub before: Option<Id>,
+    pub after: Option<Id>,
+}
+
+pub struct Authorship {
+    /// None for a line that is not committed.
+    pub commit: Option<Id>,
+    pub author: String,
+    pub at: jiff::Timestamp,
+}
+
+fn touches(log: &str) -> Vec<Touch> {
+    let (mut touches, mut commit) = (Vec::new(), Id::ZERO_SHA1);
+    let mut fields = log.split('\0').map(|field| field.trim_start_matches('\n'));
+    while let Some(field) = fields.next() {
+        // A colon for each parent, then a mode for each parent and the result, then an id for each.
+        let (facts, parents) = (field.trim_start_matches(':'), field.bytes().take_while(|byte| *byte == b':').count());
+        if parents == 0 {
+            commit = field.trim().parse().unwrap_or(commit);
+            continue;
+        }
+        let facts: Vec<&str> = facts.split(' ').collect();
+        let blob = |side: usize| facts.get(parents + 1 + side).filter(|_| facts[side].starts_with("100"))?.parse().ok();
+        let path = fields.next().unwrap_or_default().to_owned();
+        touches.push(Touch { commit, path, before: blob(0), after: blob(parents) });
+    }
+    touches
+}
+
+impl Repo {
+    /// What the commits of some revisions changed, the latest first.
+    pub fn touched(&self, revisions: &[&str]) -> Result<Vec<Touch>> {
+        let args: Vec<&str> =
+            RAW_LOG.split(' ').chain(["--topo-order"]).chain(revisions.iter().copied()).chain(["--"]).collect();
+        let log = self.git().attempt(&args)?;
+        Ok(touches(&log.map_err(|said| Error::usage(said).hint("fetch the history that is missing"))?))
+    }
+
+    /// The texts that some commits gave a file, the latest first. It stays offline, so a partial clone may know few.
+    pub fn past_texts(&self, revisions: &[&str], path: &str) -> Result<Vec<String>> {
+        let args: Vec<&str> =
+            RAW_LOG.split(' ').chain([MOST_PAST_TEXTS]).chain(revisions.iter().copied()).chain(["--", path]).collect();
+        let log = self.git().with("GIT_NO_LAZY_FETCH", "1").finish(&args)?.printed;
+        let blobs = touches(&log).into_iter().filter_map(|touch| touch.after);
+        blobs.filter(|blob| self.has(*blob)).map(|blob| self.text(blob)).collect()
+    }
+
+    /// The nearest of a commit and its first parents whose message holds some words.
+    pub fn latest_with(&self, tip: Id, words: &str) -> Result<Option<Id>> {
+        let mut at = Some(tip);
+        for _ in 0..MOST_ADDED_COMMITS {
+            let Some(id) = at else { break };
+            let commit = self.commit(id)?;
+            if commit.message.contains(words) {
+                return Ok(at);
+            }
+            at = commit.parents.first().copied();
+        }
+        Ok(None)
+    }
+
+    /// The files that differ between a commit and the checkout.
+    pub fn changed_since(&self, commit: Id) -> Result<Vec<String>> {
+        let args =
+            ["diff", "--name-only", "-z", "--no-renames", "--no-relative", "--no-ext-diff", &commit.to_string(), "--"];
+        Ok(self.git().attended().run(&args)?.split_terminator('\0').map(str::to_owned).collect())
+    }
+
+    /// Who wrote each line of a file in the checkout. Nothing, if git does not track it.
+    pub fn blame(&self, path: &str) -> Result<Vec<Authorship>> {
+        let listed =
+            self.git().attempt(&["blame", "--line-porcelain", "--no-textconv", "--", path])?.unwrap_or_default();
+        let mut lines: Vec<Authorship> = Vec::new();
+        for (key, value) in listed.lines().filter_map(|line| line.split_once(' ')) {
+            match (key, lines.last_mut()) {
+                ("author", Some(line)) => line.author = value.to_owned(),
+                ("author-time", Some(line)) => {
+                    line.at =
+                        value.parse().ok().and_then(|at| jiff::Timestamp::from_second(at).ok()).unwrap_or_default();
+                }
+                _ if key.len() == 40 && key.bytes().all(|byte| byte.is_ascii_hexdigit()) => {
+                    let commit = Some(key.parse::<Id>()?).filter(|id| !id.is_zero());
+                    lines.push(Authorship { commit, author: String::new(), at: jiff::Timestamp::UNIX_EPOCH });
+                }
+                _ => {}
+            }
+        }
+        Ok(lines)
+    }
+}

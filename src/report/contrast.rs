@@ -1,0 +1,131 @@
+//! The result of `compare`, as text, Markdown and JSON.
+
+use serde_json::{Value, json};
+
+use super::figures::{self, percent};
+use super::markdown;
+use crate::eval::{Contrast, Score};
+use crate::text::count;
+
+/// So many times the tokens or the time is worth a remark.
+const DEARER: f64 = 1.5;
+/// Shorter waits are mostly the network's.
+const NOTICEABLE_SECONDS: f64 = 0.5;
+const COLUMNS: [&str; 5] = ["", "score", "95% interval", "tokens", "time"];
+
+pub struct Report<'a> {
+    pub skill: &'a str,
+    pub model: &'a str,
+    /// What the old and the new text are called.
+    pub names: [&'a str; 2],
+    pub contrast: &'a Contrast<'a>,
+    pub bill: String,
+}
+
+impl Report<'_> {
+    fn scores(&self) -> [Score; 3] {
+        let ([without, _], [old, new]) = (self.contrast.lift.scores(), self.contrast.change.scores());
+        [without, old, new]
+    }
+
+    fn p_value(&self) -> f64 {
+        self.contrast.p_values().into_iter().fold(1.0, f64::min)
+    }
+
+    fn headline(&self) -> String {
+        let verdict = figures::name(&self.contrast.difference()).replace('-', " ");
+        let Some(it) = self.contrast.change.paired().comparison() else { return verdict };
+        let (scores, tasks) =
+            (format!("{} -> {}", percent(it.baseline), percent(it.candidate)), count(it.tasks, "task"));
+        format!(
+            "{verdict}, {scores} on {tasks} ({} better, {} worse, {})",
+            it.better,
+            it.worse,
+            figures::p_value(self.p_value())
+        )
+    }
+
+    fn rows(&self) -> Vec<[String; 5]> {
+        let labels = ["no skill".into(), format!("old ({})", self.names[0]), format!("new ({})", self.names[1])];
+        let row = |((label, score), effort): ((String, Score), crate::eval::Effort)| {
+            let interval = score.interval.map(percent).join(" to ");
+            [label, percent(score.score), interval, format!("{:.0}", effort.tokens), format!("{:.2}s", effort.seconds)]
+        };
+        labels.into_iter().zip(self.scores()).zip(self.contrast.efforts()).map(row).collect()
+    }
+
+    fn remarks(&self) -> Vec<String> {
+        let (contrast, [_, old, new]) = (self.contrast, self.contrast.efforts());
+        let comparison = contrast.change.paired().comparison();
+        let interval =
+            comparison.as_ref().and_then(|it| it.interval).map(|ends| ends.map(|end| format!("{:+.0}", 100.0 * end)));
+        let mut lines: Vec<String> = interval
+            .map(|ends| format!("95% interval of the change: {} points.", ends.join(" to ")))
+            .into_iter()
+            .collect();
+        let ([better, worse], broken) =
+            (contrast.movers(), contrast.broken.iter().map(|task| task.id.as_str()).collect());
+        for (label, tasks) in [("Must pass, and no longer do", broken), ("Worse", worse), ("Better", better)] {
+            lines.extend((!tasks.is_empty()).then(|| format!("{label}: {}.", figures::listed(&tasks))));
+        }
+        let unmeasured = comparison.map(|it| it.unmeasured).filter(|counts| *counts != [0, 0]);
+        lines.extend(
+            unmeasured.map(|[old, new]| format!("Rollouts with no score, which are left out: {old} old, {new} new.")),
+        );
+        let is_slower = new.seconds > NOTICEABLE_SECONDS;
+        for (what, old, new, counts) in
+            [("tokens", old.tokens, new.tokens, true), ("time", old.seconds, new.seconds, is_slower)]
+        {
+            lines.extend(
+                (counts && old > 0.0 && new >= DEARER * old)
+                    .then(|| format!("The new text takes {:.1} times the {what}.", new / old)),
+            );
+        }
+        lines.extend(
+            contrast.is_too_small().then(|| "With so few tasks, no difference could be told from chance.".into()),
+        );
+        lines.push(format!("Tokens and time are for one task, with {}. {}.", self.model, self.bill));
+        lines
+    }
+
+    pub fn text(&self) -> String {
+        let rows = self.rows();
+        let width = rows.iter().map(|row| row[0].chars().count()).max().unwrap_or_default();
+        let line = |[label, score, interval, tokens, time]: [String; 5]| {
+            format!("  {label:width$}  {score:>5}  {interval:>12}  {tokens:>6}  {time:>6}\n")
+        };
+        let table: String = [COLUMNS.map(String::from)].into_iter().chain(rows).map(line).collect();
+        format!("{}: {}\n\n{table}\n  {}", self.skill, self.headline(), self.remarks().join("\n  "))
+    }
+
+    pub fn markdown(&self) -> String {
+        let table: String = self
+            .rows()
+            .into_iter()
+            .map(|row| format!("| {} |\n", row.map(|cell| markdown::escaped(&cell)).join(" | ")))
+            .collect();
+        let (skill, remarks) = (markdown::escaped(self.skill), markdown::verbatim(&self.remarks().join("\n")));
+        format!(
+            "### {skill}: {}\n\n| {} |\n|---|--:|--:|--:|--:|\n{table}\n{remarks}",
+            self.headline(),
+            COLUMNS.join(" | ")
+        )
+    }
+
+    pub fn json(&self) -> Value {
+        let (contrast, [better, worse]) = (self.contrast, self.contrast.movers());
+        let comparison = contrast.change.paired().comparison();
+        let mut fields = json!({
+            "skill": self.skill, "outcome": contrast.difference(), "model": self.model, "tasks": contrast.change.rows.len(),
+            "baseline": comparison.as_ref().map(|it| it.baseline), "candidate": comparison.as_ref().map(|it| it.candidate),
+            "p_value": self.p_value(), "comparison": comparison, "better": better, "worse": worse,
+            "broken": contrast.broken.iter().map(|task| &task.id).collect::<Vec<_>>(),
+        });
+        for ((name, score), effort) in ["without", "old", "new"].into_iter().zip(self.scores()).zip(contrast.efforts())
+        {
+            fields[name] = json!(score);
+            (fields[name]["tokens"], fields[name]["seconds"]) = (json!(effort.tokens), json!(effort.seconds));
+        }
+        fields
+    }
+}

@@ -1,0 +1,137 @@
+//! The message of a commit that brings trained edits to a person's branch. It is also a pull request's body,
+//! so all that a model or a task file wrote is indented, which Markdown leaves as it is.
+
+use std::collections::BTreeMap;
+
+use super::{figures, run};
+use crate::engine::{Round, Step, Trace};
+use crate::eval::stats::mean;
+use crate::store::{RunRecord, TrainedEdit, Veto};
+use crate::text::{count, one_line};
+
+/// With more, the body would not fit on a command line.
+const MOST_EDITS: usize = 24;
+const MOST_RUNS: usize = 4;
+const WIDEST_EDIT: usize = 300;
+
+pub struct Message {
+    pub title: String,
+    pub body: String,
+    trailers: String,
+}
+
+impl Message {
+    pub fn whole(&self) -> String {
+        format!("{}\n\n{}\n\n{}", self.title, self.body, self.trailers)
+    }
+}
+
+pub struct Story<'a> {
+    pub skill: &'a str,
+    pub label: &'a str,
+    pub gained: Vec<TrainedEdit>,
+    pub lost: Vec<Veto>,
+    /// The latest first.
+    pub runs: Vec<Source>,
+}
+
+/// A run that wrote some of the edits.
+pub struct Source {
+    pub record: RunRecord,
+    pub rounds: Vec<Round>,
+    pub rollouts: Vec<Trace>,
+    /// Whether it scored the very text that the commit has.
+    pub is_exact: bool,
+}
+
+impl Story<'_> {
+    pub fn message(&self, trailers: String) -> Message {
+        let exact = self.runs.iter().find(|run| run.is_exact);
+        let evidence = exact.and_then(|run| run.record.conclusion.as_ref()?.evidence.as_ref()).map(|it| &it.comparison);
+        let (skill, label) = (self.skill, self.label);
+        let title = match (evidence, self.gained.len(), self.lost.len()) {
+            (_, 0, 0) => format!("Update {skill} ({label})"),
+            (_, 0, lost) => format!("Revert {} of {skill}", count(lost, "edit")),
+            (Some(it), ..) => format!(
+                "Train {skill}: {} -> {} ({label})",
+                figures::percent(it.baseline),
+                figures::percent(it.candidate)
+            ),
+            (None, gained, _) => format!("Add {} to {skill} (not scored as it stands)", count(gained, "trained edit")),
+        };
+        let mut parts: Vec<String> = self.runs.iter().take(MOST_RUNS).map(Source::evidence).collect();
+        if label == "unconfirmed" {
+            parts.insert(0, "Unconfirmed: no sealed tasks have shown that this is a gain.".into());
+        }
+        if exact.is_none() {
+            parts.push("No run has scored this very text. `git skillopt compare` measures it.".into());
+        }
+        let lost = self
+            .lost
+            .iter()
+            .map(|veto| format!("    {}\n      {}", veto.edit.change.headline(WIDEST_EDIT), veto.describe()));
+        let lists: [(&str, Vec<String>); 2] =
+            [("Edits", self.gained.iter().map(|edit| self.edit(edit)).collect()), ("Taken out", lost.collect())];
+        for (heading, entries) in lists.into_iter().filter(|(_, entries)| !entries.is_empty()) {
+            let more = entries
+                .len()
+                .checked_sub(MOST_EDITS + 1)
+                .map_or_else(String::new, |more| format!("\n    and {} more", more + 1));
+            parts.push(format!("{heading}:\n\n{}{more}", entries[..entries.len().min(MOST_EDITS)].join("\n")));
+        }
+        Message { title, body: parts.join("\n\n"), trailers }
+    }
+
+    fn edit(&self, edit: &TrainedEdit) -> String {
+        let commit = edit.commit.to_string();
+        let rulings = self.runs.iter().flat_map(|run| &run.rounds).flat_map(|round| &round.edits);
+        let worth = rulings.into_iter().find(|ruling| ruling.commit.as_ref() == Some(&commit)).map(run::worth);
+        let lines = [
+            Some(edit.change.headline(WIDEST_EDIT)),
+            Some(format!("  why: {}", one_line(&edit.rationale, WIDEST_EDIT))).filter(|_| !edit.rationale.is_empty()),
+            Some(format!(
+                "  {}: {}",
+                figures::short(&commit),
+                one_line(worth.as_deref().unwrap_or("its run is not in this clone"), WIDEST_EDIT)
+            )),
+        ];
+        lines.into_iter().flatten().map(|line| format!("    {line}")).collect::<Vec<String>>().join("\n")
+    }
+}
+
+impl Source {
+    fn evidence(&self) -> String {
+        let (record, conclusion) = (&self.record, self.record.conclusion.as_ref());
+        let mut lines = vec![run::state(record)];
+        lines.extend(conclusion.and_then(|it| run::fine_print(it.evidence.as_ref()?)));
+        lines.extend(conclusion.and_then(|it| Some(format!("Not promoted: {}.", it.doubt.as_ref()?))));
+        for (word, tasks) in ["Better", "Worse"].into_iter().zip(self.movers()).filter(|(_, tasks)| !tasks.is_empty()) {
+            lines.push(format!("{word}: {}", figures::listed(&tasks)));
+        }
+        let models: Vec<String> =
+            record.models.iter().map(|(role, model)| format!("{} {model}", role.name())).collect();
+        lines.extend([format!("Models: {}", models.join(", ")), format!("Cost: {}", figures::bill(&record.spent))]);
+        format!(
+            "Run {}:\n{}",
+            record.run,
+            lines.iter().map(|line| format!("\n    {}", one_line(line, 2 * WIDEST_EDIT))).collect::<String>()
+        )
+    }
+
+    /// The sealed tasks that did better, and those that did worse.
+    fn movers(&self) -> [Vec<&str>; 2] {
+        let mut scores: BTreeMap<&str, [Vec<f64>; 2]> = BTreeMap::new();
+        for trace in self.rollouts.iter().filter(|trace| trace.step == Step::Confirm) {
+            let side = usize::from(trace.skill != self.record.best);
+            scores.entry(&trace.task).or_default()[side].extend(trace.rollout.score(self.record.policy.metric));
+        }
+        let gain = |[before, after]: &[Vec<f64>; 2]| Some(mean(after.iter().copied())? - mean(before.iter().copied())?);
+        [1.0, -1.0].map(|sign| {
+            scores
+                .iter()
+                .filter(|(_, own)| gain(own).is_some_and(|gain| sign * gain > 1e-9))
+                .map(|(task, _)| *task)
+                .collect()
+        })
+    }
+}

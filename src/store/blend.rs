@@ -1,0 +1,162 @@
+//! A trained version merged three ways into a text of the person's. The two share no history, so the base is found by content.
+
+use similar::{ChangeTag, TextDiff};
+
+use super::recorder::EDIT_TRAILER;
+use super::{Copy, Store, TrainedEdit};
+use crate::error::Result;
+use crate::git::{Id, merge_texts};
+use crate::skill::Change;
+
+/// How many recorded versions are compared with a text that equals none of them.
+const MOST_COMPARED: usize = 64;
+const PART: &str = "Adopt some edits of";
+
+#[derive(Clone, Copy)]
+pub struct Own<'a> {
+    pub text: &'a str,
+    /// The branch whose history says what the person has had and taken back. None offers such edits again.
+    pub branch: Option<&'a str>,
+    /// Whether it is the copy in the checkout, into which `adopt` has written.
+    pub is_copy: bool,
+}
+
+impl<'a> From<&'a Copy<'_>> for Own<'a> {
+    fn from(copy: &'a Copy) -> Self {
+        Self { text: &copy.text, branch: Some("HEAD"), is_copy: true }
+    }
+}
+
+pub struct Blend {
+    /// The version that the person's text was made from.
+    pub base: Id,
+    /// The trained text, less what was left out.
+    pub theirs: String,
+    /// None is a conflict.
+    pub text: Option<String>,
+    /// Whether the person's branch has gone back to an older version.
+    pub is_reverted: bool,
+}
+
+/// Settles each known edit first: git would call its neighbours a conflict, or keep it twice.
+pub(super) fn merge_around(base: &str, ours: &str, theirs: &str, changes: &[&Change]) -> Result<Option<String>> {
+    let [mut base, mut ours, mut theirs] = [base, ours, theirs].map(str::to_owned);
+    let unshared = |text: &str| {
+        let shared = changes.iter().filter(|change| !change.is_in(&base) && change.is_in(&theirs));
+        shared.fold(text.to_owned(), |text, change| change.take_out(&text).unwrap_or(text))
+    };
+    if theirs == base {
+        return Ok(Some(ours));
+    } else if ours == base || unshared(&ours) == base {
+        return Ok(Some(theirs));
+    }
+    for change in changes {
+        match [&base, &ours, &theirs].map(|text| change.take_out(text)) {
+            [Some(bare), Some(own), None] if !change.is_in(&theirs) => (base, ours) = (bare, own),
+            [Some(bare), None, Some(trained)] if !change.is_in(&ours) => (base, theirs) = (bare, trained),
+            [None, Some(_), Some(trained)] if !change.is_in(&base) => theirs = trained,
+            _ => {}
+        }
+    }
+    merge_texts(&base, &ours, &theirs)
+}
+
+pub(super) fn changes(edits: &[TrainedEdit]) -> Vec<&Change> {
+    edits.iter().map(|edit| &edit.change).collect()
+}
+
+impl Store {
+    /// The copy with all that `tip` would bring it, but for what a person has rejected.
+    pub fn merge(&self, copy: &Copy, tip: Id) -> Result<Blend> {
+        self.blend(copy.into(), tip, &self.vetoed()?)
+    }
+
+    pub fn blend(&self, own: Own, tip: Id, leave_out: &[Change]) -> Result<Blend> {
+        let edits = self.lineage(&[tip])?;
+        let without = |text: String, deletions: &[TrainedEdit]| {
+            let is_due =
+                |it: &&Change| it.adds_text() || deletions.iter().any(|edit| edit.change.identity() == it.identity());
+            leave_out.iter().rev().filter(is_due).fold(text, |text, change| change.take_out(&text).unwrap_or(text))
+        };
+        let (theirs, (base, is_reverted)) = (without(self.text(tip)?, &edits), self.base_of(own, tip, &edits)?);
+        let text = merge_around(&self.text(base)?, own.text, &theirs, &changes(&edits))?;
+        Ok(Blend { base, text: text.map(|text| without(text, &[])), theirs, is_reverted })
+    }
+
+    fn base_of(&self, own: Own, tip: Id, edits: &[TrainedEdit]) -> Result<(Id, bool)> {
+        let mut versions = Vec::new();
+        for commit in self.sources(tip)? {
+            let is_lone_edit = commit != tip && self.repo.commit(commit)?.trailer(EDIT_TRAILER).is_some();
+            versions.extend(self.repo.read(commit, &self.file)?.filter(|_| !is_lone_edit).map(|text| (commit, text)));
+        }
+        let equal = versions.iter().position(|(_, text)| text == own.text);
+        // What a person took out of a version that they had must not come back.
+        let landed = if equal == Some(0) { None } else { self.latest_landed(own, &versions, edits)? };
+        match (equal, landed) {
+            (Some(at), Some(landed)) if at > landed => return Ok((versions[landed].0, true)),
+            (Some(at), _) => return Ok((versions[at].0, false)),
+            (None, _) => versions.truncate(landed.map_or(MOST_COMPARED, |landed| landed + 1)),
+        }
+        if let Some(adopted) = self.adopted()?.filter(|_| own.is_copy && own.branch.is_some()) {
+            match versions.iter().position(|(commit, _)| *commit == adopted) {
+                Some(at) => versions.truncate(at + 1),
+                None if self.is_part_of(adopted, tip)? => versions.insert(0, (adopted, self.text(adopted)?)),
+                None => {}
+            }
+        }
+        let distance = |text: &str| {
+            let diff = TextDiff::from_words(text, own.text);
+            diff.iter_all_changes().filter(|change| change.tag() != ChangeTag::Equal).count()
+        };
+        Ok((versions.iter().min_by_key(|(_, text)| distance(text)).map_or(tip, |(commit, _)| *commit), false))
+    }
+
+    /// The place of the latest version whose edits a commit of the person's had, no more and no fewer.
+    fn latest_landed(&self, own: Own, versions: &[(Id, String)], edits: &[TrainedEdit]) -> Result<Option<usize>> {
+        let (Some(branch), Some(path), Some((root, _)), false) =
+            (own.branch, &self.path, versions.last(), edits.is_empty())
+        else {
+            return Ok(None);
+        };
+        let held = |text: &str| edits.iter().map(|edit| edit.change.is_in(text)).collect::<Vec<bool>>();
+        let of_versions: Vec<Vec<bool>> = versions.iter().map(|(_, text)| held(text)).collect();
+        let since = format!("--max-age={}", self.repo.commit(*root)?.time);
+        let past = self.repo.past_texts(&[&since, branch], path)?.into_iter().map(|text| held(&text));
+        Ok(past.filter_map(|had| of_versions.iter().rposition(|own| *own == had)).min())
+    }
+
+    pub(super) fn adopted(&self) -> Result<Option<Id>> {
+        self.repo.read_ref(&self.local_ref("adopted"))
+    }
+
+    pub fn mark_adopted(&self, commit: Id) -> Result<()> {
+        self.set_local("adopted", Some(commit))
+    }
+
+    /// A commit for a version of which only some edits were adopted, so that the rest stay on offer.
+    pub fn part(&self, blend: &Blend) -> Result<Id> {
+        let (tree, message) = (self.tree_with(blend.base, &blend.theirs)?, format!("{PART} {}\n", self.name));
+        self.repo.write_commit(tree, &[blend.base], &message, jiff::Timestamp::now())
+    }
+
+    fn is_part_of(&self, commit: Id, tip: Id) -> Result<bool> {
+        Ok(self.repo.commit(commit)?.message.starts_with(PART) && self.repo.merge_base(commit, tip).is_some())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_known_edit_is_neither_a_conflict_with_its_neighbours_nor_kept_twice() {
+        let lines = |letters: &str| letters.chars().map(|letter| format!("- {letter}\n")).collect::<String>();
+        let known = [("a", "ax"), ("ax", "axy")].map(|(before, after)| Change::between(&lines(before), &lines(after)));
+        for (base, ours, theirs, merged) in
+            [("ax", "axh", "a", "ah"), ("ax", "a", "axy", "ay"), ("a", "ayh", "axy", "ayhx"), ("a", "ay", "axy", "axy")]
+        {
+            let text = merge_around(&lines(base), &lines(ours), &lines(theirs), &[&known[1], &known[0]]);
+            assert_eq!(text.unwrap(), Some(lines(merged)), "{base} {ours} {theirs}");
+        }
+    }
+}

@@ -1,0 +1,136 @@
+//! Removing records: old runs, a run that holds a secret, or everything.
+
+use std::collections::HashSet;
+use std::rc::Rc;
+use std::time::Duration;
+
+use super::names::{BRANCHES, NOTES, RECORDS, is_ours};
+use super::{Act, Run, Store};
+use crate::engine::Verdict;
+use crate::error::{AtPath, Error, Result};
+use crate::eval::Cache;
+use crate::git::Repo;
+use crate::tasks::Split;
+
+impl Store {
+    fn pruned_here(&self) -> String {
+        self.local_ref("pruned") + "/"
+    }
+
+    /// The runs that were removed for everyone, or also those that were removed from this clone alone.
+    pub(super) fn dropped_runs(&self, with_local: bool) -> Result<HashSet<String>> {
+        let mut dropped = HashSet::new();
+        for prefix in [self.shelf("decisions")].into_iter().chain(with_local.then(|| self.pruned_here())) {
+            for decision in self.decisions_under(&prefix)? {
+                if let Act::Prune { runs } | Act::Purge { runs } = decision.act {
+                    dropped.extend(runs);
+                }
+            }
+        }
+        Ok(dropped)
+    }
+
+    /// Each run, the latest first, with the reason why it must stay, if there is one.
+    pub fn runs_in_use(&self) -> Result<Vec<(Run, Option<&'static str>)>> {
+        let held = self.best()?.map_or(Ok(Vec::new()), |best| self.lineage(&[best]))?;
+        let (offer, unfinished) =
+            (self.offer()?.map(|(record, _)| record.run), self.unfinished_run()?.map(|run| run.record.run));
+        let sealed = self
+            .latest_splits()?
+            .prompts
+            .into_iter()
+            .filter(|(_, split)| *split == Split::Test)
+            .map(|(key, _)| key)
+            .collect();
+        let (mut runs, mut overlaps) = (Vec::new(), Default::default());
+        for run in self.runs()? {
+            let run = run?;
+            let (id, conclusion) = (Some(&run.record.run), run.record.conclusion.as_ref());
+            let is_unconfirmed = run.record.unsealed && conclusion.is_some_and(|it| it.outcome != Verdict::Promoted);
+            let need = match () {
+                () if runs.is_empty() => Some("it is the latest, and holds the splits"),
+                () if id == offer.as_ref() => Some("its proposal is on offer"),
+                () if id == unfinished.as_ref() => Some("it can be resumed"),
+                () if held.iter().any(|edit| Some(&edit.run) == id) => Some("it is the evidence for edits on best"),
+                () if is_unconfirmed && self.overlap(&run, &sealed, &mut overlaps)? > 0.0 => {
+                    Some("its failed confirmation still tightens the next one")
+                }
+                () => None,
+            };
+            runs.push((run, need));
+        }
+        Ok(runs)
+    }
+
+    /// The decision keeps `fetch` from bringing them back. A shared one removes them wherever it arrives.
+    pub fn prune(&self, runs: &[String], is_shared: bool) -> Result<()> {
+        let prefix = if is_shared { self.shelf("decisions") } else { self.pruned_here() };
+        self.decide_under(&prefix, Act::Prune { runs: runs.to_vec() })?;
+        self.remove_runs(runs, false).map(drop)
+    }
+
+    pub fn purge(&self, run: &str) -> Result<()> {
+        let runs = vec![run.to_owned()];
+        self.decide(Act::Purge { runs: runs.clone() })?;
+        self.remove_runs(&runs, true).map(drop)
+    }
+
+    /// Returns the refs that were there. A secret may also be in the notes, the cache and the journal.
+    pub(super) fn remove_runs(&self, runs: &[String], hold_secret: bool) -> Result<Vec<String>> {
+        let runs: HashSet<String> = runs.iter().cloned().collect();
+        if self.unfinished_run()?.is_some_and(|run| runs.contains(&run.record.run)) {
+            self.discard_plan()?;
+        }
+        let present = self.run_tips()?.into_iter().filter(|(run, _)| runs.contains(run));
+        let names: Vec<String> = present.map(|(run, _)| self.run_ref(&run)).collect();
+        self.repo.delete_refs(&names)?;
+        if hold_secret && !names.is_empty() {
+            self.purge_notes(&runs)?;
+            self.remove_worktree()?;
+            Cache::new(Self::cache_folder(&self.repo)).prune(Duration::ZERO)?;
+        }
+        Ok(names)
+    }
+}
+
+/// All that the tool has left in a repository.
+pub struct Traces {
+    repo: Rc<Repo>,
+    pub refs: Vec<String>,
+}
+
+impl Traces {
+    pub fn find(repo: &Rc<Repo>) -> Result<Self> {
+        let refs = repo.refs("refs/")?.into_iter().map(|(name, _)| name).filter(|name| is_ours(name)).collect();
+        Ok(Self { repo: repo.clone(), refs })
+    }
+
+    pub fn on_remote(&self, remote: &str) -> Result<Vec<String>> {
+        let there = self.repo.remote_refs(remote, &[&format!("{RECORDS}*"), &format!("{BRANCHES}/*"), NOTES])?;
+        Ok(there.into_keys().filter(|name| is_ours(name)).collect())
+    }
+
+    fn stores(&self) -> Vec<Store> {
+        let folders = std::fs::read_dir(Store::local_folder(&self.repo).join("skills")).into_iter().flatten().flatten();
+        folders.map(|folder| Store::named(&self.repo, &folder.file_name().to_string_lossy())).collect()
+    }
+
+    pub fn ensure_unused(&self) -> Result<()> {
+        self.stores().iter().try_for_each(|store| store.lock("deinit").map(drop))?;
+        for name in self.refs.iter().filter(|name| name.starts_with(BRANCHES)) {
+            if self.repo.is_checked_out(name)? {
+                return Err(
+                    Error::usage(format!("{name} is checked out")).hint("switch that worktree to another branch")
+                );
+            }
+        }
+        Ok(())
+    }
+
+    pub fn remove(&self) -> Result<()> {
+        self.stores().iter().try_for_each(Store::remove_worktree)?;
+        self.repo.delete_refs(&self.refs)?;
+        let folder = Store::local_folder(&self.repo);
+        if folder.exists() { std::fs::remove_dir_all(&folder).writing(&folder) } else { Ok(()) }
+    }
+}

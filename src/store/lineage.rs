@@ -1,0 +1,72 @@
+//! The edits that went into a version. They are read from its commits, so they outlive the runs' records.
+
+use std::collections::HashSet;
+
+use serde::{Deserialize, Serialize};
+
+use super::Store;
+use super::best::OFFER_LASTS;
+use super::recorder::{EDIT_TRAILER, RUN_TRAILER};
+use crate::error::Result;
+use crate::git::Id;
+use crate::skill::Change;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct TrainedEdit {
+    /// The proposal that holds it alone.
+    #[serde(with = "crate::git::hex_id")]
+    pub commit: Id,
+    pub run: String,
+    /// Within its run.
+    pub number: usize,
+    #[serde(flatten)]
+    pub change: Change,
+    /// The optimizer's.
+    pub rationale: String,
+}
+
+impl Store {
+    /// None for any commit but one edit's proposal, and for one whose parent a shallow clone lacks.
+    pub fn edit_at(&self, id: Id) -> Result<Option<TrainedEdit>> {
+        let commit = self.repo.commit(id)?;
+        let number = commit.trailer(EDIT_TRAILER).and_then(|number| number.parse().ok());
+        let (Some(number), Some(run), [parent]) = (number, commit.trailer(RUN_TRAILER), &commit.parents[..]) else {
+            return Ok(None);
+        };
+        let change = Change::between(&self.text(*parent)?, &self.text(id)?);
+        let rationale = match commit.message.split("\n\n").collect::<Vec<&str>>()[..] {
+            [_, rationale, _] => rationale.to_owned(),
+            _ => String::new(),
+        };
+        Ok(Some(TrainedEdit { commit: id, run: run.to_owned(), number, change, rationale }))
+    }
+
+    /// Each distinct edit in the history of some commits, the latest first. A version's text may lack some.
+    pub fn lineage(&self, tips: &[Id]) -> Result<Vec<TrainedEdit>> {
+        let (mut edits, mut visited) = (Vec::new(), HashSet::new());
+        for tip in tips {
+            for commit in self.repo.ancestry(*tip)?.into_iter().filter(|commit| visited.insert(*commit)) {
+                edits.extend(self.edit_at(commit)?);
+            }
+        }
+        edits.sort_by(|a, b| (&b.run, b.number).cmp(&(&a.run, a.number)));
+        let mut seen = HashSet::new();
+        edits.retain(|edit| seen.insert(edit.change.identity()));
+        Ok(edits)
+    }
+
+    /// The edits that a version has and another text lacks, the earliest first.
+    pub fn edits_beyond(&self, version: Id, other: &str) -> Result<Vec<TrainedEdit>> {
+        let (text, edits) = (self.text(version)?, self.lineage(&[version])?);
+        Ok(edits.into_iter().rev().filter(|edit| edit.change.is_in(&text) && !edit.change.is_in(other)).collect())
+    }
+
+    /// Every edit that a person may have taken: those of `best`, of recent winners and of reviews.
+    pub fn known_edits(&self) -> Result<Vec<TrainedEdit>> {
+        let mut tips: Vec<Id> = self.best()?.into_iter().chain(self.reviewed_versions()?).collect();
+        for run in self.runs()?.take(OFFER_LASTS) {
+            tips.extend(run?.record.proposal()?);
+        }
+        self.lineage(&tips)
+    }
+}

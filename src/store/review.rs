@@ -1,0 +1,134 @@
+//! Review branches. One is new each time, and its landing is found by content, so a squash or a rebase shows too.
+
+use serde::Serialize;
+
+use super::best::VERDICT_TRAILER;
+use super::blend::{changes, merge_around};
+use super::{RunRecord, Store};
+use crate::error::{Error, Result};
+use crate::git::{File, Id, Mode};
+
+/// Names the commit of the skill's own history that a commit of the person's brings.
+pub(super) const VERSION_TRAILER: &str = "Skillopt-Version";
+const TARGET_TRAILER: &str = "Skillopt-Target";
+const MOST_REVIEWS: usize = 3;
+
+/// The branch that a review is for.
+pub struct Target {
+    /// None on a detached HEAD with no usual branch.
+    pub branch: Option<String>,
+    pub commit: Id,
+    /// Whether the remote lacks some of its commits, which a pull request would then show too.
+    pub is_ahead: bool,
+}
+
+#[derive(Serialize)]
+pub struct Review {
+    pub branch: String,
+    pub target: Option<String>,
+    pub landed: bool,
+}
+
+impl Store {
+    fn reviews_ref(&self) -> String {
+        format!("refs/heads/skillopt/{}/review/", self.name)
+    }
+
+    /// The branch that was named, or else the remote's default, the current one or a usual one that has the skill.
+    pub fn target(&self, named: Option<&str>, remote: Option<&str>) -> Result<Target> {
+        if let Some(named) = named {
+            let name = remote.and_then(|remote| named.strip_prefix(remote)?.strip_prefix('/')).unwrap_or(named);
+            return self.branch_tip(name, remote)?.ok_or_else(|| {
+                Error::usage(format!("there is no branch called \"{named}\"")).hint("`git branch --all` lists them")
+            });
+        }
+        let default = remote.map(|remote| self.repo.default_branch(remote)).transpose()?.flatten();
+        let current = self.repo.current_branch()?.filter(|name| !super::names::is_ours(&format!("refs/heads/{name}")));
+        let mut fallback = None;
+        for name in default.into_iter().chain(current).chain(["main", "master"].map(String::from)) {
+            match self.branch_tip(&name, remote)? {
+                Some(target) if self.text_on(target.commit)?.is_some() => return Ok(target),
+                target => fallback = fallback.or(target),
+            }
+        }
+        let head = self.repo.resolve("HEAD")?.map(|commit| Target { branch: None, commit, is_ahead: false });
+        fallback
+            .or(head)
+            .ok_or_else(|| Error::usage("this repository has no commit yet").hint("commit the skill first"))
+    }
+
+    /// The local branch, unless it is missing or behind the remote's.
+    fn branch_tip(&self, name: &str, remote: Option<&str>) -> Result<Option<Target>> {
+        let local = self.repo.read_ref(&format!("refs/heads/{name}"))?;
+        let shared =
+            remote.map(|remote| self.repo.read_ref(&format!("refs/remotes/{remote}/{name}"))).transpose()?.flatten();
+        let own = local.filter(|local| shared.is_none_or(|shared| !self.repo.is_ancestor(*local, shared)));
+        Ok(own.or(shared).map(|commit| Target {
+            branch: Some(name.to_owned()),
+            commit,
+            is_ahead: own.and(shared).is_some(),
+        }))
+    }
+
+    /// The skill in a commit of the person's.
+    pub fn text_on(&self, commit: Id) -> Result<Option<String>> {
+        self.path.as_ref().map_or(Ok(None), |path| self.repo.read(commit, path))
+    }
+
+    /// The end of the message of a commit that brings `version` to a branch of the person's.
+    pub fn trailers(version: Id, label: &str) -> String {
+        format!("{VERSION_TRAILER}: {version}\n{VERDICT_TRAILER}: {label}\n")
+    }
+
+    /// Makes a branch with one commit on the target, and returns its name and that commit.
+    pub fn open_review(&self, target: &Target, path: &str, text: &str, message: &str) -> Result<(String, Id)> {
+        let mode = self.repo.entry(target.commit, path)?.map_or(Mode::Blob, |file| file.mode);
+        if !matches!(mode, Mode::Blob | Mode::BlobExecutable) {
+            return Err(Error::usage(format!("{path} is no regular file on the target branch"))
+                .hint("name another with --base"));
+        }
+        let file = File { mode, ..self.repo.write_file(path, text.as_bytes())? };
+        let tree = self.repo.write_tree(Some(self.repo.commit(target.commit)?.tree), &[file])?;
+        let trailer = target.branch.as_ref().map_or_else(String::new, |name| format!("{TARGET_TRAILER}: {name}\n"));
+        let commit = self.repo.commit_as_person(tree, target.commit, &format!("{message}{trailer}"))?;
+        let name = self.reviews_ref() + &RunRecord::new_id(jiff::Timestamp::now());
+        self.advance(&name, None, commit)?;
+        Ok((name["refs/heads/".len()..].to_owned(), commit))
+    }
+
+    pub(super) fn reviewed_versions(&self) -> Result<Vec<Id>> {
+        let mut versions = Vec::new();
+        for (_, tip) in self.repo.refs(&self.reviews_ref())? {
+            let version = self.repo.commit(tip)?.trailer(VERSION_TRAILER).and_then(|id| id.parse().ok());
+            versions.extend(version.filter(|version| self.repo.has(*version)));
+        }
+        Ok(versions)
+    }
+
+    /// The latest few, the latest first.
+    pub fn reviews(&self) -> Result<Vec<Review>> {
+        let branches = self.repo.refs(&self.reviews_ref())?.into_iter().rev().take(MOST_REVIEWS);
+        branches.map(|(name, tip)| self.review(&name["refs/heads/".len()..], tip)).collect()
+    }
+
+    fn review(&self, branch: &str, tip: Id) -> Result<Review> {
+        // A reviewer may have added commits on top of ours.
+        let own = self.repo.latest_with(tip, VERSION_TRAILER)?.map(|own| self.repo.commit(own)).transpose()?;
+        let target = own.as_ref().and_then(|own| own.trailer(TARGET_TRAILER)).map(str::to_owned);
+        let mut review = Review { branch: branch.to_owned(), target, landed: false };
+        let (Some(path), Some(parent)) = (&self.path, own.as_ref().and_then(|own| own.parents.first())) else {
+            return Ok(review);
+        };
+        let (before, after) = (self.text_on(*parent)?.unwrap_or_default(), self.text_on(tip)?.unwrap_or_default());
+        let mut commits = vec![format!("^{parent}"), "--ignore-missing".into()];
+        match &review.target {
+            Some(name) => commits.extend([format!("refs/heads/{name}"), format!("--remotes=*/{name}")]),
+            None => commits.push("HEAD".into()),
+        }
+        let edits = self.lineage(&self.reviewed_versions()?)?;
+        for text in self.repo.past_texts(&commits.iter().map(String::as_str).collect::<Vec<&str>>(), path)? {
+            review.landed |= merge_around(&before, &text, &after, &changes(&edits))?.as_ref() == Some(&text);
+        }
+        Ok(review)
+    }
+}

@@ -1,0 +1,118 @@
+//! Taking `best` back, by a new commit.
+
+use super::best::{RESTORES_TRAILER, VERDICT_TRAILER};
+use super::{Copy, Step, Store, TrainedEdit, Veto};
+use crate::error::{Error, Result};
+use crate::git::Id;
+
+/// A commit that is written and is not on `best` yet.
+pub struct Rollback {
+    best: Id,
+    pub commit: Id,
+    pub reverted: Vec<TrainedEdit>,
+    /// The vetoes on edits that it brings back.
+    pub restored: Vec<Veto>,
+}
+
+impl Store {
+    /// What `best` was before its present version first came, so that each rollback goes further back.
+    pub fn previous(&self, best: Id) -> Result<Option<Id>> {
+        let mut at = best;
+        loop {
+            let commit = self.repo.commit(at)?;
+            if !self.have_one_tree(at, best)? {
+                return Ok(Some(at));
+            }
+            let restored = commit.trailer(RESTORES_TRAILER).and_then(|id| id.parse().ok());
+            let restored = restored.filter(|id| *id != at && self.repo.is_ancestor(*id, at));
+            let Some(earlier) = restored.or(commit.parents.first().copied()) else { return Ok(None) };
+            at = earlier;
+        }
+    }
+
+    pub fn roll_back_to(&self, best: Id, version: Id, name: &str) -> Result<Rollback> {
+        let (story, text) = (format!("Roll {} back to {name}", self.name), self.text(version)?);
+        let parents = if self.repo.is_ancestor(version, best) { vec![best] } else { vec![best, version] };
+        let held = self.lineage(&[version])?;
+        let is_held = |veto: &Veto| veto.edit.change.adds_text() || held.iter().any(|edit| veto.covers(&edit.change));
+        let restored =
+            self.vetoes()?.into_iter().filter(|veto| veto.edit.change.is_in(&text) && is_held(veto)).collect();
+        let commit = self.restoration(version, &parents, &story, "")?;
+        Ok(Rollback { best, commit, reverted: self.edits_beyond(best, &text)?, restored })
+    }
+
+    /// The last run may also have taken in changes of the person's own, and those stay.
+    pub fn roll_back_once(&self, best: Id, previous: Id) -> Result<Rollback> {
+        let whole = self.roll_back_to(best, previous, "its previous version")?;
+        match self.roll_back_edits(best, &whole.reverted) {
+            Ok(Some(part))
+                if !self.text(part.commit)?.split_whitespace().eq(self.text(previous)?.split_whitespace()) =>
+            {
+                Ok(part)
+            }
+            _ => Ok(whole),
+        }
+    }
+
+    /// None if `best` has none of them.
+    pub fn roll_back_edits(&self, best: Id, edits: &[TrainedEdit]) -> Result<Option<Rollback>> {
+        let (mut text, held) = (self.text(best)?, self.lineage(&[best])?);
+        let is_held = |edit: &&TrainedEdit| {
+            edit.change.adds_text() || held.iter().any(|it| it.change.identity() == edit.change.identity())
+        };
+        let mut reverted = Vec::new();
+        for edit in edits.iter().rev().filter(is_held) {
+            if edit.change.is_in(&text) {
+                text = edit.change.take_out(&text).ok_or_else(|| {
+                    Error::usage(format!("later changes stand inside the edit \"{}\"", edit.change.headline(60)))
+                        .hint("revert those first, or roll back to a version from before it")
+                })?;
+                reverted.insert(0, edit.clone());
+            }
+        }
+        let listed: Vec<String> = reverted.iter().map(|edit| edit.change.headline(100)).collect();
+        if listed.is_empty() {
+            return Ok(None);
+        }
+        let subject = format!("Revert {} of {}", crate::text::count(listed.len(), "edit"), self.name);
+        let message = format!("{subject}\n\n{}\n\n{VERDICT_TRAILER}: chosen\n", listed.join("\n"));
+        let commit = self.repo.write_commit(self.tree_with(best, &text)?, &[best], &message, jiff::Timestamp::now())?;
+        Ok(Some(Rollback { best, commit, reverted, restored: Vec::new() }))
+    }
+
+    /// Moves `best` alone. The caller has recorded why.
+    pub fn land(&self, rollback: &Rollback, step: &mut Step) -> Result<()> {
+        self.move_best(rollback.best, rollback.commit)?;
+        step.moved_best(rollback.best, rollback.commit);
+        Ok(())
+    }
+
+    /// Records the reverts and what is restored, and then moves `best`.
+    pub fn carry_out(&self, rollback: &Rollback, reason: &str, step: &mut Step) -> Result<()> {
+        self.ensure_best_is_free()?;
+        if !rollback.reverted.is_empty() {
+            step.decisions.push(self.veto(&rollback.reverted, true, reason, Some(rollback.commit))?);
+        }
+        if !rollback.restored.is_empty() {
+            step.decisions.push(self.lift(&rollback.restored)?);
+        }
+        self.land(rollback, step)
+    }
+
+    /// Makes `best` follow a branch that has gone back to an older version. Returns how many edits that reverts.
+    pub fn follow_revert(&self, copy: &Copy) -> Result<usize> {
+        let (Some(best), Some(path), Some(head)) = (self.best()?, &self.path, self.repo.resolve("HEAD")?) else {
+            return Ok(0);
+        };
+        let blend = self.merge(copy, best)?;
+        if !blend.is_reverted || self.repo.read(head, path)?.as_ref() != Some(&copy.text) {
+            return Ok(0);
+        }
+        let Some(rollback) = self.roll_back_edits(best, &self.edits_beyond(blend.base, &copy.text)?)? else {
+            return Ok(0);
+        };
+        let mut step = Step::new("rollback");
+        self.carry_out(&rollback, "a commit took it out of the skill", &mut step)?;
+        self.log(&step, None).map(|()| rollback.reverted.len())
+    }
+}

@@ -1,0 +1,87 @@
+//! `prune`, `purge` and `deinit`.
+
+use serde_json::{Value, json};
+
+use crate::scripted::*;
+use crate::support::*;
+
+fn runs(sandbox: &Sandbox) -> usize {
+    sandbox.git("for-each-ref refs/skillopt/runs").lines().count()
+}
+
+#[test]
+fn prune_keeps_what_is_in_use_and_a_fetch_brings_nothing_back() {
+    let (sandbox, _server) = library();
+    let (origin, other) = (sandbox.publish(), sandbox.another_clone("other", ""));
+    for letters in ["a", "u", "u", "u"] {
+        sandbox.learn(letters);
+    }
+    sandbox.json("push");
+    other.json("fetch");
+    assert_eq!(sandbox.json("prune --older-than 1d")["removed"], json!([]));
+    sandbox.skillopt("prune --keep 0 --dry-run").says("would remove 2 runs").says("evidence for edits on best");
+    sandbox.json("prune --keep 0");
+    sandbox.json("push");
+    assert_eq!([&sandbox, &origin].map(runs), [2, 4]);
+
+    other.json("prune --keep 2 --everywhere");
+    other.json("push");
+    assert_eq!([&other, &origin].map(runs), [3, 3]);
+}
+
+#[test]
+fn a_purged_run_leaves_no_object_with_its_secret_here_on_the_remote_or_in_another_clone() {
+    let secret = "the vault opens at midnight";
+    let (sandbox, _server) =
+        desk(&three_subjects(), move |call| match (call.body["model"] == "leaky", call.is_rollout()) {
+            (true, true) => Response::text(call, format!("{secret} {}", call.system().len())),
+            (true, false) => propose(call, &[json!({"op": "add", "content": "- Whistle.", "rationale": secret})]),
+            _ => by_subject(call),
+        });
+    let (origin, other) = (sandbox.publish(), sandbox.another_clone("other", ""));
+    sandbox.learn("a");
+    let leaky: Value = sandbox.json("run --model openai:leaky --rounds 1");
+    sandbox.json("push");
+    other.json("fetch");
+    let holds_secret = |clone: &Sandbox| {
+        clone.git("gc -q --prune=now");
+        let objects = clone.command("git", "cat-file --batch-all-objects --batch").output().unwrap().stdout;
+        String::from_utf8_lossy(&objects).contains(secret)
+    };
+    assert_eq!([&sandbox, &origin, &other].map(holds_secret), [true; 3]);
+
+    sandbox.json(&format!("purge shelve {}", leaky["run"]));
+    assert!(!holds_secret(&sandbox) && sandbox.json("cache")["files"] == 0);
+    sandbox.git("push -q origin --delete refs/notes/skillopt");
+    for clone in [&sandbox, &other] {
+        clone.json("push");
+    }
+    assert_eq!([&sandbox, &origin, &other].map(holds_secret), [false; 3]);
+    assert!(origin.git(&format!("notes --ref=skillopt show {BEST}")).contains("promoted"));
+}
+
+#[test]
+fn deinit_removes_every_trace_and_nothing_else() {
+    let (sandbox, _server) = library();
+    let origin = sandbox.publish();
+    sandbox.git("branch skillopt/mine");
+    sandbox.script(".git/hooks/pre-push", "exit 0");
+    let state = || {
+        (
+            sandbox.git("for-each-ref"),
+            origin.git("for-each-ref"),
+            sandbox.read(".git/hooks/pre-push"),
+            sandbox.read(".git/config"),
+        )
+    };
+    let before = state();
+    sandbox.learn("a");
+    for line in ["hook install", "pin shelve v1", "review", "rollback", "push"] {
+        sandbox.json(line);
+    }
+    sandbox.skillopt("deinit").fails(2, "for good");
+    assert_eq!(runs(&sandbox), 1);
+    sandbox.json("deinit --force --remote origin");
+    assert_eq!(state(), before);
+    assert!(!sandbox.folder.join(".git/skillopt").exists());
+}
