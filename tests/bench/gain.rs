@@ -8,6 +8,7 @@ use crate::{header, plot};
 const SEEDS: u64 = 40;
 const GATES: [&str; 2] = ["confirm", "strict"];
 const CAPS: [usize; 5] = [125, 250, 500, 1000, 2000];
+const COMPARISONS: u64 = 100;
 const SERIES: u64 = 20;
 const RUNS_A_SERIES: u64 = 30;
 
@@ -104,5 +105,30 @@ pub fn series() {
                 .any(|seed| sandbox.json(&format!("run --gate {gate} --seed {seed}"))["outcome"] == "promoted")
         });
         println!("| {gate} | {} of {SERIES} |", moved.iter().filter(|moved| **moved).count());
+    }
+}
+
+/// How often `compare` fails an edit.
+pub fn compare() {
+    header(&format!("Edit | True change | Failed, of {COMPARISONS}"));
+    let (full, climate) = (skill_without(0), Climate { books: 240, ..USUAL });
+    for (name, new) in [
+        ("drops the two biggest rules", skill_without(2)),
+        ("drops the biggest rule", skill_without(1)),
+        ("changes nothing that matters", full.replace("# Shelve", "# Shelving")),
+    ] {
+        let failed = for_seeds(COMPARISONS, |seed| {
+            let (sandbox, _server) = World::new(climate, seed).open();
+            sandbox.write("old.md", &full);
+            sandbox.write("new.md", &new);
+            let compared = sandbox.skillopt("compare shelve old.md new.md");
+            compared.code != Some(0) && compared.exits(1).stdout.contains("worse")
+        });
+        let world = World::new(climate, 0);
+        println!(
+            "| {name} | {:.1} | {} |",
+            world.gain(&new) - world.gain(&full),
+            failed.iter().filter(|it| **it).count()
+        );
     }
 }

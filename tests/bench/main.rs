@@ -12,9 +12,11 @@ mod speed;
 
 fn main() {
     // Speed goes first: Linux counts the memory that this process has used towards each child's peak.
-    let parts: [(&str, fn()); 5] = [
+    let parts: [(&str, fn()); 7] = [
         ("speed", speed::speed),
         ("scale", speed::scale),
+        ("hook", speed::hook),
+        ("compare", gain::compare),
         ("gain", gain::worlds),
         ("curve", gain::curve),
         ("series", gain::series),

@@ -30,6 +30,29 @@ fn measure(sandbox: &Sandbox, line: &str) -> Cost {
     }
 }
 
+fn median_time(sandbox: &Sandbox, line: &str) -> Duration {
+    let mut times: Vec<Duration> = (0..9).map(|_| measure(sandbox, line).wall).collect();
+    times.sort();
+    times[times.len() / 2]
+}
+
+/// What `check` adds to a push, in a repository of 5,000 files with a trained skill.
+pub fn hook() {
+    header("Pushed commits | `check` time");
+    let (sandbox, _server) = World::new(USUAL, 0).open();
+    (0..5000).for_each(|file| sandbox.write(&format!("src/{}/{file}.txt", file % 100), file.to_string()));
+    sandbox.commit();
+    sandbox.publish();
+    sandbox.json("run");
+    for commit in 0..10 {
+        sandbox.write(&format!("src/{commit}/new.txt"), "new");
+        sandbox.commit();
+    }
+    println!("| ten that change no skill | {:.0?} |", median_time(&sandbox, "check"));
+    sandbox.json("adopt --commit");
+    println!("| and one that does | {:.0?} |", median_time(&sandbox, "check"));
+}
+
 pub fn speed() {
     println!("At {LATENCY:?} a call and {JOBS} jobs.\n");
     header("Seed | Calls | Time | Times the calls packed perfectly | CPU a call | Peak memory");
@@ -49,9 +72,7 @@ pub fn scale() {
     header("Input | `run` time | `run` memory | `status` time");
     let report = |input: String, sandbox: &Sandbox, line: &str| {
         let Cost { wall, megabytes, .. } = measure(sandbox, line);
-        let mut status: Vec<Duration> = (0..9).map(|_| measure(sandbox, "status").wall).collect();
-        status.sort();
-        println!("| {input} | {wall:.2?} | {megabytes} MB | {:.0?} |", status[status.len() / 2]);
+        println!("| {input} | {wall:.2?} | {megabytes} MB | {:.0?} |", median_time(sandbox, "status"));
     };
     for books in [1000, 10_000] {
         let (sandbox, _server) = World::new(Climate { books, ..USUAL }, 0).open();
