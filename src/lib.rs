@@ -10,12 +10,14 @@ mod error;
 mod eval;
 mod git;
 mod model;
+mod process;
 mod redact;
 mod report;
 mod skill;
 mod store;
 mod tasks;
 mod text;
+mod workspace;
 
 /// Runs the command that the process's arguments name, and returns its exit code.
 pub fn main() -> std::process::ExitCode {

@@ -51,6 +51,17 @@ pub fn line_of(text: &str, offset: usize) -> usize {
     1 + text.bytes().take(offset).filter(|&byte| byte == b'\n').count()
 }
 
+/// The line ending that most lines have.
+pub fn newline(text: &str) -> &'static str {
+    if text.matches("\r\n").count() * 2 > text.matches('\n').count() { "\r\n" } else { "\n" }
+}
+
+/// A text between tags, for a model to read. The text cannot close them.
+pub fn tagged(tag: &str, name: &str, text: &str) -> String {
+    let name = if name.is_empty() { String::new() } else { format!(" name={}", json(name)) };
+    format!("<{tag}{name}>\n{}\n</{tag}>", text.trim().replace(&format!("</{tag}>"), &format!("<\\/{tag}>")))
+}
+
 /// Lower-case runs of letters and digits.
 pub fn words(text: &str) -> impl Iterator<Item = String> {
     text.split(|c: char| !c.is_alphanumeric()).filter(|w| !w.is_empty()).map(str::to_lowercase)

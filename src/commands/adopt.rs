@@ -1,4 +1,4 @@
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::context::{Context, Subject};
 use super::delivery::{self, Adoption};
@@ -12,7 +12,7 @@ use crate::text::count;
 /// Write the best version into your copy of a skill, keeping your own changes
 ///
 /// Nothing is staged or committed unless you ask, and `undo` takes it back.
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 pub struct Args {
     /// A name, a folder or a file [default: the only skill]
     skill: Option<String>,
@@ -33,14 +33,25 @@ pub struct Args {
 }
 
 impl Args {
+    /// Takes the latest result, confirmed or not.
+    pub fn latest(commit: bool) -> Self {
+        Self { unconfirmed: true, commit, ..Self::default() }
+    }
+
     pub fn run(self, context: &Context) -> Result<()> {
-        let subject = context.subject(self.skill.as_deref())?;
+        let (fields, summary) = self.apply(context, &context.subject(self.skill.as_deref())?)?;
+        context.print(fields, &summary);
+        Ok(())
+    }
+
+    /// Returns what it did, as JSON and in words.
+    pub fn apply(&self, context: &Context, subject: &Subject) -> Result<(Value, String)> {
         let (store, file) = (&subject.store, context.shown(&subject.skill.file));
-        Adoption::ensure_possible(&subject, self.commit)?;
+        Adoption::ensure_possible(subject, self.commit)?;
         let _lock = store.lock("adopt")?;
         store.settle()?;
-        let (best, copy) = (revision::best(&subject)?, store.copy(&subject.skill)?);
-        let source = self.source(&subject, best)?;
+        let (best, copy) = (revision::best(subject)?, store.copy(&subject.skill)?);
+        let source = self.source(subject, best)?;
         let own = Own { branch: (self.rev.is_none() && self.edit.is_empty()).then_some("HEAD"), ..Own::from(&copy) };
         let mut leave_out = store.vetoed()?;
         let mut blend = store.blend(own, source, &leave_out)?;
@@ -48,19 +59,16 @@ impl Args {
         offered.retain(|edit| edit.change.is_in(blend.text.as_ref().unwrap_or(&blend.theirs)));
         let skipped = self.skipped(&offered)?;
         if !offered.is_empty() && skipped.len() == offered.len() {
-            context.print(
-                json!({"skill": store.name, "file": file, "changed": false}),
-                "no edit was chosen, so nothing was written",
-            );
-            return Ok(());
+            let fields = json!({"skill": store.name, "file": file, "changed": false});
+            return Ok((fields, "no edit was chosen, so nothing was written".into()));
         } else if !skipped.is_empty() {
             leave_out.extend(skipped.iter().map(|edit| edit.change.clone()));
             blend = store.blend(own, source, &leave_out)?;
         }
-        let text = delivery::merged(&subject, &blend, &file)?;
+        let text = delivery::merged(subject, &blend, &file)?;
         let is_changed = text != copy.text;
         if !is_changed && source == best && !self.commit && store.offer()?.is_some() {
-            return Err(unconfirmed(&subject, "your copy has all that is confirmed, and the proposal", ""));
+            return Err(unconfirmed(subject, "your copy has all that is confirmed, and the proposal", ""));
         }
 
         let (mut step, mut version) = (Step::new("adopt"), source);
@@ -74,7 +82,7 @@ impl Args {
             step.moved_best(best, version);
         }
         let base = if skipped.is_empty() || version != source { version } else { store.part(&blend)? };
-        let commit = Adoption { copy: &copy, text, version, base, commits: self.commit }.write(&subject, step)?;
+        let commit = Adoption { copy: &copy, text, version, base, commits: self.commit }.write(subject, step)?;
 
         let (is_merged, label) = (text != store.text(version)?, delivery::label(store, version)?);
         if is_changed && is_merged {
@@ -92,15 +100,14 @@ impl Args {
             _ => format!("{}: {file} already has all of best", store.name),
         };
         if is_changed || commit.is_some() {
-            summary += &delivery::next_step(context, &subject, commit);
+            summary += &delivery::next_step(context, subject, commit);
         }
         let fields = json!({
             "skill": store.name, "file": file, "commit": version.to_string(), "label": label, "changed": is_changed,
             "merged": is_merged, "skipped": skipped.iter().map(|edit| edit.commit.to_string()).collect::<Vec<String>>(),
             "committed": commit.map(|commit| commit.to_string()),
         });
-        context.print(fields, &summary);
-        Ok(())
+        Ok((fields, summary))
     }
 
     fn source(&self, subject: &Subject, best: Id) -> Result<Id> {

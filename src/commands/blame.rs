@@ -2,9 +2,10 @@ use serde_json::{Value, json};
 
 use super::context::Context;
 use crate::engine::{Ruling, Step, Trace};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::git::Authorship;
 use crate::report::{self, figures::short};
+use crate::skill::bundle;
 use crate::store::{RunRecord, Store, TrainedEdit};
 use crate::text::one_line;
 
@@ -16,6 +17,8 @@ const WIDEST_AUTHOR: usize = 22;
 pub struct Args {
     /// A name, a folder or a file [default: the only skill]
     skill: Option<String>,
+    /// Another of the skill's files, such as references/rules.md
+    file: Option<String>,
 }
 
 /// What a run's record says of one edit.
@@ -28,8 +31,14 @@ struct Background {
 impl Args {
     pub fn run(self, context: &Context) -> Result<()> {
         let subject = context.subject(self.skill.as_deref())?;
-        let (store, text) = (&subject.store, subject.skill.document.text());
-        let people = store.path.as_ref().map_or(Ok(Vec::new()), |path| store.repo.blame(path))?;
+        let (store, copy) = (&subject.store, subject.store.copy(&subject.skill)?);
+        let (files, file) = (bundle::files(&copy.text), self.file.as_deref().filter(|it| *it != store.file));
+        let text = *files.get(file.unwrap_or_default()).ok_or_else(|| {
+            let names: Vec<String> = files.keys().map(|path| bundle::place(&store.file, path)).collect();
+            Error::usage("the skill has no such text file").hint(format!("name one of: {}", names.join(", ")))
+        })?;
+        let path = store.path.as_ref().map(|main| bundle::place(main, file.unwrap_or_default()));
+        let people = path.map_or(Ok(Vec::new()), |path| store.repo.blame(&path))?;
         let mut edits = store.known_edits()?;
         edits.retain(|edit| edit.change.is_in(text));
         if store.repo.is_shallow() {

@@ -9,7 +9,7 @@ use crate::config::{self, Config, Measuring, Training};
 use crate::error::{AtPath, Error, Result};
 use crate::git::Repo;
 use crate::report;
-use crate::skill::{SKILL_FILE, Severity, Skill, Surroundings};
+use crate::skill::{SKILL_FILE, Severity, Shape, Skill, Surroundings};
 use crate::store::Store;
 use crate::tasks::{Task, TaskFile};
 use crate::text::{count, digest, quoted};
@@ -87,7 +87,11 @@ impl Context {
             _ => Rc::new(Repo::discover(skill.folder())?.map_or_else(|| private_repo(&skill), Ok)?),
         };
         let root = repo.root.clone().unwrap_or_else(|| self.surroundings.root.clone());
-        let argument = quoted(&self.surroundings.argument_for(&skill.file));
+        let blocks = match skill.document.shape() {
+            Shape::Blocks { names, .. } => format!("#{}", names.join(",")),
+            _ => String::new(),
+        };
+        let argument = quoted(&(self.surroundings.argument_for(&skill.file) + &blocks));
         Ok(Subject { store: Store::new(repo, &skill), skill, argument, root })
     }
 
@@ -106,7 +110,8 @@ impl Context {
         if !path.exists() {
             return Err(Error::usage(format!("{} has no task file", subject.store.name))
                 .at(self.shown(&path))
-                .hint(format!("start one with `git skillopt init {}`, or name one with --tasks", subject.argument)));
+                .hint(format!("start one with `git skillopt init {}`, or name one with --tasks", subject.argument))
+                .hint(format!("`git skillopt evolve {}` needs no tasks", subject.argument)));
         }
         let path = dunce::canonicalize(&path).reading(&path)?;
         TaskFile::read(&path).map(|file| (path, file))

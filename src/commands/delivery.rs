@@ -4,6 +4,7 @@ use super::context::{Context, Subject};
 use crate::error::{Error, Result};
 use crate::git::Id;
 use crate::report::{self, message::Message};
+use crate::skill::bundle;
 use crate::store::{Blend, Copy, RUN_TRAILER, Step, Store};
 use crate::text::quoted;
 
@@ -82,15 +83,22 @@ impl Adoption<'_> {
         step.head = head.filter(|_| path.is_some()).map(|head| head.to_string());
         step.file = (is_changed || path.is_some()).then(|| subject.skill.file.clone());
         if !step.is_empty() {
-            let after = self.copy.on_disk(self.text);
-            store.log(&step, step.file.as_ref().map(|_| [subject.skill.document.text(), &after]))?;
+            let [before, after] = [&self.copy.text, self.text].map(|text| self.copy.on_disk(text));
+            store.log(&step, step.file.as_ref().map(|_| [before.as_str(), &after]))?;
         }
         if is_changed {
             self.copy.write(self.text)?;
         }
         store.mark_adopted(self.base)?;
         let Some(path) = path else { return Ok(None) };
-        store.repo.commit_file(path, &message(store, self.version, &committed, self.text)?.whole()).map_err(
+        // Another file with changes of the person's alone is theirs to commit.
+        let (trained, mut files) = (store.trained_files(self.version)?, bundle::changed(&committed, self.text));
+        files.retain(|(file, _)| committed.is_empty() || file.is_empty() || trained.contains(*file));
+        let paths: Vec<String> = files.iter().map(|(file, _)| bundle::place(path, file)).collect();
+        if paths.is_empty() {
+            return Ok(None);
+        }
+        store.repo.commit_files(&paths, &message(store, self.version, &committed, self.text)?.whole()).map_err(
             |error| {
                 error.hint(format!(
                     "the file is written; commit it yourself, or run `git skillopt undo {}`",
@@ -104,8 +112,9 @@ impl Adoption<'_> {
 
 /// What to do with a file that was just written.
 pub fn next_step(context: &Context, subject: &Subject, commit: Option<Id>) -> String {
-    let (undo, file) =
-        (format!("git skillopt undo {} takes it back", subject.argument), context.shown(&subject.skill.file));
+    let (skill, undo) = (&subject.skill, format!("git skillopt undo {} takes it back", subject.argument));
+    let has_others = subject.store.copy(skill).is_ok_and(|copy| bundle::parts(&copy.text).len() > 1);
+    let file = context.shown(if has_others { skill.folder() } else { &skill.file });
     match commit {
         Some(commit) => format!("\n\ncommitted as {}; {undo}", report::figures::short(&commit.to_string())),
         None if subject.store.path.is_some() => format!("\n\n{undo}\nnext: git add {} && git commit", quoted(&file)),

@@ -3,13 +3,12 @@ use std::process::ExitCode;
 use serde_json::json;
 
 use super::context::Context;
-use super::models::{self, Connection};
+use super::models::{self, Rig};
 use super::revision;
 use crate::config::{Measuring, Training};
 use crate::error::Result;
-use crate::eval::{Halt, Journal, Role, Survey};
+use crate::eval::{Journal, Role, Survey};
 use crate::report::{self, figures};
-use crate::skill::Document;
 use crate::text::count;
 
 /// Score a skill on all of its tasks, with and without it
@@ -22,9 +21,6 @@ pub struct Args {
     skill: Option<String>,
     /// `best`, `proposal`, a pin, a run or a commit [default: your copy]
     rev: Option<String>,
-    /// Use the repository's commands and endpoints this once, without `git skillopt trust`
-    #[arg(long)]
-    trust: bool,
     #[command(flatten)]
     measuring: Measuring,
 }
@@ -33,33 +29,22 @@ impl Args {
     pub async fn run(self, context: &Context) -> Result<ExitCode> {
         let subject = context.subject(self.skill.as_deref())?;
         let config = subject.config(&self.measuring, &Training::default())?;
-        let skill =
-            self.rev.as_deref().map_or(Ok(subject.skill.document.clone()), |rev| revision::document(&subject, rev))?;
-        let (task_file, tasks) = context.tasks(&subject, &config)?;
-        let evals = task_file.parent().expect("a file has a folder");
-        let (specs, policy) = (models::choose(&config, false, &tasks).await?, config.policy(false)?);
-        let (caps, pace, reply_limit) = (config.caps(&specs)?, config.pace(&specs, None)?, config.reply_limit()?);
-        if !self.trust {
-            models::ensure_trusted(&subject, &config, &specs, tasks.iter(), evals)?;
-        }
-
-        let (store, journal) = (&subject.store, Journal::default());
-        let (evaluator, progress) =
-            Connection { store, specs: &specs, caps, pace, reply_limit, evals, journal }.open()?;
+        let (skill, policy) =
+            (revision::document(&subject, self.rev.as_deref().unwrap_or("copy"))?, config.policy(false)?);
+        let (rig, tasks) = Rig::for_measuring(context, &subject, &config).await?;
+        let (store, (evaluator, progress)) = (&subject.store, rig.open(&subject, Journal::default())?);
         progress.doing(format!("running {} with and without the skill", count(tasks.len(), "task")));
-        let survey =
-            Survey::take(&evaluator, [&Document::new(String::new()), &skill], &tasks, policy.repeats, policy.metric)
-                .await;
+        let survey = Survey::take(&evaluator, [&skill.blank(), &skill], &tasks, policy.repeats, policy.metric).await;
         progress.finish();
         let spent = evaluator.caller.spent();
         let survey = match survey {
             Ok(survey) => survey,
-            Err(halt) => return Ok(print_failure(context, halt, spent)),
+            Err(halt) => return Ok(models::print_failure(context, halt, spent)),
         };
         let served = evaluator.caller.served_by(Role::Target);
         models::warn_of_mix(&evaluator);
         let mut fields = report::survey::json(&survey);
-        (fields["skill"], fields["model"]) = (json!(store.name), json!(specs[&Role::Target].label));
+        (fields["skill"], fields["model"]) = (json!(store.name), json!(rig.target().label));
         (fields["calls"], fields["tokens"], fields["served_by"]) =
             (json!(spent.calls), json!(spent.tokens), json!(served));
         context.print(
@@ -68,15 +53,4 @@ impl Args {
         );
         Ok(super::exit_code(survey.failing().all(|task| !task.must_pass)))
     }
-}
-
-fn print_failure(context: &Context, halt: Halt, spent: crate::eval::Spend) -> ExitCode {
-    let error = models::unfinished(halt);
-    report::error(&error);
-    if context.json {
-        report::print_json(
-            &json!({"outcome": "unmeasured", "calls": spent.calls, "tokens": spent.tokens, "error": error}),
-        );
-    }
-    error.exit_code().into()
 }

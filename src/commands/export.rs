@@ -4,9 +4,10 @@ use serde_json::json;
 
 use super::context::{Context, Subject};
 use super::revision;
-use crate::engine::{Fate, Round};
+use crate::engine::{Fate, Method, Round};
 use crate::error::{AtPath, Error, Result};
-use crate::report;
+use crate::report::{self, benchmark, evolve};
+use crate::store::RunRecord;
 use crate::text::{json, one_line};
 
 const COLUMNS: [&str; 12] = [
@@ -25,6 +26,8 @@ const COLUMNS: [&str; 12] = [
 ];
 
 /// Write the best skill as best_skill.md, or a run's round log as JSONL or TSV
+///
+/// After `evolve`, it also writes evolve-benchmark.md and evolve-results.tsv.
 #[derive(clap::Args)]
 pub struct Args {
     /// A name, a folder or a file [default: the only skill]
@@ -48,34 +51,65 @@ enum Format {
     Skill,
     Jsonl,
     Tsv,
+    /// The prompts of `evolve`
+    Benchmark,
+    /// The rounds of `evolve`
+    Results,
 }
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<()> {
         let subject = context.subject(self.skill.as_deref())?;
-        let extension = self.output.as_ref().and_then(|path| path.extension()?.to_str());
-        let format = self.format.or_else(|| clap::ValueEnum::from_str(extension?, true).ok()).unwrap_or(Format::Skill);
-        let text = match format {
-            Format::Skill => revision::document(&subject, self.rev.as_deref().unwrap_or("best"))?.text().to_owned(),
-            _ => self.log(&subject, format)?,
+        let named = self.output.as_ref().and_then(|path| match path.file_name()?.to_str()? {
+            benchmark::FILE => Some(Format::Benchmark),
+            evolve::RESULTS_FILE => Some(Format::Results),
+            _ => clap::ValueEnum::from_str(path.extension()?.to_str()?, true).ok(),
+        });
+        let format = self.format.or(named).unwrap_or(Format::Skill);
+        let usual = |format| match format {
+            Format::Skill => "best_skill.md".into(),
+            Format::Benchmark => benchmark::FILE.into(),
+            Format::Results => evolve::RESULTS_FILE.into(),
+            Format::Jsonl | Format::Tsv => PathBuf::from("-"),
         };
-        let path = self.output.or((format == Format::Skill).then(|| "best_skill.md".into()));
-        let Some(path) = path.filter(|path| path.as_os_str() != "-") else {
-            if context.json {
-                report::print_json(&json!({"content": text}))
-            } else {
-                report::print_raw(&text)
+        let mut files = vec![(self.output.clone().unwrap_or_else(|| usual(format)), self.text(&subject, format)?)];
+        if files[0].0.as_os_str() == "-" {
+            match context.json {
+                true => report::print_json(&json!({"content": files[0].1})),
+                false => report::print_raw(&files[0].1),
             }
             return Ok(());
-        };
-        if !self.force && path.is_file() && std::fs::read(&path).reading(&path)? != text.as_bytes() {
-            return Err(Error::usage("the file is there already, and holds something else")
-                .at(path.display())
-                .hint("pass --force to replace it, or name another with --output"));
         }
-        std::fs::write(&path, text).writing(&path)?;
-        context.print(json!({"file": path.to_string_lossy()}), &format!("wrote {}", path.display()));
+        if self.format.is_none() && self.output.is_none() && !evolutions(&subject)?.is_empty() {
+            for format in [Format::Benchmark, Format::Results] {
+                files.push((usual(format), self.text(&subject, format)?));
+            }
+        }
+        for (path, text) in files.iter().filter(|(path, _)| !self.force && path.is_file()) {
+            // A log that has only grown loses nothing.
+            if !text.as_bytes().starts_with(&std::fs::read(path).reading(path)?) {
+                return Err(Error::usage("the file is there already, and holds something else")
+                    .at(path.display())
+                    .hint("pass --force to replace it, or name another with --output"));
+            }
+        }
+        files.iter().try_for_each(|(path, text)| std::fs::write(path, text).writing(path))?;
+        let names: Vec<String> = files.iter().map(|(path, _)| path.display().to_string()).collect();
+        context.print(json!({"file": names[0], "files": names}), &format!("wrote {}", names.join(", ")));
         Ok(())
+    }
+
+    fn text(&self, subject: &Subject, format: Format) -> Result<String> {
+        match format {
+            Format::Skill => Ok(revision::document(subject, self.rev.as_deref().unwrap_or("best"))?.main().to_owned()),
+            Format::Jsonl | Format::Tsv => self.log(subject, format),
+            Format::Benchmark | Format::Results => match &evolutions(subject)?[..] {
+                [] => Err(Error::usage("`evolve` has not run on it")
+                    .hint(format!("run `git skillopt evolve {}`", subject.argument))),
+                [.., (last, _)] if format == Format::Benchmark => Ok(benchmark::write(&last.skill, &last.policy.pool)),
+                runs => Ok(evolve::results(runs)),
+            },
+        }
     }
 
     fn log(&self, subject: &Subject, format: Format) -> Result<String> {
@@ -97,6 +131,18 @@ impl Args {
             _ => rounds.map(line).collect(),
         })
     }
+}
+
+/// The runs of `evolve`, the earliest first.
+fn evolutions(subject: &Subject) -> Result<Vec<(RunRecord, Vec<Round>)>> {
+    let (store, mut runs) = (&subject.store, Vec::new());
+    for run in store.runs()? {
+        let run = run?;
+        if run.record.policy.method == Method::Evolve {
+            runs.insert(0, (run.record.clone(), store.rounds(&run)?));
+        }
+    }
+    Ok(runs)
 }
 
 fn row(run: &str, round: &Round) -> String {

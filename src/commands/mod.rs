@@ -11,9 +11,11 @@ mod deinit;
 mod delivery;
 mod diff;
 mod eval;
+mod evolve;
 mod export;
 mod hook;
 mod init;
+mod judge;
 mod lint;
 mod log;
 mod models;
@@ -29,6 +31,7 @@ mod share;
 mod show;
 mod status;
 mod tasks;
+mod train;
 mod trust;
 mod undo;
 
@@ -60,8 +63,10 @@ enum Command {
     Trust(trust::Args),
     Tasks(tasks::Args),
     Run(Box<run::Args>),
+    Evolve(Box<evolve::Args>),
     Eval(Box<eval::Args>),
     Compare(Box<compare::Args>),
+    Judge(Box<judge::Args>),
     Status(status::Args),
     Log(log::Args),
     Show(show::Args),
@@ -113,6 +118,8 @@ async fn dispatch(command: Command, json: bool) -> Result<ExitCode> {
         Command::Lint(args) => return args.run(context),
         Command::Tasks(args) => return args.run(context),
         Command::Run(args) => return args.run(context).await,
+        Command::Evolve(args) => return args.run(context).await,
+        Command::Judge(args) => return args.run(context).await,
         Command::Eval(args) => return args.run(context).await,
         Command::Compare(args) => return args.run(context).await,
         Command::Push(args) => return args.run(context),

@@ -1,101 +1,175 @@
 //! What every command that calls a model does first: choose the models, check trust, and connect.
 
 use std::cell::Cell;
-use std::collections::BTreeMap;
-use std::path::Path;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
 
+use serde_json::json;
 use tokio::task::JoinHandle;
 
-use super::context::Subject;
+use super::context::{Context, Subject};
 use crate::config::{self, Config, Grant, Trust};
 use crate::error::{Error, Result};
-use crate::eval::{Budget, Cache, Caller, Caps, Evaluator, Halt, Interrupt, Journal, Role};
+use crate::eval::{
+    Budget, Cache, Caller, Caps, Evaluator, Halt, Interrupt, Journal, Role, Secrets, Spend, Stage, Staging,
+};
 use crate::model::{self, Spec};
 use crate::report::{self, Progress};
-use crate::store::{Pace, Store};
+use crate::store::{Pace, Store, git_path};
 use crate::tasks::Task;
+use crate::text::{count, quoted};
 
 pub type Specs = BTreeMap<Role, Spec>;
 
 const MOST_GRANTS_LISTED: usize = 5;
+/// The share of a cap that is planned for. The rest is for retries, and for a second look at `must_pass` tasks.
+const PLANNED: f64 = 0.9;
 
 thread_local! {
     static LISTENER: Cell<Option<JoinHandle<()>>> = const { Cell::new(None) };
 }
 
-pub async fn choose(config: &Config, trains: bool, tasks: &[Task]) -> Result<Specs> {
-    if let Some(models) = config.models(trains, tasks.iter().any(|task| task.rubric.is_some())) {
+/// The models, and all that bounds and shapes their calls.
+#[derive(Clone)]
+pub struct Rig {
+    pub specs: Specs,
+    pub caps: Caps,
+    pub pace: Pace,
+    pub staging: Staging,
+    pub task_path: PathBuf,
+}
+
+pub async fn choose(config: &Config, trains: bool, judges: bool) -> Result<Specs> {
+    if let Some(models) = config.models(trains, judges) {
         return config.specs(&models);
     }
     let mut error = Error::usage("no model is named to do the tasks");
     error.hints = model::detect().await;
     if error.hints.is_empty() {
-        error = error.hint("found no API key and no running Ollama on this machine").hint(
-            "start Ollama and use --model ollama:NAME, or set OPENAI_API_KEY or ANTHROPIC_API_KEY \
-             and use --model openai:NAME or anthropic:NAME",
+        error = error.hint("found no agent, no API key and no running Ollama on this machine").hint(
+            "install Claude Code, Codex, Copilot or Gemini and use --model claude, say; or start Ollama and use \
+             --model ollama:NAME; or set OPENAI_API_KEY and use --model openai:NAME",
         );
     }
     Err(error)
 }
 
-pub fn ensure_trusted<'a>(
-    subject: &Subject,
-    config: &Config,
-    specs: &Specs,
-    tasks: impl Iterator<Item = &'a Task>,
-    evals: &Path,
-) -> Result<()> {
-    let mut needed: Vec<Grant> = specs.values().filter_map(|spec| config.endpoints.get(&spec.label)).cloned().collect();
-    needed.sort();
-    needed.dedup();
-    needed.extend(Grant::commands(tasks, evals));
-    if !needed.is_empty() {
-        let trust = Trust::new(&config::data_folder()?, &subject.store.repo.common_dir);
-        needed.retain(|grant| !trust.covers(grant));
-    }
-    if needed.is_empty() {
-        return Ok(());
-    }
-    let listed: String =
-        needed.iter().take(MOST_GRANTS_LISTED).map(|grant| format!("\n  {}", grant.description)).collect();
-    let more = if needed.len() > MOST_GRANTS_LISTED { "\n  and more" } else { "" };
-    let named = config
-        .measuring
-        .tasks
-        .as_ref()
-        .map(|file| format!(" --tasks {}", crate::text::quoted(&file.to_string_lossy())));
-    Err(Error::usage(format!("this repository's files name things that you have not trusted:{listed}{more}")).hint(
-        format!(
-            "read them, then run `git skillopt trust {}{}`, or pass --trust for this once",
-            subject.argument,
-            named.unwrap_or_default()
-        ),
-    ))
+/// The folder that a task file's scripts are in.
+pub fn evals(task_path: &Path) -> &Path {
+    task_path.parent().unwrap_or(task_path)
 }
 
-pub struct Connection<'a> {
-    pub store: &'a Store,
-    pub specs: &'a Specs,
-    pub caps: Caps,
-    pub pace: Pace,
-    pub reply_limit: Option<u64>,
-    pub evals: &'a Path,
-    pub journal: Journal,
-}
+impl Rig {
+    pub fn new(config: &Config, specs: Specs, task_path: PathBuf) -> Result<Self> {
+        Ok(Self {
+            caps: config.caps(&specs)?,
+            pace: config.pace(&specs, None)?,
+            staging: config.staging()?,
+            specs,
+            task_path,
+        })
+    }
 
-impl Connection<'_> {
-    pub fn open(self) -> Result<(Evaluator, Progress)> {
-        let Self { store, specs, caps, pace, reply_limit, evals, journal } = self;
-        let (progress, interrupt) = (Progress::new(caps.calls, journal.spent), Interrupt::default());
+    /// The models for some tasks, and those of the tasks that the target can do.
+    pub async fn for_tasks(
+        config: &Config,
+        trains: bool,
+        (path, mut tasks): (PathBuf, Vec<Task>),
+    ) -> Result<(Self, Vec<Task>)> {
+        let specs = choose(config, trains, tasks.iter().any(|task| task.rubric.is_some())).await?;
+        let (target, all) = (&specs[&Role::Target], tasks.len());
+        tasks.retain(|task| {
+            (target.is_program() || !task.needs_program()) && (target.is_agent() || !task.needs_agent())
+        });
+        let needs = format!("`files`, `turns` or `tool_called`, which {} cannot do", target.label);
+        if tasks.is_empty() {
+            return Err(Error::usage(format!("every task has {needs}"))
+                .hint("use an agent as the target, such as --target claude"));
+        } else if tasks.len() < all {
+            report::warn(&format!("left out: {} with {needs}", count(all - tasks.len(), "task")));
+        }
+        Ok((Self::new(config, specs, path)?, tasks))
+    }
+
+    /// For a command that only measures.
+    pub async fn for_measuring(context: &Context, subject: &Subject, config: &Config) -> Result<(Self, Vec<Task>)> {
+        let (rig, tasks) = Self::for_tasks(config, false, context.tasks(subject, config)?).await?;
+        rig.ensure_trusted(subject, config, &tasks).map(|()| (rig, tasks))
+    }
+
+    pub fn target(&self) -> &Spec {
+        &self.specs[&Role::Target]
+    }
+
+    /// Draws as many tasks as the cap on calls has room for, `must_pass` ones first.
+    pub fn fit(&self, tasks: &mut Vec<Task>, rollouts_a_task: usize, seed: u64) {
+        let (calls_a_task, all) = (rollouts_a_task * self.staging.calls_a_rollout(tasks.iter()), tasks.len());
+        if all * calls_a_task > self.caps.calls as usize {
+            let (room, needed) =
+                (((PLANNED * self.caps.calls as f64) as usize / calls_a_task).max(1), all * calls_a_task);
+            report::warn(&format!(
+                "the cap has room for {room} of {all} tasks; --max-calls {needed} would run them all"
+            ));
+            fastrand::Rng::with_seed(seed).shuffle(tasks);
+            tasks.sort_by_key(|task| !task.must_pass);
+            tasks.truncate(room);
+        }
+    }
+
+    pub fn ensure_trusted<'t>(
+        &self,
+        subject: &Subject,
+        config: &Config,
+        tasks: impl IntoIterator<Item = &'t Task>,
+    ) -> Result<()> {
+        let models = self.specs.values().filter_map(|spec| config.model_grants.get(&spec.label));
+        let mut needed: BTreeSet<Grant> = models.chain(config.setting_grants.values()).cloned().collect();
+        needed.extend(Grant::commands(tasks.into_iter(), evals(&self.task_path)));
+        if !needed.is_empty() {
+            let trust = Trust::new(&config::data_folder()?, &subject.store.repo.common_dir);
+            needed.retain(|grant| !config.measuring.trust && !trust.covers(grant));
+        }
+        if needed.is_empty() {
+            return Ok(());
+        }
+        let listed: String =
+            needed.iter().take(MOST_GRANTS_LISTED).map(|it| format!("\n  {}", it.description)).collect();
+        let more = if needed.len() > MOST_GRANTS_LISTED { "\n  and more" } else { "" };
+        let named = config.measuring.tasks.as_ref().map(|file| format!(" --tasks {}", quoted(&file.to_string_lossy())));
+        let trust = format!("git skillopt trust {}{}", subject.argument, named.unwrap_or_default());
+        Err(Error::usage(format!("this repository's files name things that you have not trusted:{listed}{more}"))
+            .hint(format!("read them, then run `{trust}`, or pass --trust for this once")))
+    }
+
+    pub fn open(&self, subject: &Subject, journal: Journal) -> Result<(Evaluator, Progress)> {
+        let payers: BTreeSet<String> = self.specs.values().filter_map(Spec::payer).collect();
+        payers.iter().for_each(|payer| report::note_once(&format!("paid by {payer}")));
+        let (progress, interrupt) = (Progress::new(self.caps.calls, journal.spent), Interrupt::default());
         // Only the latest connection listens, or a command with several would answer Ctrl-C for each.
         LISTENER
-            .replace(Some(tokio::spawn(stop_on_ctrl_c(interrupt.clone(), progress.clone()))))
+            .replace(Some(tokio::spawn(stop_on_signal(interrupt.clone(), progress.clone()))))
             .inspect(JoinHandle::abort);
-        let books = (Budget::new(caps, journal.spent), journal, Cache::new(Store::cache_folder(&store.repo)));
+        let books =
+            (Budget::new(self.caps, journal.spent), journal, Cache::new(Store::cache_folder(&subject.store.repo)));
         let meter = progress.clone();
-        let caller = Caller::new(specs, books, pace.patience, interrupt, Box::new(move |spent| meter.spend(spent)))?;
-        let check_timeout = pace.patience.timeout;
-        Ok((Evaluator { caller, jobs: pace.jobs, reply_limit, evals: evals.to_owned(), check_timeout }, progress))
+        let mut caller =
+            Caller::new(&self.specs, books, self.pace.patience, interrupt, Box::new(move |it| meter.spend(it)))?;
+        caller.secrets = Secrets::new(&self.staging.profile, subject.skill.document.text());
+        Ok((Evaluator { caller, jobs: self.pace.jobs, stage: self.stage(subject)? }, progress))
+    }
+
+    fn stage(&self, Subject { skill, store, .. }: &Subject) -> Result<Stage> {
+        let has_workspace = self.specs.values().any(Spec::is_program);
+        let assets = has_workspace.then(|| store.copy(skill).map(|copy| copy.hiding(&self.task_path).assets()));
+        Ok(Stage {
+            settings: self.staging.clone(),
+            name: skill.name(),
+            file: skill.file_name(),
+            assets: assets.transpose()?.unwrap_or_default(),
+            hidden: git_path(skill.folder(), &self.task_path).filter(|path| !path.starts_with("evals/")),
+            evals: evals(&self.task_path).to_owned(),
+        })
     }
 }
 
@@ -110,6 +184,18 @@ pub fn unfinished(halt: Halt) -> Error {
     }
 }
 
+/// A measurement that could not finish has no score, but it does have a bill.
+pub fn print_failure(context: &Context, halt: Halt, spent: Spend) -> ExitCode {
+    let error = unfinished(halt);
+    report::error(&error);
+    if context.json {
+        report::print_json(
+            &json!({"outcome": "unmeasured", "calls": spent.calls, "tokens": spent.tokens, "error": error}),
+        );
+    }
+    error.exit_code().into()
+}
+
 pub fn warn_of_mix(evaluator: &Evaluator) {
     let served = evaluator.caller.served_by(Role::Target);
     if served.len() > 1 {
@@ -120,13 +206,22 @@ pub fn warn_of_mix(evaluator: &Evaluator) {
     }
 }
 
-async fn stop_on_ctrl_c(interrupt: Interrupt, progress: Progress) {
-    if tokio::signal::ctrl_c().await.is_ok() {
-        interrupt.raise();
-        progress.say("stopping once the calls in flight have ended; press Ctrl-C again to stop at once");
-        if tokio::signal::ctrl_c().await.is_ok() {
-            progress.finish();
-            std::process::exit(Error::interrupted().exit_code().into());
-        }
+async fn stop_on_signal(interrupt: Interrupt, progress: Progress) {
+    signal().await;
+    interrupt.raise();
+    progress.say("stopping once the calls in flight have ended; press Ctrl-C again to stop at once");
+    signal().await;
+    progress.finish();
+    std::process::exit(Error::interrupted().exit_code().into());
+}
+
+/// Ctrl-C, or the signal by which a scheduler or a CI job stops us. Programs that we started would outlive either.
+async fn signal() {
+    #[cfg(unix)]
+    if let Ok(mut terminate) = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate()) {
+        return tokio::select! { _ = terminate.recv() => {}, Ok(()) = tokio::signal::ctrl_c() => {} };
+    }
+    if tokio::signal::ctrl_c().await.is_err() {
+        std::future::pending::<()>().await;
     }
 }

@@ -38,8 +38,9 @@ impl Args {
             }
             None => {
                 let config = subject.config(&Measuring::default(), &Training::default())?;
-                store
-                    .begin_best(&store.copy(&subject.skill)?, &subject.task_path(&config, &context.surroundings.cwd))?
+                store.begin_best(
+                    &store.copy(&subject.skill)?.hiding(&subject.task_path(&config, &context.surroundings.cwd)),
+                )?
             }
         };
         let is_new = store.pin(name, commit)?;

@@ -51,7 +51,8 @@ impl Args {
 
         let listed: String = edits.iter().map(|edit| format!("\n  {}", revision::listed(edit))).collect();
         let moved = if rollback.is_some() { ", which best no longer has" } else { "" };
-        let is_live = edits.iter().any(|edit| edit.change.is_in(subject.skill.document.text()));
+        let copy = store.copy(&subject.skill)?;
+        let is_live = edits.iter().any(|edit| edit.change.is_in(&copy.text));
         let next = match is_live {
             true => format!("git skillopt adopt {skill}, to take it out of your copy"),
             false => format!("git skillopt run {skill}"),

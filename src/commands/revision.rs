@@ -4,7 +4,7 @@ use super::context::Subject;
 use crate::error::{Error, Result};
 use crate::git::Id;
 use crate::report::figures::short;
-use crate::skill::Document;
+use crate::skill::{Document, bundle};
 use crate::store::{self, Run, TrainedEdit};
 use crate::text::{MIB, read_text};
 
@@ -73,12 +73,14 @@ pub fn commit(subject: &Subject, typed: &str) -> Result<Id> {
 pub fn document(subject: &Subject, typed: &str) -> Result<Document> {
     let (store, file) = (&subject.store, std::path::Path::new(typed));
     let commit = match any_commit(subject, typed) {
-        _ if typed == "copy" => return Ok(Document::new(store.copy(&subject.skill)?.text)),
-        Err(_) if file.is_file() => return read_text(file, MIB).map(Document::new),
+        _ if typed == "copy" => return Ok(store.document(store.copy(&subject.skill)?.text)),
+        Err(_) if file.is_file() => {
+            return Ok(store.document(bundle::updated(&store.copy(&subject.skill)?.text, &read_text(file, MIB)?)));
+        }
         commit => commit?,
     };
     let text = if store.is_own(commit)? { Some(store.text(commit)?) } else { store.text_on(commit)? };
-    text.map(Document::new).ok_or_else(|| {
+    text.map(|text| store.document(text)).ok_or_else(|| {
         Error::usage(format!("there is no {} in \"{typed}\"", subject.path_in_repository()))
             .hint("name a commit that has the skill")
     })

@@ -25,10 +25,11 @@ impl Args {
         let mut trusted = BTreeSet::new();
         for subject in context.subjects(self.skill.as_deref())? {
             let config = subject.config(&flags, &Training::default())?;
-            let mut grants: Vec<Grant> = config.endpoints.values().cloned().collect();
+            let mut grants: Vec<Grant> =
+                config.model_grants.values().chain(config.setting_grants.values()).cloned().collect();
             if flags.tasks.is_some() || subject.task_path(&config, &context.surroundings.cwd).exists() {
                 let (path, file) = context.task_file(&subject, &config)?;
-                grants.extend(Grant::commands(file.tasks.iter(), path.parent().expect("a file has a folder")));
+                grants.extend(Grant::commands(file.tasks.iter(), super::models::evals(&path)));
             }
             let trust = Trust::new(&config::data_folder()?, &subject.store.repo.common_dir);
             for grant in grants {

@@ -82,7 +82,8 @@ impl Source<'_> {
                     error.hint(format!("see --{} in `git skillopt run -h` or `check -h`", key.replace('_', "-")))
                 );
             }
-            if let ("tasks", Some(file), Some(folder)) = (key.as_str(), value.as_str(), self.path.parent()) {
+            if let ("tasks" | "profile", Some(file), Some(folder)) = (key.as_str(), value.as_str(), self.path.parent())
+            {
                 value = folder.join(file).to_string_lossy().into();
             }
             layer.insert(key, value);

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use etcetera::BaseStrategy;
 use serde_json::{Value, json};
 
-pub use settings::{Guarding, Measuring, Training};
+pub use settings::{Guarding, Loose, Measuring, Training};
 pub use trust::{Grant, Trust};
 
 use crate::error::{Error, Result};
@@ -41,8 +41,12 @@ pub struct Config {
     pub training: Training,
     guarding: Guarding,
     aliases: BTreeMap<String, Alias>,
-    /// The trust that each of the repository's own aliases needs.
-    pub endpoints: BTreeMap<String, Grant>,
+    /// The trust that each of the repository's own models needs, by its name, and each of its settings, by its key.
+    pub model_grants: BTreeMap<String, Grant>,
+    pub setting_grants: BTreeMap<String, Grant>,
+    pub names_models_by_flag: bool,
+    /// Where a `cmd:` model's files are looked for.
+    root: PathBuf,
     ban: BTreeMap<String, String>,
 }
 
@@ -57,16 +61,15 @@ pub fn data_folder() -> Result<PathBuf> {
 
 impl Config {
     pub fn load(root: &Path, skill: &str, measuring: &Measuring, training: &Training) -> Result<Self> {
+        if let Some(file) = measuring.tasks.iter().chain(&measuring.profile).find(|file| file.to_str().is_none()) {
+            return Err(Error::usage("the file's name is not Unicode").at(file.display()).hint("rename it"));
+        }
         let user = match user_folders() {
             Ok(folders) => ConfigFile::read(&folders.config_dir().join("skillopt").join("config.toml"))?,
             Err(_) => ConfigFile::default(),
         };
         let repository = ConfigFile::read(&root.join(REPOSITORY_CONFIG))?;
-        let grant = |(name, alias): (&String, &Alias)| Some((name.clone(), Grant::endpoint(name, alias)?));
-        let endpoints = repository.models.iter().filter_map(grant).collect();
-        if let Some(file) = measuring.tasks.as_ref().filter(|file| file.to_str().is_none()) {
-            return Err(Error::usage("the task file's name is not Unicode").at(file.display()).hint("rename it"));
-        }
+        let (model_grants, setting_grants) = grants(&repository, skill, root, &json!(measuring));
 
         let (mut settings, mut aliases) = (Layer::new(), BTreeMap::new());
         let mut ban: BTreeMap<String, String> = DEFAULT_BAN.map(|(name, pattern)| (name.into(), pattern.into())).into();
@@ -82,16 +85,22 @@ impl Config {
         overlay(&mut settings, json!(measuring));
         overlay(&mut settings, json!(training));
         ban.retain(|_, pattern| !pattern.is_empty());
+        let names_models_by_flag =
+            [&measuring.model, &measuring.target, &measuring.optimizer].iter().any(|it| it.is_some());
         let settings = Value::from(settings);
         let checked = "each layer was read as these types";
-        let measuring = serde_json::from_value(settings.clone()).expect(checked);
+        let measuring =
+            Measuring { trust: measuring.trust, ..serde_json::from_value(settings.clone()).expect(checked) };
         let guarding = serde_json::from_value(settings.clone()).expect(checked);
         Ok(Self {
             measuring,
             training: serde_json::from_value(settings).expect(checked),
             guarding,
             aliases,
-            endpoints,
+            model_grants,
+            setting_grants,
+            names_models_by_flag,
+            root: root.to_owned(),
             ban,
         })
     }
@@ -100,6 +109,31 @@ impl Config {
         let written = Self::load(root, skill, &Measuring::default(), &Training::default())?.guarding;
         Ok(Guarding { require_evidence: flags.require_evidence.or(written.require_evidence) })
     }
+}
+
+/// What a repository's config asks for that takes trust. What a flag says is the person's own.
+fn grants(
+    file: &ConfigFile,
+    skill: &str,
+    root: &Path,
+    flags: &Value,
+) -> (BTreeMap<String, Grant>, BTreeMap<String, Grant>) {
+    let (mut models, mut settings) = (file.models.clone(), BTreeMap::new());
+    for (key, value) in file.settings.iter().chain(file.skills.get(skill).into_iter().flatten()) {
+        match (key.as_str(), value.as_str().filter(|_| flags[key].is_null())) {
+            ("wrap" | "profile", Some(text)) | ("allow", Some(text @ "shell")) => {
+                settings.insert(key.clone(), Grant::setting(key, text, root));
+            }
+            (_, Some(text)) if text.starts_with("cmd:") => {
+                models.entry(text.to_owned()).or_insert_with(|| Alias { model: text.to_owned(), ..Alias::default() });
+            }
+            _ => {}
+        }
+    }
+    (
+        models.iter().filter_map(|(name, alias)| Some((name.clone(), Grant::model(name, alias, root)?))).collect(),
+        settings,
+    )
 }
 
 /// A layer's `model` outranks the roles that lower layers name, and yields to its own.

@@ -9,9 +9,10 @@ use super::Config;
 use super::settings::Loose;
 use crate::engine::Policy;
 use crate::error::{Error, Result};
-use crate::eval::{Caps, Patience, Role};
-use crate::model::{Provider, Spec};
+use crate::eval::{Caps, Patience, Role, Staging};
+use crate::model::Spec;
 use crate::store::Pace;
+use crate::text::{MIB, read_text};
 
 const OVERNIGHT: Duration = Duration::from_secs(8 * 3600);
 const LONGEST_TIME: Duration = Duration::from_secs(365 * 24 * 3600);
@@ -52,13 +53,19 @@ impl Config {
     }
 
     pub fn specs(&self, models: &BTreeMap<Role, String>) -> Result<BTreeMap<Role, Spec>> {
-        models.iter().map(|(role, label)| Ok((*role, Spec::resolve(label, &self.aliases)?))).collect()
+        models.iter().map(|(role, label)| Ok((*role, self.spec(label)?))).collect()
+    }
+
+    pub fn spec(&self, label: &str) -> Result<Spec> {
+        // What was trusted is the file in the repository, wherever the command is run.
+        let cwd = std::env::current_dir().ok().filter(|_| !self.model_grants.contains_key(label));
+        Spec::resolve(label, &self.aliases, &[cwd.as_deref().unwrap_or(&self.root), &self.root])
     }
 
     pub fn caps(&self, specs: &BTreeMap<Role, Spec>) -> Result<Caps> {
         let settings = &self.measuring;
         let cost = within("max-cost", settings.max_cost, 0.000_001..=1_000_000.0)?;
-        if let Some(spec) = specs.values().find(|spec| spec.price().is_none()).filter(|_| cost.is_some()) {
+        if let Some(spec) = specs.values().find(|spec| !spec.is_priced()).filter(|_| cost.is_some()) {
             return Err(Error::usage(format!("--max-cost cannot be enforced: {} has no price", spec.label))
                 .hint(
                     "give it one in a model alias: price = { input = 3, output = 15 }, in dollars for a million tokens",
@@ -76,14 +83,27 @@ impl Config {
         })
     }
 
-    pub fn reply_limit(&self) -> Result<Option<u64>> {
-        within("max-reply-tokens", self.measuring.max_reply_tokens, 1..=10_000_000)
+    pub fn staging(&self) -> Result<Staging> {
+        let settings = &self.measuring;
+        let wrap = shlex::split(settings.wrap.as_deref().unwrap_or_default())
+            .ok_or_else(|| Error::usage("--wrap has a quote that is never closed").hint("quote it as a shell would"))?;
+        Ok(Staging {
+            reply_limit: within("max-reply-tokens", settings.max_reply_tokens, 1..=10_000_000)?,
+            judge_samples: within("judge-samples", settings.judge_samples, 1..=25)?.unwrap_or(3),
+            access: settings.allow,
+            wrap,
+            profile: settings.profile.as_ref().map_or(Ok(String::new()), |file| read_text(file, MIB))?,
+        })
     }
 
     /// `earlier` is what a resumed run was started with.
     pub fn pace(&self, specs: &BTreeMap<Role, Spec>, earlier: Option<Pace>) -> Result<Pace> {
         // Ollama queues what it cannot run at once, and a queued request would time out.
-        let (jobs, minutes) = if specs[&Role::Target].provider == Provider::Ollama { (1, 10) } else { (8, 5) };
+        let (jobs, minutes) = match specs.values().next() {
+            Some(first) if first.is_ollama() => (1, 10),
+            _ if specs.values().any(Spec::is_program) => (4, 10),
+            _ => (8, 5),
+        };
         let usual =
             earlier.unwrap_or(Pace { jobs, patience: Patience { retries: 5, timeout: Duration::from_mins(minutes) } });
         let patience = Patience {
@@ -105,6 +125,11 @@ impl Config {
             _ => None,
         };
         Ok(Policy {
+            method: Default::default(),
+            shape: Default::default(),
+            trains_scripts: search.scripts.unwrap_or_default(),
+            pool: Vec::new(),
+            language: None,
             rounds,
             learning_rate: within("learning-rate", search.learning_rate, 1..=64)?.unwrap_or(if is_judged {
                 2

@@ -6,15 +6,24 @@ use serde::{Deserialize, Serialize};
 
 use crate::engine::{GateRule, Schedule};
 use crate::eval::Metric;
+use crate::model::Access;
 
 /// The settings of every command that calls a model.
 #[derive(Clone, Debug, Default, clap::Args, Serialize, Deserialize)]
 pub struct Measuring {
-    /// The task file: JSONL, YAML or CSV [default: evals/tasks.jsonl beside the skill]
+    /// The task file, or a folder of articles [default: evals/tasks.jsonl beside the skill]
     #[arg(long, value_name = "FILE")]
     pub tasks: Option<PathBuf>,
+    /// Private house rules for the target and the judge, which stay out of the skill and of git
+    #[arg(long, value_name = "FILE")]
+    pub profile: Option<PathBuf>,
+    /// Use the repository's commands and endpoints this once, without `git skillopt trust`
+    #[arg(long)]
+    #[serde(skip)]
+    pub trust: bool,
 
-    /// The model for every role: openai:NAME, anthropic:NAME, ollama:NAME, openrouter:NAME, azure:NAME or an alias
+    /// The model for every role: claude, codex, copilot, gemini, openai:NAME, anthropic:NAME, ollama:NAME,
+    /// openrouter:NAME, azure:NAME, cmd:PROGRAM or an alias
     #[arg(long, value_name = "M", help_heading = "Models")]
     pub model: Option<String>,
     /// The model that does the tasks
@@ -32,15 +41,21 @@ pub struct Measuring {
     /// Cut the target's replies here, and score them as they stand
     #[arg(long, value_name = "N", help_heading = "Models")]
     pub max_reply_tokens: Option<u64>,
-    /// Calls at a time [default: 8, or 1 with Ollama]
+    /// Calls at a time [default: 8, 4 with a program, or 1 with Ollama]
     #[arg(long, short, value_name = "N", help_heading = "Models")]
     pub jobs: Option<usize>,
     /// Further tries of a call that fails for a moment [default: 5]
     #[arg(long, value_name = "N", help_heading = "Models")]
     pub retries: Option<usize>,
-    /// How long a call or a check's command may take [default: 5m, or 10m with Ollama]
+    /// How long a call or a check's command may take [default: 5m, or 10m with a program or Ollama]
     #[arg(long, value_name = "TIME", help_heading = "Models")]
     pub timeout: Option<Loose>,
+    /// What an agent may do [default: read, or write for a task with a command check]
+    #[arg(long, help_heading = "Models")]
+    pub allow: Option<Access>,
+    /// A sandbox to put before each rollout's program and checks; {workspace} and {home} are its folders
+    #[arg(long, value_name = "COMMAND", help_heading = "Models")]
+    pub wrap: Option<String>,
 
     /// Calls in all, retries and judges included [default: 1000]
     #[arg(long, value_name = "N", help_heading = "Caps")]
@@ -61,6 +76,9 @@ pub struct Measuring {
     /// Samples to average for each task [default: 1]
     #[arg(long, value_name = "N", help_heading = "Scoring")]
     pub repeats: Option<usize>,
+    /// Samples of the judge to average for each output [default: 3]
+    #[arg(long, value_name = "N", help_heading = "Scoring")]
+    pub judge_samples: Option<usize>,
     /// Sets the order in which tasks are tried [default: 0]
     #[arg(long, value_name = "N", help_heading = "Scoring")]
     pub seed: Option<u64>,
@@ -97,6 +115,9 @@ pub struct Training {
     /// The most that one edit may add or remove [default: 1200]
     #[arg(long, value_name = "N")]
     pub max_edit_bytes: Option<usize>,
+    /// Let edits change the skill's scripts too
+    #[arg(long, num_args = 0, default_missing_value = "true")]
+    pub scripts: Option<bool>,
 }
 
 /// The settings of `check`.

@@ -3,11 +3,9 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use sha2::{Digest, Sha256};
-
 use crate::error::{AtPath, Result};
 use crate::model::Alias;
-use crate::tasks::Task;
+use crate::tasks::{Task, fingerprint, scripts_digest};
 use crate::text::{digest, one_line};
 
 /// One thing to trust. Any change to its content makes it another.
@@ -18,34 +16,41 @@ pub struct Grant {
 }
 
 impl Grant {
-    /// An alias needs trust if it chooses where prompts go, or which secret goes with them.
-    pub fn endpoint(name: &str, alias: &Alias) -> Option<Self> {
+    fn new(description: String, content: &impl serde::Serialize) -> Self {
+        Self { description: one_line(&description, usize::MAX), content: digest(content) }
+    }
+
+    /// A model needs trust if it is a command, or chooses where prompts go, or which secret goes with them.
+    pub fn model(name: &str, alias: &Alias, root: &Path) -> Option<Self> {
         let Alias { model, url, key_env, .. } = alias;
+        if let Some(line) = model.strip_prefix("cmd:") {
+            return Some(Self::new(format!("the command {line}, as a model"), &(model, files_named(line, root))));
+        }
         url.as_ref().or(key_env.as_ref())?;
         let key = key_env.as_ref().map_or_else(|| "no key".into(), |name| format!("the value of {name}"));
         let description = format!("the model {name}, which sends {key} to {}", url.as_ref().unwrap_or(model));
-        Some(Self { description: one_line(&description, usize::MAX), content: digest(&(model, url, key_env)) })
+        Some(Self::new(description, &(model, url, key_env)))
+    }
+
+    /// A setting that runs a command, lets an agent run one, or sends a file to a model.
+    pub fn setting(key: &str, value: &str, root: &Path) -> Self {
+        let scripts = if key == "wrap" { files_named(value, root) } else { Vec::new() };
+        Self::new(format!("the setting {key} = {value}"), &(key, value, scripts))
     }
 
     /// Each `command` check, with the content of the files in `evals` that it names.
     pub fn commands<'a>(tasks: impl Iterator<Item = &'a Task>, evals: &Path) -> Vec<Self> {
         let lines: BTreeSet<&str> = tasks.flat_map(Task::commands).collect();
-        let grant = |line: &str| {
-            let words = shlex::split(line).unwrap_or_default();
-            let named = words.iter().filter_map(|word| word.split_once("SKILLOPT_EVALS"));
-            let files = named.map(|(_, rest)| evals.join(rest.trim_start_matches(['}', '%', '/', '\\'])));
-            let scripts: Vec<String> = files
-                .filter(|file| file.is_file())
-                .flat_map(std::fs::read)
-                .map(|bytes| hex::encode(Sha256::digest(bytes)))
-                .collect();
-            Self {
-                description: format!("the command {}", one_line(line, usize::MAX)),
-                content: digest(&(line, scripts)),
-            }
-        };
-        lines.into_iter().map(grant).collect()
+        lines
+            .into_iter()
+            .map(|line| Self::new(format!("the command {line}"), &(line, scripts_digest(line, evals))))
+            .collect()
     }
+}
+
+fn files_named(line: &str, root: &Path) -> Vec<String> {
+    let files = shlex::split(line).unwrap_or_default().into_iter().map(|word| root.join(word));
+    files.filter(|file| file.starts_with(root) && file.is_file()).flat_map(|file| fingerprint(&file)).collect()
 }
 
 /// What a person has trusted in one place. It is kept outside the repository, which cannot vouch for itself.

@@ -2,7 +2,7 @@
 
 use super::confirm::Confirmed;
 use super::race::Finish;
-use super::{Conclusion, Engine, Fate, GateRule, Memory, Stop, Verdict, Version};
+use super::{Conclusion, Engine, Fate, GateRule, Memory, Method, Stop, Verdict, Version};
 use crate::eval::stats::mean;
 use crate::eval::{Halt, Role};
 use crate::tasks::Split;
@@ -29,6 +29,12 @@ impl Engine<'_> {
                 evidence: Some(earlier.clone()),
                 doubt: Some("nothing new won, and these sealed tasks have already judged this proposal".into()),
             },
+            _ if self.policy.method == Method::Evolve => match self.confirm_on_fresh_prompts(best).await {
+                Err(Halt::Cap(_)) => {
+                    Confirmed { evidence: None, doubt: Some("the cap was reached during the confirmation".into()) }
+                }
+                confirmed => confirmed?,
+            },
             _ => self.confirm(best).await?,
         };
         let outcome = match stop {
@@ -46,7 +52,7 @@ impl Engine<'_> {
             ));
         }
         let task_mean = |task| mean(self.ledger.scores(start, task, self.policy.metric).into_iter().take(1).flatten());
-        let scores: Vec<f64> = self.train.iter().filter_map(task_mean).collect();
+        let scores: Vec<f64> = self.train.iter().filter(|task| task.can_be_scored()).filter_map(task_mean).collect();
         let on_val = || self.evidence(Split::Val, [best, &self.incumbent], &self.val, self.policy.repeats);
         Ok(Conclusion {
             outcome,

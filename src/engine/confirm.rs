@@ -9,7 +9,7 @@ use crate::eval::stats::{fewest_tasks, mean, sign_flip, spread};
 use crate::eval::{Halt, Sampling};
 use crate::tasks::{Split, Task};
 
-const FALSE_PROMOTIONS: f64 = 0.05;
+pub(super) const FALSE_PROMOTIONS: f64 = 0.05;
 /// A large gain shows in this many pairs of rollouts, and the rest need not be paid for.
 const FIRST_LOOK: usize = 30;
 const FIRST_LOOK_SHARE: f64 = 0.2;
@@ -158,6 +158,7 @@ impl<'a> Engine<'a> {
             threshold: None,
             repeats,
             spread: before.zip(after).map(Into::into),
+            is_by_duel: false,
         })
     }
 }

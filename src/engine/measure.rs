@@ -1,7 +1,7 @@
 //! Buying rollouts: every step spends through here, inside what later steps need to finish.
 
 use super::ledger::Sample;
-use super::{Engine, Event, GateRule, Step, Trace, Version};
+use super::{CONFIRMATION_CALLS, Engine, Event, GateRule, Method, SMALLEST_ROUND, Step, Trace, Version};
 use crate::eval::{Halt, Job, Rollout, Sampling};
 use crate::tasks::Task;
 use crate::text::clip;
@@ -30,6 +30,9 @@ impl<'a> Engine<'a> {
         self.allowance = allowance;
         let (left, total) = (allowance.left / self.calls_a_rollout, allowance.total / self.calls_a_rollout);
         let (confirmation, race) = match self.policy.gate {
+            GateRule::Confirm if self.policy.method == Method::Evolve => {
+                (if total >= CONFIRMATION_CALLS + 2 * SMALLEST_ROUND { CONFIRMATION_CALLS } else { 0 }, 0)
+            }
             GateRule::Confirm => (self.confirmation.reserve(total), USUAL_RACE.min(2 * self.val.len())),
             GateRule::Strict => (0, 2 * self.val.len()),
         };
@@ -56,7 +59,7 @@ impl<'a> Engine<'a> {
     }
 
     /// Buys all of some rollouts, or none if the step has no room for them.
-    pub(super) async fn buy(&mut self, step: Step, wants: &[Want<'a>]) -> Result<Option<Vec<Rollout>>, Halt> {
+    pub(super) async fn buy(&mut self, step: Step, wants: &[Want<'_>]) -> Result<Option<Vec<Rollout>>, Halt> {
         if wants.is_empty() {
             return Ok(Some(Vec::new()));
         }
@@ -64,10 +67,8 @@ impl<'a> Engine<'a> {
             return Ok(None);
         }
         self.announce(step);
-        let job = |want: &'_ Want<'a>| (want.version.document.clone(), want.task, want.sampling);
-        let owned: Vec<_> = wants.iter().map(job).collect();
         let jobs: Vec<Job> =
-            owned.iter().map(|(skill, task, sampling)| Job { skill, task, sampling: *sampling }).collect();
+            wants.iter().map(|it| Job { skill: &it.version.document, task: it.task, sampling: it.sampling }).collect();
         let rollouts = self.evaluator.run(&jobs).await?;
         let unmeasured = rollouts.iter().filter(|rollout| rollout.grade().is_none()).count();
         if unmeasured * 2 > rollouts.len() || (step == Step::Confirm && unmeasured > 0) {
@@ -93,7 +94,7 @@ impl<'a> Engine<'a> {
         // A prompt that the target has answered before, if there is one, so that only the server is on trial.
         let answered = self.train.iter().enumerate().find(|(task, _)| self.study.has_score(*task));
         let task = answered.map_or(&self.train[0], |(_, task)| task);
-        self.evaluator.probe(&self.incumbent.document, &task.prompt).await
+        self.evaluator.probe(&self.incumbent.document, task).await
     }
 
     pub(super) fn announce(&self, step: Step) {

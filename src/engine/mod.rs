@@ -6,6 +6,7 @@
 mod conclude;
 mod confirm;
 mod consult;
+mod evolve;
 mod gate;
 mod ledger;
 mod measure;
@@ -26,14 +27,15 @@ mod vocabulary;
 use std::rc::Rc;
 
 pub use confirm::Confirmation;
-pub use policy::{GateRule, Policy, Schedule};
+pub use evolve::pool::{self, Prompt};
+pub use evolve::{CONFIRMATION_CALLS, Critique, Flaw, Outcome};
+pub use policy::{GateRule, Method, Policy, Schedule};
 pub use prompts::LONGEST_ADVICE;
 pub use record::*;
 pub use vet::Vetting;
 
 use crate::error::{Error, Result};
 use crate::eval::{Allowance, Cap, Evaluator, Halt, Role, Sampling};
-use crate::skill::Document;
 use crate::tasks::{Splits, Task};
 use ledger::Ledger;
 use measure::Want;
@@ -87,6 +89,9 @@ struct Engine<'a> {
     kept: Vec<Proposal>,
     rejected: Vec<Rejection>,
     rejections_since_win: usize,
+    /// The flaws that a critic has named, and how many prompts of the pool have had their turn.
+    flaws: Vec<String>,
+    duels: usize,
 
     round: Round,
     proposed: usize,
@@ -118,11 +123,6 @@ pub async fn train(setup: Setup<'_>) -> Result<(Conclusion, Round)> {
     }
 }
 
-/// The calls that one rollout may take.
-pub fn calls_a_rollout(splits: &Splits) -> usize {
-    1 + usize::from(splits.all().any(|task| task.rubric.is_some()))
-}
-
 impl<'a> Engine<'a> {
     fn new(setup: Setup<'a>) -> Self {
         let Setup { evaluator, history, observer, policy, vetting, splits, memory, start, .. } = setup;
@@ -142,7 +142,7 @@ impl<'a> Engine<'a> {
             val,
             confirmation: Confirmation::new(&splits.test, memory.failed_confirmations, policy),
             vocabulary: Vocabulary::new(&splits.train),
-            calls_a_rollout: calls_a_rollout(splits),
+            calls_a_rollout: evaluator.stage.settings.calls_a_rollout(splits.all()),
             allowance: Allowance { left: 1, total: 1, cap: Cap::MaxCalls },
             ledger: Ledger::default(),
             study: Study::new(splits.train.len()),
@@ -158,6 +158,8 @@ impl<'a> Engine<'a> {
             kept: Vec::new(),
             rejected: memory.rejected.clone(),
             rejections_since_win: 0,
+            flaws: memory.flaws.clone(),
+            duels: memory.next_prompt,
             round: Round { number: 1, ..Round::default() },
             proposed: 0,
             traces: 0,
@@ -180,7 +182,11 @@ impl<'a> Engine<'a> {
             if is_starved && !has_contender {
                 return Ok(Stop::Cap(self.allowance.cap));
             }
-            let won = self.play_round(role).await?;
+            self.round.learning_rate = self.policy.learning_rate_at(self.progress());
+            let won = match self.policy.method {
+                Method::Run => self.play_round(role).await?,
+                Method::Evolve => self.evolve_round().await?,
+            };
             let is_flat = self.round.number >= FLAT_AFTER_ROUNDS && self.ignores_skill().await?;
             let (was_last, round) = (self.is_last_round(), self.close_round());
             self.history.record(&round)?;
@@ -205,7 +211,6 @@ impl<'a> Engine<'a> {
     }
 
     async fn play_round(&mut self, role: Role) -> Result<bool, Halt> {
-        self.round.learning_rate = self.policy.learning_rate_at(self.progress());
         let benched = self.bench.len();
 
         let review = self.slow_update().await?;
@@ -245,7 +250,7 @@ impl<'a> Engine<'a> {
         if !self.ledger.is_flat() {
             return Ok(false);
         }
-        let none = Version { commit: String::new(), document: Rc::new(Document::new(String::new())) };
+        let none = Version { commit: String::new(), document: Rc::new(self.incumbent.document.blank()) };
         let train = self.train;
         let seen = (0..train.len()).filter(|&task| self.study.has_score(task)).take(SMALLEST_ROUND);
         let wants: Vec<Want> =

@@ -4,7 +4,20 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::Prompt;
 use crate::eval::Metric;
+use crate::skill::Shape;
+
+/// Who proposes edits, and what it takes to keep one.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Method {
+    /// From failed tasks, for a higher score.
+    #[default]
+    Run,
+    /// From a critic, for a judge's preference.
+    Evolve,
+}
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
@@ -27,6 +40,17 @@ pub enum Schedule {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Policy {
+    #[serde(default)]
+    pub method: Method,
+    #[serde(default)]
+    pub shape: Shape,
+    #[serde(default)]
+    pub trains_scripts: bool,
+    /// The prompts of `evolve`, and the language of what models write for its report.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub pool: Vec<Prompt>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub language: Option<String>,
     /// None goes on until a cap or convergence.
     pub rounds: Option<usize>,
     /// The most edits that one round may merge.

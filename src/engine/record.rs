@@ -4,12 +4,13 @@ use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
 
+use super::{Critique, Prompt};
 use crate::error::Result;
 use crate::eval::stats::Comparison;
-use crate::eval::{Cap, Rollout, Spend};
+use crate::eval::{Cap, Outcome, Rollout, Spend};
 use crate::skill::{Document, Edit};
 use crate::tasks::Split;
-use crate::text::count;
+use crate::text::{count, json, one_line};
 
 /// A text of the skill, and the commit that holds it.
 #[derive(Clone, Debug)]
@@ -61,6 +62,8 @@ pub struct Round {
     pub pending: usize,
     /// The meta skill, if this round rewrote it.
     pub advice: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub critique: Option<Critique>,
     pub spent: Spend,
     #[serde(skip)]
     pub rollouts: Vec<Trace>,
@@ -72,6 +75,7 @@ pub enum Source {
     Reflection,
     SlowUpdate,
     Oracle,
+    Critic,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -162,6 +166,9 @@ pub struct Evidence {
     pub repeats: usize,
     /// The standard deviation of each side's score from one repeat to the next.
     pub spread: Option<[f64; 2]>,
+    /// Whether the scores are shares of a judge's choices between the two.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_by_duel: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -188,6 +195,10 @@ pub struct Memory {
     pub inherits_winner: bool,
     /// The evidence on that winner, if these same sealed tasks have judged it.
     pub inherited_evidence: Option<Evidence>,
+    /// What `evolve` has used: its prompts, the place of the next, and the flaws that were named.
+    pub pool: Vec<Prompt>,
+    pub next_prompt: usize,
+    pub flaws: Vec<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -198,8 +209,25 @@ pub struct Rejection {
     pub is_final: bool,
 }
 
+impl Trace {
+    /// With its scores, and none of its text.
+    pub fn withheld(&self) -> Self {
+        let (mut trace, withheld) = (self.clone(), || "[kept out of git]".to_owned());
+        (trace.prompt, trace.rollout.output, trace.rollout.tools) = (withheld(), withheld(), Vec::new());
+        match &mut trace.rollout.outcome {
+            Outcome::Scored(grade) => grade.checks.iter_mut().for_each(|mark| mark.broke = None),
+            Outcome::Unmeasured(reason) => *reason = withheld(),
+        }
+        trace
+    }
+}
+
 impl Round {
     pub fn summary(&self) -> String {
+        if let Some(Critique { flaw, verdict, .. }) = &self.critique {
+            let verdict = json(verdict).replace('"', "");
+            return format!("{verdict} ({}, severity {}): {}", flaw.category, flaw.severity, one_line(&flaw.flaw, 100));
+        }
         let mut parts = vec![
             format!("{} read", count(self.failures, "failure")),
             format!("{} proposed", count(self.proposed, "edit")),

@@ -1,7 +1,7 @@
 //! Reflect: the optimizer reads groups of like failures and returns a pool of edits.
 
 use super::consult::Query;
-use super::prompts::{Form, Reflection};
+use super::prompts::{Form, MOST_REJECTIONS_SHOWN, Reflection};
 use super::proposal::{Brief, Proposal};
 use super::roll_out::Failure;
 use super::{Engine, Rejection, Source};
@@ -10,7 +10,6 @@ use crate::eval::{Halt, Role};
 const GROUPS: usize = 4;
 /// Rejections in a row after which the optimizer is asked for half as much, until something wins.
 const DISCOURAGING: usize = 16;
-const MOST_REJECTIONS_SHOWN: usize = 6;
 /// Edits with an anchor that is not there, after which the optimizer is asked only to append.
 const CLUMSY_AFTER: usize = 3;
 
@@ -27,7 +26,10 @@ impl<'a> Engine<'a> {
         let mut queries = Vec::new();
         for (place, group) in groups.iter().enumerate() {
             // A rule that contradicts the skill needs a free hand, so some group always gets one.
-            let free_hand = !self.is_clumsy(role) && (self.round.number > 1 && place == self.round.number % GROUPS);
+            let has_turn = self.round.number > 1 && place == self.round.number % GROUPS;
+            // A bare rule has no place to go in a skill of several parts.
+            let free_hand =
+                !self.is_clumsy(role) && (has_turn || (place == 0 && self.incumbent.document.parts().len() > 1));
             let requirement = shared_requirement(group).filter(|_| !free_hand);
             let breaks_it = |failure: &&Failure| failure.broken().any(|broken| Some(broken) == requirement);
             let same_requirement =
@@ -76,7 +78,18 @@ impl<'a> Engine<'a> {
 
     pub(super) fn reflection<'r>(&'r self, role: Role, form: Form<'r>, failures: &'r [Failure]) -> Reflection<'r> {
         let skill = &self.incumbent.document;
-        Reflection { role, form, skill, failures, advice: "", preface: "", success: None, rejected: Vec::new() }
+        let trains_scripts = self.policy.trains_scripts;
+        Reflection {
+            role,
+            form,
+            skill,
+            trains_scripts,
+            failures,
+            advice: "",
+            preface: "",
+            success: None,
+            rejected: Vec::new(),
+        }
     }
 
     /// Adds the optimizer's advice, the rejected edits that bear on the failures, and the most similar success.

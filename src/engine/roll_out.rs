@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use super::measure::Want;
 use super::{Engine, Step};
 use crate::eval::{Halt, Rollout, Sampling};
+use crate::model::ToolCall;
 use crate::tasks::Task;
 
 const WAVE: usize = 8;
@@ -35,6 +36,10 @@ impl<'a> Failure<'a> {
 
     pub fn output(&self) -> &str {
         &self.rollout.output
+    }
+
+    pub fn tools(&self) -> &[ToolCall] {
+        &self.rollout.tools
     }
 
     /// The requirements that it broke, in words that the optimizer may read.

@@ -9,7 +9,7 @@ use super::proposal::Proposal;
 use super::vocabulary::content_words;
 use super::{Engine, Fate, Policy, Rejection};
 use crate::error::{Error, Result};
-use crate::skill::{Change, Document, Edit, Fault, Op, Skill, lint};
+use crate::skill::{Change, Document, Edit, Fault, Op, Skill, bundle, lint};
 use crate::tasks::{self, Splits, Task};
 use crate::text::{is_hidden, phrase, words};
 
@@ -32,10 +32,13 @@ pub struct Vetting {
     exercised: Option<HashSet<String>>,
     folder_name: String,
     file_name: String,
+    trains_scripts: bool,
+    /// Whether the target can open any of the skill's files.
+    has_workspace: bool,
 }
 
 impl Vetting {
-    pub fn new(policy: &Policy, splits: &Splits, skill: &Skill) -> Result<Self> {
+    pub fn new(policy: &Policy, splits: &Splits, skill: &Skill, has_workspace: bool) -> Result<Self> {
         let compile = |(name, pattern): (&String, &String)| match Regex::new(pattern) {
             Ok(pattern) => Ok((name.clone(), pattern)),
             Err(cause) => Err(Error::usage(format!("the ban pattern \"{name}\" does not compile: {cause}"))
@@ -46,16 +49,28 @@ impl Vetting {
             ban: policy.ban.iter().map(compile).collect::<Result<_>>()?,
             max_edit_bytes: policy.max_edit_bytes,
             telltales: telltales(splits),
-            exercised: sections().all(|own| !own.is_empty()).then(|| sections().flatten().map(|s| phrase(s)).collect()),
+            exercised: (!splits.train.is_empty() && sections().all(|own| !own.is_empty()))
+                .then(|| sections().flatten().map(|s| phrase(s)).collect()),
             folder_name: skill.folder_name(),
             file_name: skill.file_name(),
+            trains_scripts: policy.trains_scripts,
+            has_workspace,
         })
     }
 
     fn check(&self, edit: &Edit, skill: &Document) -> Result<(), String> {
         let applied = edit.apply(skill).map_err(|misfit| misfit.to_string())?;
         let added = if edit.op == Op::Delete { "" } else { edit.content.as_str() };
-        let removable = self.max_edit_bytes.min((skill.body().len() / 2).max(ALWAYS_REMOVABLE));
+        let (parts, part) = (skill.parts(), applied.part.as_str());
+        if skill.shape().is_whole() && !part.is_empty() {
+            if bundle::is_script(part) && !self.trains_scripts {
+                return Err("it changes a script, which takes --scripts".into());
+            } else if !self.has_workspace && !skill.attachments().iter().any(|(path, _)| *path == part) {
+                return Err(format!("a chat model never reads {part}"));
+            }
+        }
+        let size = parts.iter().find(|(name, _)| name == part).map_or(0, |(_, text)| text.len());
+        let removable = self.max_edit_bytes.min((size / 2).max(ALWAYS_REMOVABLE));
         if added.len() > self.max_edit_bytes || (edit.op != Op::Add && edit.anchor.len() > removable) {
             return Err("it is too large".into());
         }
@@ -70,7 +85,8 @@ impl Vetting {
         if let Some((name, _)) = self.ban.iter().find(|(_, pattern)| pattern.is_match(added)) {
             return Err(format!("it matches the ban pattern \"{name}\""));
         }
-        let (wording, known) = (phrase(added), phrase(&skill.body()));
+        let (wording, known) =
+            (phrase(added), phrase(&parts.iter().map(|(_, text)| text.as_str()).collect::<String>()));
         let is_copied = |telltale: &String| {
             let within = |words: &str, raw: &str| {
                 if telltale.starts_with(' ') { words.contains(telltale) } else { raw.contains(telltale) }
@@ -80,8 +96,9 @@ impl Vetting {
         if let Some((_, what)) = self.telltales.iter().find(|(telltale, _)| is_copied(telltale)) {
             return Err(format!("it copies {what}"));
         }
-        if let (Some(exercised), Some(innermost)) = (&self.exercised, applied.sections.last())
-            && !applied.sections.iter().any(|title| exercised.contains(&phrase(title)))
+        let places = || Some(&applied.part).filter(|part| !part.is_empty()).into_iter().chain(&applied.sections);
+        if let (Some(exercised), Some(innermost)) = (&self.exercised, places().next_back())
+            && !places().any(|title| exercised.contains(&phrase(title)))
         {
             return Err(format!("no task exercises the section \"{innermost}\""));
         }
@@ -162,7 +179,7 @@ impl Engine<'_> {
                 continue;
             }
             if !proposal.edit.anchor.trim().is_empty() {
-                let found = self.incumbent.document.body().contains(proposal.edit.anchor.trim());
+                let found = !proposal.edit.lacks_anchor(&self.incumbent.document);
                 *if found { &mut self.found_anchors } else { &mut self.missed_anchors } += 1;
             }
             match self.objection(&proposal, &identity) {

@@ -134,6 +134,30 @@ impl Budget {
         Admission::Go { hold, reply_limit }
     }
 
+    /// For a program, whose use cannot be limited: it goes only if there is room for all that is `expected`.
+    pub fn admit_unlimited(&self, expected: Hold) -> Admission {
+        let (spent, caps) = (self.spent.get(), self.caps);
+        let lacking = [
+            (spent.calls >= caps.calls, Cap::MaxCalls),
+            (caps.tokens.is_some_and(|cap| spent.tokens.saturating_add(expected.tokens) > cap), Cap::MaxTokens),
+            (caps.cost.is_some_and(|cap| spent.cost + expected.cost >= cap), Cap::MaxCost),
+        ];
+        match lacking.into_iter().find(|(is_lacking, _)| *is_lacking) {
+            Some((_, cap)) if cap == Cap::MaxCalls || self.in_flight.get() == 0 => Admission::Refused(cap),
+            Some(_) => Admission::Wait,
+            None => {
+                self.spent.set(spent.sent(expected));
+                self.in_flight.update(|calls| calls + 1);
+                Admission::Go { hold: expected, reply_limit: None }
+            }
+        }
+    }
+
+    /// Dollars that no call has spent or set aside.
+    pub fn cost_left(&self) -> Option<f64> {
+        Some(self.caps.cost? - self.spent.get().cost)
+    }
+
     /// Swaps a call's hold for what it really used.
     pub fn settle(&self, hold: Hold, used: Hold) {
         self.spent.update(|spent| spent.settled(hold, used));

@@ -12,7 +12,7 @@ use tokio::time::Instant;
 
 use super::budget::{Admission, Hold};
 use super::journal::Entry;
-use super::{Allowance, Budget, Cache, Cap, Halt, Interrupt, Journal, Measured, Spend};
+use super::{Allowance, Budget, Cache, Cap, Halt, Interrupt, Journal, Measured, Secrets, Spend, command};
 use crate::error::{Error, Result};
 use crate::model::{self, Fault, Model, Reply, Request, Spec, Usage};
 use crate::redact::redact;
@@ -60,6 +60,23 @@ struct Line {
     /// When the server wants a pause, every worker takes it.
     quiet_until: Cell<Instant>,
     served_by: RefCell<BTreeSet<String>>,
+    /// The most that one of its calls has used.
+    largest: Cell<Hold>,
+}
+
+impl Line {
+    fn bill(&self, usage: &Usage) -> Hold {
+        let cost = usage.cost.unwrap_or_else(|| self.spec.price().unwrap_or_default().of(usage));
+        let used = Hold { tokens: usage.input.saturating_add(usage.output), cost };
+        self.largest.update(|most| Hold { tokens: most.tokens.max(used.tokens), cost: most.cost.max(used.cost) });
+        used
+    }
+
+    /// What to set aside for a program's next call.
+    fn expected(&self, request: &Request) -> Hold {
+        let Hold { tokens, cost } = self.largest.get();
+        Hold { tokens: tokens.saturating_mul(2).max(request.likely_input_tokens()), cost: 2.0 * cost }
+    }
 }
 
 pub struct Caller {
@@ -76,6 +93,8 @@ pub struct Caller {
     /// The keys of the calls that failed since `keep_failures`.
     recent_failures: RefCell<Vec<String>>,
     on_call: Box<dyn Fn(Spend)>,
+    /// What no optimizer may read.
+    pub secrets: Secrets,
 }
 
 impl Caller {
@@ -95,6 +114,7 @@ impl Caller {
                     model: model::connect(spec)?,
                     quiet_until: Cell::new(Instant::now()),
                     served_by: RefCell::default(),
+                    largest: Cell::default(),
                 }),
             };
             lines.insert(*role, line);
@@ -112,6 +132,7 @@ impl Caller {
             times_asked,
             recent_failures,
             on_call,
+            secrets: Secrets::default(),
         })
     }
 
@@ -119,9 +140,33 @@ impl Caller {
         self.lines.contains_key(&role)
     }
 
+    pub fn spec(&self, role: Role) -> &Spec {
+        &self.lines[&role].spec
+    }
+
+    pub fn scrub(&self, text: &str) -> String {
+        self.secrets.scrub(text)
+    }
+
+    /// None if the run is told to stop first, which drops the work.
+    pub(super) async fn unless_interrupted<T>(&self, work: impl Future<Output = T>) -> Option<T> {
+        tokio::select! {
+            result = work => Some(result),
+            () = self.interrupt.raised() => None,
+        }
+    }
+
+    pub(super) fn why_stopped(&self) -> Error {
+        self.fatal.borrow().clone().unwrap_or_else(Error::interrupted)
+    }
+
     /// The first role of each distinct model.
     pub fn distinct_roles(&self) -> Vec<Role> {
-        let is_first = |role: &Role| !self.lines.range(..role).any(|(_, line)| Rc::ptr_eq(line, &self.lines[role]));
+        // A program is started in another way as the target, so that says little of its other roles.
+        let covers = |(earlier, line): (&Role, &Rc<Line>), role: &Role| {
+            Rc::ptr_eq(line, &self.lines[role]) && !(line.spec.is_program() && *earlier == Role::Target)
+        };
+        let is_first = |role: &Role| !self.lines.range(..role).any(|earlier| covers(earlier, role));
         self.lines.keys().copied().filter(is_first).collect()
     }
 
@@ -176,7 +221,10 @@ impl Caller {
             None => self.send(role, request, &key).await?,
         };
         match &answer {
-            Ok(reply) => line.served_by.borrow_mut().extend(reply.served_by.clone()),
+            Ok(reply) => {
+                line.served_by.borrow_mut().extend(reply.served_by.clone());
+                line.bill(&reply.usage);
+            }
             Err(_) => self.recent_failures.borrow_mut().push(key),
         }
         Ok(answer)
@@ -184,7 +232,7 @@ impl Caller {
 
     async fn reuse_or_send(&self, role: Role, request: &Request, key: &str) -> Result<Measured<Reply>, Halt> {
         let spec = &self.lines[&role].spec;
-        let shelf = digest(&(spec.behaviour(), spec.url.as_str(), &request.system));
+        let shelf = digest(&(spec.behaviour(), spec.address(), &request.system));
         if let Some(reply) = self.cache.take(&shelf, key) {
             self.journal.write(&Entry::Cached { key: key.to_owned(), reply: reply.clone() })?;
             return Ok(Ok(reply));
@@ -200,6 +248,9 @@ impl Caller {
         let line = &self.lines[&role];
         let keeps_cut = request.reply_limit.is_some();
         let mut wire = Request { system: redact(&request.system), user: redact(&request.user), ..request.clone() };
+        if matches!(role, Role::Optimizer | Role::Oracle) {
+            wire.user = self.scrub(&wire.user);
+        }
         let mut backoff = ExponentialBuilder::new()
             .with_min_delay(FIRST_BACKOFF)
             .with_factor(3.0)
@@ -217,7 +268,7 @@ impl Caller {
             let answer = match result {
                 Ok(reply) => Some(Ok(reply)),
                 Err(Fault::Dialect(_)) => None,
-                Err(_) if out_of_time => None,
+                Err(_) if out_of_time || (line.spec.is_program() && self.interrupt.is_raised()) => None,
                 Err(Fault::Fatal { message, hint }) => {
                     self.stop_everything(role, &message, &hint);
                     None
@@ -262,7 +313,7 @@ impl Caller {
     async fn admit(&self, line: &Line, request: &mut Request, exact: bool) -> Result<Hold, Halt> {
         loop {
             if self.interrupt.is_raised() {
-                return Err(self.fatal.borrow().clone().unwrap_or_else(Error::interrupted).into());
+                return Err(self.why_stopped().into());
             }
             if self.budget.time_left().is_some_and(|left| left.is_zero()) {
                 return Err(Halt::Cap(Cap::MaxTime));
@@ -271,7 +322,12 @@ impl Caller {
                 self.sleep_until(line.quiet_until.get()).await;
                 continue;
             }
-            match self.budget.admit(request, line.spec.price().unwrap_or_default(), exact) {
+            request.cost_limit = self.budget.cost_left();
+            let admission = match line.spec.is_program() {
+                true => self.budget.admit_unlimited(line.expected(request)),
+                false => self.budget.admit(request, line.spec.price().unwrap_or_default(), exact),
+            };
+            match admission {
                 Admission::Refused(cap) => return Err(Halt::Cap(cap)),
                 Admission::Wait => self.call_ended.notified().await,
                 Admission::Go { hold, reply_limit } => {
@@ -294,27 +350,48 @@ impl Caller {
         hold: Hold,
         keeps_cut: bool,
     ) -> (Result<Reply, Fault>, Hold) {
-        let timeout = self.patience.timeout.min(self.budget.time_left().unwrap_or(Duration::MAX));
-        let sent = Instant::now();
-        let Ok(result) = tokio::time::timeout(timeout, line.model.send(request)).await else {
+        let exchange = self.exchange(line, request, keeps_cut);
+        // A program may run for minutes, so Ctrl-C does not wait for it.
+        let result =
+            if line.spec.is_program() { self.unless_interrupted(exchange).await.flatten() } else { exchange.await };
+        let Some(result) = result else {
             let message =
                 format!("no reply within {}; raise --timeout", humantime::format_duration(self.patience.timeout));
             return (Err(Fault::Unusable { message, usage: Usage::default() }), hold);
         };
-        let result = result.and_then(|mut reply| {
-            reply.usage.seconds = sent.elapsed().as_secs_f64();
-            if keeps_cut || !(reply.cut_off || model::without_thinking(&reply.text).is_none()) {
-                return Ok(reply);
-            }
-            let message = "the reply was cut off; raise `max_tokens` in a model alias".into();
-            Err(Fault::Unusable { message, usage: reply.usage })
-        });
-        let usage = match &result {
-            Ok(Reply { usage, .. }) | Err(Fault::Unusable { usage, .. }) => *usage,
-            Err(_) => Usage::default(),
+        let used = match &result {
+            Ok(Reply { usage, .. }) | Err(Fault::Unusable { usage, .. }) => line.bill(usage),
+            Err(_) => Hold::default(),
         };
-        let cost = usage.cost.unwrap_or_else(|| line.spec.price().unwrap_or_default().of(&usage));
-        (result, Hold { tokens: usage.input.saturating_add(usage.output), cost })
+        (result, used)
+    }
+
+    /// None if it timed out.
+    async fn exchange(&self, line: &Line, request: &Request, keeps_cut: bool) -> Option<Result<Reply, Fault>> {
+        let (sent, timeout) = (Instant::now(), || self.timeout());
+        let mut reply = match tokio::time::timeout(timeout(), line.model.send(request)).await.ok()? {
+            Ok(reply) => reply,
+            fault => return Some(fault),
+        };
+        reply.usage.seconds = sent.elapsed().as_secs_f64();
+        let unusable = |message: String| Some(Err(Fault::Unusable { message, usage: reply.usage }));
+        if !keeps_cut && (reply.cut_off || model::without_thinking(&reply.text).is_none()) {
+            return unusable("the reply was cut off; raise `max_tokens` in a model alias".into());
+        }
+        // The workspace is gone once the reply is journaled, so its checks are part of the call.
+        if let (Some(workspace), Some(scene)) = (reply.workspace.take(), &request.scene) {
+            for check in &scene.checks.0 {
+                match command::passes(check, &reply.text, &workspace, &scene.evals, timeout()).await {
+                    Ok(passed) => reply.checked.push(passed),
+                    Err(message) => return unusable(message),
+                }
+            }
+        }
+        Some(Ok(reply))
+    }
+
+    pub(super) fn timeout(&self) -> Duration {
+        self.patience.timeout.min(self.budget.time_left().unwrap_or(Duration::MAX))
     }
 
     fn end_call(&self, hold: Hold, used: Hold, answer: Option<(String, Measured<Reply>)>) -> Result<()> {

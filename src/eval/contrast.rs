@@ -47,12 +47,12 @@ impl<'a> Contrast<'a> {
         metric: Metric,
     ) -> Result<Self, Halt> {
         let arm = async |skill| run_arm(evaluator, skill, tasks, repeats, Sampling::Reusable).await;
-        let (nothing, before) = (Document::new(String::new()), arm(old).await?);
+        let (nothing, before) = (old.blank(), arm(old).await?);
         let after = match new {
             Some(new) => arm(new).await?,
             None => before.clone(),
         };
-        let without = if old.body().is_empty() { before.clone() } else { arm(&nothing).await? };
+        let without = if *old == nothing { before.clone() } else { arm(&nothing).await? };
         let lift = Survey::of(tasks, [without, before.clone()], repeats, metric);
         let (change, mut broken) = (Survey::of(tasks, [before, after], repeats, metric), Vec::new());
         let passes = |rollouts: &[Rollout]| rollouts.iter().filter(|rollout| rollout.passed() == Some(true)).count();

@@ -27,7 +27,7 @@ pub struct Grade {
 }
 
 /// The result of one check.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Mark {
     pub check: String,
     pub passed: bool,
@@ -35,11 +35,22 @@ pub struct Mark {
     /// The requirement that was broken, in words that the optimizer may read.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub broke: Option<String>,
+    /// Each of a judge's scores, and their standard deviation.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub samples: Vec<f64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub deviation: Option<f64>,
 }
 
 impl Mark {
     pub fn new(check: impl Into<String>, passed: bool, requirement: impl FnOnce() -> String) -> Self {
-        Self { check: check.into(), passed, score: f64::from(passed), broke: (!passed).then(requirement) }
+        Self {
+            check: check.into(),
+            passed,
+            score: f64::from(passed),
+            broke: (!passed).then(requirement),
+            ..Self::default()
+        }
     }
 }
 

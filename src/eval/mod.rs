@@ -2,27 +2,35 @@
 
 mod budget;
 mod cache;
+mod calibration;
 mod caller;
 mod command;
 mod contrast;
+mod duel;
 mod grade;
 mod interrupt;
 mod journal;
 mod judge;
 mod lines;
+mod profile;
 mod rollout;
+mod stage;
 pub mod stats;
 mod structured;
 mod survey;
 
 pub use budget::{Allowance, Budget, Cap, Caps, METERED_REPLY_LIMIT, Spend};
 pub use cache::Cache;
+pub use calibration::{Calibration, Specimen};
 pub use caller::{Caller, Patience, Role, Sampling};
 pub use contrast::{Contrast, Difference, Effort};
+pub use duel::Duel;
 pub use grade::{Grade, Metric, Outcome};
 pub use interrupt::Interrupt;
 pub use journal::Journal;
+pub use profile::Secrets;
 pub use rollout::{Evaluator, Job, Rollout};
+pub use stage::{Stage, Staging};
 pub use structured::{Question, object_schema};
 pub use survey::{Score, Survey};
 

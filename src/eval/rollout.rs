@@ -1,18 +1,17 @@
 //! Running tasks against skills, `--jobs` at a time, and grading what comes back.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
-use std::time::Duration;
 
 use futures_util::{StreamExt, stream};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::grade::Mark;
-use super::{Caller, Grade, Halt, Measured, Metric, Outcome, Role, Sampling, command, judge, object_schema};
-use crate::model::{Request, without_thinking};
+use super::{Caller, Grade, Halt, Measured, Metric, Outcome, Role, Sampling, Stage, command, object_schema};
+use crate::model::{Reply, Request, ToolCall, without_thinking};
 use crate::skill::Document;
 use crate::tasks::{Op, Task};
+use crate::workspace::Workspace;
 
 #[derive(Clone, Copy)]
 pub struct Job<'a> {
@@ -25,6 +24,8 @@ pub struct Job<'a> {
 pub struct Rollout {
     pub output: String,
     pub outcome: Outcome,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tools: Vec<ToolCall>,
     /// What the target's reply took when it was made. Records do not keep these.
     #[serde(skip)]
     pub tokens: u64,
@@ -59,28 +60,25 @@ impl Rollout {
 pub struct Evaluator {
     pub caller: Caller,
     pub jobs: usize,
-    pub reply_limit: Option<u64>,
-    /// The folder of the task file, for the scripts of `command` checks.
-    pub evals: PathBuf,
-    pub check_timeout: Duration,
+    pub stage: Stage,
 }
 
 impl Evaluator {
     /// One call to each model, as large as its real ones, so that a bad key, name or context
     /// size shows before anything else is spent.
-    pub async fn probe(&self, skill: &Document, prompt: &str) -> Result<(), Halt> {
+    pub async fn probe(&self, skill: &Document, task: &Task) -> Result<(), Halt> {
         let roles = self.caller.distinct_roles();
-        self.together(roles.into_iter().map(|role| self.probe_role(role, skill, prompt))).await.map(drop)
+        self.together(roles.into_iter().map(|role| self.probe_role(role, skill, task))).await.map(drop)
     }
 
-    async fn probe_role(&self, role: Role, skill: &Document, prompt: &str) -> Result<(), Halt> {
+    async fn probe_role(&self, role: Role, skill: &Document, task: &Task) -> Result<(), Halt> {
         let request = match role {
-            Role::Target => self.request(skill, prompt),
+            Role::Target => self.request(skill, task),
             _ => Request {
-                system: skill.body(),
+                system: skill.reading(&[]),
                 user: r#"This is a test of the connection. Reply with the JSON {"ready": true}."#.into(),
                 schema: Some(object_schema(json!({"ready": {"type": "boolean"}}))),
-                reply_limit: None,
+                ..Request::default()
             },
         };
         match self.caller.call(role, &request, Sampling::Fresh).await? {
@@ -89,8 +87,8 @@ impl Evaluator {
         }
     }
 
-    fn request(&self, skill: &Document, prompt: &str) -> Request {
-        Request { system: skill.body(), user: prompt.to_owned(), schema: None, reply_limit: self.reply_limit }
+    fn request(&self, skill: &Document, task: &Task) -> Request {
+        self.stage.request(skill, task, self.caller.spec(Role::Target).is_program())
     }
 
     /// Awaits all of some work, in order. A halt lets the rest end first, so nothing paid for is lost.
@@ -137,36 +135,31 @@ impl Evaluator {
     }
 
     async fn roll(&self, job: Job<'_>) -> Result<Rollout, Halt> {
-        let request = self.request(job.skill, &job.task.prompt);
-        let reply = match self.caller.call(Role::Target, &request, job.sampling).await? {
-            Ok(reply) => reply,
-            Err(reason) => {
-                return Ok(Rollout {
-                    output: String::new(),
-                    outcome: Outcome::Unmeasured(reason),
-                    tokens: 0,
-                    seconds: 0.0,
-                });
-            }
-        };
-        let output = without_thinking(&reply.text).unwrap_or(&reply.text).to_owned();
-        let outcome = self.grade(job, &output).await?.map_or_else(Outcome::Unmeasured, Outcome::Scored);
-        Ok(Rollout {
-            output,
-            outcome,
-            tokens: reply.usage.input.saturating_add(reply.usage.output),
-            seconds: reply.usage.seconds,
-        })
+        let (reply, outcome) =
+            match self.caller.call(Role::Target, &self.request(job.skill, job.task), job.sampling).await? {
+                Ok(mut reply) => {
+                    reply.text = without_thinking(&reply.text).unwrap_or(&reply.text).to_owned();
+                    let grade = self.grade(job, &reply).await?;
+                    (reply, grade.map_or_else(Outcome::Unmeasured, Outcome::Scored))
+                }
+                Err(reason) => (Reply::default(), Outcome::Unmeasured(reason)),
+            };
+        let Reply { text: output, tools, usage, .. } = reply;
+        Ok(Rollout { output, outcome, tools, tokens: usage.input.saturating_add(usage.output), seconds: usage.seconds })
     }
 
-    async fn grade(&self, Job { task, sampling, .. }: Job<'_>, output: &str) -> Result<Measured<Grade>, Halt> {
-        let mut grade = Grade::default();
+    async fn grade(&self, Job { task, sampling, .. }: Job<'_>, reply: &Reply) -> Result<Measured<Grade>, Halt> {
+        let (mut grade, mut checked, output) = (Grade::default(), reply.checked.iter(), &reply.text);
         if let (Some(expect), Some(passed)) = (&task.expect, task.meets_expectation(output)) {
             grade.checks.push(Mark::new("expect", passed, || format!("the reply must be {}", json!(expect))));
         }
         for check in &task.checks {
             let passed = match check.op {
-                Op::Command => command::passes(check.text(), output, &self.evals, self.check_timeout).await,
+                Op::Command => match checked.next() {
+                    Some(passed) => Ok(*passed),
+                    None => self.check_alone(check.text(), output).await?,
+                },
+                Op::ToolCalled => Ok(check.is_among(&reply.tools)),
                 _ => check.passes(output),
             };
             match passed {
@@ -176,15 +169,23 @@ impl Evaluator {
         }
         match &task.rubric {
             // Executable checks outrank the judge, so an output that fails one is not worth a call.
-            Some(_) if !grade.passed() => {
-                grade.checks.push(Mark { check: "rubric".into(), passed: false, score: 0.0, broke: None });
-            }
-            Some(rubric) => match judge::judge(&self.caller, task, rubric, output, sampling).await? {
+            Some(_) if !grade.passed() => grade.checks.push(Mark { check: "rubric".into(), ..Mark::default() }),
+            Some(rubric) => match self.judge(task, rubric, output, sampling).await? {
                 Ok(mark) => grade.checks.push(mark),
                 Err(reason) => return Ok(Err(reason)),
             },
             None => {}
         }
         Ok(Ok(grade))
+    }
+
+    /// A `command` check on a chat model's reply, which has no workspace but an empty one.
+    async fn check_alone(&self, line: &str, output: &str) -> Result<Measured<bool>, Halt> {
+        let check = async {
+            let workspace =
+                Workspace::new(&self.stage.settings.wrap).map_err(|cause| format!("no workspace: {cause}"))?;
+            command::passes(line, output, &workspace, &self.stage.evals, self.caller.timeout()).await
+        };
+        self.caller.unless_interrupted(check).await.ok_or_else(|| self.caller.why_stopped().into())
     }
 }

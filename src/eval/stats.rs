@@ -59,6 +59,14 @@ pub fn separation(before: &[f64], after: &[f64]) -> f64 {
     if error < TIE { 0.0 } else { (high - low) / error }
 }
 
+/// Cohen's kappa: agreement beyond what two raters' rates of passing would give by chance.
+pub fn kappa(pairs: &[[bool; 2]]) -> Option<f64> {
+    let share = |test: fn(&[bool; 2]) -> bool| mean(pairs.iter().map(|pair| f64::from(test(pair))));
+    let (agreed, one, other) = (share(|[a, b]| a == b)?, share(|[a, _]| *a)?, share(|[_, b]| *b)?);
+    let chance = one * other + (1.0 - one) * (1.0 - other);
+    (chance < 1.0 - TIE).then(|| (agreed - chance) / (1.0 - chance))
+}
+
 /// Two skills' scores on the same tasks.
 #[derive(Clone, Debug, Default)]
 pub struct Paired {

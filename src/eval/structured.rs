@@ -31,7 +31,7 @@ impl Caller {
     ) -> Result<Measured<T>, Halt> {
         let Question { role, system, user, schema, key } = question;
         let reminder = format!("\n\nReply with one JSON object that fits this schema, and nothing else: {schema}");
-        let mut request = Request { system, user, schema: Some(schema), reply_limit: None };
+        let mut request = Request { system, user, schema: Some(schema), ..Request::default() };
         let mut unreadable = String::new();
         for _ in 0..2 {
             let reply = match self.call(role, &request, sampling).await? {

@@ -14,6 +14,10 @@ fn not_committed(said: String) -> Error {
         .hint("check your commit hooks and your signing key")
 }
 
+fn literal(paths: &[String]) -> Vec<String> {
+    paths.iter().map(|path| format!(":(literal){path}")).collect()
+}
+
 impl Repo {
     pub fn setting(&self, key: &str) -> Result<Option<String>> {
         self.git().ask(&["config", "--get", key])
@@ -57,19 +61,23 @@ impl Repo {
         Ok(self.author()?.reading(message).attempt(&args)?.map_err(not_committed)?.trim().parse()?)
     }
 
-    /// Commits one file as it stands, and leaves whatever else is staged.
-    pub fn commit_file(&self, path: &str, message: &str) -> Result<()> {
-        let path = format!(":(literal){path}");
-        self.git().attended().attempt(&["add", "--intent-to-add", "--", &path])?.map_err(not_committed)?;
-        let args = ["commit", "--quiet", "--only", "--cleanup=whitespace", "--file=-", "--", &path];
-        self.author()?.reading(message).attempt(&args)?.map(drop).map_err(not_committed)
+    /// Commits some files as they stand, and leaves whatever else is staged.
+    pub fn commit_files(&self, paths: &[String], message: &str) -> Result<()> {
+        let paths = literal(paths);
+        let paths: Vec<&str> = paths.iter().map(String::as_str).collect();
+        let add = [&["add", "--intent-to-add", "--"], &paths[..]].concat();
+        self.git().attended().attempt(&add)?.map_err(not_committed)?;
+        let commit = [&["commit", "--quiet", "--only", "--cleanup=whitespace", "--file=-", "--"], &paths[..]].concat();
+        self.author()?.reading(message).attempt(&commit)?.map(drop).map_err(not_committed)
     }
 
-    /// Takes back a commit of one file that is still HEAD, and leaves the checkout's files alone.
-    pub fn uncommit_file(&self, path: &str, commit: Id, parent: Id) -> Result<()> {
-        let (git, commit, parent) = (self.git().attended(), commit.to_string(), parent.to_string());
+    /// Takes back a commit of some files that is still HEAD, and leaves the checkout's files alone.
+    pub fn uncommit_files(&self, paths: &[String], commit: Id, parent: Id) -> Result<()> {
+        let (git, commit, parent, paths) =
+            (self.git().attended(), commit.to_string(), parent.to_string(), literal(paths));
         git.run(&["update-ref", "-m", "skillopt undo", "HEAD", &parent, &commit])?;
-        git.run(&["reset", "--quiet", &parent, "--", &format!(":(literal){path}")]).map(drop)
+        let reset = ["reset", "--quiet", &parent, "--"].into_iter().chain(paths.iter().map(String::as_str));
+        git.run(&reset.collect::<Vec<&str>>()).map(drop)
     }
 
     pub fn is_published(&self, commit: Id) -> Result<bool> {

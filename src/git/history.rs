@@ -52,13 +52,12 @@ impl Repo {
         Ok(touches(&log.map_err(|said| Error::usage(said).hint("fetch the history that is missing"))?))
     }
 
-    /// The texts that some commits gave a file, the latest first. It stays offline, so a partial clone may know few.
-    pub fn past_texts(&self, revisions: &[&str], path: &str) -> Result<Vec<String>> {
-        let args: Vec<&str> =
-            RAW_LOG.split(' ').chain([MOST_PAST_TEXTS]).chain(revisions.iter().copied()).chain(["--", path]).collect();
-        let log = self.git().with("GIT_NO_LAZY_FETCH", "1").finish(&args)?.printed;
-        let blobs = touches(&log).into_iter().filter_map(|touch| touch.after);
-        blobs.filter(|blob| self.has(*blob)).map(|blob| self.text(blob)).collect()
+    /// The latest few of some commits that changed any of some files, the latest first. It stays offline.
+    pub fn commits_touching(&self, revisions: &[&str], paths: &[String]) -> Result<Vec<Id>> {
+        let paths: Vec<&str> = paths.iter().map(String::as_str).collect();
+        let args = [&["rev-list", MOST_PAST_TEXTS], revisions, &["--"], &paths].concat();
+        let listed = self.git().with("GIT_NO_LAZY_FETCH", "1").finish(&args)?.printed;
+        listed.lines().map(|line| Ok(line.parse()?)).collect()
     }
 
     /// The nearest of a commit and its first parents whose message holds some words.

@@ -13,6 +13,7 @@ mod refs;
 mod remote;
 mod worktree;
 
+use std::cell::Cell;
 use std::path::{Path, PathBuf};
 
 pub use forge::{Opening, PullRequest};
@@ -46,12 +47,19 @@ pub struct Repo {
     pub root: Option<PathBuf>,
     /// The folder that all worktrees share.
     pub common_dir: PathBuf,
+    is_offline: Cell<bool>,
 }
 
 impl From<git2::Error> for Error {
     fn from(cause: git2::Error) -> Self {
         Error::storage(format!("git failed: {}", cause.message())).hint("check the free space, then run `git fsck`")
     }
+}
+
+/// Makes a folder a repository with no history, so that nothing in it looks for one further up.
+pub fn init_empty(folder: &Path) -> std::io::Result<()> {
+    let mut options = git2::RepositoryInitOptions::new();
+    git2::Repository::init_opts(folder, options.external_template(false)).map(drop).map_err(std::io::Error::other)
 }
 
 impl Repo {
@@ -92,7 +100,8 @@ impl Repo {
         unsafe { git2::opts::set_extensions(&["refstorage", "partialclone", "relativeworktrees"])? };
         // Unlike `open_bare`, this reads where a shallow clone's history ends.
         let flags = OpenFlags::BARE | OpenFlags::NO_SEARCH | OpenFlags::NO_DOTGIT;
-        Ok(Self { objects: git2::Repository::open_ext(&common_dir, flags, None::<&Path>)?, root, common_dir })
+        let objects = git2::Repository::open_ext(&common_dir, flags, None::<&Path>)?;
+        Ok(Self { objects, root, common_dir, is_offline: Cell::new(false) })
     }
 
     fn git(&self) -> Git<'_> {

@@ -1,8 +1,7 @@
 //! Blobs, trees and commits by id. Commits made here need no `user.name` and are never signed.
 
-pub use git2::FileMode as Mode;
 use git2::build::TreeUpdateBuilder;
-use git2::{ObjectType, Signature, Sort, Time, Tree};
+use git2::{FileMode, ObjectType, Signature, Sort, Time, Tree};
 
 use super::checkout::{OWN_EMAIL, OWN_NAME};
 use super::{Id, Repo};
@@ -11,6 +10,31 @@ use crate::text::MIB;
 
 const LARGEST_TEXT: u64 = 64 * MIB;
 const DEEPEST_TREE: usize = 32;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Mode {
+    Blob,
+    BlobExecutable,
+    Link,
+    Tree,
+    Commit,
+}
+
+impl Mode {
+    pub fn is_file(self) -> bool {
+        matches!(self, Self::Blob | Self::BlobExecutable)
+    }
+
+    fn in_git(self) -> FileMode {
+        match self {
+            Self::Blob => FileMode::Blob,
+            Self::BlobExecutable => FileMode::BlobExecutable,
+            Self::Link => FileMode::Link,
+            Self::Tree => FileMode::Tree,
+            Self::Commit => FileMode::Commit,
+        }
+    }
+}
 
 pub struct File {
     /// From the top of the tree, with `/` between its parts.
@@ -45,7 +69,7 @@ fn signature(at: jiff::Timestamp) -> Result<Signature<'static>> {
 
 fn file(path: String, entry: &git2::TreeEntry) -> File {
     let modes = [Mode::BlobExecutable, Mode::Link, Mode::Tree, Mode::Commit];
-    let mode = modes.into_iter().find(|mode| i32::from(*mode) == entry.filemode()).unwrap_or(Mode::Blob);
+    let mode = modes.into_iter().find(|mode| i32::from(mode.in_git()) == entry.filemode()).unwrap_or(Mode::Blob);
     File { path, blob: entry.id(), mode }
 }
 
@@ -59,7 +83,7 @@ impl Repo {
         let base = base.map_or_else(|| self.objects.treebuilder(None)?.write(), Ok)?;
         let mut update = TreeUpdateBuilder::new();
         for file in files {
-            update.upsert(file.path.as_str(), file.blob, file.mode)?;
+            update.upsert(file.path.as_str(), file.blob, file.mode.in_git())?;
         }
         Ok(update.create_updated(&self.objects, &self.tree(base)?)?)
     }
@@ -92,9 +116,17 @@ impl Repo {
         Ok(self.objects.find_tag(tag)?.target()?.peel_to_commit()?.id())
     }
 
+    /// Does some reading in which an object that a partial clone lacks is an error, and is not fetched.
+    pub fn offline<T>(&self, read: impl FnOnce() -> T) -> T {
+        self.is_offline.set(true);
+        let result = read();
+        self.is_offline.set(false);
+        result
+    }
+
     /// In a partial clone, git fetches an object that it is asked about.
     fn obtain(&self, id: Id) -> Result<Id> {
-        if !self.has(id) {
+        if !self.is_offline.get() && !self.has(id) {
             self.git().attended().attempt(&["cat-file", "-t", &id.to_string()])?.map_err(|said| {
                 Error::storage(format!("this clone lacks the object {id}: {said}"))
                     .hint("check that its remote can be reached")
@@ -148,11 +180,15 @@ impl Repo {
     }
 
     pub fn text(&self, blob: Id) -> Result<String> {
+        Ok(String::from_utf8_lossy(&self.bytes(blob)?).into_owned())
+    }
+
+    pub fn bytes(&self, blob: Id) -> Result<Vec<u8>> {
         if self.size(blob)? > LARGEST_TEXT {
             return Err(Error::usage(format!("the object {blob} is over the limit of {} MiB", LARGEST_TEXT / MIB))
                 .hint("no skill or record is that large; find out who wrote it"));
         }
-        Ok(String::from_utf8_lossy(self.objects.find_blob(blob)?.content()).into_owned())
+        Ok(self.objects.find_blob(blob)?.content().to_vec())
     }
 
     pub fn read(&self, commit: Id, path: &str) -> Result<Option<String>> {

@@ -6,7 +6,7 @@ use reqwest::{RequestBuilder, Url};
 use serde_json::{Value, json};
 
 use super::http::{Dialect, answer, schema_without};
-use super::{Fault, Reply, Request, Spec, Usage};
+use super::{Endpoint, Fault, Reply, Request, Usage};
 
 /// The API requires a limit.
 const USUAL_REPLY_LIMIT: u64 = 8192;
@@ -17,12 +17,12 @@ pub struct Messages {
 }
 
 impl Dialect for Messages {
-    fn url(&self, spec: &Spec) -> Url {
-        let versioned = spec.url.path().trim_end_matches('/').ends_with("/v1");
-        spec.endpoint(if versioned { "messages" } else { "v1/messages" })
+    fn url(&self, endpoint: &Endpoint) -> Url {
+        let versioned = endpoint.url.path().trim_end_matches('/').ends_with("/v1");
+        endpoint.at(if versioned { "messages" } else { "v1/messages" })
     }
 
-    fn authorize(&self, _: &Spec, request: RequestBuilder, key: Option<&str>) -> RequestBuilder {
+    fn authorize(&self, _: &Endpoint, request: RequestBuilder, key: Option<&str>) -> RequestBuilder {
         let request = request.header("anthropic-version", "2023-06-01");
         match key {
             Some(key) => request.header("x-api-key", key),
@@ -30,16 +30,16 @@ impl Dialect for Messages {
         }
     }
 
-    fn body(&self, spec: &Spec, request: &Request) -> Value {
+    fn body(&self, endpoint: &Endpoint, request: &Request) -> Value {
         let mut body = json!({
-            "model": spec.name,
+            "model": endpoint.name,
             "max_tokens": request.reply_limit.unwrap_or(USUAL_REPLY_LIMIT),
             "messages": [{"role": "user", "content": request.user}],
         });
         if !request.system.trim().is_empty() {
             body["system"] = json!([{"type": "text", "text": request.system, "cache_control": {"type": "ephemeral"}}]);
         }
-        if let Some(temperature) = spec.settings.temperature {
+        if let Some(temperature) = endpoint.settings.temperature {
             body["temperature"] = temperature.into();
         }
         if let Some(schema) = request.schema.as_ref().filter(|_| !self.refuses_schema.get()) {
@@ -49,7 +49,7 @@ impl Dialect for Messages {
         body
     }
 
-    fn reply(&self, spec: &Spec, body: &Value) -> Result<Reply, Fault> {
+    fn reply(&self, endpoint: &Endpoint, body: &Value) -> Result<Reply, Fault> {
         let blocks = body["content"].as_array().ok_or_else(|| Fault::transient("the reply has no content"))?;
         let count = |name: &str| body["usage"][name].as_u64().unwrap_or(0);
         let (cache_read, cache_write) = (count("cache_read_input_tokens"), count("cache_creation_input_tokens"));
@@ -59,15 +59,15 @@ impl Dialect for Messages {
             None | Some("end_turn" | "stop_sequence") => false,
             Some("max_tokens") => true,
             Some("model_context_window_exceeded") => {
-                return Err(super::window::too_small(spec, "the reply ran into its end"));
+                return Err(super::window::too_small(endpoint, "the reply ran into its end"));
             }
             Some(other) => {
                 return Err(Fault::Unusable { message: format!("the reply stopped early: {other}"), usage });
             }
         };
         let joined = |field: &str| blocks.iter().filter_map(|block| block[field].as_str()).collect::<String>();
-        let reply = Reply { text: String::new(), cut_off, usage, served_by: body["model"].as_str().map(Into::into) };
-        answer(spec, Some(joined("text")), Some(&joined("thinking")), reply)
+        let reply = Reply { cut_off, usage, served_by: body["model"].as_str().map(Into::into), ..Reply::default() };
+        answer(endpoint, Some(joined("text")), Some(&joined("thinking")), reply)
     }
 
     fn adapt(&self, sent: &Value, refusal: &str) -> bool {

@@ -1,19 +1,20 @@
 //! What a person could train with, for when they named no model.
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde_json::Value;
 
+use super::program::Kind;
 use super::spec::variable;
-use super::{Provider, Spec};
+use super::{Alias, Endpoint, Provider};
 use crate::text::quoted;
 
 const MOST_LISTED: usize = 8;
 
 /// A line for each model or key at hand, with the flag that uses it. Spends nothing.
 pub async fn detect() -> Vec<String> {
-    let mut found = Vec::new();
+    let agents = Kind::ALL.map(Kind::name).into_iter().filter(|name| which::which(name).is_ok());
+    let mut found: Vec<String> = agents.map(|name| format!("{name} is installed: use --model {name}")).collect();
     for provider in Provider::ALL.into_iter().filter(|provider| *provider != Provider::Ollama) {
         let (prefix, url_env, _, key_env) = provider.conventions();
         if let Some(name) = [key_env, url_env].into_iter().find(|name| variable(name).is_some()) {
@@ -27,8 +28,8 @@ pub async fn detect() -> Vec<String> {
 }
 
 async fn ollama_models() -> Option<Vec<String>> {
-    let spec = Spec::resolve("ollama:any", &BTreeMap::new()).ok()?;
-    let request = super::http::client_for(&spec.url).ok()?.get(spec.endpoint("api/tags"));
+    let endpoint = Endpoint::resolve("", &Alias { model: "ollama:any".into(), ..Alias::default() }).ok()??;
+    let request = super::http::client_for(&endpoint.url).ok()?.get(endpoint.at("api/tags"));
     let tags: Value = request.timeout(Duration::from_secs(1)).send().await.ok()?.json().await.ok()?;
     Some(tags["models"].as_array()?.iter().filter_map(|model| Some(model["name"].as_str()?.to_owned())).collect())
 }

@@ -8,7 +8,7 @@ use reqwest::{RequestBuilder, Url};
 use serde_json::Value;
 
 use super::window::Window;
-use super::{Fault, Model, Reply, Request, Spec, Usage};
+use super::{Endpoint, Fault, Model, Reply, Request, Usage};
 use crate::error::{Error, Result};
 use crate::redact::redact;
 use crate::text::{MIB, one_line};
@@ -26,15 +26,15 @@ const FILTERED: &[&str] = &["content_filter", "content management policy", "mode
 
 /// One provider's way of asking and answering.
 pub trait Dialect {
-    fn url(&self, spec: &Spec) -> Url;
-    fn authorize(&self, _spec: &Spec, request: RequestBuilder, key: Option<&str>) -> RequestBuilder {
+    fn url(&self, endpoint: &Endpoint) -> Url;
+    fn authorize(&self, _endpoint: &Endpoint, request: RequestBuilder, key: Option<&str>) -> RequestBuilder {
         match key {
             Some(key) => request.bearer_auth(key),
             None => request,
         }
     }
-    fn body(&self, spec: &Spec, request: &Request) -> Value;
-    fn reply(&self, spec: &Spec, body: &Value) -> Result<Reply, Fault>;
+    fn body(&self, endpoint: &Endpoint, request: &Request) -> Value;
+    fn reply(&self, endpoint: &Endpoint, body: &Value) -> Result<Reply, Fault>;
     /// Learns from a refusal of the body that was `sent`. True if the next one will differ.
     fn adapt(&self, _sent: &Value, _refusal: &str) -> bool {
         false
@@ -43,7 +43,7 @@ pub trait Dialect {
 
 pub struct Client<D> {
     http: reqwest::Client,
-    spec: Spec,
+    endpoint: Endpoint,
     key: Option<String>,
     dialect: D,
     window: Window,
@@ -72,16 +72,16 @@ pub fn client_for(url: &Url) -> Result<reqwest::Client> {
 }
 
 impl<D: Dialect> Client<D> {
-    pub fn new(spec: &Spec, dialect: D) -> Result<Self> {
-        let http = client_for(&spec.url)?;
-        Ok(Self { http, key: spec.key(), spec: spec.clone(), dialect, window: Window::default() })
+    pub fn new(endpoint: &Endpoint, dialect: D) -> Result<Self> {
+        let http = client_for(&endpoint.url)?;
+        Ok(Self { http, key: endpoint.key(), endpoint: endpoint.clone(), dialect, window: Window::default() })
     }
 
     async fn exchange(&self, request: &Request) -> Result<Reply, Fault> {
-        let mut sent = self.dialect.body(&self.spec, request);
-        overlay(&mut sent, &self.spec.settings.extra.clone().into());
-        let post = self.http.post(self.dialect.url(&self.spec)).json(&sent);
-        let post = self.dialect.authorize(&self.spec, post, self.key.as_deref());
+        let mut sent = self.dialect.body(&self.endpoint, request);
+        overlay(&mut sent, &self.endpoint.settings.extra.clone().into());
+        let post = self.http.post(self.dialect.url(&self.endpoint)).json(&sent);
+        let post = self.dialect.authorize(&self.endpoint, post, self.key.as_deref());
         let mut response = post.send().await.map_err(|cause| self.network_fault(&cause))?;
         let (status, wait) = (response.status().as_u16(), requested_wait(response.headers()));
         let mut bytes = Vec::new();
@@ -100,8 +100,8 @@ impl<D: Dialect> Client<D> {
         if !body.is_object() {
             return Err(Fault::transient(format!("the reply is not JSON: {}", self.shown(&text))));
         }
-        let mut reply = self.dialect.reply(&self.spec, &body)?;
-        self.window.check(&self.spec, request, &reply)?;
+        let mut reply = self.dialect.reply(&self.endpoint, &body)?;
+        self.window.check(&self.endpoint, request, &reply)?;
         if reply.usage.input + reply.usage.output == 0 {
             // A server that reports nothing must not slip under a cap on tokens.
             (reply.usage.input, reply.usage.output) = (request.likely_input_tokens(), reply.text.len() as u64 / 4 + 1);
@@ -111,7 +111,7 @@ impl<D: Dialect> Client<D> {
     }
 
     fn network_fault(&self, cause: &reqwest::Error) -> Fault {
-        let message = format!("cannot reach {}: {}", self.spec.host(), self.shown(&root_cause(cause)));
+        let message = format!("cannot reach {}: {}", self.endpoint.host(), self.shown(&root_cause(cause)));
         if cause.is_builder() {
             Fault::fatal(message, "check the key for stray characters")
         } else if message.contains("certificate") {
@@ -138,7 +138,9 @@ impl<D: Dialect> Client<D> {
         let message = format!("{} (HTTP {status})", self.shown(&said));
         match status {
             400 | 403 if says(FILTERED) => Fault::Unusable { message, usage: Usage::default() },
-            _ if status == 413 || (status != 429 && says(NO_ROOM)) => super::window::too_small(&self.spec, &message),
+            _ if status == 413 || (status != 429 && says(NO_ROOM)) => {
+                super::window::too_small(&self.endpoint, &message)
+            }
             _ if status == 402 || (status < 500 && says(NO_QUOTA)) || wait > Some(LONGEST_WAIT) => {
                 Fault::fatal(format!("the quota is used up: {message}"), "add credit, or wait until the quota resets")
             }
@@ -151,17 +153,17 @@ impl<D: Dialect> Client<D> {
                 format!("the request was refused: {message}"),
                 format!(
                     "check that {} serves a model called \"{}\", and its settings",
-                    self.spec.host(),
-                    self.spec.name
+                    self.endpoint.host(),
+                    self.endpoint.name
                 ),
             ),
         }
     }
 
     fn key_hint(&self) -> String {
-        match &self.spec.key_env {
-            Some(name) => format!("set {name} to a working key for {}", self.spec.host()),
-            None => format!("name the key's variable as `key_env` in [models.{}]", self.spec.label),
+        match &self.endpoint.key_env {
+            Some(name) => format!("set {name} to a working key for {}", self.endpoint.host()),
+            None => format!("name the key's variable as `key_env` in [models.{}]", self.endpoint.label),
         }
     }
 
@@ -215,11 +217,16 @@ pub fn schema_without(schema: &Value, keywords: &[&str]) -> Value {
 }
 
 /// The answer of a reply that may hold only reasoning, or nothing.
-pub fn answer(spec: &Spec, content: Option<String>, reasoning: Option<&str>, reply: Reply) -> Result<Reply, Fault> {
+pub fn answer(
+    endpoint: &Endpoint,
+    content: Option<String>,
+    reasoning: Option<&str>,
+    reply: Reply,
+) -> Result<Reply, Fault> {
     let unusable = |message: &str| Err(Fault::Unusable { message: message.into(), usage: reply.usage });
     match (content, reasoning.filter(|text| !text.is_empty())) {
         (Some(text), _) if !text.trim().is_empty() => Ok(Reply { text, ..reply }),
-        (_, Some(text)) if spec.settings.reasoning_as_answer => Ok(Reply { text: text.into(), ..reply }),
+        (_, Some(text)) if endpoint.settings.reasoning_as_answer => Ok(Reply { text: text.into(), ..reply }),
         _ if reply.cut_off => Ok(reply),
         (_, Some(_)) => {
             unusable("the reply has reasoning and no answer; `reasoning_as_answer` in a model alias uses it")

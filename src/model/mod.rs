@@ -2,13 +2,17 @@
 
 mod anthropic;
 mod detect;
+mod endpoint;
 mod http;
 mod json;
 mod ollama;
 mod openai;
+mod program;
+mod scene;
 mod spec;
 mod window;
 
+use std::rc::Rc;
 use std::time::Duration;
 
 use futures_util::future::LocalBoxFuture;
@@ -17,7 +21,12 @@ use serde_json::Value;
 
 pub use detect::detect;
 pub use json::{find_object, without_thinking};
-pub use spec::{Alias, Price, Provider, Spec};
+pub use scene::{Access, Scene, Subject, ToolCall};
+pub use spec::{Alias, Price, Spec};
+
+use crate::workspace::Workspace;
+use endpoint::{Endpoint, Provider};
+use spec::Via;
 
 pub trait Model {
     fn send<'a>(&'a self, request: &'a Request) -> LocalBoxFuture<'a, Result<Reply, Fault>>;
@@ -30,15 +39,33 @@ pub struct Request {
     pub user: String,
     pub schema: Option<Value>,
     pub reply_limit: Option<u64>,
+    /// For a program that does a task. It then has `system` as a file.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub scene: Option<Scene>,
+    /// Dollars that the cap has left, for a program that can stop itself.
+    #[serde(skip)]
+    pub cost_limit: Option<f64>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Reply {
     pub text: String,
     pub cut_off: bool,
     pub usage: Usage,
     /// The model and provider that answered, as the server names them.
     pub served_by: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub tools: Vec<ToolCall>,
+    /// The skills that an agent loaded.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub loaded: Vec<String>,
+    /// Whether each of the scene's checks passed.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub checked: Vec<bool>,
+    /// Where a program worked, until its checks have run.
+    #[serde(skip)]
+    pub workspace: Option<Rc<Workspace>>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -69,7 +96,28 @@ pub enum Fault {
     Fatal { message: String, hint: String },
 }
 
+impl Usage {
+    fn plus(self, more: Self) -> Self {
+        Self {
+            input: self.input.saturating_add(more.input),
+            output: self.output.saturating_add(more.output),
+            cache_read: self.cache_read.saturating_add(more.cache_read),
+            cache_write: self.cache_write.saturating_add(more.cache_write),
+            cost: self.cost.into_iter().chain(more.cost).reduce(|own, more| own + more),
+            seconds: self.seconds + more.seconds,
+        }
+    }
+}
+
 impl Fault {
+    /// With what the earlier turns of the same call used.
+    fn after(self, earlier: Usage) -> Self {
+        match self {
+            Self::Unusable { message, usage } => Self::Unusable { message, usage: usage.plus(earlier) },
+            fault => fault,
+        }
+    }
+
     fn transient(message: impl Into<String>) -> Self {
         Self::Transient { message: message.into(), wait: None, throttled: false }
     }
@@ -93,11 +141,15 @@ impl Request {
 }
 
 pub fn connect(spec: &Spec) -> crate::error::Result<Box<dyn Model>> {
-    Ok(match spec.provider {
-        Provider::Anthropic => Box::new(http::Client::new(spec, anthropic::Messages::default())?),
-        Provider::Ollama => Box::new(http::Client::new(spec, ollama::Chat)?),
+    let endpoint = match &spec.via {
+        Via::Program(program) => return Ok(Box::new(program.clone())),
+        Via::Server(endpoint) => endpoint,
+    };
+    Ok(match endpoint.provider {
+        Provider::Anthropic => Box::new(http::Client::new(endpoint, anthropic::Messages::default())?),
+        Provider::Ollama => Box::new(http::Client::new(endpoint, ollama::Chat)?),
         Provider::Openai | Provider::Openrouter | Provider::Azure => {
-            Box::new(http::Client::new(spec, openai::Completions::new(spec))?)
+            Box::new(http::Client::new(endpoint, openai::Completions::new(endpoint))?)
         }
     })
 }

@@ -4,27 +4,27 @@ use reqwest::Url;
 use serde_json::{Value, json};
 
 use super::http::{Dialect, answer};
-use super::{Fault, Reply, Request, Spec, Usage};
+use super::{Endpoint, Fault, Reply, Request, Usage};
 
 pub struct Chat;
 
 impl Dialect for Chat {
-    fn url(&self, spec: &Spec) -> Url {
-        spec.endpoint("api/chat")
+    fn url(&self, endpoint: &Endpoint) -> Url {
+        endpoint.at("api/chat")
     }
 
-    fn body(&self, spec: &Spec, request: &Request) -> Value {
+    fn body(&self, endpoint: &Endpoint, request: &Request) -> Value {
         let system = (!request.system.trim().is_empty()).then(|| json!({"role": "system", "content": request.system}));
         let messages: Vec<Value> =
             system.into_iter().chain([json!({"role": "user", "content": request.user})]).collect();
         // Left to itself, Ollama drops the start of a long prompt in silence.
         let mut body = json!({
-            "model": spec.name, "messages": messages, "stream": false, "truncate": false, "shift": false, "options": {},
+            "model": endpoint.name, "messages": messages, "stream": false, "truncate": false, "shift": false, "options": {},
         });
         if let Some(limit) = request.reply_limit {
             body["options"]["num_predict"] = limit.into();
         }
-        if let Some(temperature) = spec.settings.temperature {
+        if let Some(temperature) = endpoint.settings.temperature {
             body["options"]["temperature"] = temperature.into();
         }
         if let Some(schema) = &request.schema {
@@ -33,18 +33,18 @@ impl Dialect for Chat {
         body
     }
 
-    fn reply(&self, spec: &Spec, body: &Value) -> Result<Reply, Fault> {
+    fn reply(&self, endpoint: &Endpoint, body: &Value) -> Result<Reply, Fault> {
         let message = &body["message"];
         if !message.is_object() || body["done"] == false {
             return Err(Fault::transient("the reply is not finished"));
         }
         let count = |name: &str| body[name].as_u64().unwrap_or(0);
         let reply = Reply {
-            text: String::new(),
             cut_off: body["done_reason"] == "length",
             usage: Usage { input: count("prompt_eval_count"), output: count("eval_count"), ..Usage::default() },
             served_by: body["model"].as_str().map(Into::into),
+            ..Reply::default()
         };
-        answer(spec, message["content"].as_str().map(Into::into), message["thinking"].as_str(), reply)
+        answer(endpoint, message["content"].as_str().map(Into::into), message["thinking"].as_str(), reply)
     }
 }

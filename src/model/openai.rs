@@ -5,9 +5,9 @@ use std::cell::Cell;
 use reqwest::{RequestBuilder, Url};
 use serde_json::{Value, json};
 
+use super::endpoint::LimitField;
 use super::http::{Dialect, answer, schema_without};
-use super::spec::LimitField;
-use super::{Fault, Provider, Reply, Request, Spec, Usage};
+use super::{Endpoint, Fault, Provider, Reply, Request, Usage};
 use crate::text::digest;
 
 pub struct Completions {
@@ -16,18 +16,18 @@ pub struct Completions {
     takes_schema: Cell<bool>,
 }
 
-fn is_openai_itself(spec: &Spec) -> bool {
-    spec.url.host_str() == Some("api.openai.com")
+fn is_openai_itself(endpoint: &Endpoint) -> bool {
+    endpoint.url.host_str() == Some("api.openai.com")
 }
 
 impl Completions {
-    pub fn new(spec: &Spec) -> Self {
+    pub fn new(endpoint: &Endpoint) -> Self {
         // Compatible servers that do not know the newer field ignore it, which would lift the limit.
-        let newer = is_openai_itself(spec) || spec.provider == Provider::Azure;
+        let newer = is_openai_itself(endpoint) || endpoint.provider == Provider::Azure;
         let usual = if newer { LimitField::MaxCompletionTokens } else { LimitField::MaxTokens };
         Self {
-            limit_field: Cell::new(spec.settings.max_tokens_field.unwrap_or(usual)),
-            limit_field_settled: Cell::new(spec.settings.max_tokens_field.is_some()),
+            limit_field: Cell::new(endpoint.settings.max_tokens_field.unwrap_or(usual)),
+            limit_field_settled: Cell::new(endpoint.settings.max_tokens_field.is_some()),
             takes_schema: Cell::new(true),
         }
     }
@@ -41,21 +41,21 @@ impl Completions {
 }
 
 impl Dialect for Completions {
-    fn url(&self, spec: &Spec) -> Url {
-        let bare_azure = spec.provider == Provider::Azure && !spec.url.path().contains("/openai/");
-        spec.endpoint(if bare_azure { "openai/v1/chat/completions" } else { "chat/completions" })
+    fn url(&self, endpoint: &Endpoint) -> Url {
+        let bare_azure = endpoint.provider == Provider::Azure && !endpoint.url.path().contains("/openai/");
+        endpoint.at(if bare_azure { "openai/v1/chat/completions" } else { "chat/completions" })
     }
 
-    fn authorize(&self, spec: &Spec, request: RequestBuilder, key: Option<&str>) -> RequestBuilder {
+    fn authorize(&self, endpoint: &Endpoint, request: RequestBuilder, key: Option<&str>) -> RequestBuilder {
         match key {
-            Some(key) if spec.provider == Provider::Azure => request.header("api-key", key),
+            Some(key) if endpoint.provider == Provider::Azure => request.header("api-key", key),
             Some(key) => request.bearer_auth(key),
             None => request,
         }
     }
 
-    fn body(&self, spec: &Spec, request: &Request) -> Value {
-        let system = match spec.provider {
+    fn body(&self, endpoint: &Endpoint, request: &Request) -> Value {
+        let system = match endpoint.provider {
             Provider::Openrouter => {
                 json!([{"type": "text", "text": request.system, "cache_control": {"type": "ephemeral"}}])
             }
@@ -64,11 +64,11 @@ impl Dialect for Completions {
         let system = (!request.system.trim().is_empty()).then(|| json!({"role": "system", "content": system}));
         let messages: Vec<Value> =
             system.into_iter().chain([json!({"role": "user", "content": request.user})]).collect();
-        let mut body = json!({"model": spec.name, "messages": messages});
+        let mut body = json!({"model": endpoint.name, "messages": messages});
         if let Some(limit) = request.reply_limit {
             body[self.limit_name()] = limit.into();
         }
-        if let Some(temperature) = spec.settings.temperature {
+        if let Some(temperature) = endpoint.settings.temperature {
             body["temperature"] = temperature.into();
         }
         if let Some(schema) = request.schema.as_ref().filter(|_| self.takes_schema.get()) {
@@ -76,13 +76,13 @@ impl Dialect for Completions {
             body["response_format"] =
                 json!({"type": "json_schema", "json_schema": {"name": "reply", "strict": true, "schema": schema}});
         }
-        if is_openai_itself(spec) {
+        if is_openai_itself(endpoint) {
             body["prompt_cache_key"] = digest(&request.system).into();
         }
         body
     }
 
-    fn reply(&self, spec: &Spec, body: &Value) -> Result<Reply, Fault> {
+    fn reply(&self, endpoint: &Endpoint, body: &Value) -> Result<Reply, Fault> {
         let (choice, counts) = (&body["choices"][0], &body["usage"]);
         let (message, finish) = (&choice["message"], choice["finish_reason"].as_str());
         if !message.is_object() || finish == Some("error") {
@@ -106,10 +106,10 @@ impl Dialect for Completions {
         let served_by = (!served.is_empty()).then(|| served.join(" via "));
         let reasoning = message["reasoning_content"].as_str().or(message["reasoning"].as_str());
         answer(
-            spec,
+            endpoint,
             content,
             reasoning,
-            Reply { text: String::new(), cut_off: finish == Some("length"), usage, served_by },
+            Reply { cut_off: finish == Some("length"), usage, served_by, ..Reply::default() },
         )
     }
 

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::collections::BTreeSet;
 
-use super::{Fault, Provider, Reply, Request, Spec};
+use super::{Endpoint, Fault, Provider, Reply, Request};
 
 const SMALLEST_WINDOW: u64 = 2048;
 /// Tokenizers reach about 6 letters and digits a token on the plainest prose.
@@ -16,8 +16,8 @@ pub struct Window {
     streak: RefCell<(u64, BTreeSet<usize>)>,
 }
 
-pub fn too_small(spec: &Spec, evidence: &str) -> Fault {
-    let hint = match spec.provider {
+pub fn too_small(endpoint: &Endpoint, evidence: &str) -> Fault {
+    let hint = match endpoint.provider {
         Provider::Ollama => "start Ollama with a larger OLLAMA_CONTEXT_LENGTH, or raise the model's num_ctx",
         _ => {
             "raise the server's context size (--ctx-size, --max-model-len, OLLAMA_CONTEXT_LENGTH), or use a larger model"
@@ -27,7 +27,7 @@ pub fn too_small(spec: &Spec, evidence: &str) -> Fault {
 }
 
 impl Window {
-    pub fn check(&self, spec: &Spec, request: &Request, reply: &Reply) -> Result<(), Fault> {
+    pub fn check(&self, endpoint: &Endpoint, request: &Request, reply: &Reply) -> Result<(), Fault> {
         let sent = || request.system.chars().chain(request.user.chars());
         let letters = sent().filter(|c| c.is_alphanumeric()).count();
         let words = request.system.split_whitespace().chain(request.user.split_whitespace()).count();
@@ -35,7 +35,7 @@ impl Window {
         let (read, total) = (reply.usage.input, reply.usage.input + reply.usage.output);
         // No window is as small as the made-up counts that some proxies report.
         if (SMALLEST_WINDOW / 16..fewest).contains(&read) {
-            return Err(too_small(spec, &format!("it read {read} tokens of a prompt that has at least {fewest}")));
+            return Err(too_small(endpoint, &format!("it read {read} tokens of a prompt that has at least {fewest}")));
         }
         let is_full = total >= SMALLEST_WINDOW && total.is_power_of_two();
         let mut streak = self.streak.borrow_mut();
@@ -47,7 +47,7 @@ impl Window {
         }
         let cut_early = reply.cut_off && request.reply_limit.is_none_or(|limit| reply.usage.output < limit);
         if is_full && (cut_early || streak.1.len() >= SUSPICIOUS_STREAK) {
-            return Err(too_small(spec, &format!("prompt and reply stop at exactly {total} tokens")));
+            return Err(too_small(endpoint, &format!("prompt and reply stop at exactly {total} tokens")));
         }
         Ok(())
     }

@@ -3,6 +3,7 @@
 use super::figures::{self, short};
 use crate::engine::{Round, Trace};
 use crate::eval::Outcome;
+use crate::model::ToolCall;
 use crate::store::{RunRecord, TrainedEdit};
 use crate::text::one_line;
 
@@ -69,14 +70,25 @@ pub fn rollout(run: &str, trace: &Trace) -> String {
         Outcome::Scored(grade) => {
             let lines = grade.checks.iter().map(|mark| {
                 let broke = mark.broke.as_ref().map_or_else(String::new, |broke| format!(": {broke}"));
-                format!("{} {}{broke}\n", if mark.passed { "pass" } else { "fail" }, mark.check)
+                let samples: Vec<String> = mark.samples.iter().map(|score| format!("{score:.2}")).collect();
+                let deviation =
+                    mark.deviation.map(|it| format!(" (samples {}; deviation {it:.2})", samples.join(", ")));
+                format!(
+                    "{} {}{}{broke}\n",
+                    if mark.passed { "pass" } else { "fail" },
+                    mark.check,
+                    deviation.unwrap_or_default()
+                )
             });
             lines.collect()
         }
     };
+    let call = |it: &ToolCall| format!("  {} {}{}\n", it.name, it.input, if it.ran { "" } else { " (did not run)" });
+    let tools: String = trace.rollout.tools.iter().map(call).collect();
+    let tools = if tools.is_empty() { tools } else { format!("tools\n{tools}\n") };
     let skill = if trace.skill.is_empty() { "no skill" } else { short(&trace.skill) };
     format!(
-        "rollout {run}/{}: {}, task {} with {skill}, in the step {}\n\nprompt\n{}\noutput\n{}\nchecks\n{}",
+        "rollout {run}/{}: {}, task {} with {skill}, in the step {}\n\nprompt\n{}\n{tools}output\n{}\nchecks\n{}",
         trace.number,
         result(trace),
         trace.task,

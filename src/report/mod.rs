@@ -1,15 +1,20 @@
 //! What a person reads. Results go to stdout; progress, warnings and hints go to stderr.
 
+pub mod benchmark;
 pub mod contrast;
 pub mod detail;
+pub mod evolve;
 pub mod figures;
+pub mod language;
 pub mod markdown;
 pub mod message;
 mod progress;
 pub mod run;
 pub mod survey;
 
+use std::collections::BTreeSet;
 use std::io::Write;
+use std::sync::Mutex;
 
 use anstyle::{AnsiColor, Style};
 use serde::Serialize;
@@ -18,6 +23,7 @@ use similar::TextDiff;
 pub use progress::Progress;
 
 use crate::error::Error;
+use crate::skill::bundle;
 use crate::text::printable;
 
 const RED: Style = AnsiColor::Red.on_default();
@@ -64,6 +70,14 @@ pub fn note(text: &str) {
     let _ = writeln!(anstream::stderr(), "{}", printable(text));
 }
 
+/// For what a command that works through several skills would say of each.
+pub fn note_once(text: &str) {
+    static SAID: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+    if SAID.lock().is_ok_and(|mut said| said.insert(text.to_owned())) {
+        note(text);
+    }
+}
+
 /// Asks until a line of stdin starts with one of some letters. None when stdin ends.
 pub fn choose(question: &str, letters: &str) -> Option<char> {
     loop {
@@ -95,9 +109,19 @@ pub fn error(error: &Error) {
     error.hints.iter().for_each(|text| hint(text));
 }
 
-/// A patch that `git apply` takes.
-pub fn patch(path: &str, old: &str, new: &str) -> String {
-    TextDiff::from_lines(old, new).unified_diff().header(&format!("a/{path}"), &format!("b/{path}")).to_string()
+/// A patch that `git apply` takes, between two texts of a skill whose main file is at a path.
+pub fn patch(main: &str, old: &str, new: &str) -> String {
+    let (old, new) = (bundle::files(old), bundle::files(new));
+    let of_file = |path: &&str| {
+        let sides = [("a", &old), ("b", &new)];
+        let [from, to] = sides.map(|(side, files)| match files.contains_key(path) {
+            true => format!("{side}/{}", bundle::place(main, path)),
+            false => "/dev/null".into(),
+        });
+        let [old, new] = sides.map(|(_, files)| files.get(path).copied().unwrap_or_default());
+        TextDiff::from_lines(old, new).unified_diff().header(&from, &to).to_string()
+    };
+    old.keys().chain(new.keys()).copied().collect::<BTreeSet<&str>>().iter().map(of_file).collect()
 }
 
 /// Coloured and made safe on a terminal, and exact in a pipe.

@@ -45,7 +45,7 @@ impl Progress {
         match event {
             Event::Step { step: Step::Confirm, .. } if self.bar.prefix() == CONFIRMING => {}
             Event::Step { step: Step::Confirm, .. } => {
-                self.say(&format!("{CONFIRMING} on the sealed tasks"));
+                self.say(&format!("{CONFIRMING} on tasks that no edit was made for"));
                 self.doing(CONFIRMING.into());
             }
             Event::Step { round, step } => {

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::figures::{self, percent};
-use crate::engine::{Conclusion, Evidence, Fate, Round, Ruling, Stop, Verdict};
+use crate::engine::{Conclusion, Evidence, Fate, Method, Round, Ruling, Stop, Verdict};
 use crate::store::RunRecord;
 use crate::tasks::Split;
 use crate::text::count;
@@ -15,6 +15,9 @@ pub fn evidence(evidence: &Evidence) -> String {
     let it = &evidence.comparison;
     let tasks = count(it.tasks, if evidence.split == Split::Test { "sealed task" } else { "val task" });
     let p_value = evidence.p_value.map_or_else(String::new, |p| format!(", {}", figures::p_value(p)));
+    if evidence.is_by_duel {
+        return format!("a judge chose it on {} of {} fresh prompts ({} lost{p_value})", it.better, it.tasks, it.worse);
+    }
     format!(
         "{} -> {} on {tasks} ({} better, {} worse{p_value})",
         percent(it.baseline),
@@ -83,6 +86,9 @@ fn rulings(rounds: &[Round]) -> impl Iterator<Item = &Ruling> {
 }
 
 pub fn summary(record: &RunRecord, rounds: &[Round]) -> String {
+    if record.policy.method == Method::Evolve {
+        return super::evolve::summary(record, rounds);
+    }
     let (kept, others): (Vec<&Ruling>, Vec<&Ruling>) = rulings(rounds).partition(|ruling| ruling.verdict == Fate::Kept);
     let mut lines = vec![format!("{}: {}", record.skill, state(record)), String::new()];
     let width = kept.iter().map(|ruling| ruling.edit.headline(WIDEST_EDIT).chars().count()).max().unwrap_or_default();
@@ -134,6 +140,7 @@ pub fn json(record: &RunRecord) -> Value {
         "stop": conclusion.map(|it| it.stop),
         "run": record.run,
         "skill": record.skill,
+        "method": record.policy.method,
         "proposal": conclusion.and_then(|it| it.proposal.as_ref()),
         "baseline": evidence.map(|it| it.comparison.baseline).or_else(|| Some(conclusion?.train_score?.0)),
         "candidate": evidence.map(|it| it.comparison.candidate),
@@ -158,5 +165,8 @@ pub fn json(record: &RunRecord) -> Value {
 pub fn json_with_edits(record: &RunRecord, rounds: &[Round]) -> Value {
     let mut fields = json(record);
     fields["kept"] = json!(rulings(rounds).filter(|ruling| ruling.verdict == Fate::Kept).collect::<Vec<_>>());
+    if record.policy.method == Method::Evolve {
+        fields["evolve"] = super::evolve::json(record, rounds);
+    }
     fields
 }

@@ -4,8 +4,8 @@ use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Document, Edit, Op};
-use crate::text::{phrase, words};
+use super::{Edit, Op, bundle};
+use crate::text::{newline, phrase, words};
 
 /// A run of so many words is no coincidence, however it is wrapped.
 const QUOTATION: usize = 6;
@@ -49,7 +49,7 @@ impl Change {
             (false, true) => Op::Delete,
             (false, false) => Op::Replace,
         };
-        Edit { op, anchor, content, rationale: String::new(), tasks: Vec::new() }
+        Edit { op, anchor, content, ..Edit::default() }
     }
 
     pub fn identity(&self) -> String {
@@ -112,7 +112,7 @@ impl Change {
     }
 
     fn swap(&self, text: &str, old: &[String], new: &[String]) -> Option<String> {
-        let (key, newline) = (self.matcher(), Document::new(text.to_owned()).newline());
+        let (key, newline) = (self.matcher(), newline(text));
         let mut lines: Vec<String> = text.split_inclusive('\n').map(str::to_owned).collect();
         let find = |wanted: &[String]| {
             let is_wanted = |found: &[String]| found.iter().zip(wanted).all(|(line, own)| key(line) == key(own));
@@ -128,7 +128,10 @@ impl Change {
                 start - usize::from(takes_gap)..end
             }
             _ if self.context.is_empty() => 0..0,
-            _ => find(&self.context).map(|at| at + self.context.len()).or(Some(lines.len())).map(|at| at..at)?,
+            _ => {
+                let at = find(&self.context).map_or(bundle::main(text).lines().count(), |at| at + self.context.len());
+                at..at
+            }
         };
         if let Some(above) = lines[..span.start].last_mut().filter(|line| !line.ends_with('\n')) {
             *above += newline;

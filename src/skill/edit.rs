@@ -1,23 +1,28 @@
-//! One bounded change to a skill's body.
+//! One bounded change to a skill.
 
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use super::Document;
-use crate::text::{one_line, phrase};
+use super::region::Region;
+use super::{Document, SKILL_FILE, bundle};
+use crate::text::{newline, one_line, phrase};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Op {
+    #[default]
     Add,
     Replace,
     Delete,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Edit {
     pub op: Op,
+    /// The file beside `SKILL.md`, or the block, that it changes. With none, it goes where its anchor is.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub file: String,
     /// Text that occurs once in the body. `add` writes below it, or at the end if it is empty.
     #[serde(default)]
     pub anchor: String,
@@ -45,18 +50,62 @@ pub enum Misfit {
     Frozen,
     #[error("it drops the placeholder {0}")]
     DropsPlaceholder(String),
+    #[error("the skill has no part called \"{0}\" that is being trained")]
+    NoSuchPart(String),
+    #[error("it would break the string or the block that holds the text")]
+    BreaksOut,
+    #[error("it makes a file too large to train")]
+    Outgrown,
 }
 
 #[derive(Debug)]
 pub struct Applied {
     pub document: Document,
+    /// The file or block that changed. The main file has no name.
+    pub part: String,
     /// The titles of the sections in which the change lies.
     pub sections: Vec<String>,
 }
 
 impl Edit {
     pub fn apply(&self, document: &Document) -> Result<Applied, Misfit> {
-        let (span, inserted) = self.splice(document)?;
+        let (text, regions) = (document.text(), document.regions());
+        let region = self.region(text, &regions)?;
+        let inside = region.read(text);
+        // An empty part has no line ending of its own to follow.
+        let ending = newline(if inside.is_empty() { text } else { &inside });
+        let Applied { document: inside, sections, .. } = self.apply_inside(&Document::new(inside), ending)?;
+        let edited = document.with_text(region.write(text, inside.text()).ok_or(Misfit::BreaksOut)?);
+        if surroundings(&edited, &edited.regions()) != surroundings(document, &regions) {
+            return Err(Misfit::BreaksOut);
+        }
+        if !document.shape().is_whole() && frozen_text(&edited) != frozen_text(document) {
+            return Err(Misfit::Frozen);
+        }
+        if !region.name.is_empty() && !bundle::is_whole(edited.text()) {
+            return Err(Misfit::Outgrown);
+        }
+        Ok(Applied { document: edited, part: region.name.clone(), sections })
+    }
+
+    pub fn lacks_anchor(&self, document: &Document) -> bool {
+        self.apply(document).is_err_and(|misfit| misfit == Misfit::MissingAnchor)
+    }
+
+    fn region<'r>(&self, text: &str, regions: &'r [Region]) -> Result<&'r Region, Misfit> {
+        let name = self.file.trim().trim_start_matches("./").rsplit('#').next().unwrap_or_default();
+        let holds_anchor =
+            |region: &&Region| self.locate(&Document::new(region.read(text))) != Err(Misfit::MissingAnchor);
+        let found = match regions.iter().find(|region| !name.is_empty() && region.name == name) {
+            None if !matches!(name, "" | SKILL_FILE) && (regions.len() > 1 || name.contains('/')) => None,
+            None => regions.iter().filter(|_| regions.len() > 1).find(holds_anchor).or(regions.first()),
+            named => named,
+        };
+        found.ok_or_else(|| Misfit::NoSuchPart(one_line(name, 80)))
+    }
+
+    fn apply_inside(&self, document: &Document, newline: &str) -> Result<Applied, Misfit> {
+        let (span, inserted) = self.splice(document, newline)?;
         let frozen = document.frozen();
         if frozen.iter().any(|region| region.start < span.end && span.start < region.end) {
             return Err(Misfit::Frozen);
@@ -80,12 +129,12 @@ impl Edit {
             Op::Add => edited.sections_at(span.start + inserted.len() - inserted.trim_start().len()),
             Op::Replace | Op::Delete => document.sections_at(span.start),
         };
-        Ok(Applied { document: edited, sections })
+        Ok(Applied { document: edited, part: String::new(), sections })
     }
 
     /// The bytes to take out, and what to put in their place.
-    fn splice(&self, document: &Document) -> Result<(Range<usize>, String), Misfit> {
-        let (text, newline) = (document.text(), document.newline());
+    fn splice(&self, document: &Document, newline: &str) -> Result<(Range<usize>, String), Misfit> {
+        let text = document.text();
         let content = self.content.trim_matches(['\r', '\n']).replace("\r\n", "\n");
         let content = content.replace('\n', newline);
         match self.op {
@@ -131,8 +180,16 @@ impl Edit {
             Op::Replace => ('~', &self.content),
             Op::Delete => ('-', &self.anchor),
         };
-        format!("{sign} {}", one_line(text.trim().trim_start_matches("- "), width))
+        let place = if matches!(&*self.file, "" | SKILL_FILE) { String::new() } else { format!("{}: ", self.file) };
+        format!("{sign} {}", one_line(&(place + text.trim().trim_start_matches("- ")), width))
     }
+}
+
+/// All the text that lies around some regions.
+fn surroundings<'d>(document: &'d Document, regions: &[Region]) -> Vec<&'d str> {
+    let text = document.text();
+    let starts = [0].into_iter().chain(regions.iter().map(|region| region.span.end));
+    starts.zip(regions.iter().map(|region| region.span.start).chain([text.len()])).map(|(a, b)| &text[a..b]).collect()
 }
 
 fn frozen_text(document: &Document) -> Vec<&str> {

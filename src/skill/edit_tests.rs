@@ -7,7 +7,7 @@ const SKILL: &str = "---\nname: triage\n---\n# Triage\n\nRoute $ARGUMENTS to a d
     ## Rules\n\n- Read it all.\n- Read it twice.\n";
 
 fn edit(op: Op, anchor: &str, content: &str) -> Edit {
-    Edit { op, anchor: anchor.into(), content: content.into(), rationale: String::new(), tasks: Vec::new() }
+    Edit { op, anchor: anchor.into(), content: content.into(), ..Edit::default() }
 }
 
 fn apply(text: &str, edit: &Edit) -> Result<String, Misfit> {

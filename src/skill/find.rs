@@ -2,17 +2,20 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Document, Fault, lint};
+use super::block::blocks;
+use super::{Document, Fault, MOST_BLOCKS, Shape, bundle, lint};
 use crate::error::{AtPath, Error, Result};
 use crate::text::{MIB, digest, nearest, not_utf8, read_bytes};
 
 pub const SKILL_FILE: &str = "SKILL.md";
-const REPOSITORY_FOLDERS: [&str; 6] =
+pub const REPOSITORY_FOLDERS: [&str; 6] =
     [".claude/skills", ".agents/skills", "skills", ".github/skills", ".codex/skills", ".gemini/skills"];
 const USER_FOLDERS: [&str; 5] =
     [".claude/skills", ".agents/skills", ".codex/skills", ".copilot/skills", ".gemini/skills"];
 pub const INSTRUCTION_FILES: [&str; 3] = ["CLAUDE.md", "AGENTS.md", "GEMINI.md"];
-const TASK_FILES: [&str; 5] = ["tasks.jsonl", "tasks.yaml", "tasks.yml", "tasks.csv", "tasks.tsv"];
+const TASK_FILES: [&str; 6] = ["tasks.jsonl", "tasks.yaml", "tasks.yml", "tasks.csv", "tasks.tsv", "articles"];
+/// A skill at the top of a repository owns only these, and not the whole project.
+pub const TOP_SKILL_FOLDERS: [&str; 4] = ["references", "scripts", "assets", "evals"];
 const MOST_REDIRECTS: usize = 5;
 
 /// Where to look for skills.
@@ -36,7 +39,8 @@ impl Surroundings {
     /// `is_link` tells a link that git checked out as a plain file.
     pub fn find(&self, typed: Option<&str>, is_link: impl Fn(&Path) -> bool) -> Result<Skill> {
         let mut warnings = Vec::new();
-        let named = match typed {
+        let with_blocks = typed.filter(|typed| !self.has(typed)).and_then(|typed| typed.rsplit_once('#'));
+        let named = match with_blocks.map(|(file, _)| file).or(typed) {
             Some(typed) => self.resolve(typed, &mut warnings)?,
             None => self.only_skill()?,
         };
@@ -44,7 +48,7 @@ impl Surroundings {
         for _ in 0..MOST_REDIRECTS {
             file = dunce::canonicalize(&file).reading(&file)?;
             let text = String::from_utf8(read_bytes(&file, MIB)?).ok();
-            let text = text.filter(|text| !text.contains('\0')).ok_or_else(|| not_utf8(&file))?;
+            let text = text.filter(|text| bundle::is_text(text)).ok_or_else(|| not_utf8(&file))?;
             match redirect(&file, &text, &is_link) {
                 Some(target) => file = target,
                 None => {
@@ -52,7 +56,8 @@ impl Surroundings {
                         let (from, to) = (self.shown(&named), self.shown(&file));
                         warnings.push(format!("{from} points to {to}, so that is the file in use"));
                     }
-                    return Ok(Skill { file, document: Document::new(text), warnings });
+                    let shape = shape(&text, &self.shown(&file), with_blocks.map(|(_, names)| names))?;
+                    return Ok(Skill { file, document: Document::shaped(text, &shape.into()), warnings });
                 }
             }
         }
@@ -148,7 +153,7 @@ impl Surroundings {
 
     /// A path as seen from the working directory.
     pub fn shown(&self, path: &Path) -> String {
-        path.strip_prefix(&self.cwd).unwrap_or(path).display().to_string()
+        if path == self.cwd { ".".into() } else { path.strip_prefix(&self.cwd).unwrap_or(path).display().to_string() }
     }
 }
 
@@ -180,15 +185,18 @@ impl Skill {
         let name = self.folder_name();
         if parts.len() == 1 {
             // The folder of a clone can be called anything.
-            let declared = self.document.front_matter().unwrap_or_default().lines();
-            let declared = declared.filter_map(|line| line.strip_prefix("name:")).next();
-            return declared.map_or(name, |name| name.trim().trim_matches(['"', '\'']).to_owned());
+            return self.document.field("name").map_or(name, str::to_owned);
         }
         let repository = Surroundings { cwd: root.to_owned(), root: root.to_owned(), home: None };
         match repository.named(&name).first() {
             Some(first) if *first != self.file => format!("{name}-{}", &digest(&parts)[..6]),
             _ => name,
         }
+    }
+
+    /// What an agent calls it.
+    pub fn name(&self) -> String {
+        self.document.field("name").filter(|name| super::is_valid_name(name)).map_or(self.folder_name(), str::to_owned)
     }
 
     /// The task file that it has, or else the one that it should have.
@@ -203,12 +211,41 @@ impl Skill {
 
 pub fn task_file_in(folder: &Path) -> PathBuf {
     let files = TASK_FILES.map(|name| folder.join("evals").join(name));
-    files.iter().find(|file| file.is_file()).unwrap_or(&files[0]).clone()
+    files.iter().find(|file| file.exists()).unwrap_or(&files[0]).clone()
 }
 
-/// A skill at the top of a repository owns only its usual folders, and not the whole project.
 pub fn is_beside_top_skill(path: &str) -> bool {
-    path == SKILL_FILE || ["references/", "scripts/", "assets/", "evals/"].iter().any(|folder| path.starts_with(folder))
+    path == SKILL_FILE || TOP_SKILL_FOLDERS.iter().any(|folder| bundle::is_within(path, folder))
+}
+
+/// The blocks that were named after a `#`, or else all of a source file's, or else the whole.
+fn shape(text: &str, place: &str, typed: Option<&str>) -> Result<Shape> {
+    let file = Path::new(place).file_name().unwrap_or_default().to_string_lossy().into_owned();
+    let mut blocks = if typed.is_none() && bundle::is_prose(&file) { Vec::new() } else { blocks(text, &file) };
+    let marking = "put comment lines such as `# TUNE:PROMPT:BEGIN` and `# TUNE:PROMPT:END` around one string";
+    if blocks.is_empty() && typed.is_none() {
+        return Ok(Shape::Whole);
+    } else if blocks.is_empty() || blocks.len() > MOST_BLOCKS {
+        return Err(Error::usage(format!("the file must have 1 to {MOST_BLOCKS} marked blocks"))
+            .at(place)
+            .hint(marking));
+    }
+    let named: Vec<&str> =
+        typed.iter().flat_map(|names| names.split(',')).filter(|it| !matches!(*it, "" | "*")).collect();
+    if let Some(missing) = named.iter().find(|name| !blocks.iter().any(|block| block.name == **name)) {
+        let known: Vec<&str> = blocks.iter().map(|block| block.name.as_str()).collect();
+        let hint = format!("name one of: {}", known.join(", "));
+        return Err(Error::usage(format!("there is no block called \"{missing}\"")).at(place).hint(hint));
+    }
+    blocks.retain(|block| named.is_empty() || named.contains(&block.name.as_str()));
+    let names = blocks.into_iter().map(|block| match block.region {
+        Ok(_) => Ok(block.name),
+        Err(fault) => {
+            let place = format!("{place}:{}", block.line);
+            Err(Error::usage(format!("the block {} {fault}", block.name)).at(place).hint(marking))
+        }
+    });
+    Ok(Shape::Blocks { file, names: names.collect::<Result<_>>()? })
 }
 
 fn folder_name(file: &Path) -> String {

@@ -49,7 +49,7 @@ pub fn is_valid_name(name: &str) -> bool {
 
 /// Every fault of a file named `file_name` in a folder named `folder`.
 pub fn lint(document: &Document, folder: &str, file_name: &str) -> Vec<Fault> {
-    let text = document.text();
+    let text = document.main();
     let mut faults = Vec::new();
     if file_name.eq_ignore_ascii_case(super::SKILL_FILE) {
         match document.front_matter() {

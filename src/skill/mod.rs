@@ -1,13 +1,21 @@
 //! Skill files: finding one, reading its parts, editing it and checking it.
 
+mod block;
+pub mod bundle;
 mod change;
 mod document;
 mod edit;
 mod find;
 mod lint;
+mod region;
 
 pub use change::Change;
 pub use document::Document;
 pub use edit::{Edit, Op};
-pub use find::{INSTRUCTION_FILES, SKILL_FILE, Skill, Surroundings, is_beside_top_skill, task_file_in};
+pub use find::{INSTRUCTION_FILES, REPOSITORY_FOLDERS, SKILL_FILE, Skill, Surroundings};
+pub use find::{TOP_SKILL_FOLDERS, is_beside_top_skill, task_file_in};
 pub use lint::{Fault, Severity, conflict, is_valid_name, lint};
+pub use region::Shape;
+
+/// In one source file.
+const MOST_BLOCKS: usize = 200;

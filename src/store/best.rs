@@ -36,7 +36,7 @@ impl Store {
         let Some(best) = self.best()? else { return Ok(None) };
         for commit in self.repo.ancestry(best)? {
             let (label, is_root) = (self.label(commit)?, self.repo.commit(commit)?.parents.is_empty());
-            if (label.is_some() || is_root) && self.repo.read(commit, &self.file)?.as_deref() == Some(text) {
+            if (label.is_some() || is_root) && self.text_in(commit)?.as_deref() == Some(text) {
                 return Ok(Some((commit, label)));
             }
         }

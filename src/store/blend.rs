@@ -1,12 +1,14 @@
 //! A trained version merged three ways into a text of the person's. The two share no history, so the base is found by content.
 
+use std::collections::BTreeMap;
+
 use similar::{ChangeTag, TextDiff};
 
 use super::recorder::EDIT_TRAILER;
 use super::{Copy, Store, TrainedEdit};
 use crate::error::Result;
 use crate::git::{Id, merge_texts};
-use crate::skill::Change;
+use crate::skill::{Change, bundle};
 
 /// How many recorded versions are compared with a text that equals none of them.
 const MOST_COMPARED: usize = 64;
@@ -38,9 +40,11 @@ pub struct Blend {
     pub is_reverted: bool,
 }
 
-/// Settles each known edit first: git would call its neighbours a conflict, or keep it twice.
+/// The files of `ours`, merged with those that both other sides have too. None is a conflict.
+/// Each known edit is settled first: git would call its neighbours a conflict, or keep it twice.
 pub(super) fn merge_around(base: &str, ours: &str, theirs: &str, changes: &[&Change]) -> Result<Option<String>> {
-    let [mut base, mut ours, mut theirs] = [base, ours, theirs].map(str::to_owned);
+    let [mut base, mut theirs] = [base, &bundle::updated(base, theirs)].map(|side| bundle::updated(ours, side));
+    let mut ours = ours.to_owned();
     let unshared = |text: &str| {
         let shared = changes.iter().filter(|change| !change.is_in(&base) && change.is_in(&theirs));
         shared.fold(text.to_owned(), |text, change| change.take_out(&text).unwrap_or(text))
@@ -58,7 +62,13 @@ pub(super) fn merge_around(base: &str, ours: &str, theirs: &str, changes: &[&Cha
             _ => {}
         }
     }
-    merge_texts(&base, &ours, &theirs)
+    let (base, theirs, mut merged) = (bundle::files(&base), bundle::files(&theirs), BTreeMap::new());
+    for (path, own) in bundle::files(&ours) {
+        let [base, theirs] = [&base, &theirs].map(|side| side.get(path).copied().unwrap_or(own));
+        let Some(text) = merge_texts(base, own, theirs)? else { return Ok(None) };
+        merged.insert(path, text);
+    }
+    Ok(Some(bundle::map(&ours, |path, _| &merged[path])))
 }
 
 pub(super) fn changes(edits: &[TrainedEdit]) -> Vec<&Change> {
@@ -87,7 +97,7 @@ impl Store {
         let mut versions = Vec::new();
         for commit in self.sources(tip)? {
             let is_lone_edit = commit != tip && self.repo.commit(commit)?.trailer(EDIT_TRAILER).is_some();
-            versions.extend(self.repo.read(commit, &self.file)?.filter(|_| !is_lone_edit).map(|text| (commit, text)));
+            versions.extend(if is_lone_edit { None } else { self.text_in(commit)?.map(|text| (commit, text)) });
         }
         let equal = versions.iter().position(|(_, text)| text == own.text);
         // What a person took out of a version that they had must not come back.
@@ -113,15 +123,13 @@ impl Store {
 
     /// The place of the latest version whose edits a commit of the person's had, no more and no fewer.
     fn latest_landed(&self, own: Own, versions: &[(Id, String)], edits: &[TrainedEdit]) -> Result<Option<usize>> {
-        let (Some(branch), Some(path), Some((root, _)), false) =
-            (own.branch, &self.path, versions.last(), edits.is_empty())
-        else {
+        let (Some(branch), Some((root, _)), false) = (own.branch, versions.last(), edits.is_empty()) else {
             return Ok(None);
         };
         let held = |text: &str| edits.iter().map(|edit| edit.change.is_in(text)).collect::<Vec<bool>>();
         let of_versions: Vec<Vec<bool>> = versions.iter().map(|(_, text)| held(text)).collect();
         let since = format!("--max-age={}", self.repo.commit(*root)?.time);
-        let past = self.repo.past_texts(&[&since, branch], path)?.into_iter().map(|text| held(&text));
+        let past = self.past_texts(&[&since, branch], own.text)?.into_iter().map(|text| held(&text));
         Ok(past.filter_map(|had| of_versions.iter().rposition(|own| *own == had)).min())
     }
 

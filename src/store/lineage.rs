@@ -9,7 +9,7 @@ use super::best::OFFER_LASTS;
 use super::recorder::{EDIT_TRAILER, RUN_TRAILER};
 use crate::error::Result;
 use crate::git::Id;
-use crate::skill::Change;
+use crate::skill::{Change, bundle};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct TrainedEdit {
@@ -53,6 +53,16 @@ impl Store {
         let mut seen = HashSet::new();
         edits.retain(|edit| seen.insert(edit.change.identity()));
         Ok(edits)
+    }
+
+    /// The files beside the main one that any edit in a version's history changed.
+    pub fn trained_files(&self, version: Id) -> Result<HashSet<String>> {
+        let mut files = HashSet::new();
+        for edit in self.lineage(&[version])? {
+            let [before, after] = [self.repo.commit(edit.commit)?.parents[0], edit.commit].map(|it| self.text(it));
+            files.extend(bundle::changed(&before?, &after?).into_iter().map(|(path, _)| path.to_owned()));
+        }
+        Ok(files)
     }
 
     /// The edits that a version has and another text lacks, the earliest first.

@@ -12,7 +12,7 @@ use super::run::parse;
 use super::{Run, RunRecord, Store};
 use crate::engine::Memory;
 use crate::error::{AtPath, Error, Result};
-use crate::eval::Patience;
+use crate::eval::{Patience, Staging};
 use crate::git::{Repo, Worktree};
 use crate::tasks::{SplitRecord, Splits};
 use crate::text::{json, one_line};
@@ -25,10 +25,11 @@ pub struct Plan {
     pub tasks: Splits,
     pub split_record: SplitRecord,
     pub memory: Memory,
-    pub reply_limit: Option<u64>,
+    pub staging: Staging,
     pub pace: Pace,
-    /// The folder of the task file.
-    pub evals: PathBuf,
+    pub task_path: PathBuf,
+    /// Whether the texts of its rollouts must stay out of git.
+    pub is_private: bool,
 }
 
 /// Settings that change how fast a run goes, and never what it does.
@@ -81,6 +82,11 @@ impl Store {
 
     pub(super) fn remove_worktree(&self) -> Result<()> {
         self.lock_shared().map(|_lock| Worktree::clear(&self.repo, &self.worktree_folder()))
+    }
+
+    /// Holds the rollouts of a run whose record may not.
+    pub(super) fn private_folder(&self, run: &str) -> PathBuf {
+        self.local().join("private").join(run)
     }
 
     fn plan_path(&self) -> PathBuf {

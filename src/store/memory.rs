@@ -17,17 +17,24 @@ impl Store {
     /// A measured rejection is only evidence, so it lapses when the suite or the conditions change.
     pub fn memory(&self, suite: &str, conditions: &str, sealed: &BTreeSet<String>) -> Result<Memory> {
         let mut memory = Memory::default();
-        let mut overlaps = HashMap::new();
+        let (mut overlaps, mut last_prompt) = (HashMap::new(), None);
         for (age, run) in self.runs()?.enumerate() {
             let run = run?;
             let record = &run.record;
             if record.unsealed && record.conclusion.as_ref().is_some_and(|it| it.outcome != Verdict::Promoted) {
                 memory.failed_confirmations += self.overlap(&run, sealed, &mut overlaps)?;
             }
+            if memory.pool.is_empty() {
+                memory.pool = record.policy.pool.clone();
+            }
             if age >= RUNS_RECALLED {
                 continue;
             }
             for round in self.rounds(&run)?.into_iter().rev() {
+                if let Some(critique) = round.critique {
+                    memory.flaws.insert(0, one_line(&critique.flaw.flaw, LONGEST_ADVICE));
+                    last_prompt = last_prompt.or(critique.benchmark);
+                }
                 if memory.advice.is_empty() {
                     memory.advice = one_line(&round.advice.unwrap_or_default(), LONGEST_ADVICE);
                 }
@@ -42,6 +49,7 @@ impl Store {
             }
         }
         memory.rejected.reverse();
+        memory.next_prompt = last_prompt.map_or(0, |at| at % memory.pool.len().max(1) + 1);
         Ok(memory)
     }
 

@@ -19,6 +19,7 @@ mod rollback;
 mod run;
 mod share;
 mod snapshot;
+mod texts;
 mod undo;
 
 use std::path::{Path, PathBuf};
@@ -39,12 +40,12 @@ pub use share::{Exchange, Sharing};
 pub use snapshot::Copy;
 pub use undo::{Step, Undone};
 
-use crate::engine::Version;
 use crate::error::{Error, Result};
 use crate::git::{File, Id, Repo};
-use crate::skill::{Document, SKILL_FILE, Skill};
+use crate::skill::{SKILL_FILE, Shape, Skill};
 use names::{BRANCHES, LOCAL, RECORDS};
 
+#[derive(Clone)]
 pub struct Store {
     pub repo: Rc<Repo>,
     /// The skill's part of a ref name.
@@ -53,18 +54,19 @@ pub struct Store {
     pub file: String,
     /// The same from the top of the checkout, as git spells it. A private repository has no checkout.
     pub path: Option<String>,
+    pub shape: Rc<Shape>,
 }
 
 impl Store {
     pub fn new(repo: Rc<Repo>, skill: &Skill) -> Self {
         let name = names::ref_component(&skill.record_name(repo.root.as_deref().unwrap_or(&repo.common_dir)));
         let path = repo.root.as_ref().and_then(|root| git_path(root, &skill.file));
-        Self { repo, name, file: skill.file_name(), path }
+        Self { repo, name, file: skill.file_name(), path, shape: skill.document.shape().clone().into() }
     }
 
     /// For a skill that need not be in this checkout.
     pub fn named(repo: &Rc<Repo>, name: &str) -> Self {
-        Self { repo: repo.clone(), name: name.to_owned(), file: SKILL_FILE.into(), path: None }
+        Self { repo: repo.clone(), name: name.to_owned(), file: SKILL_FILE.into(), path: None, shape: Rc::default() }
     }
 
     /// The names of the skills that have a `best`.
@@ -105,24 +107,6 @@ impl Store {
 
     pub fn cache_folder(repo: &Repo) -> PathBuf {
         Self::local_folder(repo).join("cache")
-    }
-
-    /// The skill in a commit of its own history.
-    pub fn version(&self, commit: Id) -> Result<Version> {
-        Ok(Version { commit: commit.to_string(), document: Rc::new(Document::new(self.text(commit)?)) })
-    }
-
-    pub fn text(&self, commit: Id) -> Result<String> {
-        let file = match self.repo.entry(commit, &self.file)? {
-            // A store that has only a name does not know what a lone file is called.
-            None if self.path.is_none() => {
-                self.repo.files(self.repo.commit(commit)?.tree, 1)?.and_then(|mut only| only.pop())
-            }
-            file => file,
-        };
-        file.map(|file| self.repo.text(file.blob)).transpose()?.ok_or_else(|| {
-            Error::usage(format!("commit {commit} holds no {}", self.file)).hint("name a proposal, a run or `best`")
-        })
     }
 
     /// A JSON file with its format's version.

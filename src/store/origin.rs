@@ -1,7 +1,5 @@
 //! Where a run starts, when the person's copy has moved too.
 
-use std::path::Path;
-
 use super::{Blend, Copy, Store};
 use crate::error::Result;
 use crate::git::Id;
@@ -15,8 +13,21 @@ pub struct Origin {
 
 impl Store {
     /// Writes the commits that a run starts from, and moves no ref. `from` is `best` if it is None.
-    pub fn origin(&self, copy: &Copy, task_file: &Path, from: Option<Id>, now: jiff::Timestamp) -> Result<Origin> {
-        let own_tree = self.snapshot(copy, task_file)?;
+    pub fn origin(&self, copy: &Copy, from: Option<Id>, now: jiff::Timestamp) -> Result<Origin> {
+        let origin = self.merged_origin(copy, from, now)?;
+        let text = self.text(origin.start)?;
+        // In a commit of its own, so that each lesson can be taken out without the markers around it.
+        Ok(match self.shape.opened(&text) {
+            opened if opened == text => origin,
+            opened => {
+                let (tree, message) = (self.tree_with(origin.start, &opened)?, "Open a block for what is learned\n");
+                Origin { start: self.repo.write_commit(tree, &[origin.start], message, now)?, ..origin }
+            }
+        })
+    }
+
+    fn merged_origin(&self, copy: &Copy, from: Option<Id>, now: jiff::Timestamp) -> Result<Origin> {
+        let own_tree = self.snapshot(copy)?;
         let commit =
             |tree, parents: &[Id], subject: &str| self.repo.write_commit(tree, parents, &format!("{subject}\n"), now);
         let Some(best) = self.best()? else {
@@ -41,11 +52,11 @@ impl Store {
     }
 
     /// `best`, which starts at the person's own version if there is none yet.
-    pub fn begin_best(&self, copy: &Copy, task_file: &Path) -> Result<Id> {
+    pub fn begin_best(&self, copy: &Copy) -> Result<Id> {
         if let Some(best) = self.best()? {
             return Ok(best);
         }
-        let root = self.origin(copy, task_file, None, jiff::Timestamp::now())?.best;
+        let root = self.merged_origin(copy, None, jiff::Timestamp::now())?.best;
         self.advance(&self.best_ref(), None, root).map(|()| root)
     }
 }

@@ -10,9 +10,9 @@ use serde_json::json;
 use super::notes::Note;
 use super::run::{RUN_FILE, SPLITS_FILE, rollouts_file, round_file};
 use super::{Plan, RunRecord, Store, id};
-use crate::engine::{Conclusion, Fate, GateRule, History, Round, Step, Verdict, Version};
+use crate::engine::{Conclusion, Fate, GateRule, History, Method, Round, Step, Trace, Verdict, Version};
 use crate::error::Result;
-use crate::git::{File, Id, Worktree, blob_id};
+use crate::git::{File, Id, Worktree};
 use crate::skill::{Document, Edit};
 use crate::text::{count, json, one_line};
 
@@ -27,6 +27,7 @@ pub struct Recorder<'a> {
     /// Commits that the next record commit must keep alive.
     unanchored: Vec<Id>,
     kept: Vec<String>,
+    is_private: bool,
 }
 
 impl<'a> Recorder<'a> {
@@ -36,7 +37,15 @@ impl<'a> Recorder<'a> {
         let record = tip.map_or_else(|| Ok(plan.record.clone()), |tip| store.run_at(tip).map(|run| run.record))?;
         let worktree =
             store.lock_shared().and_then(|_lock| Worktree::add(&store.repo, &store.worktree_folder(), start))?;
-        let mut recorder = Self { store, record, tip, worktree, unanchored: Vec::new(), kept: Vec::new() };
+        let mut recorder = Self {
+            store,
+            record,
+            tip,
+            worktree,
+            unanchored: Vec::new(),
+            kept: Vec::new(),
+            is_private: plan.is_private,
+        };
         if tip.is_none() {
             recorder.unanchored = if best == start { vec![start] } else { vec![start, best] };
             let splits = store.record_file(SPLITS_FILE, &plan.split_record)?;
@@ -70,7 +79,9 @@ impl<'a> Recorder<'a> {
                 self.unanchored.push(promotion);
                 self.record.promotion = Some(promotion.to_string());
             }
-            self.record.unsealed = closing.rollouts.iter().any(|trace| trace.step == Step::Confirm);
+            // `evolve` confirms on prompts of its own.
+            self.record.unsealed =
+                self.record.splits[2] > 0 && closing.rollouts.iter().any(|it| it.step == Step::Confirm);
             (self.record.conclusion, self.record.spent) = (Some(conclusion), closing.spent);
             self.append(self.round_files(closing)?, &story)?;
         }
@@ -83,8 +94,20 @@ impl<'a> Recorder<'a> {
         Ok(self.record)
     }
 
+    fn prefix(&self) -> String {
+        if self.record.policy.method == Method::Evolve {
+            format!("evolve({}): ", self.store.name)
+        } else {
+            String::new()
+        }
+    }
+
     fn round_files(&self, round: &Round) -> Result<Vec<File>> {
-        let rollouts: String = round.rollouts.iter().map(|trace| json(trace) + "\n").collect();
+        if self.is_private {
+            super::save(&self.store.private_folder(&self.record.run).join(round_file(round.number)), &round.rollouts)?;
+        }
+        let line = |trace: &Trace| if self.is_private { json(&trace.withheld()) } else { json(trace) } + "\n";
+        let rollouts: String = round.rollouts.iter().map(line).collect();
         let rollouts = self.store.repo.write_file(&rollouts_file(round.number), rollouts.as_bytes())?;
         Ok(vec![self.store.record_file(&round_file(round.number), round)?, rollouts])
     }
@@ -140,14 +163,15 @@ impl<'a> Recorder<'a> {
         let fields = json!({
             "verdict": outcome, "evidence": evidence, "gate": policy.gate, "models": models, "suite": suite, "conditions": conditions,
         });
-        let objects = [commit, self.store.repo.commit(commit)?.tree, blob_id(self.store.text(commit)?.as_bytes())?];
+        let text = self.store.repo.write_file(&self.store.file, self.store.text(commit)?.as_bytes())?;
+        let objects = [commit, self.store.repo.commit(commit)?.tree, text.blob];
         Ok(objects.map(|object| Note::new(object, Some(run), fields.clone())).into())
     }
 }
 
 impl History for Recorder<'_> {
     fn propose(&mut self, parent: &Version, document: Document, number: usize, edit: &Edit) -> Result<Version> {
-        let story = format!("{}\n\n{}", edit.headline(70), one_line(&edit.rationale, 500));
+        let story = format!("{}{}\n\n{}", self.prefix(), edit.headline(70), one_line(&edit.rationale, 500));
         let message = format!("{}\n\n{RUN_TRAILER}: {}\n{EDIT_TRAILER}: {number}\n", story.trim_end(), self.record.run);
         self.commit(document, &[id(&parent.commit)?], &message)
     }
@@ -156,7 +180,10 @@ impl History for Recorder<'_> {
         let parents = [line].into_iter().chain(parts.iter().map(|(version, _)| *version));
         let parents = parents.map(|version| id(&version.commit)).collect::<Result<Vec<Id>>>()?;
         let edits: Vec<String> = parts.iter().map(|(_, edit)| edit.headline(100)).collect();
-        let subject = format!("Merge {} for the gate", count(parts.len(), "edit"));
+        let subject = match self.record.policy.method {
+            Method::Evolve => "Merge an edit that the judge chose".into(),
+            _ => format!("Merge {} for the gate", count(parts.len(), "edit")),
+        };
         self.commit(
             document,
             &parents,

@@ -6,7 +6,7 @@ use super::best::VERDICT_TRAILER;
 use super::blend::{changes, merge_around};
 use super::{RunRecord, Store};
 use crate::error::{Error, Result};
-use crate::git::{File, Id, Mode};
+use crate::git::Id;
 
 /// Names the commit of the skill's own history that a commit of the person's brings.
 pub(super) const VERSION_TRAILER: &str = "Skillopt-Version";
@@ -70,11 +70,6 @@ impl Store {
         }))
     }
 
-    /// The skill in a commit of the person's.
-    pub fn text_on(&self, commit: Id) -> Result<Option<String>> {
-        self.path.as_ref().map_or(Ok(None), |path| self.repo.read(commit, path))
-    }
-
     /// The end of the message of a commit that brings `version` to a branch of the person's.
     pub fn trailers(version: Id, label: &str) -> String {
         format!("{VERSION_TRAILER}: {version}\n{VERDICT_TRAILER}: {label}\n")
@@ -82,13 +77,7 @@ impl Store {
 
     /// Makes a branch with one commit on the target, and returns its name and that commit.
     pub fn open_review(&self, target: &Target, path: &str, text: &str, message: &str) -> Result<(String, Id)> {
-        let mode = self.repo.entry(target.commit, path)?.map_or(Mode::Blob, |file| file.mode);
-        if !matches!(mode, Mode::Blob | Mode::BlobExecutable) {
-            return Err(Error::usage(format!("{path} is no regular file on the target branch"))
-                .hint("name another with --base"));
-        }
-        let file = File { mode, ..self.repo.write_file(path, text.as_bytes())? };
-        let tree = self.repo.write_tree(Some(self.repo.commit(target.commit)?.tree), &[file])?;
+        let tree = self.tree_with_at(target.commit, path, text)?;
         let trailer = target.branch.as_ref().map_or_else(String::new, |name| format!("{TARGET_TRAILER}: {name}\n"));
         let commit = self.repo.commit_as_person(tree, target.commit, &format!("{message}{trailer}"))?;
         let name = self.reviews_ref() + &RunRecord::new_id(jiff::Timestamp::now());
@@ -116,7 +105,7 @@ impl Store {
         let own = self.repo.latest_with(tip, VERSION_TRAILER)?.map(|own| self.repo.commit(own)).transpose()?;
         let target = own.as_ref().and_then(|own| own.trailer(TARGET_TRAILER)).map(str::to_owned);
         let mut review = Review { branch: branch.to_owned(), target, landed: false };
-        let (Some(path), Some(parent)) = (&self.path, own.as_ref().and_then(|own| own.parents.first())) else {
+        let Some(parent) = own.as_ref().and_then(|own| own.parents.first()) else {
             return Ok(review);
         };
         let (before, after) = (self.text_on(*parent)?.unwrap_or_default(), self.text_on(tip)?.unwrap_or_default());
@@ -126,7 +115,7 @@ impl Store {
             None => commits.push("HEAD".into()),
         }
         let edits = self.lineage(&self.reviewed_versions()?)?;
-        for text in self.repo.past_texts(&commits.iter().map(String::as_str).collect::<Vec<&str>>(), path)? {
+        for text in self.past_texts(&commits.iter().map(String::as_str).collect::<Vec<&str>>(), &after)? {
             review.landed |= merge_around(&before, &text, &after, &changes(&edits))?.as_ref() == Some(&text);
         }
         Ok(review)

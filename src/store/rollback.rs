@@ -101,11 +101,11 @@ impl Store {
 
     /// Makes `best` follow a branch that has gone back to an older version. Returns how many edits that reverts.
     pub fn follow_revert(&self, copy: &Copy) -> Result<usize> {
-        let (Some(best), Some(path), Some(head)) = (self.best()?, &self.path, self.repo.resolve("HEAD")?) else {
+        let (Some(best), Some(_), Some(head)) = (self.best()?, &self.path, self.repo.resolve("HEAD")?) else {
             return Ok(0);
         };
         let blend = self.merge(copy, best)?;
-        if !blend.is_reverted || self.repo.read(head, path)?.as_ref() != Some(&copy.text) {
+        if !blend.is_reverted || self.text_on(head)?.as_ref() != Some(&copy.text) {
             return Ok(0);
         }
         let Some(rollback) = self.roll_back_edits(best, &self.edits_beyond(blend.base, &copy.text)?)? else {

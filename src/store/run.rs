@@ -129,7 +129,14 @@ impl Store {
 
     pub fn rollouts(&self, run: &Run) -> Result<Vec<Trace>> {
         let mut traces = Vec::new();
-        for path in Self::entries(run).map(rollouts_file) {
+        for number in Self::entries(run) {
+            if let Some(whole) =
+                super::load::<Vec<Trace>>(&self.private_folder(&run.record.run).join(round_file(number)))?
+            {
+                traces.extend(whole);
+                continue;
+            }
+            let path = rollouts_file(number);
             for line in self.repo.read(run.tip, &path)?.unwrap_or_default().lines() {
                 traces.push(parse(line, &path)?);
             }

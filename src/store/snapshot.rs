@@ -1,44 +1,78 @@
 //! The person's own copy of a skill: reading it into a tree, and writing a text back to it.
 
+use std::collections::{BTreeMap, HashSet};
 use std::io::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use super::Store;
+use super::{Store, git_path};
 use crate::error::{AtPath, Error, Result};
-use crate::git::{File, Id, Mode};
+use crate::git::{File, Id, Mode, blob_id};
 use crate::redact::find_key;
-use crate::skill::Skill;
-use crate::text::{MIB, line_of};
+use crate::skill::{SKILL_FILE, Skill, bundle, is_beside_top_skill};
+use crate::text::{MIB, line_of, read_bytes};
+use crate::workspace::{Content, Files};
 
 /// Past these, the folder is a project that happens to have a skill at its top.
 pub(super) const MOST_FILES: usize = 1000;
 pub(super) const MOST_BYTES: u64 = 32 * MIB;
 
-/// The skill's file as git would store it.
+/// The skill's text files as git would store them.
 pub struct Copy<'a> {
     pub skill: &'a Skill,
     pub text: String,
-    /// Whether git turns its CRLF into LF.
-    is_converted: bool,
+    /// Every file beside the main one that is part of the skill.
+    pub others: Vec<String>,
+    /// The files whose CRLF git turns into LF.
+    converted: HashSet<String>,
 }
 
 impl Copy<'_> {
     /// A text with the line endings that the checkout uses.
     pub fn on_disk(&self, text: &str) -> String {
-        if self.is_converted { crlf(text) } else { text.to_owned() }
+        bundle::map(text, |path, text| if self.converted.contains(path) { crlf(text) } else { text.to_owned() })
+    }
+
+    /// Without the tasks, if they lie among the skill's files.
+    pub fn hiding(mut self, tasks: &Path) -> Self {
+        if let Some(place) = git_path(self.skill.folder(), tasks) {
+            self.text = bundle::without(&self.text, &place);
+            self.others.retain(|path| !bundle::is_within(path, &place));
+        }
+        self
+    }
+
+    /// The files that an agent gets as they are.
+    pub fn assets(&self) -> Files {
+        let texts = bundle::files(&self.text);
+        let asset = |path: &String| {
+            let from = beside(&self.skill.file, path);
+            let bytes = std::fs::read(&from).ok().filter(|_| !from.is_symlink())?;
+            let digest = blob_id(&bytes).ok().filter(|_| find_key(&String::from_utf8_lossy(&bytes)).is_none())?;
+            Some((path.clone(), Content::Copy { from, digest: digest.to_string() }))
+        };
+        self.others.iter().filter(|path| !texts.contains_key(path.as_str())).filter_map(asset).collect()
     }
 
     pub fn write(&self, text: &str) -> Result<()> {
-        replace(&self.skill.file, &self.on_disk(text))
+        rewrite(&self.skill.file, &self.on_disk(&self.text), &self.on_disk(text))
     }
 }
 
-/// Replaces a file in one step, keeping its permissions.
-pub(super) fn replace(path: &Path, text: &str) -> Result<()> {
-    let mut draft = tempfile::NamedTempFile::new_in(path.parent().expect("a file has a folder")).writing(path)?;
-    draft.write_all(text.as_bytes()).writing(path)?;
-    draft.as_file().set_permissions(std::fs::metadata(path).reading(path)?.permissions()).writing(path)?;
-    draft.persist(path).map(drop).map_err(|failure| failure.error).writing(path)
+/// Where a file of a bundle lies on disk.
+pub(super) fn beside(main: &Path, path: &str) -> PathBuf {
+    if path.is_empty() { main.to_owned() } else { main.with_file_name(path) }
+}
+
+/// Replaces those files of `old` that `new` changes, each in one step and with its permissions.
+pub(super) fn rewrite(main: &Path, old: &str, new: &str) -> Result<()> {
+    for (path, text) in bundle::changed(old, &bundle::updated(old, new)) {
+        let path = &beside(main, path);
+        let mut draft = tempfile::NamedTempFile::new_in(path.parent().expect("a file has a folder")).writing(path)?;
+        draft.write_all(text.as_bytes()).writing(path)?;
+        draft.as_file().set_permissions(std::fs::metadata(path).reading(path)?.permissions()).writing(path)?;
+        draft.persist(path).map_err(|failure| failure.error).writing(path)?;
+    }
+    Ok(())
 }
 
 fn crlf(text: &str) -> String {
@@ -47,42 +81,62 @@ fn crlf(text: &str) -> String {
 
 impl Store {
     pub fn copy<'a>(&self, skill: &'a Skill) -> Result<Copy<'a>> {
-        let (on_disk, plain) = (skill.document.text(), skill.document.text().replace("\r\n", "\n"));
-        let is_converted =
-            plain != on_disk && crlf(on_disk) == on_disk && self.repo.would_store(&skill.file, plain.as_bytes())?;
-        Ok(Copy { skill, text: if is_converted { plain } else { on_disk.to_owned() }, is_converted })
+        let (others, mut converted, mut texts) = (self.other_files(skill)?, HashSet::new(), BTreeMap::new());
+        let mut stored = |path: &str, on_disk: String| {
+            let (file, plain) = (beside(&skill.file, path), on_disk.replace("\r\n", "\n"));
+            if plain == on_disk || crlf(&on_disk) != on_disk || !self.repo.would_store(&file, plain.as_bytes())? {
+                return Ok::<_, Error>(on_disk);
+            }
+            converted.insert(path.to_owned());
+            Ok(plain)
+        };
+        for path in others.iter().filter(|path| bundle::may_join(path)) {
+            let file = beside(&skill.file, path);
+            if let Some(text) = read_bytes(&file, MIB).ok().and_then(|bytes| String::from_utf8(bytes).ok())
+                && !file.is_symlink()
+            {
+                texts.insert(path, stored(path, text)?);
+            }
+        }
+        let text = bundle::join(&stored("", skill.document.text().to_owned())?, &texts);
+        Ok(Copy { skill, text, others, converted })
     }
 
-    /// The skill's tree. It never holds `evals/`, the task file, hidden files or keys.
-    pub(super) fn snapshot(&self, copy: &Copy, task_file: &Path) -> Result<Id> {
-        let skill = copy.skill;
-        if let Some(at) = find_key(&copy.text) {
+    fn other_files(&self, skill: &Skill) -> Result<Vec<String>> {
+        let mut entries = std::fs::read_dir(skill.folder()).into_iter().flatten().flatten();
+        // Asking git takes a process, which most skills can do without.
+        if !skill.is_folder() || entries.all(|entry| entry.file_name() == SKILL_FILE || entry.file_name() == "evals") {
+            return Ok(Vec::new());
+        }
+        let (mut paths, is_top) = (self.repo.files_in(skill.folder())?, self.path.as_deref() == Some(SKILL_FILE));
+        paths.sort();
+        paths.dedup();
+        let size = |path: &String| beside(&skill.file, path).symlink_metadata().ok().map(|facts| facts.len());
+        paths.retain(|path| bundle::belongs(path) && (!is_top || is_beside_top_skill(path)) && size(path).is_some());
+        let is_project = paths.len() > MOST_FILES || paths.iter().filter_map(size).sum::<u64>() > MOST_BYTES;
+        Ok(if is_project { Vec::new() } else { paths })
+    }
+
+    /// The skill's tree. It never holds `evals/`, hidden files or keys.
+    pub(super) fn snapshot(&self, copy: &Copy) -> Result<Id> {
+        let (skill, texts) = (copy.skill, bundle::files(&copy.text));
+        if let Some(at) = find_key(texts[""]) {
             return Err(Error::usage("the skill seems to hold a secret key, which training would copy into git")
                 .at(format!("{}:{}", skill.file.display(), line_of(&copy.text, at)))
                 .hint("remove the key, or shorten it to a placeholder"));
         }
-        let mut files = vec![self.file_like(&skill.file, &self.file, copy.text.as_bytes())?];
-        let mut names = if skill.is_folder() { self.repo.files_in(skill.folder())? } else { Vec::new() };
-        names.dedup();
-        names.retain(|name| {
-            let is_hidden = name.split('/').any(|part| part.starts_with('.'));
-            !is_hidden && !name.starts_with("evals/") && *name != self.file && skill.folder().join(name) != task_file
-        });
-        let size = |name: &String| skill.folder().join(name).symlink_metadata().map_or(0, |facts| facts.len());
-        if names.len() > MOST_FILES || names.iter().map(size).sum::<u64>() > MOST_BYTES {
-            names.clear();
-        }
-        for name in names {
-            let path = skill.folder().join(&name);
-            if let Ok(target) = path.read_link() {
-                files.push(File {
-                    mode: Mode::Link,
-                    ..self.repo.write_file(&name, target.as_os_str().as_encoded_bytes())?
-                });
+        let mut files = vec![self.file_like(&skill.file, &self.file, texts[""].as_bytes())?];
+        for name in &copy.others {
+            let path = beside(&skill.file, name);
+            if let Some(text) = texts.get(name.as_str()) {
+                files.push(self.file_like(&path, name, text.as_bytes())?);
+            } else if let Ok(target) = path.read_link() {
+                let link = self.repo.write_file(name, target.as_os_str().as_encoded_bytes())?;
+                files.push(File { mode: Mode::Link, ..link });
             } else if path.is_file() {
                 let bytes = std::fs::read(&path).reading(&path)?;
                 if find_key(&String::from_utf8_lossy(&bytes)).is_none() {
-                    files.push(self.file_like(&path, &name, &bytes)?);
+                    files.push(self.file_like(&path, name, &bytes)?);
                 }
             }
         }
@@ -90,25 +144,17 @@ impl Store {
     }
 
     fn file_like(&self, path: &Path, name: &str, bytes: &[u8]) -> Result<File> {
-        let mode = if is_executable(&path.metadata().reading(path)?) { Mode::BlobExecutable } else { Mode::Blob };
+        let mode = if is_executable(path) { Mode::BlobExecutable } else { Mode::Blob };
         Ok(File { mode, ..self.repo.write_file(name, bytes)? })
-    }
-
-    /// The tree of a commit, with another text as the skill's file.
-    pub(super) fn tree_with(&self, commit: Id, text: &str) -> Result<Id> {
-        let is_executable = self.repo.entry(commit, &self.file)?.is_some_and(|file| file.mode == Mode::BlobExecutable);
-        let mode = if is_executable { Mode::BlobExecutable } else { Mode::Blob };
-        let file = File { mode, ..self.repo.write_file(&self.file, text.as_bytes())? };
-        self.repo.write_tree(Some(self.repo.commit(commit)?.tree), &[file])
     }
 }
 
 #[cfg(unix)]
-fn is_executable(facts: &std::fs::Metadata) -> bool {
-    std::os::unix::fs::MetadataExt::mode(facts) & 0o100 != 0
+fn is_executable(path: &Path) -> bool {
+    path.metadata().is_ok_and(|facts| std::os::unix::fs::MetadataExt::mode(&facts) & 0o100 != 0)
 }
 
 #[cfg(not(unix))]
-fn is_executable(_: &std::fs::Metadata) -> bool {
+fn is_executable(_: &Path) -> bool {
     false
 }

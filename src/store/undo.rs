@@ -1,16 +1,18 @@
 //! The undo log: a commit for each adopt, rollback, pin and reject, which stays in this clone.
 
-use std::path::PathBuf;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
 use super::blend::{changes, merge_around};
 use super::names::LOCAL;
 use super::review::VERSION_TRAILER;
-use super::snapshot::replace;
+use super::snapshot::{beside, rewrite};
 use super::{Act, Store, id};
 use crate::error::{Error, Result};
 use crate::git::{Id, Repo};
+use crate::skill::bundle;
 use crate::text::{MIB, not_utf8, read_bytes};
 
 const STEP_FILE: &str = "step.json";
@@ -40,6 +42,13 @@ pub struct Undone {
     pub is_uncommitted: bool,
     /// The commit that took `best` back.
     pub best: Option<Id>,
+}
+
+/// The files that a step wrote: as they are, and as they would be without it.
+struct Unwritten {
+    now: String,
+    text: String,
+    is_merged: bool,
 }
 
 impl Step {
@@ -86,9 +95,9 @@ impl Store {
         let file = step.file.as_ref().map(|file| Ok::<_, Error>((file, self.unwritten(entry, file)?))).transpose()?;
         let best = step.best.as_ref().map(|moved| self.unmoved(&step, moved)).transpose()?;
         let mut is_uncommitted = false;
-        if let Some((file, (text, _))) = &file {
-            is_uncommitted = self.uncommit(&step, file)?;
-            replace(file, text)?;
+        if let Some((file, Unwritten { now, text, .. })) = &file {
+            is_uncommitted = self.uncommit(&step, file, text)?;
+            rewrite(file, now, text)?;
         }
         if let Some((old, new)) = best {
             self.move_best(old, new)?;
@@ -99,24 +108,28 @@ impl Store {
         self.repo.delete_refs(step.pin.iter().map(|name| self.shelf("pins") + name))?;
         self.set_local("adopted", step.adopted.as_deref().map(id).transpose()?.filter(|it| self.repo.has(*it)))?;
         self.set_local("undo", self.repo.commit(entry)?.parents.first().copied())?;
-        let is_merged = file.is_some_and(|(_, (_, is_merged))| is_merged);
+        let is_merged = file.is_some_and(|(_, unwritten)| unwritten.is_merged);
         Ok(Undone { step, is_merged, is_uncommitted, best: best.map(|(_, new)| new) })
     }
 
-    /// The file's text without the step, and whether it has later changes.
-    fn unwritten(&self, entry: Id, file: &std::path::Path) -> Result<(String, bool)> {
+    fn unwritten(&self, entry: Id, file: &Path) -> Result<Unwritten> {
         let [before, after] = SIDES.map(|side| self.repo.read(entry, side).map(Option::unwrap_or_default));
         let (before, after) = (before?, after?);
-        let now = String::from_utf8(read_bytes(file, 2 * MIB)?).map_err(|_| not_utf8(file))?;
+        let mut on_disk = BTreeMap::new();
+        for (path, _) in bundle::changed(&before, &after) {
+            let file = beside(file, path);
+            on_disk.insert(path, String::from_utf8(read_bytes(&file, 2 * MIB)?).map_err(|_| not_utf8(&file))?);
+        }
+        let now = bundle::map(&after, |path, text| on_disk.remove(path).unwrap_or(text.to_owned()));
         if now == after || now == before {
-            return Ok((before, false));
+            return Ok(Unwritten { now, text: before, is_merged: false });
         }
         let text = merge_around(&after, &now, &before, &changes(&self.known_edits()?))?.ok_or_else(|| {
             Error::usage("your later changes clash with what would be taken back, so nothing was changed")
                 .at(file.display())
                 .hint(format!("`git show {entry}:before` prints the file as it was"))
         })?;
-        Ok((text, true))
+        Ok(Unwritten { now, text, is_merged: true })
     }
 
     /// `best`, and a commit after it with its earlier tree: it may have been shared, so it only moves forward.
@@ -133,7 +146,7 @@ impl Store {
     }
 
     /// Takes back the step's commit, if it is still HEAD of that checkout and no remote has it.
-    fn uncommit(&self, step: &Step, file: &std::path::Path) -> Result<bool> {
+    fn uncommit(&self, step: &Step, file: &Path, text: &str) -> Result<bool> {
         let (Some(parent), Some(folder)) = (step.head.as_deref().map(id).transpose()?, file.parent()) else {
             return Ok(false);
         };
@@ -142,9 +155,11 @@ impl Store {
         let (Some(path), Some(head)) = (path, repo.resolve("HEAD")?) else { return Ok(false) };
         let commit = repo.commit(head)?;
         let is_own = commit.parents == [parent] && commit.message.contains(VERSION_TRAILER);
-        if !is_own || repo.touched(&["-1", &head.to_string()])?.len() > 1 || repo.is_published(head)? {
+        let own: Vec<String> = bundle::files(text).into_keys().map(|own| bundle::place(&path, own)).collect();
+        let paths: Vec<String> = repo.touched(&["-1", &head.to_string()])?.into_iter().map(|it| it.path).collect();
+        if !is_own || !paths.iter().all(|path| own.contains(path)) || repo.is_published(head)? {
             return Ok(false);
         }
-        repo.uncommit_file(&path, head, parent).map(|()| true)
+        repo.uncommit_files(&paths, head, parent).map(|()| true)
     }
 }

@@ -1,11 +1,16 @@
 //! A check on an output: its argument, its meaning, and how it reads in plain words.
 
+use std::path::Path;
 use std::sync::LazyLock;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::model::ToolCall;
 use crate::text::phrase;
+
+/// What each agent calls its shell.
+const SHELLS: [&str; 5] = ["shell", "bash", "powershell", "command_execution", "run_shell_command"];
 
 static NUMBER: LazyLock<regex::Regex> = LazyLock::new(|| {
     regex::Regex::new(r"(?:(?:^|[^\w])([-−])[$€£]?)?((?:[0-9]{1,3}(?:,[0-9]{3})+\b|[0-9]+)(?:\.[0-9]+)?|\.[0-9]+)")
@@ -106,6 +111,13 @@ impl Check {
         })
     }
 
+    /// Whether a call really ran that is `NAME`, or `NAME(TEXT)` with that text in its input.
+    pub fn is_among(&self, calls: &[ToolCall]) -> bool {
+        let (name, part) = self.text().trim().trim_end_matches(')').split_once('(').unwrap_or((self.text().trim(), ""));
+        let kind = |name: &str| Some(name.to_lowercase()).filter(|name| !SHELLS.contains(&name.as_str()));
+        calls.iter().any(|call| call.ran && kind(&call.name) == kind(name) && call.input.contains(part))
+    }
+
     /// The requirement as the optimizer may read it: never a regex or a command line.
     pub fn requirement(&self) -> String {
         let arg = &self.arg;
@@ -139,6 +151,14 @@ impl super::Task {
         };
         Some(plain(self.expect.as_ref()?) == plain(output))
     }
+}
+
+/// A hash of the files in `evals` that a command names.
+pub fn scripts_digest(line: &str, evals: &Path) -> String {
+    let words = shlex::split(line).unwrap_or_default();
+    let named = words.iter().filter_map(|word| word.split_once("SKILLOPT_EVALS"));
+    let paths = named.map(|(_, rest)| rest.trim_start_matches(['}', '%', '/', '\\'])).filter(|path| !path.is_empty());
+    paths.flat_map(|path| super::fingerprint(&evals.join(path))).collect()
 }
 
 /// A Markdown heading that holds the title, or a line that the title opens in bold or with a colon.

@@ -2,11 +2,15 @@
 
 use serde_json::Value;
 
-use super::{Check, Op, Split, Task};
+use super::files::contained;
+use super::{Check, Op, Rubric, Split, Task};
 use crate::redact::redact;
 use crate::text::nearest;
+use crate::workspace::Content;
 
-const FIELDS: [&str; 11] =
+const MOST_TURNS: usize = 50;
+
+pub const FIELDS: [&str; 11] =
     ["id", "prompt", "expect", "checks", "rubric", "split", "must_pass", "tags", "sections", "files", "turns"];
 
 /// A row as read: `errors` each complete the sentence "task X has ...".
@@ -15,6 +19,8 @@ pub struct Reading {
     pub task: Task,
     pub errors: Vec<String>,
     pub unknown_fields: Vec<String>,
+    /// The `files` that are still to be found on disk.
+    pub paths: Vec<String>,
 }
 
 /// "Must Pass" and "must-pass" are both `must_pass`.
@@ -53,18 +59,34 @@ impl Reading {
             "id" => self.task.id = redact(text()?.trim()),
             "prompt" => self.task.prompt = redact(&text()?),
             "expect" => self.task.expect = filled()?,
-            "rubric" => self.task.rubric = filled()?,
+            "rubric" => self.task.rubric = Rubric::read(&value)?,
             "split" => self.task.split = split(&text()?)?,
-            "must_pass" => self.task.must_pass = flag(&text()?)?,
+            "must_pass" => self.task.must_pass = flag(name, &text()?)?,
             "tags" => self.task.tags = list(name, &value)?,
             "sections" => self.task.sections = list(name, &value)?,
-            "files" | "turns" => self.task.needs_agent |= !matches!(&*value.to_string(), "[]" | "{}" | "\"\""),
+            "files" => self.set_files(&value)?,
+            "turns" => self.task.turns = turns(&value)?,
             "checks" => self.set_checks(value)?,
             _ => match nearest(name, FIELDS).filter(|near| strsim::damerau_levenshtein(name, near) <= 2) {
                 // A mistyped `must_pass` or `split` would otherwise be lost in silence.
                 Some(near) => return Err(format!("an unknown field `{name}`; did you mean `{near}`?")),
                 None => self.unknown_fields.push(name.to_owned()),
             },
+        }
+        Ok(())
+    }
+
+    /// A list of paths, or a table from a path to its text.
+    fn set_files(&mut self, value: &Value) -> Result<(), String> {
+        let written =
+            value.as_str().filter(|text| text.trim_start().starts_with('{')).map(serde_json::from_str::<Value>);
+        let written = written.transpose().map_err(|cause| format!("`files` that are not JSON: {cause}"))?;
+        let Some(texts) = written.as_ref().unwrap_or(value).as_object() else {
+            return list("files", value).map(|paths| self.paths = paths);
+        };
+        for (path, text) in texts {
+            let text = scalar(text).ok_or_else(|| format!("the file \"{path}\", whose content is not text"))?;
+            self.task.files.insert(contained(path)?, Content::Text(redact(&text)));
         }
         Ok(())
     }
@@ -80,10 +102,7 @@ impl Reading {
         let items = if let Value::Array(items) = value { items } else { vec![value] };
         for item in items {
             match check(item) {
-                Ok(check) => {
-                    self.task.needs_agent |= check.op == Op::ToolCalled;
-                    self.task.checks.push(check);
-                }
+                Ok(check) => self.task.checks.push(check),
                 Err(error) => self.errors.push(error),
             }
         }
@@ -108,6 +127,17 @@ fn check(item: Value) -> Result<Check, String> {
     Ok(check)
 }
 
+fn turns(value: &Value) -> Result<Vec<String>, String> {
+    let turns = match scalar(value) {
+        Some(text) if !text.trim_start().starts_with('[') => text.lines().map(str::to_owned).collect(),
+        _ => list("turns", value)?,
+    };
+    match turns.len() {
+        ..=MOST_TURNS => Ok(turns.iter().filter(|it| !it.trim().is_empty()).map(|it| redact(it)).collect()),
+        _ => Err(format!("over {MOST_TURNS} `turns`")),
+    }
+}
+
 fn split(text: &str) -> Result<Option<Split>, String> {
     match &*text.trim().to_lowercase() {
         "" => Ok(None),
@@ -118,11 +148,11 @@ fn split(text: &str) -> Result<Option<Split>, String> {
     }
 }
 
-fn flag(text: &str) -> Result<bool, String> {
+pub fn flag(name: &str, text: &str) -> Result<bool, String> {
     match &*text.trim().to_lowercase() {
-        "true" | "yes" | "y" | "x" | "1" => Ok(true),
-        "false" | "no" | "n" | "0" | "" => Ok(false),
-        _ => Err(format!("a `must_pass` of \"{text}\", which is not true or false")),
+        "true" | "yes" | "y" | "x" | "1" | "pass" | "good" => Ok(true),
+        "false" | "no" | "n" | "0" | "" | "fail" | "bad" => Ok(false),
+        _ => Err(format!("a `{name}` of \"{text}\", which is not true or false")),
     }
 }
 

@@ -6,8 +6,9 @@ use std::path::Path;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{Check, Split, Task, fields, rows};
-use crate::error::Result;
+use super::files::Sources;
+use super::{Check, Split, Task, articles, fields, rows};
+use crate::error::{Error, Result};
 use crate::skill::Severity;
 use crate::text::{MIB, read_text};
 
@@ -39,17 +40,27 @@ pub struct TaskFile {
     id_lines: HashMap<String, usize>,
     prompts: HashMap<String, (usize, Option<Split>)>,
     unknown_fields: HashSet<String>,
+    sources: Sources,
 }
 
 impl TaskFile {
+    /// The tasks of a file, or of a folder of articles, which are then counted as its lines.
     pub fn read(path: &Path) -> Result<Self> {
-        let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
-        Ok(Self::parse(&read_text(path, LARGEST_FILE)?, &extension))
+        let rows = match path.is_dir() {
+            true => articles::read(path)?.into_iter().enumerate().map(|(at, row)| Ok((at + 1, row))).collect(),
+            false => rows::read(&read_text(path, LARGEST_FILE)?, &extension(path)),
+        };
+        Ok(Self::of_rows(rows, Sources::of(path)))
     }
 
+    #[cfg(test)]
     pub(super) fn parse(text: &str, extension: &str) -> Self {
-        let mut file = Self::default();
-        for row in rows::read(text, extension) {
+        Self::of_rows(rows::read(text, extension), Sources::default())
+    }
+
+    fn of_rows(rows: Vec<rows::Row>, sources: Sources) -> Self {
+        let mut file = Self { sources, ..Self::default() };
+        for row in rows {
             match row {
                 Ok((line, Value::Object(row))) => file.add(line, fields::read(row)),
                 Ok((line, _)) => file.problems.push(Problem::error(line, "a task is an object with a `prompt`")),
@@ -71,7 +82,8 @@ impl TaskFile {
     }
 
     fn add(&mut self, line: usize, reading: fields::Reading) {
-        let fields::Reading { mut task, mut errors, unknown_fields } = reading;
+        let fields::Reading { mut task, mut errors, unknown_fields, paths } = reading;
+        errors.extend(paths.iter().filter_map(|path| self.sources.add(path, &mut task.files).err()));
         let key = task.key();
         let label = if task.id.is_empty() { "a task".into() } else { format!("task \"{}\"", task.id) };
         if task.id.is_empty() {
@@ -106,9 +118,6 @@ impl TaskFile {
         if !task.can_be_scored() {
             let message = format!("{label} has no `expect`, `checks` or `rubric`, so it is left out");
             self.problems.push(Problem::warning(line, message));
-        } else if task.needs_agent {
-            let message = format!("{label} needs an agent (`files`, `turns`, `tool_called`), so it is left out");
-            self.problems.push(Problem::warning(line, message));
         }
         self.tasks.push(task);
     }
@@ -117,10 +126,36 @@ impl TaskFile {
         self.problems.iter().filter(|problem| problem.severity == Severity::Error)
     }
 
-    /// The tasks on which a chat model can be scored.
     pub fn into_usable(self) -> Vec<Task> {
-        self.tasks.into_iter().filter(|task| task.can_be_scored() && !task.needs_agent).collect()
+        self.tasks.into_iter().filter(Task::can_be_scored).collect()
     }
+}
+
+fn extension(path: &Path) -> String {
+    path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
+}
+
+/// Outputs that a person has passed or failed: rows of a task's fields, with an `output` and a `label`.
+pub fn read_labels(path: &Path) -> Result<Vec<(Task, String, bool)>> {
+    let read = |row: rows::Row| {
+        let (line, row) = row?;
+        let fields = row.as_object().into_iter().flatten().map(|(key, value)| (fields::field_name(key), value.clone()));
+        let (mut row, fault) =
+            (fields.collect::<serde_json::Map<_, _>>(), |it| Problem::error(line, format!("this row has {it}")));
+        let mut take = |name: &str| {
+            row.remove(name).as_ref().and_then(fields::scalar).ok_or_else(|| fault(format!("no `{name}`")))
+        };
+        let (output, label) = (take("output")?, fields::flag("label", &take("label")?).map_err(fault)?);
+        match fields::read(row) {
+            reading if reading.errors.is_empty() => Ok((reading.task, crate::redact::redact(&output), label)),
+            mut reading => Err(fault(reading.errors.remove(0))),
+        }
+    };
+    let rows = rows::read(&read_text(path, LARGEST_FILE)?, &extension(path)).into_iter().map(read);
+    rows.collect::<Result<_, Problem>>().map_err(|problem| {
+        let hint = "give each row a `prompt`, an `output`, and a `label` of pass or fail";
+        Error::usage(problem.message).at(format!("{}:{}", path.display(), problem.line)).hint(hint)
+    })
 }
 
 #[cfg(test)]

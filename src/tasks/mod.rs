@@ -1,18 +1,24 @@
 //! Tasks: what one is, how files of them are read, and how they are split.
 
+mod articles;
 mod check;
 mod fields;
+mod files;
 mod load;
 mod rows;
+mod rubric;
 mod split;
 
 use serde::{Deserialize, Serialize};
 
-pub use check::{Check, Op};
-pub use load::{Problem, TaskFile};
+pub use check::{Check, Op, scripts_digest};
+pub use files::fingerprint;
+pub use load::{Problem, TaskFile, read_labels};
+pub use rubric::Rubric;
 pub use split::{Split, SplitRecord, Splits};
 
 use crate::text::digest;
+use crate::workspace::{Content, Files};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -21,14 +27,16 @@ pub struct Task {
     pub prompt: String,
     pub expect: Option<String>,
     pub checks: Vec<Check>,
-    pub rubric: Option<String>,
+    pub rubric: Option<Rubric>,
     pub split: Option<Split>,
     pub must_pass: bool,
     pub tags: Vec<String>,
     /// The skill's sections that it exercises. None named means all.
     pub sections: Vec<String>,
-    /// Whether it has `files` or `turns`, or checks a tool call.
-    pub needs_agent: bool,
+    /// What the workspace starts with.
+    pub files: Files,
+    /// Follow-up messages. The reply to the last is the one that is scored.
+    pub turns: Vec<String>,
 }
 
 impl Task {
@@ -39,7 +47,23 @@ impl Task {
     /// Names the question asked, whatever its id, place or checks.
     pub fn key(&self) -> String {
         let words: Vec<&str> = self.prompt.split_whitespace().collect();
-        digest(&words.join(" ").to_lowercase())[..12].to_owned()
+        let question = words.join(" ").to_lowercase();
+        let asked = if self.needs_program() { digest(&(question, self.setting())) } else { digest(&question) };
+        asked[..12].to_owned()
+    }
+
+    fn setting(&self) -> (Vec<(&String, &str)>, &[String]) {
+        (self.files.iter().map(|(path, content)| (path, Content::identity(content))).collect(), &self.turns)
+    }
+
+    /// Whether a chat model, which has no workspace, cannot do it.
+    pub fn needs_program(&self) -> bool {
+        !self.files.is_empty() || !self.turns.is_empty()
+    }
+
+    /// Whether only a program that reports its tool calls can be scored on it.
+    pub fn needs_agent(&self) -> bool {
+        self.checks.iter().any(|check| check.op == Op::ToolCalled)
     }
 
     /// The texts that a right answer must hold.
@@ -56,7 +80,10 @@ impl Task {
 
 /// Names a suite by its content, in any order.
 pub fn suite_digest(tasks: &[Task]) -> String {
-    let content = |task: &Task| digest(&(&task.prompt, &task.expect, &task.checks, &task.rubric));
+    let content = |task: &Task| {
+        let setting = if task.needs_program() { digest(&task.setting()) } else { String::new() };
+        digest(&(&task.prompt, &task.expect, &task.checks, &task.rubric)) + &setting
+    };
     let mut digests: Vec<String> = tasks.iter().map(content).collect();
     digests.sort();
     digest(&digests)

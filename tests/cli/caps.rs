@@ -89,8 +89,11 @@ fn retries_and_judges_count_and_partial_data_gives_no_score() {
         _ if call.is_rollout() => right(call),
         _ => Response::text(call, json!({"reason": "Fine.", "score": 9})),
     });
-    let stopped = sandbox.skillopt("eval --max-calls 7 --jobs 1 --json").fails(3, "--max-calls was reached").json();
+    let stopped = sandbox
+        .skillopt("eval --judge-samples 1 --max-calls 7 --jobs 1 --json")
+        .fails(3, "--max-calls was reached")
+        .json();
     assert_eq!((&stopped["candidate"], server.count()), (&json!(null), 7));
     // Each task takes a reply and a verdict on both sides. Six of those are paid for.
-    assert_eq!(sandbox.json("eval")["calls"], 5 * 4 - 6);
+    assert_eq!(sandbox.json("eval --judge-samples 1")["calls"], 5 * 4 - 6);
 }

@@ -5,19 +5,25 @@
 mod support;
 
 mod adopting;
+#[cfg(unix)]
+mod agents;
 mod batches;
 mod caps;
 mod comparing;
 mod deciding;
 mod endpoints;
+mod evolving;
 mod forgetting;
 mod formats;
 mod guarding;
 mod inputs;
+mod judging;
 mod layouts;
 mod measuring;
+mod parts;
 mod providers;
 mod reading;
+mod real_agents;
 mod recovery;
 mod reviewing;
 mod scripted;

@@ -1,5 +1,6 @@
 //! What the tests and the benchmark share: a scratch repository, a loopback server and a simulated world.
 
+pub mod agent_api;
 mod sandbox;
 mod server;
 mod world;

@@ -133,7 +133,7 @@ fn converse(stream: impl Read + Write, handler: &Handler, calls: &Mutex<Vec<Call
         while !head.ends_with(b"\r\n\r\n") {
             stream.read_until(b'\n', &mut head).ok().filter(|read| *read > 0)?;
         }
-        let mut fields = [httparse::EMPTY_HEADER; 32];
+        let mut fields = [httparse::EMPTY_HEADER; 64];
         let mut request = httparse::Request::new(&mut fields);
         request.parse(&head).ok()?;
         let field = |it: &httparse::Header| (it.name.to_lowercase(), String::from_utf8_lossy(it.value).into_owned());
@@ -148,7 +148,8 @@ fn converse(stream: impl Read + Write, handler: &Handler, calls: &Mutex<Vec<Call
             call
         };
         let Response { status, headers, body } = handler(&call);
-        let body = body.to_string();
+        let body =
+            body.as_str().filter(|_| headers.contains("event-stream")).map_or_else(|| body.to_string(), Into::into);
         let reply = format!("HTTP/1.1 {status} -\r\ncontent-length: {}\r\n{headers}\r\n{body}", body.len());
         stream.get_mut().write_all(reply.as_bytes()).and_then(|()| stream.get_mut().flush()).ok()?;
     }

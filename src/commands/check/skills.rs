@@ -8,10 +8,10 @@ use super::Finding;
 use super::pushed::Span;
 use crate::config::{Config, Guarding};
 use crate::error::Result;
-use crate::git::{Id, Mode, Repo, Touch};
+use crate::git::{Id, Repo, Touch};
 use crate::redact::find_key;
 use crate::report::figures::short;
-use crate::skill::{self, Document, Fault, INSTRUCTION_FILES, SKILL_FILE, Severity, Skill};
+use crate::skill::{self, Document, Fault, INSTRUCTION_FILES, SKILL_FILE, Severity, Skill, bundle};
 use crate::store::{Store, names};
 use crate::text::{MIB, line_of, quoted};
 
@@ -45,25 +45,24 @@ impl Inspection<'_> {
             }
             changed.insert(touch.path.as_str(), (owner, touch.before));
         }
+        let mut earlier: BTreeMap<&str, BTreeMap<&str, Option<Id>>> = BTreeMap::new();
         for (path, (owner, before)) in &changed {
-            let file = self
-                .repo
-                .entry(self.span.tip, path)?
-                .filter(|file| matches!(file.mode, Mode::Blob | Mode::BlobExecutable));
+            let file = self.repo.entry(self.span.tip, path)?.filter(|file| file.mode.is_file());
             let Some(blob) = file.map(|file| file.blob).filter(|blob| Some(*blob) != *before) else { continue };
             match (path == owner, self.repo.size(blob)? > MIB) {
-                (true, true) => findings.push(error(
-                    "size",
-                    (*path).into(),
-                    "it is over the limit of 1 MiB",
-                    "move detail to other files",
-                )),
-                (true, false) => findings.extend(self.skill(path, *before, blob)?),
-                (false, true) => {}
-                (false, false) => {
-                    findings.extend(skill::conflict(&self.repo.text(blob)?).map(|fault| finding(path, fault)))
+                (true, true) => {
+                    let message = "it is over the limit of 1 MiB";
+                    findings.push(error("size", (*path).into(), message, "move detail to other files"));
+                    continue;
                 }
+                (false, true) => continue,
+                (true, false) => findings.extend(self.validity(path, *before, blob)?),
+                (false, false) => findings.extend(skill::conflict(&self.repo.text(blob)?).map(|it| finding(path, it))),
             }
+            earlier.entry(owner).or_default().insert(path, *before);
+        }
+        for (main, earlier) in earlier {
+            findings.extend(self.standing(main, &earlier)?);
         }
         Ok(changed.into_values().map(|(owner, _)| owner).collect())
     }
@@ -117,18 +116,22 @@ impl Inspection<'_> {
         Ok(None)
     }
 
-    fn skill(&self, path: &str, before: Option<Id>, blob: Id) -> Result<Vec<Finding>> {
-        let (text, before) = (self.repo.text(blob)?, before.map(|blob| self.repo.text(blob)).transpose()?);
+    fn open(&self, path: &str, text: &str) -> (Store, Skill) {
         let file = self.repo.root.as_deref().unwrap_or(Path::new("")).join(path);
-        let skill = Skill { file, document: Document::new(text.clone()), warnings: Vec::new() };
-        let store = Store::new(self.repo.clone(), &skill);
+        let skill = Skill { file, document: Document::new(text.to_owned()), warnings: Vec::new() };
+        (Store { path: Some(path.to_owned()), ..Store::new(self.repo.clone(), &skill) }, skill)
+    }
+
+    fn validity(&self, path: &str, before: Option<Id>, blob: Id) -> Result<Vec<Finding>> {
+        let (text, before) = (self.repo.text(blob)?, before.map(|blob| self.repo.text(blob)).transpose()?);
+        let (store, skill) = self.open(path, &text);
         // The folder of a clone can be called anything.
         let folder = if path == SKILL_FILE { store.name.clone() } else { skill.folder_name() };
         let lint = |document: &Document| skill::lint(document, &folder, &store.file);
-        let old_faults = before.clone().map(|text| lint(&Document::new(text))).unwrap_or_default();
+        let old_faults = before.map(|text| lint(&Document::new(text))).unwrap_or_default();
 
         let mut findings = Vec::new();
-        if text.contains('\0') || crate::git::blob_id(text.as_bytes())? != blob {
+        if !bundle::is_text(&text) || crate::git::blob_id(text.as_bytes())? != blob {
             return Ok(vec![error("encoding", path.into(), "it is not UTF-8 text", "save it as UTF-8")]);
         }
         for fault in lint(&skill.document).into_iter().filter(|fault| fault.rule != "secret") {
@@ -141,12 +144,26 @@ impl Inspection<'_> {
                 (_, false) => findings.push(finding(path, fault)),
             }
         }
+        Ok(findings)
+    }
+
+    /// What people and measurements have said of a skill's new text. `earlier` is what its changed files were.
+    fn standing(&self, path: &str, earlier: &BTreeMap<&str, Option<Id>>) -> Result<Vec<Finding>> {
+        let Some(main) = self.repo.read(self.span.tip, path)? else { return Ok(Vec::new()) };
+        let ((store, skill), mut findings) = (self.open(path, &main), Vec::new());
+        let (text, mut old_texts) = (store.text_on(self.span.tip)?.unwrap_or(main), HashMap::new());
+        for (file, blob) in earlier {
+            old_texts.insert(*file, blob.map_or(Ok(String::new()), |blob| self.repo.text(blob))?);
+        }
+        let before = bundle::map(&text, |own, now| old_texts.remove(&*bundle::place(path, own)).unwrap_or(now.into()));
+        let before = Some(before).filter(|_| earlier.get(path) != Some(&None));
         let argument = quoted(if skill.is_folder() && path != SKILL_FILE { &store.name } else { path });
         for veto in store.vetoes()?.iter().filter(|veto| veto.edit.change.shows_in(&text)) {
             let (change, commit) = (&veto.edit.change, veto.edit.commit.to_string());
             let is_new = before.as_ref().map_or(change.adds_text(), |before| !change.shows_in(before));
-            let line =
-                text.lines().position(|line| change.wrote(line)).map_or_else(String::new, |at| format!(":{}", at + 1));
+            let place = bundle::files(&text).into_iter().find_map(|(own, text)| {
+                Some(format!("{}:{}", bundle::place(path, own), text.lines().position(|line| change.wrote(line))? + 1))
+            });
             let message = format!("the edit \"{}\" was {}", change.headline(80), veto.describe());
             let hint = format!(
                 "take it out, or restore it with `git skillopt reject {argument} --lift --edit {}`",
@@ -155,11 +172,11 @@ impl Inspection<'_> {
             let severity = if is_new { Severity::Error } else { Severity::Warning };
             findings.extend(
                 (is_new || change.adds_text())
-                    .then(|| Finding { severity, ..error("rejected", format!("{path}{line}"), message, hint) }),
+                    .then(|| Finding { severity, ..error("rejected", place.unwrap_or(path.into()), message, hint) }),
             );
         }
         // A change to the front matter alone does not change what a task measures.
-        if before.is_none_or(|before| Document::new(before).body() != skill.document.body()) {
+        if before.is_none_or(|before| Document::new(before).parts() != Document::new(text.clone()).parts()) {
             findings.extend(self.evidence(&store, path, &text, &argument)?);
         }
         Ok(findings)

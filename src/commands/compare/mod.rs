@@ -6,18 +6,15 @@ use serde_json::{Value, json};
 
 use super::base::Base;
 use super::context::Context;
-use super::models::{self, Connection, Specs};
+use super::models::{self, Rig};
 use crate::config::{Config, Measuring, Training};
 use crate::error::Result;
-use crate::eval::{Caps, Contrast, Difference, Journal, Role, Spend};
+use crate::eval::{Contrast, Difference, Journal, Spend};
 use crate::report::contrast::Report;
 use crate::report::{self, Format, figures, markdown};
-use crate::tasks::{Task, suite_digest};
+use crate::tasks::suite_digest;
 use crate::text::count;
 use pairs::Pair;
-
-/// The share of a cap that is planned for. The rest is for retries, and for a second look at `must_pass` tasks.
-const PLANNED: f64 = 0.9;
 
 /// Measure your own edit: no skill, the old text and the new, on the same tasks
 ///
@@ -42,9 +39,6 @@ pub struct Args {
     /// How to print the result
     #[arg(long, value_enum, default_value_t, help_heading = "Output")]
     format: Format,
-    /// Use the repository's commands and endpoints this once, without `git skillopt trust`
-    #[arg(long)]
-    trust: bool,
     #[command(flatten)]
     measuring: Measuring,
 }
@@ -141,26 +135,22 @@ impl Args {
         if self.skip_without_key && config.models(false, false).is_none() {
             return skipped("as no model is named");
         }
-        let (task_file, mut tasks) = context.tasks(subject, &config)?;
-        let (specs, policy) = (models::choose(&config, false, &tasks).await?, config.policy(false)?);
-        if let Some(variable) = specs.values().find_map(|spec| spec.missing_key()).filter(|_| self.skip_without_key) {
+        let (mut rig, mut tasks) = Rig::for_tasks(&config, false, context.tasks(subject, &config)?).await?;
+        if let Some(variable) = rig.specs.values().find_map(|spec| spec.missing_key()).filter(|_| self.skip_without_key)
+        {
             return skipped(&format!("as {variable} is not set"));
         }
-        let evals = task_file.parent().expect("a file has a folder");
-        if !self.trust {
-            models::ensure_trusted(subject, &config, &specs, tasks.iter(), evals)?;
-        }
-        let (caps, suite) = (config.caps(&specs)?.share(*spent, left), suite_digest(&tasks));
-        fit(&mut tasks, &specs, caps, policy.repeats, policy.seed);
+        rig.ensure_trusted(subject, &config, &tasks)?;
+        let (policy, suite) = (config.policy(false)?, suite_digest(&tasks));
+        rig.caps = rig.caps.share(*spent, left);
+        rig.fit(&mut tasks, 3 * policy.repeats, policy.seed);
 
-        let (pace, reply_limit, journal) = (config.pace(&specs, None)?, config.reply_limit()?, Journal::default());
-        let (evaluator, progress) =
-            Connection { store, specs: &specs, caps, pace, reply_limit, evals, journal }.open()?;
+        let (evaluator, progress) = rig.open(subject, Journal::default())?;
         progress.doing(format!("{}: running {} three ways", store.name, count(tasks.len(), "task")));
-        let new = Some(&pair.new).filter(|new| self.changed.is_none() || new.body() != pair.old.body());
+        let is_alike = pairs::are_alike(&pair.old, &pair.new);
+        let new = Some(&pair.new).filter(|_| self.changed.is_none() || !is_alike);
         if new.is_none() {
-            progress
-                .say(&format!("{}: the text that a chat model reads is the same, so old and new are too", store.name));
+            progress.say(&format!("{}: the text that a task reads is the same, so old and new are too", store.name));
         }
         let contrast = Contrast::take(&evaluator, (&pair.old, new), &tasks, policy.repeats, policy.metric).await;
         progress.finish();
@@ -169,29 +159,13 @@ impl Args {
         let contrast = contrast.map_err(models::unfinished)?;
         models::warn_of_mix(&evaluator);
 
-        let (model, names) = (&specs[&Role::Target].label, pair.names.each_ref().map(String::as_str));
+        let (model, names) = (&rig.target().label, pair.names.each_ref().map(String::as_str));
         let report = Report { skill: &store.name, model, names, contrast: &contrast, bill: figures::bill(&own) };
         let json = report.json();
-        if pair.new.body() != pair.old.body() {
+        if !is_alike {
             let verdict = json!({"verdict": json["outcome"], "comparison": json["comparison"], "p_value": json["p_value"], "model": model, "suite": suite});
             store.note_on_text(pair.new.text(), verdict)?;
         }
         Ok(Entry { json, text: report.text(), markdown: report.markdown() })
-    }
-}
-
-/// Draws as many tasks as the cap on calls has room for, `must_pass` ones first.
-fn fit(tasks: &mut Vec<Task>, specs: &Specs, caps: Caps, repeats: usize, seed: u64) {
-    let calls_a_task = 3 * repeats * (1 + usize::from(specs.contains_key(&Role::Judge)));
-    if tasks.len() * calls_a_task > caps.calls as usize {
-        let room = ((PLANNED * caps.calls as f64) as usize / calls_a_task).max(1);
-        report::warn(&format!(
-            "the cap has room for {room} of {} tasks; --max-calls {} would run them all",
-            tasks.len(),
-            tasks.len() * calls_a_task
-        ));
-        fastrand::Rng::with_seed(seed).shuffle(tasks);
-        tasks.sort_by_key(|task| !task.must_pass);
-        tasks.truncate(room);
     }
 }

@@ -13,12 +13,17 @@ pub struct Pair {
     pub names: [String; 2],
 }
 
+/// Whether two texts differ at most in their front matter and line endings, which no task measures.
+pub fn are_alike(old: &Document, new: &Document) -> bool {
+    old.parts() == new.parts()
+}
+
 impl Pair {
     pub fn named(subject: Subject, old: Option<&str>, new: Option<&str>) -> Result<Self> {
         let names = [old.unwrap_or("HEAD"), new.unwrap_or("copy")];
         let [before, after] = names.map(|typed| revision::document(&subject, typed));
         let (before, after) = (before?, after?);
-        if new.is_none() && before.body() == after.body() {
+        if new.is_none() && are_alike(&before, &after) {
             let (skill, name) = (&subject.argument, names[0]);
             return Err(Error::usage(format!("your copy has the same text as {name}, so there is nothing to compare"))
                 .hint(format!("name two versions, as in `git skillopt compare {skill} HEAD~1 HEAD`")));
@@ -50,7 +55,7 @@ impl Pair {
                 continue;
             };
             if !pairs.iter().any(|pair| pair.subject.skill.file == subject.skill.file) {
-                let old = Document::new(subject.store.text_on(parted)?.unwrap_or_default());
+                let old = subject.store.document(subject.store.text_on(parted)?.unwrap_or_default());
                 let new = revision::document(&subject, "copy")?;
                 pairs.push(Self { subject, old, new, names: [one_line(base, 24), "copy".into()] });
             }

@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::super::context::{Context, Subject};
-use super::{Args, Ended};
+use super::super::train::{Ended, Flags, Order};
+use super::Args;
 use crate::config::{Config, Measuring, Training};
 use crate::error::{AtPath, Error, Kind, Result};
 use crate::eval::{Caps, Spend};
@@ -90,17 +91,16 @@ impl Batch {
 
 pub async fn run(context: &Context, args: Args) -> Result<ExitCode> {
     let file = Store::local_folder(context.repository()?).join("batch.json");
-    let unfinished: Option<Batch> = if args.resume { store::load(&file)? } else { None };
-    if args.resume && unfinished.is_none() {
+    let unfinished: Option<Batch> = if args.flags.resume { store::load(&file)? } else { None };
+    if args.flags.resume && unfinished.is_none() {
         return Err(Error::usage("there is no unfinished `run --all` to resume").hint("leave out --resume"));
     }
     let mut batch = unfinished.map_or_else(|| Batch::new(context, &args), Ok)?;
     let (mut spent, mut results, mut texts, mut code) = (Spend::default(), Vec::<Value>::new(), Vec::new(), 0);
     for (at, skill) in batch.skills.clone().iter().enumerate() {
         let (subject, ceiling) = (context.subject(Some(skill))?, batch.caps.share(spent, batch.skills.len() - at));
-        let (measuring, training) = (batch.measuring.clone(), batch.training.clone());
-        let mut one =
-            Args { measuring, training, ceiling: Some(ceiling), resume: false, skill: None, from: None, ..args };
+        let (measuring, training) =
+            (Measuring { trust: args.measuring.trust, ..batch.measuring.clone() }, batch.training.clone());
         let begun = batch.runs.get(at).cloned().flatten();
         let finished = begun
             .as_ref()
@@ -108,8 +108,8 @@ pub async fn run(context: &Context, args: Args) -> Result<ExitCode> {
             .transpose()?
             .flatten()
             .filter(|run| run.record.conclusion.is_some());
-        one.resume = begun.is_some() && subject.store.plan()?.map(|plan| plan.record.run) == begun;
-        let ended = match finished.filter(|_| !one.resume) {
+        let resume = begun.is_some() && subject.store.plan()?.map(|plan| plan.record.run) == begun;
+        let ended = match finished.filter(|_| !resume) {
             Some(run) => Ended::with_verdict(&subject, &run.record),
             None => {
                 let mut note_run = |run: &str| {
@@ -117,7 +117,13 @@ pub async fn run(context: &Context, args: Args) -> Result<ExitCode> {
                     batch.runs.push(Some(run.to_owned()));
                     store::save(&file, &batch)
                 };
-                one.train(context, &subject, &mut note_run).await
+                let order = Order::new(
+                    context,
+                    &subject,
+                    subject.config(&measuring, &training)?,
+                    Flags { resume, ..args.flags.clone() },
+                );
+                Order { ceiling: Some(ceiling), ..order }.train_and_tell(&mut note_run).await
             }
         };
         let Ended { fields, text, spent: own, error } =
@@ -134,7 +140,7 @@ pub async fn run(context: &Context, args: Args) -> Result<ExitCode> {
         }
         report::error(&error);
     }
-    if code <= Error::usage("").exit_code() && !args.dry_run && file.exists() {
+    if code <= Error::usage("").exit_code() && !args.flags.dry_run && file.exists() {
         std::fs::remove_file(&file).writing(&file)?;
     }
     if !batch.left_out.is_empty() {
@@ -145,13 +151,13 @@ pub async fn run(context: &Context, args: Args) -> Result<ExitCode> {
         ));
     }
     let promoted = results.iter().filter(|fields| fields["outcome"] == "promoted").count();
-    texts.push(match args.dry_run {
+    texts.push(match args.flags.dry_run {
         true => {
             format!("{}: at most {} in all", count(results.len(), "skill"), count(batch.caps.calls as usize, "call"))
         }
         false => format!("{}, {promoted} promoted: {}", count(results.len(), "skill"), figures::bill(&spent)),
     });
-    let spent = if args.dry_run { Spend::default() } else { spent };
+    let spent = if args.flags.dry_run { Spend::default() } else { spent };
     let fields = json!({"runs": results, "left_out": batch.left_out, "max_calls": batch.caps.calls, "calls": spent.calls, "tokens": spent.tokens});
     context.print(fields, &texts.join("\n\n"));
     Ok(code.into())

@@ -1,80 +1,71 @@
 //! Everything that is checked and decided before a run spends anything.
 
-use std::path::{Path, PathBuf};
-
-use super::super::context::{Context, Subject};
-use super::super::models::{self, Specs};
+use super::super::context::Subject;
+use super::super::models::Rig;
 use super::super::revision;
-use crate::config::Config;
+use super::{Material, Order};
 use crate::engine::{Confirmation, GateRule, Memory, Policy, Vetting};
 use crate::error::{Error, Result};
-use crate::eval::{Caps, Role, Spend};
+use crate::eval::{Role, Spend, Staging};
 use crate::report;
-use crate::store::{FORMAT, Pace, Plan, RunRecord};
+use crate::store::{FORMAT, Plan, RunRecord};
 use crate::tasks::{SplitRecord, Splits, suite_digest};
 use crate::text::{count, digest};
 
 pub struct Draft {
-    pub specs: Specs,
+    pub rig: Rig,
     pub splits: Splits,
     pub policy: Policy,
-    pub caps: Caps,
-    pub reply_limit: Option<u64>,
     /// Why no gain could be confirmed, if none could.
     pub shortfall: Option<String>,
-    task_file: PathBuf,
     split_record: SplitRecord,
     suite: String,
     memory: Memory,
-    pace: Pace,
+    is_private: bool,
 }
 
 /// Names all that decides a score, apart from the skill and the task.
-pub fn conditions(specs: &Specs, reply_limit: Option<u64>, policy: &Policy) -> String {
-    let behaviour = |role| specs.get(&role).map(|spec| spec.behaviour());
-    digest(&(behaviour(Role::Target), behaviour(Role::Judge), reply_limit, policy.metric))
+pub fn conditions(rig: &Rig, policy: &Policy) -> String {
+    let (Staging { reply_limit, access, profile, .. }, behaviour) =
+        (&rig.staging, |role| rig.specs.get(&role).map(|it| it.behaviour()));
+    let usual = digest(&(behaviour(Role::Target), behaviour(Role::Judge), reply_limit, policy.metric));
+    let is_usual = access.is_none() && profile.is_empty() && policy.shape.is_whole();
+    if is_usual { usual } else { digest(&(usual, access, profile, &policy.shape)) }
 }
 
 impl Draft {
-    /// `ceiling` is this skill's share of a budget for several.
-    pub async fn new(context: &Context, subject: &Subject, config: &Config, ceiling: Option<Caps>) -> Result<Self> {
-        let (task_file, tasks) = context.tasks(subject, config)?;
+    pub async fn new(order: &Order<'_>) -> Result<Self> {
+        let Order { context, subject, config, method, .. } = order;
+        let (store, (mut rig, tasks)) = (&subject.store, order.rigged().await?);
         let policy = config.policy(tasks.iter().any(|task| task.rubric.is_some()))?;
-        let specs = models::choose(config, true, &tasks).await?;
-        let (caps, pace, reply_limit) = (config.caps(&specs)?, config.pace(&specs, None)?, config.reply_limit()?);
-        let caps = ceiling.map_or(caps, |ceiling| caps.within(ceiling));
-        let (suite, mut split_record) = (suite_digest(&tasks), subject.store.latest_splits()?);
+        let mut policy = Policy { method: *method, shape: (*store.shape).clone(), ..policy };
+        rig.caps = order.ceiling.map_or(rig.caps, |ceiling| rig.caps.within(ceiling));
+        let (suite, mut split_record) = (suite_digest(&tasks), store.latest_splits()?);
         let splits = split_record.assign(tasks);
-        for (tasks, split, purpose) in [(&splits.train, "train", "train on"), (&splits.val, "val", "judge edits on")] {
-            if tasks.is_empty() {
-                let sizes =
-                    format!("{} train, {} val and {} test", splits.train.len(), splits.val.len(), splits.test.len());
-                return Err(Error::usage(format!("there is no task to {purpose}: the splits have {sizes}"))
-                    .at(context.shown(&task_file))
-                    .hint(format!("add tasks (20 or more can confirm a gain), or give some \"split\": \"{split}\"")));
-            }
-        }
-        Vetting::new(&policy, &Splits::default(), &subject.skill)?;
+        Vetting::new(&policy, &Splits::default(), &subject.skill, false)?;
         for fault in subject.skill.faults() {
             report::warn(&format!("{}:{}: {}", context.shown(&subject.skill.file), fault.line, fault.message));
         }
-        let memory = subject.store.memory(&suite, &conditions(&specs, reply_limit, &policy), &splits.sealed_keys())?;
-        let shortfall = Confirmation::new(&splits.test, memory.failed_confirmations, &policy).shortfall();
+        let (memory, mut shortfall) = (store.memory(&suite, &conditions(&rig, &policy), &splits.sealed_keys())?, None);
+        if let Material::Prompts(written, language) = &order.material {
+            (policy.pool, policy.language) =
+                (if written.is_empty() { &memory.pool } else { written }.clone(), language.clone());
+        } else {
+            ensure_trainable(&splits).map_err(|error| error.at(context.shown(&rig.task_path)))?;
+            shortfall = Confirmation::new(&splits.test, memory.failed_confirmations, &policy).shortfall();
+        }
         let shortfall = shortfall.filter(|_| policy.gate == GateRule::Confirm);
         if let Some(shortfall) = &shortfall {
             report::warn(&format!("{shortfall}. A winner will be offered as unconfirmed"));
         }
-        Ok(Self { specs, splits, policy, caps, reply_limit, shortfall, task_file, split_record, suite, memory, pace })
-    }
-
-    pub fn evals(&self) -> &Path {
-        self.task_file.parent().expect("a file has a folder")
+        let is_private = !rig.staging.profile.is_empty();
+        Ok(Self { rig, splits, policy, shortfall, split_record, suite, memory, is_private })
     }
 
     /// Chooses where the run starts. It writes commits, and no ref.
-    pub fn into_plan(mut self, subject: &Subject, from: Option<&str>) -> Result<(Plan, Specs)> {
+    pub fn into_plan(mut self, subject: &Subject, from: Option<&str>) -> Result<(Plan, Rig)> {
         let (store, started) = (&subject.store, jiff::Timestamp::now());
-        let conditions = conditions(&self.specs, self.reply_limit, &self.policy);
+        let conditions = conditions(&self.rig, &self.policy);
         match store.follow_revert(&store.copy(&subject.skill)?)? {
             0 => {}
             edits => report::note(&format!("your branch has reverted {}, so best follows it", count(edits, "edit"))),
@@ -86,7 +77,7 @@ impl Draft {
             (None, Some(best)) => Some(store.reunite(best, offered.unwrap_or(best), started)?),
             (None, None) => None,
         };
-        let origin = store.origin(&store.copy(&subject.skill)?, &self.task_file, from, started)?;
+        let origin = store.origin(&store.copy(&subject.skill)?.hiding(&self.rig.task_path), from, started)?;
         if origin.has_conflict {
             report::warn(
                 "your changes to the skill clash with the trained version, so this run starts from yours alone",
@@ -110,8 +101,8 @@ impl Draft {
                 count(self.memory.rejected.len(), "rejected edit")
             ));
         }
-        let evals = self.evals().to_owned();
-        let Self { specs, splits, policy, caps, reply_limit, split_record, suite, memory, pace, .. } = self;
+        let Self { rig, splits, policy, split_record, suite, memory, is_private, .. } = self;
+        let Rig { specs, caps, pace, staging, task_path } = rig.clone();
         let record = RunRecord {
             format: FORMAT,
             run: RunRecord::new_id(started),
@@ -123,7 +114,7 @@ impl Draft {
             splits: [splits.train.len(), splits.val.len(), splits.test.len()],
             policy,
             caps,
-            is_priced: specs.values().all(|spec| spec.price().is_some()),
+            is_priced: specs.values().all(|spec| spec.is_priced()),
             best: origin.best.to_string(),
             start: origin.start.to_string(),
             rounds: 0,
@@ -132,6 +123,14 @@ impl Draft {
             unsealed: false,
             promotion: None,
         };
-        Ok((Plan { record, tasks: splits, split_record, memory, reply_limit, pace, evals }, specs))
+        Ok((Plan { record, tasks: splits, split_record, memory, staging, pace, task_path, is_private }, rig))
     }
+}
+
+fn ensure_trainable(splits: &Splits) -> Result<()> {
+    let needs = [(&splits.train, "train", "train on"), (&splits.val, "val", "judge edits on")];
+    let Some((_, split, purpose)) = needs.into_iter().find(|(tasks, ..)| tasks.is_empty()) else { return Ok(()) };
+    let sizes = format!("{} train, {} val and {} test", splits.train.len(), splits.val.len(), splits.test.len());
+    Err(Error::usage(format!("there is no task to {purpose}: the splits have {sizes}"))
+        .hint(format!("add tasks (20 or more can confirm a gain), or give some \"split\": \"{split}\"")))
 }

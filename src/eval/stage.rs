@@ -1,0 +1,92 @@
+//! How a skill and a task reach the target: as messages for a chat model, and as files for a program.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::{Access, Request, Scene, Subject};
+use crate::skill::{Document, SKILL_FILE, bundle};
+use crate::tasks::{Op, Task, scripts_digest};
+use crate::text::tagged;
+use crate::workspace::{Content, Files};
+
+/// The settings that shape a rollout and its grade.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Staging {
+    pub reply_limit: Option<u64>,
+    pub judge_samples: usize,
+    /// None is the least that each task needs.
+    pub access: Option<Access>,
+    pub wrap: Vec<String>,
+    /// The text of the private house rules.
+    pub profile: String,
+}
+
+impl Staging {
+    /// The calls that one rollout of some tasks may take.
+    pub fn calls_a_rollout<'t>(&self, tasks: impl IntoIterator<Item = &'t Task>) -> usize {
+        1 + self.judge_samples * usize::from(tasks.into_iter().any(|task| task.rubric.is_some()))
+    }
+}
+
+#[derive(Default)]
+pub struct Stage {
+    pub settings: Staging,
+    /// What an agent calls the skill, and the name of its main file.
+    pub name: String,
+    pub file: String,
+    /// The skill's files that are no text to train.
+    pub assets: Files,
+    /// Where the tasks lie, if that is among the skill's files.
+    pub hidden: Option<String>,
+    /// The folder of the task file, for the scripts of `command` checks.
+    pub evals: PathBuf,
+}
+
+impl Stage {
+    pub fn house_rules(&self) -> String {
+        let profile = &self.settings.profile;
+        if profile.trim().is_empty() { String::new() } else { tagged("house-rules", "", profile) }
+    }
+
+    pub fn request(&self, skill: &Document, task: &Task, is_program: bool) -> Request {
+        let shown = self.hidden.as_ref().map(|place| skill.with_text(bundle::without(skill.text(), place)));
+        let skill = shown.as_ref().unwrap_or(skill);
+        let (reading, rules) = (skill.reading(&task.sections), self.house_rules());
+        Request {
+            system: if rules.is_empty() { reading.clone() } else { format!("{reading}\n\n{rules}") },
+            user: task.prompt.clone(),
+            reply_limit: self.settings.reply_limit,
+            scene: is_program.then(|| self.scene(skill, reading, task)),
+            ..Request::default()
+        }
+    }
+
+    fn scene(&self, skill: &Document, reading: String, task: &Task) -> Scene {
+        let (mut skills, commands) = (BTreeMap::new(), task.commands().map(str::to_owned).collect::<Vec<String>>());
+        let subject = match self.file == SKILL_FILE {
+            true => Subject::Skill(self.name.clone()),
+            false => Subject::File { name: self.file.clone(), text: skill.text().to_owned(), reading },
+        };
+        if self.file == SKILL_FILE && !skill.text().is_empty() {
+            let texts = bundle::files(skill.text()).into_iter();
+            let texts = texts.map(|(path, text)| (bundle::place(SKILL_FILE, path), Content::Text(text.into())));
+            skills.insert(self.name.clone(), self.assets.clone().into_iter().chain(texts).collect());
+        }
+        // A command can only test work that was written down.
+        let is_tested = task.checks.iter().any(|check| check.op == Op::Command);
+        let scripts = commands.iter().map(|line| scripts_digest(line, &self.evals)).collect();
+        Scene {
+            subject,
+            skills,
+            files: task.files.clone(),
+            turns: task.turns.clone(),
+            access: self.settings.access.unwrap_or(if is_tested { Access::Write } else { Access::Read }),
+            house_rules: self.house_rules(),
+            wrap: self.settings.wrap.clone(),
+            checks: (commands, scripts),
+            evals: self.evals.clone(),
+        }
+    }
+}

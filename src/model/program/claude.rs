@@ -1,0 +1,133 @@
+//! Claude Code. Its login does not survive a move of its folder, so flags keep the person's own settings out.
+
+use std::io;
+use std::path::PathBuf;
+
+use serde_json::{Value, json};
+use tokio::process::Command;
+
+use super::super::Usage;
+use super::super::scene::Access;
+use super::super::spec::variable;
+use super::Turn;
+use super::agent::{Habits, Transcript, asking_for_skill, number, own_folder, settings, string};
+use crate::skill::Document;
+
+pub const HABITS: Habits = Habits {
+    name: "claude",
+    skills: ".claude/skills",
+    instructions: "CLAUDE.md",
+    login: "claude auth login",
+    key: "ANTHROPIC_API_KEY",
+    secrets: || ["ANTHROPIC_", "CLAUDE_", "AWS_", "GOOGLE_"].map(String::from).into(),
+    subscription,
+    launch,
+    read,
+};
+
+/// What the person's settings may hold that a login or a choice of model depends on.
+const KEPT_SETTINGS: [&str; 6] =
+    ["apiKeyHelper", "awsAuthRefresh", "awsCredentialExport", "env", "forceLoginMethod", "model"];
+const MOST_TURNS: &str = "50";
+
+fn folder() -> PathBuf {
+    own_folder("CLAUDE_CONFIG_DIR", ".claude")
+}
+
+fn subscription() -> Option<String> {
+    let state = settings(&own_folder("CLAUDE_CONFIG_DIR", "").join(".claude.json"));
+    let has_login = folder().join(".credentials.json").exists()
+        || state["oauthAccount"].is_object()
+        || variable("CLAUDE_CODE_OAUTH_TOKEN").is_some();
+    // Whoever points it at another server means the key to go there, and not their login.
+    let is_redirected = variable("ANTHROPIC_BASE_URL").and(variable(HABITS.key)).is_some();
+    (has_login && !is_redirected).then(|| "your Claude login".into())
+}
+
+/// The skill that `/name` will load, which it does unless the skill forbids that.
+fn commanded<'t>(turn: &'t Turn) -> Option<&'t str> {
+    let text = std::fs::read_to_string(turn.candidate.first()?).ok()?;
+    turn.request.scene.as_ref()?.forced().filter(|_| Document::new(text).field("user-invocable") != Some("false"))
+}
+
+fn launch(turn: &Turn, command: &mut Command) -> io::Result<String> {
+    let (own, home) = (settings(&folder().join("settings.json")), &turn.workspace.home);
+    let above = turn.workspace.folder.ancestors().skip(1).flat_map(|folder| {
+        ["CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", ".claude/**"]
+            .map(|name| folder.join(name).to_string_lossy().replace('\\', "/"))
+    });
+    let mut kept = json!({"disableAllHooks": true, "claudeMdExcludes": above.collect::<Vec<String>>()});
+    KEPT_SETTINGS.into_iter().filter(|key| !own[key].is_null()).for_each(|key| kept[key] = own[key].clone());
+    std::fs::write(home.join("settings.json"), kept.to_string())?;
+
+    command.args(["-p", "--output-format", "stream-json", "--verbose", "--no-session-persistence"]);
+    command.args(["--setting-sources", "project", "--strict-mcp-config", "--settings"]).arg(home.join("settings.json"));
+    let off =
+        ["AUTO_MEMORY", "BUNDLED_SKILLS", "NONESSENTIAL_TRAFFIC"].map(|name| format!("CLAUDE_CODE_DISABLE_{name}"));
+    command.envs(off.map(|name| (name, "1"))).env("CLAUDE_CODE_MAX_RETRIES", "1");
+    command.env_remove("CLAUDECODE").env_remove("CLAUDE_CODE_ENTRYPOINT");
+    command.args(turn.request.cost_limit.into_iter().flat_map(|limit| ["--max-budget-usd".into(), limit.to_string()]));
+    let Some(scene) = &turn.request.scene else {
+        std::fs::write(home.join("system.md"), &turn.request.system)?;
+        command.args(["--safe-mode", "--tools", "", "--system-prompt-file"]).arg(home.join("system.md"));
+        // Or `@path` in a reply that is being judged would pull that file in.
+        command.env("CLAUDE_CODE_DISABLE_ATTACHMENTS", "1");
+        return Ok(turn.prompt.clone());
+    };
+    // Reading inside the workspace needs no approval.
+    let (tools, approved) = match scene.access {
+        Access::Read => ("", ""),
+        Access::Write => (",Edit,Write", ",Edit(./**)"),
+        Access::Shell => (",Edit,Write,Bash", ",Edit(./**),Bash"),
+    };
+    command.args(["--permission-mode", "dontAsk", "--max-turns", MOST_TURNS]);
+    command.args(["--tools", &format!("Skill,Read,Glob,Grep{tools}"), "--allowedTools", &format!("Skill{approved}")]);
+    Ok(commanded(turn).map_or_else(|| asking_for_skill(turn), |name| format!("/{name} {}", turn.prompt)))
+}
+
+fn read(turn: &Turn, events: &[Value]) -> Transcript {
+    let mut transcript = Transcript::default();
+    for event in events {
+        for block in event["message"]["content"].as_array().into_iter().flatten() {
+            match block["type"].as_str() {
+                Some("tool_use") => {
+                    let skill = (block["name"] == "Skill").then(|| &block["input"]["skill"]);
+                    transcript.call(&block["id"], &block["name"], &block["input"], skill);
+                }
+                Some("tool_result") => {
+                    let did_run = block["is_error"] != true || string(&block["content"]).starts_with("Exit code");
+                    transcript.end(&block["tool_use_id"], did_run);
+                }
+                _ => {}
+            }
+        }
+        match event["type"].as_str() {
+            Some("system") if event["subtype"] == "init" => {
+                // An unknown `/name` is no error, and a known one leaves no event.
+                let is_known = |name: &&str| event["skills"].as_array().is_some_and(|all| all.contains(&json!(name)));
+                transcript.skills.extend(commanded(turn).filter(is_known).map(|name| (name.to_owned(), None)));
+                transcript.model = event["model"].as_str().map(Into::into);
+            }
+            Some("rate_limit_event") => {
+                let limit = &event["rate_limit_info"];
+                transcript.resets = limit["resetsAt"].as_i64().filter(|_| limit["status"] == "rejected");
+            }
+            Some("result") => {
+                let count = |name: &str| number(&event["usage"][name]);
+                let (cache_read, cache_write) =
+                    (count("cache_read_input_tokens"), count("cache_creation_input_tokens"));
+                let (input, cost) =
+                    (count("input_tokens") + cache_read + cache_write, event["total_cost_usd"].as_f64());
+                transcript.usage =
+                    Usage { input, output: count("output_tokens"), cache_read, cache_write, cost, seconds: 0.0 };
+                // A failure may have the subtype `success`.
+                match event["is_error"] == true {
+                    true => transcript.complaint = Some(string(event.get("result").unwrap_or(&event["errors"]))),
+                    false => transcript.answer = Some(event["result"].as_str().unwrap_or_default().to_owned()),
+                }
+            }
+            _ => {}
+        }
+    }
+    transcript
+}

@@ -1,0 +1,52 @@
+//! `cmd:PROGRAM`: the prompt is on stdin, the candidate's path in `SKILLOPT_SKILL`, and the answer on stdout.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use super::super::{Fault, Reply, Usage};
+use super::{Turn, failure, no_workspace};
+use crate::error::{Error, Result};
+use crate::process;
+
+/// A program needs its own keys, and never those of the CI job that runs it.
+const CI_TOKENS: [&str; 5] = ["GITHUB_TOKEN", "GH_TOKEN", "CI_JOB_TOKEN", "ACTIONS_", "SYSTEM_ACCESSTOKEN"];
+
+/// The program runs in a workspace, so the files that its words name are looked up now.
+pub fn words(line: &str, folders: &[&Path]) -> Result<Vec<(String, Option<PathBuf>)>> {
+    let file = |word: &str| folders.iter().map(|folder| folder.join(word)).find(|path| path.is_file());
+    let words = if file(line).is_some() { Some(vec![line.to_owned()]) } else { shlex::split(line) };
+    let words = words.filter(|words| !words.is_empty()).ok_or_else(|| {
+        Error::usage(format!("\"cmd:{line}\" names no program")).hint("write cmd:./agent.sh, or 'cmd:python3 agent.py'")
+    })?;
+    Ok(words.into_iter().map(|word| (word.clone(), file(&word).filter(|_| word.contains(['/', '\\', '.'])))).collect())
+}
+
+pub async fn run(words: &[(String, Option<PathBuf>)], turn: &Turn<'_>) -> Result<Reply, Fault> {
+    let (workspace, scene) = (turn.workspace, turn.request.scene.as_ref());
+    let mut located = Vec::new();
+    for (word, file) in words {
+        let candidate =
+            turn.candidate.first().filter(|own| file.as_ref().is_some_and(|it| it.file_name() == own.file_name()));
+        // The file under test may be the program itself, and then the candidate is what must run.
+        if let Some((candidate, file)) = candidate.zip(file.as_ref()) {
+            file.metadata()
+                .and_then(|facts| std::fs::set_permissions(candidate, facts.permissions()))
+                .map_err(no_workspace)?;
+        }
+        located.push(candidate.or(file.as_ref()).map_or_else(|| OsString::from(word), Into::into));
+    }
+    let program = located.remove(0);
+    let mut command = workspace.command(which::which(&program).map_or(program, Into::into));
+    process::withhold(command.args(located), |name| CI_TOKENS.iter().any(|token| name.starts_with(token)));
+    if let Some(scene) = scene {
+        let [nothing, rules] = ["none.md", "profile.md"].map(|name| workspace.home.join(name));
+        std::fs::write(&nothing, "").and_then(|()| std::fs::write(&rules, &scene.house_rules)).map_err(no_workspace)?;
+        command.env("SKILLOPT_SKILL", turn.candidate.first().unwrap_or(&nothing)).env("SKILLOPT_PROFILE", rules);
+    }
+    let finished =
+        process::run(command, &turn.with_system()).await.map_err(|cause| failure::not_run(&words[0].0, &cause))?;
+    match finished.code {
+        Some(0) => Ok(Reply { usage: turn.likely_usage(&finished.stdout), text: finished.stdout, ..Reply::default() }),
+        _ => Err(Fault::Unusable { message: failure::exit(&finished), usage: Usage::default() }),
+    }
+}

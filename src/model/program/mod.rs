@@ -1,0 +1,161 @@
+//! Programs as models: the four coding agents, and any command.
+//!
+//! One call is one task from start to finish, in a workspace of its own, however many requests the program makes.
+
+mod agent;
+mod claude;
+mod codex;
+mod command;
+mod copilot;
+mod failure;
+mod gemini;
+
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use futures_util::future::LocalBoxFuture;
+use sha2::{Digest, Sha256};
+
+pub use agent::Kind;
+
+use super::scene::Layout;
+use super::{Alias, Fault, Model, Reply, Request, Usage};
+use crate::error::{Error, Result};
+use crate::redact::redact;
+use crate::text::tagged;
+use crate::workspace::Workspace;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Program {
+    Agent {
+        kind: Kind,
+        model: Option<String>,
+        /// The variable with a key that the person chose to pay with.
+        key_env: Option<String>,
+    },
+    /// Each word, and the file that it names, if it names one.
+    Command(Vec<(String, Option<PathBuf>)>),
+}
+
+/// One start of a program.
+struct Turn<'a> {
+    request: &'a Request,
+    workspace: &'a Workspace,
+    prompt: String,
+    /// The files that hold the skill under test, its main one first.
+    candidate: &'a [PathBuf],
+}
+
+impl Program {
+    /// None if the model is no program.
+    pub(super) fn resolve(label: &str, settings: &Alias, folders: &[&Path]) -> Result<Option<Self>> {
+        let (prefix, rest) = settings.model.split_once(':').unwrap_or((&settings.model, ""));
+        let program = match Kind::ALL.into_iter().find(|kind| kind.name() == prefix) {
+            Some(_) if rest.starts_with('-') => return Ok(None),
+            Some(kind) => {
+                let model = (!rest.is_empty()).then(|| rest.to_owned());
+                Self::Agent { kind, model, key_env: settings.key_env.clone() }
+            }
+            None if prefix == "cmd" => Self::Command(command::words(rest, folders)?),
+            None => return Ok(None),
+        };
+        let Alias { model, key_env, price, .. } = settings.clone();
+        if *settings != (Alias { model, key_env, price, ..Alias::default() }) {
+            return Err(Error::usage(format!("{label} is a program, which takes only `model`, `key_env` and `price`"))
+                .hint("make other settings in the program's own config"));
+        }
+        Ok(Some(program))
+    }
+
+    pub(super) fn reports_cost(&self) -> bool {
+        matches!(self, Self::Agent { kind: Kind::Claude, .. })
+    }
+
+    pub(super) fn payer(&self) -> String {
+        match self {
+            Self::Agent { kind, key_env, .. } => kind.account(key_env.as_deref()).payer,
+            Self::Command(words) => format!("whichever account {} uses", words[0].0),
+        }
+    }
+
+    /// Changes with the scripts that a command names.
+    pub(super) fn fingerprint(&self) -> Vec<String> {
+        let Self::Command(words) = self else { return Vec::new() };
+        let scripts = words.iter().filter_map(|(_, file)| std::fs::read(file.as_ref()?).ok());
+        scripts.map(|bytes| hex::encode(Sha256::digest(bytes))).collect()
+    }
+
+    fn layout(&self) -> Layout {
+        match self {
+            Self::Agent { kind, .. } => kind.layout(),
+            Self::Command(_) => Layout { skills: ".agents/skills", instructions: None },
+        }
+    }
+
+    async fn converse(&self, request: &Request) -> Result<Reply, Fault> {
+        let scene = request.scene.as_ref();
+        let workspace = Workspace::new(scene.map_or(&[], |scene| &scene.wrap)).map_err(no_workspace)?;
+        let candidate = scene.map_or(Ok(Vec::new()), |it| it.set(&workspace, &self.layout())).map_err(no_workspace)?;
+        let contents = || candidate.iter().map(|file| std::fs::read(file).ok()).collect::<Vec<_>>();
+        let (installed, mut whole, mut earlier) = (contents(), Reply::default(), String::new());
+        for message in [&request.user].into_iter().chain(scene.iter().flat_map(|scene| &scene.turns)) {
+            let prompt = match &request.schema {
+                Some(schema) => format!("{message}\n\nReply with one JSON object that fits this schema: {schema}"),
+                None if earlier.is_empty() => message.clone(),
+                None => format!("Our conversation so far:\n\n{earlier}Now I say:\n\n{message}"),
+            };
+            let turn = Turn { request, workspace: &workspace, prompt, candidate: &candidate };
+            let reply = match self {
+                Self::Agent { kind, model, key_env } => kind.run(&turn, model.as_deref(), key_env.as_deref()).await,
+                Self::Command(words) => command::run(words, &turn).await,
+            };
+            let reply = reply.map_err(|fault| fault.after(whole.usage))?;
+            earlier += &format!("{}\n{}\n\n", tagged("user", "", message), tagged("you", "", &reply.text));
+            let (usage, tools) = (whole.usage.plus(reply.usage), [whole.tools, reply.tools].concat());
+            whole = Reply { usage, tools, loaded: [whole.loaded, reply.loaded].concat(), ..reply };
+        }
+        let unusable = |message: &str| Err(Fault::Unusable { message: message.into(), usage: whole.usage });
+        let forced = scene.and_then(|scene| scene.forced()).filter(|_| matches!(self, Self::Agent { .. }));
+        if forced.is_some_and(|name| !whole.loaded.iter().any(|loaded| loaded == name)) {
+            return unusable("the agent never loaded the skill");
+        } else if contents() != installed {
+            return unusable("the program changed the skill that was being measured");
+        } else if whole.text.trim().is_empty()
+            && whole.tools.is_empty()
+            && scene.is_none_or(|it| it.checks.0.is_empty())
+        {
+            return unusable("the reply is empty");
+        }
+        Ok(Reply { text: redact(&workspace.unplaced(&whole.text)), workspace: Some(Rc::new(workspace)), ..whole })
+    }
+}
+
+impl Turn<'_> {
+    /// Whether the agent is to read the workspace's instruction file.
+    fn has_instructions(&self, file: &str) -> bool {
+        self.request.scene.is_some() && self.workspace.folder.join(file).exists()
+    }
+
+    /// For a program that takes no system message.
+    fn with_system(&self) -> String {
+        match self.request.scene {
+            Some(_) => self.prompt.clone(),
+            None => format!("{}\n\n{}", self.request.system, self.prompt),
+        }
+    }
+
+    /// For a program that reports nothing, which must not slip under a cap on tokens.
+    fn likely_usage(&self, reply: &str) -> Usage {
+        Usage { input: self.request.likely_input_tokens(), output: reply.len() as u64 / 4 + 1, ..Usage::default() }
+    }
+}
+
+fn no_workspace(cause: std::io::Error) -> Fault {
+    Fault::fatal(format!("cannot set up a workspace: {cause}"), "check the task's files, and the free space")
+}
+
+impl Model for Program {
+    fn send<'a>(&'a self, request: &'a Request) -> LocalBoxFuture<'a, Result<Reply, Fault>> {
+        Box::pin(self.converse(request))
+    }
+}

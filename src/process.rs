@@ -1,0 +1,95 @@
+//! Running another program so that nothing it starts outlives the wait for it.
+
+use std::collections::HashSet;
+use std::ffi::OsString;
+use std::io::{self, Read, Seek, Write};
+
+use process_wrap::tokio::{ChildWrapper, CommandWrap};
+use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
+use tokio::process::Command;
+
+use crate::text::MIB;
+
+/// Marks each descendant, also one that leaves the process group and loses its parent.
+const MARK: &str = "SKILLOPT_PROCESS";
+const LARGEST_OUTPUT: u64 = 64 * MIB;
+
+pub struct Finished {
+    /// None if a signal ended it.
+    pub code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+struct Tree {
+    child: Box<dyn ChildWrapper>,
+    mark: String,
+    has_ended: bool,
+}
+
+/// Dropping the future ends the program and all that it started.
+pub async fn run(mut command: Command, input: &str) -> io::Result<Finished> {
+    // Files, since a pipe stays open for as long as any background process holds it.
+    let [mut stdin, stdout, stderr] = [tempfile::tempfile()?, tempfile::tempfile()?, tempfile::tempfile()?];
+    stdin.write_all(input.as_bytes())?;
+    stdin.rewind()?;
+    let mark = format!("{:032x}", fastrand::u128(..));
+    command.stdin(stdin).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?).env(MARK, &mark);
+    let mut command = CommandWrap::from(command);
+    #[cfg(unix)]
+    command.wrap(process_wrap::tokio::ProcessGroup::leader());
+    #[cfg(windows)]
+    command.wrap(process_wrap::tokio::JobObject);
+    let mut tree = Tree { child: command.spawn()?, mark, has_ended: false };
+    let code = tree.child.inner_mut().wait().await?.code();
+    tree.has_ended = true;
+    Ok(Finished { code, stdout: read(stdout)?, stderr: read(stderr)? })
+}
+
+fn read(mut file: std::fs::File) -> io::Result<String> {
+    if file.metadata()?.len() > LARGEST_OUTPUT {
+        return Err(io::Error::new(io::ErrorKind::FileTooLarge, "it printed over 64 MiB"));
+    }
+    let mut bytes = Vec::new();
+    file.rewind()?;
+    file.take(LARGEST_OUTPUT).read_to_end(&mut bytes)?;
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+impl Drop for Tree {
+    fn drop(&mut self) {
+        // Agents start each shell in a group of its own, and end those only if they end normally themselves.
+        if !self.has_ended
+            && let Ok(mut system) = System::new()
+        {
+            let facts = ProcessRefreshKind::nothing().without_tasks().with_environ(UpdateKind::Always);
+            system.refresh_processes_specifics(ProcessesToUpdate::All, true, facts);
+            let (mark, all) = (OsString::from(format!("{MARK}={}", self.mark)), system.processes());
+            let marked = all.values().filter(|process| process.environ().contains(&mark));
+            let own: HashSet<Pid> = marked.map(|it| it.pid()).chain(self.child.id().map(Pid::from_u32)).collect();
+            for process in all.values() {
+                let line = std::iter::successors(Some(process), |process| all.get(&process.parent()?));
+                if line.take(all.len()).any(|ancestor| own.contains(&ancestor.pid())) {
+                    process.kill();
+                }
+            }
+        }
+        // It fails only if the group is empty already.
+        let _ = self.child.start_kill();
+    }
+}
+
+/// Takes the variables that a test says are not a child's to see out of a command's environment.
+pub fn withhold(command: &mut Command, is_withheld: impl Fn(&str) -> bool) {
+    for (name, _) in std::env::vars_os() {
+        let upper = name.to_string_lossy().to_uppercase();
+        // Git's own would lead a child into the person's repository.
+        if upper.starts_with("GIT_") || is_withheld(&upper) {
+            command.env_remove(name);
+        }
+    }
+}
+
+pub fn looks_secret(name: &str) -> bool {
+    ["KEY", "TOKEN", "SECRET", "PASSWORD"].iter().any(|word| name.contains(word))
+}

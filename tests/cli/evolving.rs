@@ -1,0 +1,103 @@
+//! `evolve`, with a critic and a judge whose habits are known.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use serde_json::{Value, json};
+
+use crate::scripted::*;
+use crate::support::*;
+
+/// Each round's edit adds a numbered rule, and a reply has a star for each rule. `judge` gets the stars of A and B.
+fn studio(severity: u64, judge: fn(usize, usize) -> Value) -> (Sandbox, Server) {
+    let rounds = AtomicUsize::new(0);
+    let (sandbox, server) = desk(&[], move |call| {
+        let stars =
+            |side: &str| call.user().split(side).nth(1).unwrap().split("</reply>").next().unwrap().matches('*').count();
+        let answer = if call.is_rollout() {
+            return Response::text(call, format!("Done{}", "*".repeat(call.system().matches("Rule").count())));
+        } else if call.asks_for("prompts") {
+            let prompt = |n| json!({"aspect": format!("Aspect {n}"), "prompt": format!("Request {} {n}", call.number)});
+            json!({"prompts": (0..10).map(prompt).collect::<Vec<Value>>()})
+        } else if call.asks_for("flaw") {
+            let flaw = format!("=Flaw {}", rounds.fetch_add(1, Ordering::Relaxed));
+            json!({"flaw": flaw, "category": "logic", "severity": severity, "fix": "Add a rule."})
+        } else if call.asks_for("winner") {
+            judge(stars("name=\"A\""), stars("name=\"B\""))
+        } else {
+            json!({"edits": [add(&format!("- Rule {}.", rounds.load(Ordering::Relaxed)))]})
+        };
+        Response::text(call, answer)
+    });
+    sandbox.git("rm -rq skills/shelve/evals");
+    sandbox.commit();
+    (sandbox, server)
+}
+
+fn verdict(winner: &str, complies: [bool; 2]) -> Value {
+    json!({"a_complies": complies[0], "b_complies": complies[1], "reason": "It reads better.", "winner": winner})
+}
+
+fn fair(a: usize, b: usize) -> Value {
+    verdict(if a > b { "A" } else { "B" }, [true, true])
+}
+
+fn benchmarks(run: &Value) -> Vec<u64> {
+    run["evolve"]["rounds"].as_array().unwrap().iter().map(|round| round["benchmark"].as_u64().unwrap()).collect()
+}
+
+#[test]
+fn kept_edits_are_commits_and_are_confirmed_on_fresh_prompts_and_the_pool_is_reused_in_rotation() {
+    let (sandbox, server) = studio(3, fair);
+    let run = sandbox.json("evolve 3");
+    assert_eq!(
+        (&run["outcome"], &run["evolve"]["kept"], &run["calls"]),
+        (&json!("promoted"), &json!(3), &json!(server.count()))
+    );
+    assert_eq!((run["evidence"]["better"].clone(), benchmarks(&run)), (json!(10), vec![0, 1, 2]));
+    let log = sandbox.git(&format!("log --notes=skillopt {BEST}"));
+    assert!(log.contains("evolve(shelve): + Rule 2.") && log.contains("\"verdict\":\"kept\""), "{log}");
+    assert_eq!((sandbox.read(SKILL_PATH), sandbox.git("status --short")), (SKILL.into(), String::new()));
+    assert!(server.calls().iter().filter(|call| call.asks_for("winner")).all(|call| !call.user().contains("Rule 3")));
+
+    let again = sandbox.json("evolve shelve 3 --adopt");
+    assert_eq!((&again["evolve"]["pool"], benchmarks(&again)), (&run["evolve"]["pool"], vec![3, 4, 0]));
+    assert!(server.calls().iter().rfind(|call| call.asks_for("flaw")).unwrap().user().contains("=Flaw 0"));
+    assert_eq!(sandbox.git(&format!("show HEAD:{SKILL_PATH}")).matches("Rule").count(), 6);
+
+    sandbox.json("export");
+    let results = sandbox.read("evolve-results.tsv");
+    assert!(
+        results.starts_with("round\tskill\tbenchmark\tflaw\tcategory\tseverity\tverdict\treason\n1\tshelve\tRequest")
+    );
+    assert!(results.lines().count() == 7 && results.contains("\t'=Flaw 5\tlogic\t3\tkept\t"), "{results}");
+    assert!(sandbox.read("evolve-benchmark.md").contains("## 5. Aspect 4"));
+}
+
+#[test]
+fn a_judge_that_always_says_a_keeps_nothing_and_severity_one_is_skipped() {
+    let (sandbox, _server) = studio(3, |_, _| verdict("A", [true, true]));
+    let run = sandbox.json("evolve overnight");
+    assert_eq!((&run["outcome"], &run["evolve"]["reverted"]), (&json!("no-gain"), &json!(20)));
+    assert_eq!(sandbox.skill_at(BEST), SKILL);
+    let (sandbox, server) = studio(1, fair);
+    sandbox.skillopt("evolve").exits(0).says("kept 0, reverted 0, skipped 1; prompts of the pool used 0/5");
+    assert_eq!(optimizer_input(&server, 0), "");
+}
+
+#[test]
+fn compliance_beats_preference_and_an_unreadable_judge_is_no_verdict() {
+    let (sandbox, _server) = studio(3, |a, b| verdict(if a > b { "A" } else { "B" }, [a < b, b < a]));
+    sandbox.skillopt("evolve").exits(0).says("compliance decided it, as only the old reply passed").says("reverted 1");
+    let (sandbox, _server) = studio(3, |_, _| json!({}));
+    sandbox.skillopt("evolve").fails(3, "could not measure with the judge").says("evolve shelve --resume");
+}
+
+#[test]
+fn a_written_benchmark_is_used_a_tight_cap_leaves_a_proposal_and_the_report_is_in_the_persons_language() {
+    let (sandbox, server) = studio(3, fair);
+    sandbox.write("skills/shelve/evolve-benchmark.md", "- Shelve a cookbook\n- Shelve an atlas\n- Shelve a novel\n");
+    sandbox.write("CLAUDE.md", "Always respond in Japanese.\n");
+    sandbox.skillopt("evolve shelve --max-calls 12").exits(0).says("shelve: 未確認").says("採用 1").says("1/3");
+    assert!(server.calls().iter().all(|call| !call.asks_for("prompts")) && sandbox.skill_at(BEST) == SKILL);
+    assert!(server.calls().iter().any(|call| call.asks_for("flaw") && call.user().contains("in Japanese")));
+}

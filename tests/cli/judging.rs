@@ -1,0 +1,94 @@
+//! Rubrics, articles as tasks, private profiles, and `judge check`.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use serde_json::{Value, json};
+
+use crate::scripted::*;
+use crate::support::*;
+
+fn essays(count: usize) -> Vec<Value> {
+    (0..count).map(|n| json!({"prompt": format!("Item {n}?"), "rubric": "It is right"})).collect()
+}
+
+#[test]
+fn articles_are_scored_on_weighted_criteria_with_each_sample_kept() {
+    let samples = AtomicUsize::new(0);
+    let (sandbox, server) = desk(&[], move |call| match call.is_rollout() {
+        true => Response::text(call, "A plan."),
+        false => {
+            let second = [0, 4, 8][samples.fetch_add(1, Ordering::Relaxed) % 3];
+            Response::text(call, json!({"reason": "Thin.", "scores": {"c1": 10, "c2": second}}))
+        }
+    });
+    sandbox.git("rm -q skills/shelve/evals/tasks.jsonl");
+    let rubric = "prompt: Plan the edits.\nrubric:\n  - {criterion: Is specific, weight: 3}\n  - Is short\n";
+    sandbox.write("skills/shelve/evals/articles/rubric.yaml", rubric);
+    sandbox.write("skills/shelve/evals/articles/tea.md", "\u{feff}---\r\ntitle: Tea\r\n---\r\n# On tea\r\n");
+    let eval = sandbox.json("eval --metric soft");
+    let (result, first) = (&eval["results"][0], &server.calls()[0]);
+    let mark = &result["with"][0]["outcome"]["scored"]["checks"][0];
+    assert_eq!((&result["task"], first.user()), (&json!("tea"), "Plan the edits.\n\n# On tea"));
+    assert_eq!((&mark["samples"], &eval["calls"]), (&json!([0.75, 0.85, 0.95]), &json!(8)));
+    assert!(
+        [(&mark["deviation"], 0.1), (&eval["candidate"], 0.85)]
+            .iter()
+            .all(|(it, due)| (it.as_f64().unwrap() - due).abs() < 1e-9)
+    );
+}
+
+#[test]
+fn a_profile_reaches_the_target_and_the_judge_and_neither_the_optimizer_nor_git() {
+    let (sandbox, server) = desk(&essays(24), |call| match () {
+        () if call.is_rollout() => Response::text(call, format!("On Falcon. {}", call.system().contains(CURE))),
+        () if call.asks_for("score") => Response::text(
+            call,
+            json!({"reason": "It names Falcon.", "score": 10 * u8::from(call.user().contains("true"))}),
+        ),
+        () => propose(call, &[json!({"op": "add", "content": CURE, "rationale": call.user()})]),
+    });
+    sandbox.write("../private.md", "- Never name our project Falcon.\n");
+    let run = sandbox.json("run --profile ../private.md --judge-samples 1");
+    assert_eq!(run["outcome"], "promoted");
+    for call in server.calls().iter().filter(|call| !call.asks_for("ready")) {
+        let request = call.body.to_string();
+        assert_eq!(request.contains("Never name"), call.is_rollout() || call.asks_for("score"), "{request}");
+    }
+    let objects = sandbox.command("git", "cat-file --batch-all-objects --batch").output().unwrap().stdout;
+    assert!(!String::from_utf8_lossy(&objects).contains("Falcon"));
+    sandbox.skillopt(&format!("show {}/1", run["run"].as_str().unwrap())).says("On Falcon");
+}
+
+#[test]
+fn judge_check_tells_a_sound_judge_from_one_that_favours_a_place_or_length_or_passes_everything() {
+    let check = |score: fn(&str) -> usize, winner: fn(&str) -> &'static str| {
+        let (sandbox, _server) = desk(&essays(2), move |call| {
+            let (score, winner) = (score(call.user()), winner(call.user()));
+            Response::text(
+                call,
+                json!({"reason": "So.", "score": score, "a_complies": true, "b_complies": true, "winner": winner}),
+            )
+        });
+        let row = |n: usize| format!("Item {n}?;{}\r\n", ["sound;PASS", "weak;fail"][n % 2]);
+        sandbox.write("labels.csv", format!("Prompt;Output;Label\r\n{}", (0..10).map(row).collect::<String>()));
+        let finished = sandbox.skillopt("judge check --labels labels.csv --json");
+        (finished.code.unwrap(), finished.json())
+    };
+    let by_merit = |text: &str| 9 * usize::from(text.contains("sound"));
+    let shorter = |text: &str| if text.find("To sum up") > text.find("name=\"B\"") { "A" } else { "B" };
+    let (code, sound) = check(by_merit, shorter);
+    assert_eq!(
+        (code, &sound["kappa"], &sound["swap_consistency"], &sound["self_agreement"]),
+        (0, &json!(1.0), &json!(1.0), &json!(1.0))
+    );
+    for ((code, result), fault) in [
+        (check(by_merit, |_| "A"), "it favours a place in the order"),
+        (
+            check(|text| 8 * usize::from(text.contains("sound")) + usize::from(text.contains("To sum up")), shorter),
+            "it rewards length",
+        ),
+        (check(|_| 9, shorter), "it agrees little with your labels"),
+    ] {
+        assert_eq!((code, &result["faults"]), (1, &json!([fault])));
+    }
+}

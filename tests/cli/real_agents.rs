@@ -1,0 +1,118 @@
+//! The real agent programs, against a server on loopback. `docs/development.md` says how to run these.
+
+use serde_json::{Value, json};
+
+use crate::scripted::*;
+use crate::support::agent_api::{self, Move};
+use crate::support::*;
+
+const DECOY: &str = "Shelve by colour";
+const BODY: &str = "Reply with the shelf mark alone";
+
+/// The agent's model, and its calls that load the skill, write a file and run a command.
+fn habits(agent: &str) -> (&'static str, Option<Move>, Move) {
+    let (path, text) = ("mark.txt", "filed");
+    match agent {
+        "claude" => ("claude", None, Move::Use("Write", json!({"file_path": path, "content": text}))),
+        "codex" => ("codex:gpt-5.5", None, Move::Use("exec_command", json!({"cmd": "echo filed > mark.txt"}))),
+        "copilot" => (
+            "copilot:gpt-4.1",
+            Some(Move::Use("skill", json!({"skill": "shelve"}))),
+            Move::Use("create", json!({"path": path, "file_text": text})),
+        ),
+        _ => (
+            "gemini:gemini-2.5-flash",
+            Some(Move::Use("activate_skill", json!({"name": "shelve"}))),
+            Move::Use("write_file", json!({"file_path": path, "content": text})),
+        ),
+    }
+}
+
+fn play(agent: &str, request: &str) -> Move {
+    let (_, load, write) = habits(agent);
+    match load {
+        _ if request.contains("fits this schema") => {
+            Move::Say(json!({"ready": true, "edits": [add(CURE)]}).to_string())
+        }
+        Some(load) if request.contains("First load the skill") && !request.contains(BODY) => load,
+        _ if request.contains("File it") && !request.contains("mark.txt") => write,
+        _ if request.contains(CURE) => Move::Say(format!("mark{}", numbers_after("Item ", request).pop().unwrap())),
+        _ => Move::Say("stack".into()),
+    }
+}
+
+/// A home in which the person has a skill of the same name, and instructions, for every agent.
+pub fn with_agent(sandbox: Sandbox, server: &Server) -> Sandbox {
+    let (programs, url) = (std::env::var("SKILLOPT_TEST_AGENTS").expect("the PATH of a fresh install"), &server.url);
+    sandbox.write("../.codex/config.toml", format!("openai_base_url = \"{url}/v1\"\n"));
+    let keys = ["ANTHROPIC_API_KEY", "CODEX_API_KEY", "COPILOT_PROVIDER_API_KEY", "GEMINI_API_KEY"];
+    let sandbox = keys.into_iter().fold(sandbox.with("PATH", &programs), |sandbox, key| sandbox.with(key, "dummy"));
+    let sandbox = sandbox.with("ANTHROPIC_BASE_URL", url).with("GOOGLE_GEMINI_BASE_URL", url);
+    sandbox.with("COPILOT_OFFLINE", "true").with("COPILOT_PROVIDER_BASE_URL", &format!("{url}/v1"))
+}
+
+fn trains(agent: &'static str) {
+    let server = Server::start(move |call| agent_api::answer(call, || play(agent, &call.body.to_string())));
+    let mut tasks = tasks(4);
+    tasks.iter_mut().zip(["train", "train", "val", "val"]).for_each(|(task, split)| task["split"] = split.into());
+    let (sandbox, model) = (with_agent(Sandbox::new(SKILL, &tasks), &server), habits(agent).0);
+    for folder in [".claude", ".agents", ".codex", ".copilot", ".gemini"] {
+        sandbox.write(
+            &format!("../{folder}/skills/shelve/SKILL.md"),
+            SKILL.replace(BODY, DECOY).replace("Give a book", DECOY),
+        );
+        for file in ["CLAUDE.md", "AGENTS.md", "GEMINI.md", "copilot-instructions.md"] {
+            sandbox.write(&format!("../{folder}/{file}"), DECOY);
+        }
+    }
+
+    let run = sandbox.json(&format!("run --model {model} --rounds 1"));
+    assert_eq!(sandbox.skill_at(run["proposal"].as_str().unwrap()), format!("{SKILL}{CURE}\n"));
+    let calls: Vec<Call> = server.calls().into_iter().filter(|call| call.body.is_object()).collect();
+    let (questions, rollouts): (Vec<&Value>, Vec<&Value>) =
+        calls.iter().map(|call| &call.body).partition(|body| body.to_string().contains("fits this schema"));
+    assert!(rollouts.iter().any(|body| body.to_string().contains(CURE)));
+    assert!(rollouts.iter().all(|body| numbers_after("mark", &body.to_string()).is_empty()), "an answer was seen");
+    assert!(calls.iter().all(|call| !call.body.to_string().contains(DECOY)), "the person's own copy was seen");
+    for tools in questions.iter().map(|body| body["tools"].to_string()) {
+        assert!(
+            if agent == "codex" { !tools.contains("exec_command") } else { !tools.contains("\"name\"") },
+            "{tools}"
+        );
+    }
+    assert_eq!(run["tokens"], 110 * calls.len());
+    let history = sandbox.command("grep", "-rl Item.[0-9] .. --exclude-dir=work").output().unwrap().stdout;
+    assert_eq!(String::from_utf8_lossy(&history), "");
+
+    let checks = json!([{"op": "command", "arg": "grep filed mark.txt && grep given data.txt"}]);
+    sandbox
+        .write_tasks("work.jsonl", &[json!({"prompt": "File it", "files": {"data.txt": "given"}, "checks": checks})]);
+    for (flags, score) in [("", 1.0), ("--allow read", 0.0)] {
+        let eval = sandbox.json(&format!("eval --model {model} --tasks work.jsonl --trust {flags}"));
+        assert_eq!(eval["candidate"], score, "{flags}: {eval}");
+    }
+}
+
+#[test]
+#[ignore = "needs the real program"]
+fn claude() {
+    trains("claude");
+}
+
+#[test]
+#[ignore = "needs the real program"]
+fn codex() {
+    trains("codex");
+}
+
+#[test]
+#[ignore = "needs the real program"]
+fn copilot() {
+    trains("copilot");
+}
+
+#[test]
+#[ignore = "needs the real program"]
+fn gemini() {
+    trains("gemini");
+}
