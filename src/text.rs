@@ -1,5 +1,6 @@
 //! Small text helpers that several modules share.
 
+use std::collections::HashSet;
 use std::io::Read;
 use std::path::Path;
 
@@ -70,6 +71,12 @@ pub fn words(text: &str) -> impl Iterator<Item = String> {
 /// The words of a text with a space around each, so that `contains` matches whole words only.
 pub fn phrase(text: &str) -> String {
     words(text).fold(String::from(" "), |phrase, word| phrase + &word + " ")
+}
+
+/// The share of two texts' words that both have.
+pub fn likeness(one: &str, other: &str) -> f64 {
+    let [one, other]: [HashSet<String>; 2] = [one, other].map(|text| words(text).take(400).collect());
+    one.intersection(&other).count() as f64 / one.union(&other).count().max(1) as f64
 }
 
 /// At most `limit` characters, with the middle left out: both ends of a reply matter.

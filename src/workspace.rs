@@ -49,7 +49,7 @@ pub fn homes() -> PathBuf {
 }
 
 /// The files below a path, or the path itself. Links are not followed, and git's own folder is left out.
-pub fn walk(path: &Path) -> impl Iterator<Item = io::Result<PathBuf>> {
+pub fn walk(path: &Path) -> impl Iterator<Item = io::Result<PathBuf>> + use<> {
     let entries =
         walkdir::WalkDir::new(path).sort_by_file_name().into_iter().filter_entry(|it| it.file_name() != ".git");
     let files = entries.filter(|entry| entry.as_ref().map_or(true, |entry| entry.file_type().is_file()));

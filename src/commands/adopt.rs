@@ -3,10 +3,11 @@ use serde_json::{Value, json};
 use super::context::{Context, Subject};
 use super::delivery::{self, Adoption};
 use super::revision;
+use super::sleep::digest::Part;
 use crate::error::{Error, Result};
 use crate::git::Id;
 use crate::report;
-use crate::store::{Own, Step, TrainedEdit};
+use crate::store::{Diary, Own, Step, TrainedEdit};
 use crate::text::count;
 
 /// Write the best version into your copy of a skill, keeping your own changes
@@ -14,7 +15,7 @@ use crate::text::count;
 /// Nothing is staged or committed unless you ask, and `undo` takes it back.
 #[derive(Default, clap::Args)]
 pub struct Args {
-    /// A name, a folder or a file [default: the only skill]
+    /// A name, a folder or a file [default: all that the last night staged, or else the only skill]
     skill: Option<String>,
     /// A run or a proposal. Naming one also offers edits that your branch has had and taken out [default: best]
     rev: Option<String>,
@@ -30,6 +31,8 @@ pub struct Args {
     /// Commit the skill, with the evidence as the message
     #[arg(long)]
     commit: bool,
+    #[arg(skip)]
+    batch: Option<jiff::Timestamp>,
 }
 
 impl Args {
@@ -39,8 +42,18 @@ impl Args {
     }
 
     pub fn run(self, context: &Context) -> Result<()> {
-        let (fields, summary) = self.apply(context, &context.subject(self.skill.as_deref())?)?;
-        context.print(fields, &summary);
+        let staged = if self.skill.is_none() && self.edit.is_empty() { staged(context)? } else { Vec::new() };
+        let subjects = if staged.is_empty() { vec![context.subject(self.skill.as_deref())?] } else { staged };
+        let (args, mut done, mut refusals) =
+            (Self { batch: Some(jiff::Timestamp::now()), ..self }, Vec::new(), Vec::new());
+        for subject in &subjects {
+            done.extend(args.apply(context, subject).map_err(|refusal| refusals.push(refusal)));
+        }
+        let (all, texts): (Vec<Value>, Vec<String>) = done.into_iter().unzip();
+        let Some(mut fields) = all.first().cloned() else { return Err(refusals.remove(0)) };
+        refusals.iter().for_each(report::error);
+        (fields["skills"], fields["refused"]) = (json!(all), json!(refusals));
+        context.print(fields, &texts.join("\n\n"));
         Ok(())
     }
 
@@ -72,6 +85,7 @@ impl Args {
         }
 
         let (mut step, mut version) = (Step::new("adopt"), source);
+        step.batch = self.batch;
         if !store.is_on_best(source, best)? {
             let whole = store.combined(source, best)?;
             version = store.accept(
@@ -146,6 +160,14 @@ impl Args {
         }
         Ok(skipped)
     }
+}
+
+/// The skills for which the last night staged something, and no run has come since.
+fn staged(context: &Context) -> Result<Vec<Subject>> {
+    let diary = context.repo.as_deref().map(Diary::read).transpose()?.unwrap_or_default();
+    let parts = diary.latest().map_or(Ok(Vec::new()), |night| super::sleep::digest::parts(context, night))?;
+    let is_latest = |it: &Part| it.subject.store.run_tips().is_ok_and(|runs| runs[0].0 == it.run.record.run);
+    Ok(parts.into_iter().filter(|part| part.is_staged() && is_latest(part)).map(|part| part.subject).collect())
 }
 
 fn unconfirmed(subject: &Subject, what: &str, rev: &str) -> Error {

@@ -9,7 +9,7 @@ use crate::config::{self, Config, Measuring, Training};
 use crate::error::{AtPath, Error, Result};
 use crate::git::Repo;
 use crate::report;
-use crate::skill::{SKILL_FILE, Severity, Shape, Skill, Surroundings};
+use crate::skill::{Document, INSTRUCTION_FILES, SKILL_FILE, Severity, Shape, Skill, Surroundings};
 use crate::store::Store;
 use crate::tasks::{Task, TaskFile};
 use crate::text::{count, digest, quoted};
@@ -34,7 +34,11 @@ pub struct Subject {
 
 impl Context {
     pub fn new(json: bool) -> Result<Self> {
-        let cwd = dunce::canonicalize(".").reading(Path::new("."))?;
+        Self::at(Path::new("."), json)
+    }
+
+    pub fn at(folder: &Path, json: bool) -> Result<Self> {
+        let cwd = dunce::canonicalize(folder).reading(folder)?;
         let repo = Repo::discover(&cwd)?.map(Rc::new);
         let root = repo.as_ref().and_then(|repo| repo.root.clone()).unwrap_or_else(|| cwd.clone());
         Ok(Self { surroundings: Surroundings { cwd, root, home: std::env::home_dir() }, repo, json })
@@ -69,7 +73,33 @@ impl Context {
     }
 
     fn find(&self, typed: Option<&str>) -> Result<Skill> {
-        self.surroundings.find(typed, |file| self.repo.as_ref().is_some_and(|repo| repo.is_link(file)))
+        let found = self.surroundings.find(typed, |file| self.repo.as_ref().is_some_and(|repo| repo.is_link(file)));
+        found.or_else(|error| {
+            // `sleep` trains an instruction file before there is one.
+            let is_trained = |name: &&str| {
+                self.repo
+                    .as_ref()
+                    .and_then(|it| Store::trained(it).ok())
+                    .is_some_and(|all| all.iter().any(|it| it == name))
+            };
+            let file = typed.filter(is_trained).map(|name| self.surroundings.root.join(name));
+            file.and_then(|file| self.unwritten(&file)).ok_or(error)
+        })
+    }
+
+    fn unwritten(&self, file: &Path) -> Option<Skill> {
+        let is_awaited = INSTRUCTION_FILES.iter().any(|name| self.surroundings.root.join(name) == file)
+            && file.symlink_metadata().is_err();
+        is_awaited.then(|| Skill {
+            file: file.to_owned(),
+            document: Document::new(String::new()),
+            warnings: Vec::new(),
+        })
+    }
+
+    /// The skill in a file. The repository's instruction file may be yet to be written.
+    pub fn subject_at(&self, file: &Path) -> Result<Subject> {
+        self.subject_of(self.unwritten(file).map_or_else(|| self.find(Some(&file.to_string_lossy())), Ok)?)
     }
 
     pub fn subject(&self, typed: Option<&str>) -> Result<Subject> {

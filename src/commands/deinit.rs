@@ -43,6 +43,7 @@ impl Args {
                     .hint("check your right to delete there, and try again"));
             }
         }
+        super::schedule::remove(context)?;
         traces.remove()?;
         Trust::new(&config::data_folder()?, &repo.common_dir).forget()?;
         let summary = format!(

@@ -82,6 +82,7 @@ impl Adoption<'_> {
         let path = store.path.as_ref().filter(|_| self.commits && committed != self.text);
         step.head = head.filter(|_| path.is_some()).map(|head| head.to_string());
         step.file = (is_changed || path.is_some()).then(|| subject.skill.file.clone());
+        step.is_new_file = !subject.skill.file.exists();
         if !step.is_empty() {
             let [before, after] = [&self.copy.text, self.text].map(|text| self.copy.on_disk(text));
             store.log(&step, step.file.as_ref().map(|_| [before.as_str(), &after]))?;

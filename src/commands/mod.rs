@@ -13,6 +13,7 @@ mod diff;
 mod eval;
 mod evolve;
 mod export;
+mod harvest;
 mod hook;
 mod init;
 mod judge;
@@ -27,8 +28,10 @@ mod review;
 mod revision;
 mod rollback;
 mod run;
+mod schedule;
 mod share;
 mod show;
+mod sleep;
 mod status;
 mod tasks;
 mod train;
@@ -61,7 +64,7 @@ enum Command {
     Init(init::Args),
     Lint(lint::Args),
     Trust(trust::Args),
-    Tasks(tasks::Args),
+    Tasks(Box<tasks::Args>),
     Run(Box<run::Args>),
     Evolve(Box<evolve::Args>),
     Eval(Box<eval::Args>),
@@ -83,6 +86,9 @@ enum Command {
     Fetch(share::Fetch),
     Check(check::Args),
     Hook(hook::Args),
+    Harvest(Box<harvest::Args>),
+    Sleep(Box<sleep::Args>),
+    Schedule(Box<schedule::Args>),
     Cache(cache::Args),
     Prune(prune::Args),
     Purge(purge::Args),
@@ -116,7 +122,8 @@ async fn dispatch(command: Command, json: bool) -> Result<ExitCode> {
     let context = &Context::new(json)?;
     match command {
         Command::Lint(args) => return args.run(context),
-        Command::Tasks(args) => return args.run(context),
+        Command::Tasks(args) => return args.run(context).await,
+        Command::Sleep(args) => return args.run(context).await,
         Command::Run(args) => return args.run(context).await,
         Command::Evolve(args) => return args.run(context).await,
         Command::Judge(args) => return args.run(context).await,
@@ -140,6 +147,8 @@ async fn dispatch(command: Command, json: bool) -> Result<ExitCode> {
         Command::Rollback(args) => args.run(context)?,
         Command::Undo(args) => args.run(context)?,
         Command::Hook(args) => args.run(context)?,
+        Command::Harvest(args) => args.run(context)?,
+        Command::Schedule(args) => args.run(context)?,
         Command::Cache(args) => args.run(context)?,
         Command::Prune(args) => args.run(context)?,
         Command::Purge(args) => args.run(context)?,

@@ -24,12 +24,14 @@ impl Args {
             };
         let described = subjects.iter().map(|subject| describe(context, subject));
         let (fields, texts): (Vec<Value>, Vec<String>) = described.collect::<Result<_>>()?;
+        let (nights, digest) = super::sleep::digest::status(context)?.unzip();
+        let texts: Vec<String> = texts.into_iter().chain(digest).collect();
         let text = if texts.is_empty() {
             "there is no skill here\n\nnext: git skillopt init NAME".into()
         } else {
             texts.join("\n\n")
         };
-        context.print(json!({"skills": fields}), &text);
+        context.print(json!({"skills": fields, "sleep": nights}), &text);
         Ok(())
     }
 }

@@ -1,4 +1,4 @@
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::context::Context;
 use crate::error::{Error, Result};
@@ -20,40 +20,52 @@ impl Args {
             Some(repo) => Store::with_steps(repo)?.iter().map(|name| Store::named(repo, name)).collect(),
             None => context.subjects(self.skill.as_deref())?.into_iter().map(|subject| subject.store).collect(),
         };
-        let nothing = || {
-            Error::usage("there is nothing to undo")
-                .hint("it takes back an adopt, rollback, pin or reject of this clone")
-        };
         let mut steps = Vec::new();
         for store in &stores {
-            steps.extend(store.last_step()?.map(|(_, step)| (step.at, store)));
+            steps.extend(store.last_step()?.map(|(_, step)| (step, store)));
         }
-        let (_, store) = steps.into_iter().max_by_key(|(at, _)| *at).ok_or_else(nothing)?;
-        let _lock = store.lock("undo")?;
-        let (entry, step) = store.last_step()?.ok_or_else(nothing)?;
-        let Undone { step, is_merged, is_uncommitted, best } = store.undo(entry, step)?;
-
-        let (file, best) = (step.file.as_ref().map(|file| context.shown(file)), best.map(|best| best.to_string()));
-        let lines = [
-            file.as_ref().map(|file| {
-                format!("{file} is as it was{}", if is_merged { ", but for your later changes" } else { "" })
-            }),
-            is_uncommitted.then(|| "its commit is gone from your branch".into()),
-            best.as_ref().map(|best| format!("best has its earlier version again, as {}", short(best))),
-            step.pin
-                .as_ref()
-                .map(|pin| format!("the pin {pin} is gone; if you have pushed it, the next fetch brings it back")),
-            (!step.decisions.is_empty()).then(|| "what is rejected or reverted is as it was".into()),
-        ];
-        if step.head.is_some() && !is_uncommitted {
-            report::note("no commit was removed, as it is pushed or is not the last; commit the file to finish");
-        }
-        let listed: String = lines.into_iter().flatten().map(|line| format!("\n  {line}")).collect();
-        let fields = json!({
-            "skill": store.name, "undone": step.command, "file": file, "merged": is_merged, "uncommitted": is_uncommitted,
-            "best": best, "pin": step.pin,
-        });
-        context.print(fields, &format!("{}: undid the {}\n{listed}", store.name, step.command));
+        steps.sort_by_key(|(step, _)| std::cmp::Reverse(step.at));
+        let (last, _) = steps.first().ok_or_else(nothing)?;
+        let together = steps
+            .iter()
+            .enumerate()
+            .filter(|(at, (step, _))| *at == 0 || (step.batch.is_some() && step.batch == last.batch));
+        let undone = together.map(|(_, (_, store))| undo(context, store));
+        let (all, texts): (Vec<Value>, Vec<String>) = undone.collect::<Result<_>>()?;
+        let mut fields = all[0].clone();
+        fields["skills"] = json!(all);
+        context.print(fields, &texts.join("\n\n"));
         Ok(())
     }
+}
+
+fn nothing() -> Error {
+    Error::usage("there is nothing to undo").hint("it takes back an adopt, rollback, pin or reject of this clone")
+}
+
+fn undo(context: &Context, store: &Store) -> Result<(Value, String)> {
+    let _lock = store.lock("undo")?;
+    let (entry, step) = store.last_step()?.ok_or_else(nothing)?;
+    let Undone { step, is_merged, is_uncommitted, best } = store.undo(entry, step)?;
+
+    let (file, best) = (step.file.as_ref().map(|file| context.shown(file)), best.map(|best| best.to_string()));
+    let lines = [
+        file.as_ref()
+            .map(|file| format!("{file} is as it was{}", if is_merged { ", but for your later changes" } else { "" })),
+        is_uncommitted.then(|| "its commit is gone from your branch".into()),
+        best.as_ref().map(|best| format!("best has its earlier version again, as {}", short(best))),
+        step.pin
+            .as_ref()
+            .map(|pin| format!("the pin {pin} is gone; if you have pushed it, the next fetch brings it back")),
+        (!step.decisions.is_empty()).then(|| "what is rejected or reverted is as it was".into()),
+    ];
+    if step.head.is_some() && !is_uncommitted {
+        report::note("no commit was removed, as it is pushed or is not the last; commit the file to finish");
+    }
+    let listed: String = lines.into_iter().flatten().map(|line| format!("\n  {line}")).collect();
+    let fields = json!({
+        "skill": store.name, "undone": step.command, "file": file, "merged": is_merged, "uncommitted": is_uncommitted,
+        "best": best, "pin": step.pin,
+    });
+    Ok((fields, format!("{}: undid the {}\n{listed}", store.name, step.command)))
 }

@@ -59,6 +59,10 @@ pub fn data_folder() -> Result<PathBuf> {
     Ok(user_folders()?.data_dir().join("skillopt"))
 }
 
+pub fn config_folder() -> Result<PathBuf> {
+    Ok(user_folders()?.config_dir())
+}
+
 impl Config {
     pub fn load(root: &Path, skill: &str, measuring: &Measuring, training: &Training) -> Result<Self> {
         if let Some(file) = measuring.tasks.iter().chain(&measuring.profile).find(|file| file.to_str().is_none()) {

@@ -128,6 +128,8 @@ impl Config {
             method: Default::default(),
             shape: Default::default(),
             trains_scripts: search.scripts.unwrap_or_default(),
+            max_size: within("max-size", search.max_size, 1..=1 << 22)?,
+            is_rehearsal: false,
             pool: Vec::new(),
             language: None,
             rounds,

@@ -115,6 +115,9 @@ pub struct Training {
     /// The most that one edit may add or remove [default: 1200]
     #[arg(long, value_name = "N")]
     pub max_edit_bytes: Option<usize>,
+    /// The size in bytes that every candidate must keep within
+    #[arg(long, value_name = "N")]
+    pub max_size: Option<usize>,
     /// Let edits change the skill's scripts too
     #[arg(long, num_args = 0, default_missing_value = "true")]
     pub scripts: Option<bool>,

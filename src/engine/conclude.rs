@@ -37,6 +37,7 @@ impl Engine<'_> {
             },
             _ => self.confirm(best).await?,
         };
+        let doubt = if has_winner && self.policy.is_rehearsal { Some("--no-stage was given".into()) } else { doubt };
         let outcome = match stop {
             _ if has_winner && doubt.is_none() => Verdict::Promoted,
             _ if has_winner => Verdict::Unconfirmed,

@@ -26,9 +26,12 @@ fn most_races(scope: &Scope) -> usize {
 impl Engine<'_> {
     /// Returns whether anything won. At most the learning rate's number of edits is merged.
     pub(super) async fn gate(&mut self, is_dry: bool) -> Result<bool, Halt> {
-        let mut places = self.round.learning_rate;
-        let mut queue = self.bundles(is_dry || self.is_last_round());
-        let mut held = Vec::new();
+        let queue = self.bundles(is_dry || self.is_last_round());
+        self.race_all(queue).await
+    }
+
+    pub(super) async fn race_all(&mut self, mut queue: VecDeque<Vec<Proposal>>) -> Result<bool, Halt> {
+        let (mut places, mut held) = (self.round.learning_rate, Vec::new());
         while let Some(mut bundle) = queue.pop_front() {
             self.bench.extend(bundle.split_off(places.min(bundle.len())));
             let Some(candidate) = self.merge(&mut bundle)? else { continue };
@@ -109,9 +112,11 @@ impl Engine<'_> {
     fn merge(&mut self, bundle: &mut Vec<Proposal>) -> Result<Option<Version>, Halt> {
         let mut document = (*self.incumbent.document).clone();
         for proposal in std::mem::take(bundle) {
-            let applied = proposal.edit.apply(&document).map_err(|misfit| misfit.to_string()).and_then(|applied| {
-                self.vetting.new_fault(&document, &applied.document).map_or(Ok(applied), |fault| Err(fault.message))
-            });
+            let applied = proposal
+                .edit
+                .apply(&document)
+                .map_err(|misfit| misfit.to_string())
+                .and_then(|applied| self.vetting.check_whole(&document, &applied.document).map(|()| applied));
             match applied {
                 Ok(applied) => {
                     document = applied.document;

@@ -19,8 +19,10 @@ mod reflect;
 mod roll_out;
 mod screen;
 mod side_effects;
+mod sleep;
 mod slow_update;
 mod study;
+pub mod task_writer;
 mod vet;
 mod vocabulary;
 
@@ -185,6 +187,7 @@ impl<'a> Engine<'a> {
             self.round.learning_rate = self.policy.learning_rate_at(self.progress());
             let won = match self.policy.method {
                 Method::Run => self.play_round(role).await?,
+                Method::Sleep => self.sleep_round().await?,
                 Method::Evolve => self.evolve_round().await?,
             };
             let is_flat = self.round.number >= FLAT_AFTER_ROUNDS && self.ignores_skill().await?;

@@ -17,6 +17,8 @@ pub enum Method {
     Run,
     /// From a critic, for a judge's preference.
     Evolve,
+    /// From the day's corrections, for a higher score.
+    Sleep,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
@@ -46,6 +48,12 @@ pub struct Policy {
     pub shape: Shape,
     #[serde(default)]
     pub trains_scripts: bool,
+    /// Bytes past which the trained parts may not grow.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub max_size: Option<usize>,
+    /// Whether its result is neither promoted nor offered.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_rehearsal: bool,
     /// The prompts of `evolve`, and the language of what models write for its report.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub pool: Vec<Prompt>,

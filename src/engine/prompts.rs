@@ -23,6 +23,7 @@ const LONGEST_EXAMPLE: usize = 240;
 const LONGEST_HEADLINE: usize = 140;
 const LONGEST_REASON: usize = 400;
 const UNWANTED: &str = "The owner does not want these edits, in any wording";
+const NEARLY_FULL: usize = 300;
 const MOST_TOOLS_SHOWN: usize = 12;
 /// Of the files beside the main one.
 const MOST_BYTES_SHOWN: usize = 64 * 1024;
@@ -50,6 +51,7 @@ pub struct Reflection<'a> {
     pub form: Form<'a>,
     pub skill: &'a Document,
     pub trains_scripts: bool,
+    pub max_size: Option<usize>,
     pub advice: &'a str,
     /// What a slow update knows about the epoch.
     pub preface: &'a str,
@@ -70,6 +72,12 @@ impl Reflection<'_> {
             format!("A right reply, which must stay right:\nMessage: {prompt}\nReply: {output}")
         }));
         parts.extend(self.failures.iter().map(|failure| self.describe(failure)));
+        let size = self.skill.size();
+        parts.extend(self.max_size.filter(|limit| size + NEARLY_FULL > *limit).map(|limit| {
+            format!(
+                "The instructions have {size} bytes and may not pass {limit}, so replace or delete text to make room."
+            )
+        }));
         parts.push(self.order());
         parts.retain(|part| !part.is_empty());
         let mut system = format!("{PURPOSE}\n\n{}", editable(self.skill, self.trains_scripts));

@@ -27,9 +27,9 @@ impl<'a> Engine<'a> {
         for (place, group) in groups.iter().enumerate() {
             // A rule that contradicts the skill needs a free hand, so some group always gets one.
             let has_turn = self.round.number > 1 && place == self.round.number % GROUPS;
-            // A bare rule has no place to go in a skill of several parts.
-            let free_hand =
-                !self.is_clumsy(role) && (has_turn || (place == 0 && self.incumbent.document.parts().len() > 1));
+            // A bare rule has no place to go in a skill of several parts, or in one that is full.
+            let is_cramped = self.incumbent.document.parts().len() > 1 || self.policy.max_size.is_some();
+            let free_hand = !self.is_clumsy(role) && (has_turn || (place == 0 && is_cramped));
             let requirement = shared_requirement(group).filter(|_| !free_hand);
             let breaks_it = |failure: &&Failure| failure.broken().any(|broken| Some(broken) == requirement);
             let same_requirement =
@@ -78,12 +78,13 @@ impl<'a> Engine<'a> {
 
     pub(super) fn reflection<'r>(&'r self, role: Role, form: Form<'r>, failures: &'r [Failure]) -> Reflection<'r> {
         let skill = &self.incumbent.document;
-        let trains_scripts = self.policy.trains_scripts;
+        let (trains_scripts, max_size) = (self.policy.trains_scripts, self.policy.max_size);
         Reflection {
             role,
             form,
             skill,
             trains_scripts,
+            max_size,
             failures,
             advice: "",
             preface: "",

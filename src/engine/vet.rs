@@ -33,6 +33,7 @@ pub struct Vetting {
     folder_name: String,
     file_name: String,
     trains_scripts: bool,
+    max_size: Option<usize>,
     /// Whether the target can open any of the skill's files.
     has_workspace: bool,
 }
@@ -54,6 +55,7 @@ impl Vetting {
             folder_name: skill.folder_name(),
             file_name: skill.file_name(),
             trains_scripts: policy.trains_scripts,
+            max_size: policy.max_size,
             has_workspace,
         })
     }
@@ -102,11 +104,18 @@ impl Vetting {
         {
             return Err(format!("no task exercises the section \"{innermost}\""));
         }
-        self.new_fault(skill, &applied.document)
-            .map_or(Ok(()), |fault| Err(format!("it breaks lint: {}", fault.message)))
+        self.check_whole(skill, &applied.document)
     }
 
-    pub(super) fn new_fault(&self, before: &Document, after: &Document) -> Option<Fault> {
+    /// What several edits that are each sound can still break together.
+    pub(super) fn check_whole(&self, before: &Document, after: &Document) -> Result<(), String> {
+        if let Some(limit) = self.max_size.filter(|limit| after.size() > *limit && after.size() >= before.size()) {
+            return Err(format!("it makes {} bytes, over the limit of {limit}", after.size()));
+        }
+        self.new_fault(before, after).map_or(Ok(()), |fault| Err(format!("it breaks lint: {}", fault.message)))
+    }
+
+    fn new_fault(&self, before: &Document, after: &Document) -> Option<Fault> {
         let [before, after] = [before, after].map(|document| lint(document, &self.folder_name, &self.file_name));
         after.into_iter().find(|fault| !before.iter().any(|old| old.message == fault.message))
     }

@@ -20,7 +20,8 @@ pub struct Specimen {
 }
 
 struct Reading {
-    samples: Vec<f64>,
+    is_unanimous: bool,
+    passed: bool,
     deviation: f64,
     score: f64,
     padded: f64,
@@ -64,7 +65,16 @@ impl Evaluator {
             Ok(plain.and_then(|plain| {
                 let (padded, longer_wins) = (padded?.score, duel?.0.map(|choice| choice.winner == 1));
                 let (deviation, label) = (plain.deviation.unwrap_or_default(), specimen.label);
-                Ok(Reading { samples: plain.samples, deviation, score: plain.score, padded, longer_wins, label })
+                let is_unanimous = plain.samples.iter().all(|it| is_pass(task, *it) == is_pass(task, plain.samples[0]));
+                Ok(Reading {
+                    is_unanimous,
+                    passed: plain.passed,
+                    deviation,
+                    score: plain.score,
+                    padded,
+                    longer_wins,
+                    label,
+                })
             }))
         };
         let results: Vec<Result<Reading, String>> = self.together(specimens.iter().map(read)).await?;
@@ -79,13 +89,11 @@ impl Evaluator {
         };
         let to_first = |it: &Reading| f64::from(it.longer_wins[1]) - f64::from(it.longer_wins[0]);
         let to_longer = |it: &Reading| it.longer_wins.map(f64::from).iter().sum::<f64>() - 1.0;
-        let labelled: Vec<[bool; 2]> = readings.iter().filter_map(|it| Some([it.label?, is_pass(it.score)])).collect();
+        let labelled: Vec<[bool; 2]> = readings.iter().filter_map(|it| Some([it.label?, it.passed])).collect();
         Ok(Calibration {
             outputs: readings.len(),
             unmeasured: results.len() - readings.len(),
-            self_agreement: average(&|it| {
-                f64::from(it.samples.iter().all(|own| is_pass(*own) == is_pass(it.samples[0])))
-            }),
+            self_agreement: average(&|it| f64::from(it.is_unanimous)),
             deviation: average(&|it| it.deviation),
             swap_consistency: average(&|it| f64::from(it.longer_wins[0] == it.longer_wins[1])),
             first_preferred: (1.0 + average(&to_first)) / 2.0,

@@ -24,6 +24,9 @@ pub enum Outcome {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Grade {
     pub checks: Vec<Mark>,
+    /// The weighted score that passes. None takes every check.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub threshold: Option<f64>,
 }
 
 /// The result of one check.
@@ -32,6 +35,8 @@ pub struct Mark {
     pub check: String,
     pub passed: bool,
     pub score: f64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub weight: Option<f64>,
     /// The requirement that was broken, in words that the optimizer may read.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub broke: Option<String>,
@@ -56,12 +61,21 @@ impl Mark {
 
 impl Grade {
     pub fn passed(&self) -> bool {
-        self.checks.iter().all(|mark| mark.passed)
+        match self.threshold {
+            Some(threshold) => self.soft().is_none_or(|score| score >= threshold - 1e-9),
+            None => self.checks.iter().all(|mark| mark.passed),
+        }
+    }
+
+    fn soft(&self) -> Option<f64> {
+        let weighted =
+            |score: fn(&Mark) -> f64| self.checks.iter().map(|it| score(it) * it.weight.unwrap_or(1.0)).sum::<f64>();
+        (!self.checks.is_empty()).then(|| weighted(|mark| mark.score) / weighted(|_| 1.0))
     }
 
     pub fn score(&self, metric: Metric) -> f64 {
         let hard = f64::from(self.passed());
-        let soft = super::stats::mean(self.checks.iter().map(|mark| mark.score)).unwrap_or(hard);
+        let soft = self.soft().unwrap_or(hard);
         match metric {
             Metric::Hard => hard,
             Metric::Soft => soft,

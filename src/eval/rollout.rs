@@ -149,7 +149,8 @@ impl Evaluator {
     }
 
     async fn grade(&self, Job { task, sampling, .. }: Job<'_>, reply: &Reply) -> Result<Measured<Grade>, Halt> {
-        let (mut grade, mut checked, output) = (Grade::default(), reply.checked.iter(), &reply.text);
+        let (mut grade, mut checked, output) =
+            (Grade { checks: Vec::new(), threshold: task.threshold }, reply.checked.iter(), &reply.text);
         if let (Some(expect), Some(passed)) = (&task.expect, task.meets_expectation(output)) {
             grade.checks.push(Mark::new("expect", passed, || format!("the reply must be {}", json!(expect))));
         }
@@ -159,17 +160,23 @@ impl Evaluator {
                     Some(passed) => Ok(*passed),
                     None => self.check_alone(check.text(), output).await?,
                 },
-                Op::ToolCalled => Ok(check.is_among(&reply.tools)),
+                Op::ToolCalled => Ok(check.passes_with(&reply.tools, output)),
                 _ => check.passes(output),
             };
             match passed {
-                Ok(passed) => grade.checks.push(Mark::new(check.name(), passed, || check.requirement())),
+                Ok(passed) => {
+                    let (mark, credit) =
+                        (Mark::new(check.name(), passed, || check.requirement()), check.partial_credit(output));
+                    grade.checks.push(Mark { score: mark.score.max(credit), weight: check.weight, ..mark });
+                }
                 Err(reason) => return Ok(Err(reason)),
             }
         }
         match &task.rubric {
             // Executable checks outrank the judge, so an output that fails one is not worth a call.
-            Some(_) if !grade.passed() => grade.checks.push(Mark { check: "rubric".into(), ..Mark::default() }),
+            Some(_) if task.threshold.is_none() && !grade.passed() => {
+                grade.checks.push(Mark { check: "rubric".into(), ..Mark::default() })
+            }
             Some(rubric) => match self.judge(task, rubric, output, sampling).await? {
                 Ok(mark) => grade.checks.push(mark),
                 Err(reason) => return Ok(Err(reason)),

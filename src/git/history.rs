@@ -60,6 +60,13 @@ impl Repo {
         listed.lines().map(|line| Ok(line.parse()?)).collect()
     }
 
+    /// The last commit of this branch before a moment.
+    pub fn head_at(&self, at: jiff::Timestamp) -> Result<Option<Id>> {
+        let found =
+            self.git().ask(&["rev-list", "-1", "--first-parent", &format!("--min-age={}", at.as_second()), "HEAD"])?;
+        Ok(found.and_then(|id| id.parse().ok()))
+    }
+
     /// The nearest of a commit and its first parents whose message holds some words.
     pub fn latest_with(&self, tip: Id, words: &str) -> Result<Option<Id>> {
         let mut at = Some(tip);

@@ -102,6 +102,18 @@ impl<'a> Git<'a> {
     }
 }
 
+/// Lets the person change a text in the editor that git would open.
+pub fn edit(folder: &Path, text: &str, suffix: &str) -> Result<String> {
+    let file = tempfile::NamedTempFile::with_suffix(suffix).writing(&std::env::temp_dir())?;
+    std::fs::write(file.path(), text).writing(file.path())?;
+    let editor = Git::in_folder(folder).attended().ask(&["var", "GIT_EDITOR"])?.unwrap_or_default();
+    let mut words = shlex::split(&editor).unwrap_or_default().into_iter();
+    match words.next().map(|program| Command::new(program).args(words).arg(file.path()).status()) {
+        Some(Ok(status)) if status.success() => std::fs::read_to_string(file.path()).reading(file.path()),
+        _ => Err(Error::usage(format!("the editor \"{editor}\" failed")).hint("set core.editor or EDITOR")),
+    }
+}
+
 /// A file, since a pipe could fill while git waits for its output to be read.
 fn spooled(input: &str) -> std::io::Result<Stdio> {
     let mut file = tempfile::tempfile()?;

@@ -77,6 +77,11 @@ impl Document {
         self.regions().iter().map(|region| (region.name.clone(), shown(region))).collect()
     }
 
+    /// The bytes of the blocks that are trained, or else of the main file.
+    pub fn size(&self) -> usize {
+        if self.shape.is_whole() { self.main().len() } else { self.regions().iter().map(|it| it.span.len()).sum() }
+    }
+
     /// The prose files that are under `references/` or named in the body, as far as there is room.
     pub fn attachments(&self) -> Vec<(&str, &str)> {
         let (body, mut room) = (self.body(), MOST_ATTACHED);

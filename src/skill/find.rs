@@ -8,12 +8,15 @@ use crate::error::{AtPath, Error, Result};
 use crate::text::{MIB, digest, nearest, not_utf8, read_bytes};
 
 pub const SKILL_FILE: &str = "SKILL.md";
+pub const OWN_TASK_FILE: &str = "evals/tasks.jsonl";
 pub const REPOSITORY_FOLDERS: [&str; 6] =
     [".claude/skills", ".agents/skills", "skills", ".github/skills", ".codex/skills", ".gemini/skills"];
 const USER_FOLDERS: [&str; 5] =
     [".claude/skills", ".agents/skills", ".codex/skills", ".copilot/skills", ".gemini/skills"];
 pub const INSTRUCTION_FILES: [&str; 3] = ["CLAUDE.md", "AGENTS.md", "GEMINI.md"];
-const TASK_FILES: [&str; 6] = ["tasks.jsonl", "tasks.yaml", "tasks.yml", "tasks.csv", "tasks.tsv", "articles"];
+/// Ours, then those of skill-creator, gbrain and promptfoo.
+const TASK_FILES: &str = "evals/tasks.jsonl evals/tasks.yaml evals/tasks.yml evals/tasks.csv evals/tasks.tsv evals/tasks.json \
+    evals/articles evals/evals.json skillopt-benchmark.jsonl evals/promptfooconfig.yaml promptfooconfig.yaml promptfooconfig.yml";
 /// A skill at the top of a repository owns only these, and not the whole project.
 pub const TOP_SKILL_FOLDERS: [&str; 4] = ["references", "scripts", "assets", "evals"];
 const MOST_REDIRECTS: usize = 5;
@@ -210,8 +213,9 @@ impl Skill {
 }
 
 pub fn task_file_in(folder: &Path) -> PathBuf {
-    let files = TASK_FILES.map(|name| folder.join("evals").join(name));
-    files.iter().find(|file| file.exists()).unwrap_or(&files[0]).clone()
+    let split_folders = Some(folder.join("evals")).filter(|evals| evals.join("train/items.json").is_file());
+    let found = TASK_FILES.split_whitespace().map(|name| folder.join(name)).find(|file| file.exists());
+    found.or(split_folders).unwrap_or_else(|| folder.join(OWN_TASK_FILE))
 }
 
 pub fn is_beside_top_skill(path: &str) -> bool {

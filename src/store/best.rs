@@ -59,7 +59,7 @@ impl Store {
             let Run { record, .. } = run?;
             let is_unconfirmed = record.conclusion.as_ref().is_some_and(|it| it.outcome == Verdict::Unconfirmed);
             // Another clone's `best` is another commit, even where it is the same version.
-            if let Some(proposal) = record.proposal()?.filter(|_| is_unconfirmed)
+            if let Some(proposal) = record.proposal()?.filter(|_| is_unconfirmed && !record.policy.is_rehearsal)
                 && self.have_one_tree(id(&record.best)?, best)?
                 && !self.is_wholly_vetoed(proposal, best)?
             {

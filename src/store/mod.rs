@@ -3,6 +3,7 @@
 mod best;
 mod blend;
 mod decisions;
+mod diary;
 mod forget;
 mod inspect;
 mod join;
@@ -30,6 +31,7 @@ use serde_json::json;
 
 pub use blend::{Blend, Own};
 pub use decisions::{Act, Veto};
+pub use diary::{Diary, Lesson, Night};
 pub use forget::Traces;
 pub use lineage::TrainedEdit;
 pub use local::{Pace, Plan, load, save};
@@ -37,7 +39,7 @@ pub use recorder::{RUN_TRAILER, Recorder};
 pub use rollback::Rollback;
 pub use run::{FORMAT, Run, RunRecord};
 pub use share::{Exchange, Sharing};
-pub use snapshot::Copy;
+pub use snapshot::{Copy, replace};
 pub use undo::{Step, Undone};
 
 use crate::error::{Error, Result};

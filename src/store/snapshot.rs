@@ -63,16 +63,20 @@ pub(super) fn beside(main: &Path, path: &str) -> PathBuf {
     if path.is_empty() { main.to_owned() } else { main.with_file_name(path) }
 }
 
-/// Replaces those files of `old` that `new` changes, each in one step and with its permissions.
+/// Replaces those files of `old` that `new` changes.
 pub(super) fn rewrite(main: &Path, old: &str, new: &str) -> Result<()> {
-    for (path, text) in bundle::changed(old, &bundle::updated(old, new)) {
-        let path = &beside(main, path);
-        let mut draft = tempfile::NamedTempFile::new_in(path.parent().expect("a file has a folder")).writing(path)?;
-        draft.write_all(text.as_bytes()).writing(path)?;
-        draft.as_file().set_permissions(std::fs::metadata(path).reading(path)?.permissions()).writing(path)?;
-        draft.persist(path).map_err(|failure| failure.error).writing(path)?;
-    }
-    Ok(())
+    bundle::changed(old, &bundle::updated(old, new))
+        .into_iter()
+        .try_for_each(|(path, text)| replace(&beside(main, path), text))
+}
+
+/// Replaces a file in one step, keeping its permissions.
+pub fn replace(path: &Path, text: &str) -> Result<()> {
+    let Ok(path) = &dunce::canonicalize(path) else { return std::fs::write(path, text).writing(path) };
+    let mut draft = tempfile::NamedTempFile::new_in(path.parent().expect("a file has a folder")).writing(path)?;
+    draft.write_all(text.as_bytes()).writing(path)?;
+    draft.as_file().set_permissions(std::fs::metadata(path).reading(path)?.permissions()).writing(path)?;
+    draft.persist(path).map(drop).map_err(|failure| failure.error).writing(path)
 }
 
 fn crlf(text: &str) -> String {

@@ -10,7 +10,7 @@ use super::names::LOCAL;
 use super::review::VERSION_TRAILER;
 use super::snapshot::{beside, rewrite};
 use super::{Act, Store, id};
-use crate::error::{Error, Result};
+use crate::error::{AtPath, Error, Result};
 use crate::git::{Id, Repo};
 use crate::skill::bundle;
 use crate::text::{MIB, not_utf8, read_bytes};
@@ -27,6 +27,11 @@ pub struct Step {
     pub file: Option<PathBuf>,
     /// HEAD before the commit that it made.
     pub head: Option<String>,
+    /// Whether that file was not there before.
+    #[serde(default)]
+    pub is_new_file: bool,
+    /// The same for the steps of one command that changed several skills.
+    pub batch: Option<jiff::Timestamp>,
     pub pin: Option<String>,
     pub decisions: Vec<String>,
     /// Before and after.
@@ -54,7 +59,8 @@ struct Unwritten {
 impl Step {
     pub fn new(command: &str) -> Self {
         let (command, at) = (command.to_owned(), jiff::Timestamp::now());
-        Self { command, at, file: None, head: None, pin: None, decisions: Vec::new(), best: None, adopted: None }
+        let (file, head, is_new_file, batch, pin, decisions, best, adopted) = Default::default();
+        Self { command, at, file, head, is_new_file, batch, pin, decisions, best, adopted }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -97,7 +103,10 @@ impl Store {
         let mut is_uncommitted = false;
         if let Some((file, Unwritten { now, text, .. })) = &file {
             is_uncommitted = self.uncommit(&step, file, text)?;
-            rewrite(file, now, text)?;
+            match step.is_new_file && text.is_empty() {
+                true => std::fs::remove_file(file).writing(file)?,
+                false => rewrite(file, now, text)?,
+            }
         }
         if let Some((old, new)) = best {
             self.move_best(old, new)?;

@@ -1,21 +1,16 @@
 //! A check on an output: its argument, its meaning, and how it reads in plain words.
 
 use std::path::Path;
-use std::sync::LazyLock;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::matching::{bare_answer, citations, is_heading, last_number, recall, unfenced};
 use crate::model::ToolCall;
 use crate::text::phrase;
 
 /// What each agent calls its shell.
 const SHELLS: [&str; 5] = ["shell", "bash", "powershell", "command_execution", "run_shell_command"];
-
-static NUMBER: LazyLock<regex::Regex> = LazyLock::new(|| {
-    regex::Regex::new(r"(?:(?:^|[^\w])([-−])[$€£]?)?((?:[0-9]{1,3}(?:,[0-9]{3})+\b|[0-9]+)(?:\.[0-9]+)?|\.[0-9]+)")
-        .expect("valid")
-});
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -30,6 +25,29 @@ pub enum Op {
     Number,
     ToolCalled,
     Command,
+    Equals,
+    StartsWith,
+    ContainsAny,
+    Mentions,
+    OneOf,
+    MinCitations,
+    Set,
+}
+
+/// Counts a reply as it is, with its outer space.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Unit {
+    CodePoints,
+    Utf16,
+}
+
+/// The argument of a `set`.
+#[derive(Deserialize)]
+struct Set {
+    checks: Vec<Check>,
+    /// The weighted share that must pass. None is all.
+    threshold: Option<f64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -43,6 +61,22 @@ pub struct Check {
     /// How far a `number` may be off.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tolerance: Option<f64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub weight: Option<f64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unit: Option<Unit>,
+    /// Turns the check round.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub not: bool,
+    /// Whether case matters to `contains`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub case: bool,
+    /// Whether JSON in a code fence fails.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub bare: bool,
+    /// Whether the words `TOOL_CALL: name` count as a call.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub or_marker: bool,
 }
 
 impl Check {
@@ -55,9 +89,21 @@ impl Check {
         let text = super::fields::scalar(&self.arg).filter(|text| !text.is_empty());
         let needs = |what: &str| format!("a `{}` check whose `arg` is not {what}", self.name());
         self.arg = match self.op {
-            Op::MaxChars | Op::MinChars => {
-                let length = text.and_then(|text| text.trim().parse::<u64>().ok());
+            Op::MaxChars | Op::MinChars | Op::MinCitations => {
+                let length = text.and_then(|text| text.trim().trim_end_matches(".0").parse::<u64>().ok());
                 length.ok_or_else(|| needs("a whole number"))?.into()
+            }
+            Op::ContainsAny | Op::OneOf => {
+                let texts: Option<Vec<String>> = self.items().iter().map(super::fields::scalar).collect();
+                texts.filter(|texts| !texts.is_empty()).ok_or_else(|| needs("a list of texts"))?.into()
+            }
+            Op::Set => {
+                let Set { checks, threshold } = self.set().ok_or_else(|| needs("a table with `checks`"))?;
+                let checks = checks.into_iter().map(Self::validated).collect::<Result<Vec<Self>, String>>()?;
+                if checks.iter().any(|check| matches!(check.op, Op::Command | Op::ToolCalled)) {
+                    return Err(needs("made of checks on the text alone"));
+                }
+                serde_json::json!({"checks": checks, "threshold": threshold})
             }
             Op::Number => {
                 let number = text.and_then(|text| text.trim().parse::<f64>().ok());
@@ -78,7 +124,29 @@ impl Check {
         if self.tolerance.is_some_and(|tolerance| tolerance < 0.0 || self.op != Op::Number) {
             return Err("a `tolerance` that is negative, or not on a `number` check".into());
         }
+        if self.weight.is_some_and(|weight| weight <= 0.0 || weight > 1e9) {
+            return Err("a `weight` that is not above 0".into());
+        }
         Ok(self)
+    }
+
+    fn set(&self) -> Option<Set> {
+        Set::deserialize(&self.arg).ok()
+    }
+
+    fn items(&self) -> &[Value] {
+        self.arg.as_array().map_or(std::slice::from_ref(&self.arg), Vec::as_slice)
+    }
+
+    /// The texts that a right answer holds, or one of which it does.
+    pub fn answers(&self) -> impl Iterator<Item = &str> {
+        let gives_answers = matches!(self.op, Op::Contains | Op::ContainsAny | Op::Equals | Op::Mentions | Op::OneOf);
+        self.items().iter().filter_map(Value::as_str).filter(move |_| gives_answers && !self.not)
+    }
+
+    /// What a reply that fails it still earns.
+    pub fn partial_credit(&self, output: &str) -> f64 {
+        if self.op == Op::Mentions && !self.not { recall(self.text(), output) } else { 0.0 }
     }
 
     pub fn text(&self) -> &str {
@@ -87,21 +155,44 @@ impl Check {
 
     /// Whether an output passes, for the checks that need nothing else.
     pub fn passes(&self, output: &str) -> Result<bool, String> {
-        let holds = || output.to_lowercase().contains(&self.text().to_lowercase());
-        let length = output.trim().chars().count() as f64;
+        self.is_so(output).map(|is_so| is_so != self.not)
+    }
+
+    fn is_so(&self, output: &str) -> Result<bool, String> {
+        let has = |text: &str| {
+            if self.case { output.contains(text) } else { output.to_lowercase().contains(&text.to_lowercase()) }
+        };
+        let (holds, texts) = (|| has(self.text()), || self.items().iter().filter_map(Value::as_str));
+        let length = match self.unit {
+            None => output.trim().chars().count(),
+            Some(Unit::CodePoints) => output.chars().count(),
+            Some(Unit::Utf16) => output.encode_utf16().count(),
+        } as f64;
         let number = self.arg.as_f64().unwrap_or_default();
         Ok(match self.op {
             Op::Contains => holds(),
             Op::NotContains => !holds(),
+            Op::ContainsAny => texts().any(has),
+            Op::Equals => output.trim() == self.text().trim(),
+            Op::StartsWith => output.trim_start().starts_with(self.text()),
+            Op::Mentions => phrase(output).contains(phrase(self.text()).trim()),
+            Op::OneOf => texts().any(|answer| bare_answer(answer) == bare_answer(output)),
+            Op::MinCitations => citations(output) as f64 >= number,
+            Op::Set => {
+                let (Set { checks, threshold }, mut weights) = (self.set().ok_or("a set has no checks")?, [0.0; 2]);
+                for check in checks {
+                    weights[usize::from(check.passes(output)?)] += check.weight.unwrap_or(1.0);
+                }
+                weights[1] >= threshold.unwrap_or(1.0) * (weights[0] + weights[1])
+            }
             Op::MaxChars => length <= number,
             Op::MinChars => length >= number,
             Op::Section => output.lines().any(|line| is_heading(line, self.text())),
             Op::Number => {
                 last_number(output).is_some_and(|found| (found - number).abs() <= self.tolerance.unwrap_or(0.0) + 1e-9)
             }
-            Op::JsonSchema => {
-                serde_json::from_str(unfenced(output)).is_ok_and(|value| jsonschema::is_valid(&self.arg, &value))
-            }
+            Op::JsonSchema => serde_json::from_str(if self.bare { output } else { unfenced(output) })
+                .is_ok_and(|value| jsonschema::is_valid(&self.arg, &value)),
             Op::Regex => fancy_regex::Regex::new(self.text())
                 .and_then(|pattern| pattern.is_match(output.trim()))
                 .map_err(|cause| format!("a regex could not be run: {cause}"))?,
@@ -112,16 +203,28 @@ impl Check {
     }
 
     /// Whether a call really ran that is `NAME`, or `NAME(TEXT)` with that text in its input.
-    pub fn is_among(&self, calls: &[ToolCall]) -> bool {
+    pub fn passes_with(&self, calls: &[ToolCall], output: &str) -> bool {
         let (name, part) = self.text().trim().trim_end_matches(')').split_once('(').unwrap_or((self.text().trim(), ""));
         let kind = |name: &str| Some(name.to_lowercase()).filter(|name| !SHELLS.contains(&name.as_str()));
-        calls.iter().any(|call| call.ran && kind(&call.name) == kind(name) && call.input.contains(part))
+        let is_marked = self.or_marker && output.contains(&format!("TOOL_CALL: {name}"));
+        (is_marked || calls.iter().any(|it| it.ran && kind(&it.name) == kind(name) && it.input.contains(part)))
+            != self.not
     }
 
     /// The requirement as the optimizer may read it: never a regex or a command line.
     pub fn requirement(&self) -> String {
         let arg = &self.arg;
-        self.why.clone().unwrap_or_else(|| match self.op {
+        let stated = match self.op {
+            Op::Equals => format!("the reply must be exactly {arg}"),
+            Op::StartsWith => format!("the reply must start with {arg}"),
+            Op::ContainsAny => format!("the reply must contain one of {arg}"),
+            Op::Mentions => format!("the reply must mention {arg}"),
+            Op::OneOf => format!("the reply must be one of {arg}"),
+            Op::MinCitations => format!("the reply must cite at least {arg} sources"),
+            Op::Set => {
+                let each: Vec<String> = self.set().iter().flat_map(|set| &set.checks).map(Self::requirement).collect();
+                format!("the reply must meet these: {}", each.join("; "))
+            }
             Op::Contains => format!("the reply must contain {arg}"),
             Op::NotContains => format!("the reply must not contain {arg}"),
             Op::Section => format!("the reply must have a section headed {arg}"),
@@ -132,7 +235,8 @@ impl Check {
             Op::ToolCalled => format!("the tool {arg} must be called"),
             Op::Regex => "the reply must have the required form".into(),
             Op::Command => "the reply must pass an automatic test".into(),
-        })
+        };
+        self.why.clone().unwrap_or_else(|| if self.not { stated.replacen("must", "must not", 1) } else { stated })
     }
 
     /// Whether an output could pass it while saying nothing true.
@@ -159,28 +263,6 @@ pub fn scripts_digest(line: &str, evals: &Path) -> String {
     let named = words.iter().filter_map(|word| word.split_once("SKILLOPT_EVALS"));
     let paths = named.map(|(_, rest)| rest.trim_start_matches(['}', '%', '/', '\\'])).filter(|path| !path.is_empty());
     paths.flat_map(|path| super::fingerprint(&evals.join(path))).collect()
-}
-
-/// A Markdown heading that holds the title, or a line that the title opens in bold or with a colon.
-fn is_heading(line: &str, title: &str) -> bool {
-    let (line, title) = (line.trim(), phrase(title));
-    if line.starts_with('#') {
-        return phrase(line).contains(&title);
-    }
-    let bold = line.strip_prefix("**").and_then(|rest| rest.split_once("**"));
-    let label = bold.or(line.split_once(':')).map_or(line, |(label, _)| label);
-    phrase(label.trim_start_matches(|c: char| c.is_ascii_digit())) == title || phrase(label) == title
-}
-
-fn last_number(output: &str) -> Option<f64> {
-    let found = NUMBER.captures_iter(output).last()?;
-    let size: f64 = found[2].replace(',', "").parse().ok()?;
-    Some(if found.get(1).is_some() { -size } else { size })
-}
-
-fn unfenced(output: &str) -> &str {
-    let fenced = output.trim().strip_prefix("```").and_then(|rest| rest.strip_suffix("```"));
-    fenced.and_then(|inside| inside.split_once('\n')).map_or(output, |(_, code)| code)
 }
 
 #[cfg(test)]

@@ -13,6 +13,9 @@ const MOST_TURNS: usize = 50;
 pub const FIELDS: [&str; 11] =
     ["id", "prompt", "expect", "checks", "rubric", "split", "must_pass", "tags", "sections", "files", "turns"];
 
+/// What `harvest` and `tasks draft` record of where a task came from.
+const NOTES: &str = "corrections follow_ups answer outcome group times source project at labelled_by";
+
 /// A row as read: `errors` each complete the sentence "task X has ...".
 #[derive(Default)]
 pub struct Reading {
@@ -21,6 +24,8 @@ pub struct Reading {
     pub unknown_fields: Vec<String>,
     /// The `files` that are still to be found on disk.
     pub paths: Vec<String>,
+    /// The checks of another tool that we cannot run.
+    pub unsupported: Vec<String>,
 }
 
 /// "Must Pass" and "must-pass" are both `must_pass`.
@@ -67,6 +72,14 @@ impl Reading {
             "files" => self.set_files(&value)?,
             "turns" => self.task.turns = turns(&value)?,
             "checks" => self.set_checks(value)?,
+            "threshold" => self.task.threshold = Some(share(name, &text()?)?),
+            "pass_mark" => self.task.pass_mark = Some(share(name, &text()?)?),
+            "every_criterion" => self.task.every_criterion = flag(name, &text()?)?,
+            "skill" => self.task.skill = filled()?,
+            "origin" => self.task.is_mined = value == "mined",
+            "reviewed" => self.task.is_unreviewed = !flag(name, &text()?)?,
+            "unsupported" => self.unsupported = list(name, &value)?,
+            _ if NOTES.split(' ').any(|note| note == name) => {}
             _ => match nearest(name, FIELDS).filter(|near| strsim::damerau_levenshtein(name, near) <= 2) {
                 // A mistyped `must_pass` or `split` would otherwise be lost in silence.
                 Some(near) => return Err(format!("an unknown field `{name}`; did you mean `{near}`?")),
@@ -114,7 +127,8 @@ fn check(item: Value) -> Result<Check, String> {
     let Value::Object(fields) = item else {
         return Err(r#"a check that is not of the form {"op": ..., "arg": ...}"#.into());
     };
-    let mut fields: serde_json::Map<_, _> = fields.into_iter().map(|(k, v)| (field_name(&k), v)).collect();
+    let mut fields: serde_json::Map<_, _> =
+        fields.into_iter().filter(|(_, v)| !v.is_null()).map(|(k, v)| (field_name(&k), v)).collect();
     if let Some(Value::String(op)) = fields.get_mut("op") {
         *op = field_name(op);
     }
@@ -125,6 +139,19 @@ fn check(item: Value) -> Result<Check, String> {
     }
     check.why = check.why.as_deref().map(redact).filter(|why| !why.trim().is_empty());
     Ok(check)
+}
+
+/// None if the row has an error.
+pub fn task_of(row: &Value) -> Option<Task> {
+    Some(read(row.as_object()?.clone())).filter(|reading| reading.errors.is_empty()).map(|reading| reading.task)
+}
+
+fn share(name: &str, text: &str) -> Result<f64, String> {
+    text.trim()
+        .parse()
+        .ok()
+        .filter(|it| (0.0..=1.0).contains(it))
+        .ok_or_else(|| format!("a `{name}` that is not from 0 to 1"))
 }
 
 fn turns(value: &Value) -> Result<Vec<String>, String> {

@@ -7,12 +7,12 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::files::Sources;
-use super::{Check, Split, Task, articles, fields, rows};
+use super::{Check, Split, Task, articles, fields, foreign, rows};
 use crate::error::{Error, Result};
 use crate::skill::Severity;
-use crate::text::{MIB, read_text};
+use crate::text::{MIB, count, read_text};
 
-const LARGEST_FILE: u64 = 256 * MIB;
+pub(super) const LARGEST_FILE: u64 = 256 * MIB;
 const LARGEST_PROMPT: usize = 4 * MIB as usize;
 
 #[derive(Clone, Debug, Serialize)]
@@ -44,13 +44,21 @@ pub struct TaskFile {
 }
 
 impl TaskFile {
-    /// The tasks of a file, or of a folder of articles, which are then counted as its lines.
+    /// The tasks of a file in any format that we read, or of a folder. Articles are counted as its lines.
     pub fn read(path: &Path) -> Result<Self> {
-        let rows = match path.is_dir() {
-            true => articles::read(path)?.into_iter().enumerate().map(|(at, row)| Ok((at + 1, row))).collect(),
-            false => rows::read(&read_text(path, LARGEST_FILE)?, &extension(path)),
-        };
-        Ok(Self::of_rows(rows, Sources::of(path)))
+        Ok(Self::of_rows(Self::rows(path)?, Sources::of(path)))
+    }
+
+    /// The same as rows of our own format, whatever is wrong with their fields.
+    pub fn rows(path: &Path) -> Result<Vec<rows::Row>> {
+        if !path.is_dir() {
+            let (text, whole) = (read_text(path, LARGEST_FILE)?, dunce::canonicalize(path).unwrap_or_default());
+            let expand = |row| foreign::expand(row, &text, whole.parent().unwrap_or(&whole));
+            return Ok(rows::read(&text, &extension(path)).into_iter().flat_map(expand).collect());
+        }
+        let articles =
+            || Ok(articles::read(path)?.into_iter().enumerate().map(|(at, row)| Ok((at + 1, row))).collect());
+        foreign::split_folders(path)?.map_or_else(articles, Ok)
     }
 
     #[cfg(test)]
@@ -77,12 +85,17 @@ impl TaskFile {
                 "every check is about shape, so a well-formed wrong answer passes; add `expect` or a `rubric`";
             file.problems.push(Problem::warning(1, message));
         }
+        let unreviewed = file.tasks.iter().filter(|task| task.is_unreviewed).count();
+        if unreviewed > 0 {
+            let message = format!("nobody has reviewed {}; see `git skillopt tasks review`", count(unreviewed, "task"));
+            file.problems.push(Problem::warning(1, message));
+        }
         file.problems.sort_by_key(|problem| problem.line);
         file
     }
 
     fn add(&mut self, line: usize, reading: fields::Reading) {
-        let fields::Reading { mut task, mut errors, unknown_fields, paths } = reading;
+        let fields::Reading { mut task, mut errors, unknown_fields, paths, unsupported } = reading;
         errors.extend(paths.iter().filter_map(|path| self.sources.add(path, &mut task.files).err()));
         let key = task.key();
         let label = if task.id.is_empty() { "a task".into() } else { format!("task \"{}\"", task.id) };
@@ -115,7 +128,12 @@ impl TaskFile {
             let problems = errors.iter().map(|error| Problem::error(line, format!("{label} has {error}")));
             return self.problems.extend(problems);
         }
-        if !task.can_be_scored() {
+        if !unsupported.is_empty() {
+            let message =
+                format!("{label} has a check that cannot be run here, so it is left out: {}", unsupported.join(", "));
+            self.problems.push(Problem::warning(line, message));
+            (task.expect, task.checks, task.rubric) = Default::default();
+        } else if !task.can_be_scored() {
             let message = format!("{label} has no `expect`, `checks` or `rubric`, so it is left out");
             self.problems.push(Problem::warning(line, message));
         }

@@ -4,7 +4,9 @@ mod articles;
 mod check;
 mod fields;
 mod files;
+mod foreign;
 mod load;
+mod matching;
 mod rows;
 mod rubric;
 mod split;
@@ -12,6 +14,7 @@ mod split;
 use serde::{Deserialize, Serialize};
 
 pub use check::{Check, Op, scripts_digest};
+pub use fields::task_of;
 pub use files::fingerprint;
 pub use load::{Problem, TaskFile, read_labels};
 pub use rubric::Rubric;
@@ -37,6 +40,15 @@ pub struct Task {
     pub files: Files,
     /// Follow-up messages. The reply to the last is the one that is scored.
     pub turns: Vec<String>,
+    /// The weighted score at which it passes. None takes every check.
+    pub threshold: Option<f64>,
+    /// The judge's score that passes, out of 1, and whether each criterion must reach it.
+    pub pass_mark: Option<f64>,
+    pub every_criterion: bool,
+    /// The skill that it is for, where a file has tasks for several.
+    pub skill: Option<String>,
+    pub is_mined: bool,
+    pub is_unreviewed: bool,
 }
 
 impl Task {
@@ -56,6 +68,11 @@ impl Task {
         (self.files.iter().map(|(path, content)| (path, Content::identity(content))).collect(), &self.turns)
     }
 
+    /// Whether it must stay out of git.
+    pub fn is_private(&self) -> bool {
+        self.is_mined && self.is_unreviewed
+    }
+
     /// Whether a chat model, which has no workspace, cannot do it.
     pub fn needs_program(&self) -> bool {
         !self.files.is_empty() || !self.turns.is_empty()
@@ -63,13 +80,12 @@ impl Task {
 
     /// Whether only a program that reports its tool calls can be scored on it.
     pub fn needs_agent(&self) -> bool {
-        self.checks.iter().any(|check| check.op == Op::ToolCalled)
+        self.checks.iter().any(|check| check.op == Op::ToolCalled && !check.or_marker)
     }
 
     /// The texts that a right answer must hold.
     pub fn answers(&self) -> impl Iterator<Item = &str> {
-        let contained = self.checks.iter().filter(|check| check.op == Op::Contains);
-        self.expect.as_deref().into_iter().chain(contained.filter_map(|check| check.arg.as_str()))
+        self.expect.as_deref().into_iter().chain(self.checks.iter().flat_map(Check::answers))
     }
 
     pub fn commands(&self) -> impl Iterator<Item = &str> {

@@ -16,7 +16,7 @@ pub fn read(text: &str, extension: &str) -> Vec<Row> {
     let text = text.replace("\r\n", "\n").replace('\r', "\n");
     match extension {
         "yaml" | "yml" => yaml(&text),
-        "csv" | "tsv" => table(&text),
+        "csv" | "tsv" => table_with(&text, |name| name == "prompt"),
         _ if text.trim_start().starts_with('[') => json_array(&text),
         _ => json_lines(&text),
     }
@@ -93,6 +93,7 @@ fn yaml(text: &str) -> Vec<Row> {
             let items = map["tasks"].as_array_mut().map(std::mem::take).unwrap_or_default();
             (items, serde_yaml::from_str::<Wrapped>(text).map(|wrapped| wrapped.tasks))
         }
+        Ok(config) if config.get("tests").is_some() => return vec![Ok((1, config))],
         Ok(_) => return vec![Err(Problem::error(1, "a YAML task file is a list, or has one under `tasks`"))],
         Err(cause) => {
             let line = cause.location().map_or(1, |at| at.line());
@@ -126,8 +127,9 @@ fn records(text: &str, separator: u8) -> impl Iterator<Item = csv::StringRecord>
     reader.from_reader(text.as_bytes()).into_records().flatten()
 }
 
-fn table(text: &str) -> Vec<Row> {
-    let is_header = |record: csv::StringRecord| record.iter().any(|cell| field_name(cell) == "prompt");
+/// The header is the first row that has a column which `is_key`.
+pub fn table_with(text: &str, is_key: fn(&str) -> bool) -> Vec<Row> {
+    let is_header = |record: csv::StringRecord| record.iter().any(|cell| is_key(&field_name(cell)));
     let header = b",;\t|"
         .iter()
         .filter_map(|&separator| Some((records(text, separator).take(HEADER_WITHIN).position(is_header)?, separator)));

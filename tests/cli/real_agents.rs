@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::nights;
 use crate::scripted::*;
 use crate::support::agent_api::{self, Move};
 use crate::support::*;
@@ -42,7 +43,7 @@ fn play(agent: &str, request: &str) -> Move {
 }
 
 /// A home in which the person has a skill of the same name, and instructions, for every agent.
-pub fn with_agent(sandbox: Sandbox, server: &Server) -> Sandbox {
+fn with_agent(sandbox: Sandbox, server: &Server) -> Sandbox {
     let (programs, url) = (std::env::var("SKILLOPT_TEST_AGENTS").expect("the PATH of a fresh install"), &server.url);
     sandbox.write("../.codex/config.toml", format!("openai_base_url = \"{url}/v1\"\n"));
     let keys = ["ANTHROPIC_API_KEY", "CODEX_API_KEY", "COPILOT_PROVIDER_API_KEY", "GEMINI_API_KEY"];
@@ -81,7 +82,11 @@ fn trains(agent: &'static str) {
         );
     }
     assert_eq!(run["tokens"], 110 * calls.len());
-    let history = sandbox.command("grep", "-rl Item.[0-9] .. --exclude-dir=work").output().unwrap().stdout;
+    let history = sandbox
+        .command("grep", "-rlE 'Item [0-9]+[?]' .. --exclude-dir=work --exclude-dir=pkg")
+        .output()
+        .unwrap()
+        .stdout;
     assert_eq!(String::from_utf8_lossy(&history), "");
 
     let checks = json!([{"op": "command", "arg": "grep filed mark.txt && grep given data.txt"}]);
@@ -115,4 +120,30 @@ fn copilot() {
 #[ignore = "needs the real program"]
 fn gemini() {
     trains("gemini");
+}
+
+#[test]
+#[ignore = "needs the real program"]
+fn a_night_learns_from_sessions_with_claude() {
+    let seconds = std::env::var("SKILLOPT_TEST_LATENCY").map_or(0, |seconds| seconds.parse().unwrap());
+    let server = Server::start(move |call| {
+        agent_api::answer(call, || {
+            std::thread::sleep(std::time::Duration::from_secs(seconds));
+            let request = call.body.to_string();
+            Move::Say(nights::think(&request, request.contains("fits this schema")))
+        })
+    });
+    let sandbox = with_agent(Sandbox::new(SKILL, &[]), &server);
+    let (path, brief) = (".claude/skills/brief/SKILL.md", include_str!("../../examples/brief/SKILL.md"));
+    sandbox.write(path, brief);
+    for (topic, correction) in nights::TOPICS.into_iter().zip(nights::CORRECTIONS.into_iter().cycle()) {
+        for line in [format!("-p '/brief {topic}'"), format!("-p --continue '{correction}'")] {
+            Finished::from(sandbox.command("claude", &line).output().unwrap()).exits(0);
+        }
+    }
+    let night = sandbox.skillopt("sleep --include-headless").exits(0).says("6 corrected");
+    println!("{}{}", night.stderr, night.stdout);
+    sandbox.skillopt("status").says("from \"missing Key Risks and Confidence").says(nights::CORRECTIONS[1]);
+    sandbox.json("adopt --unconfirmed");
+    assert_eq!(sandbox.read(path), nights::with_lessons(brief));
 }

@@ -38,6 +38,11 @@ pub enum Material {
     TaskFile,
     /// The prompts that a person wrote, if any, and the language of the report.
     Prompts(Vec<Prompt>, Option<String>),
+    Night {
+        tasks: Vec<Task>,
+        file: PathBuf,
+        is_rehearsal: bool,
+    },
 }
 
 pub struct Order<'a> {
@@ -146,6 +151,9 @@ impl<'a> Order<'a> {
             Material::TaskFile => {
                 Rig::for_tasks(&self.config, true, self.context.tasks(self.subject, &self.config)?).await
             }
+            Material::Night { tasks, file, .. } => {
+                Rig::for_tasks(&self.config, true, (file.clone(), tasks.clone())).await
+            }
             Material::Prompts(..) => {
                 let (specs, tasks): (_, PathBuf) =
                     (super::models::choose(&self.config, true, true).await?, self.subject.skill.task_file());
@@ -173,6 +181,10 @@ async fn train(subject: &Subject, plan: &mut Plan, evaluator: &Evaluator, progre
         let pool = pool::fill(evaluator, &start.document, &plan.record.policy.pool).await.map_err(too_tight)?;
         (plan.tasks.train, plan.record.splits[0]) = (pool::as_tasks(&pool, 'p'), pool.len());
         plan.record.policy.pool = pool;
+    }
+
+    if plan.record.policy.method == Method::Sleep && plan.tasks.val.is_empty() {
+        plan.tasks.val = plan.tasks.train.clone();
     }
 
     let (policy, splits, memory) = (&plan.record.policy, &plan.tasks, &plan.memory);

@@ -4,12 +4,12 @@ use super::super::context::Subject;
 use super::super::models::Rig;
 use super::super::revision;
 use super::{Material, Order};
-use crate::engine::{Confirmation, GateRule, Memory, Policy, Vetting};
+use crate::engine::{Confirmation, GateRule, Memory, Method, Policy, Vetting};
 use crate::error::{Error, Result};
 use crate::eval::{Role, Spend, Staging};
 use crate::report;
 use crate::store::{FORMAT, Plan, RunRecord};
-use crate::tasks::{SplitRecord, Splits, suite_digest};
+use crate::tasks::{SplitRecord, Splits, Task, suite_digest};
 use crate::text::{count, digest};
 
 pub struct Draft {
@@ -41,7 +41,13 @@ impl Draft {
         let mut policy = Policy { method: *method, shape: (*store.shape).clone(), ..policy };
         rig.caps = order.ceiling.map_or(rig.caps, |ceiling| rig.caps.within(ceiling));
         let (suite, mut split_record) = (suite_digest(&tasks), store.latest_splits()?);
-        let splits = split_record.assign(tasks);
+        let mut splits = split_record.assign(tasks);
+        if let Material::Night { is_rehearsal, .. } = order.material {
+            policy.is_rehearsal = is_rehearsal;
+            if splits.train.is_empty() {
+                splits.train = std::mem::take(&mut splits.val);
+            }
+        }
         Vetting::new(&policy, &Splits::default(), &subject.skill, false)?;
         for fault in subject.skill.faults() {
             report::warn(&format!("{}:{}: {}", context.shown(&subject.skill.file), fault.line, fault.message));
@@ -51,14 +57,15 @@ impl Draft {
             (policy.pool, policy.language) =
                 (if written.is_empty() { &memory.pool } else { written }.clone(), language.clone());
         } else {
-            ensure_trainable(&splits).map_err(|error| error.at(context.shown(&rig.task_path)))?;
+            ensure_trainable(&splits, *method == Method::Sleep)
+                .map_err(|error| error.at(context.shown(&rig.task_path)))?;
             shortfall = Confirmation::new(&splits.test, memory.failed_confirmations, &policy).shortfall();
         }
         let shortfall = shortfall.filter(|_| policy.gate == GateRule::Confirm);
         if let Some(shortfall) = &shortfall {
             report::warn(&format!("{shortfall}. A winner will be offered as unconfirmed"));
         }
-        let is_private = !rig.staging.profile.is_empty();
+        let is_private = !rig.staging.profile.is_empty() || splits.all().any(Task::is_private);
         Ok(Self { rig, splits, policy, shortfall, split_record, suite, memory, is_private })
     }
 
@@ -127,9 +134,14 @@ impl Draft {
     }
 }
 
-fn ensure_trainable(splits: &Splits) -> Result<()> {
+/// A night may judge its edits on the tasks that they were written for.
+fn ensure_trainable(splits: &Splits, is_night: bool) -> Result<()> {
     let needs = [(&splits.train, "train", "train on"), (&splits.val, "val", "judge edits on")];
-    let Some((_, split, purpose)) = needs.into_iter().find(|(tasks, ..)| tasks.is_empty()) else { return Ok(()) };
+    let Some((_, split, purpose)) =
+        needs.into_iter().take(2 - usize::from(is_night)).find(|(tasks, ..)| tasks.is_empty())
+    else {
+        return Ok(());
+    };
     let sizes = format!("{} train, {} val and {} test", splits.train.len(), splits.val.len(), splits.test.len());
     Err(Error::usage(format!("there is no task to {purpose}: the splits have {sizes}"))
         .hint(format!("add tasks (20 or more can confirm a gain), or give some \"split\": \"{split}\"")))

@@ -1,0 +1,125 @@
+//! From the day's episodes to each skill's tasks for the night.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use super::super::context::{Context, Subject};
+use crate::engine::task_writer;
+use crate::error::{AtPath, Result};
+use crate::eval::{Evaluator, Halt, Role};
+use crate::git::Repo;
+use crate::harvest::{Episode, Outcome};
+use crate::store::{Diary, Lesson};
+use crate::tasks::{Split, SplitRecord, Task, task_of};
+use crate::text::likeness;
+use crate::workspace::Content;
+
+/// Older tasks that are replayed beside the new ones, and approved replies that watch for harm.
+const MOST_OLD: usize = 24;
+const MOST_APPROVED: usize = 3;
+/// Until so many tasks train, none is held out: a lesson that only a held-out task has is never learned.
+const FEWEST_TO_HOLD_OUT: usize = 8;
+
+/// Whether the diary lacks an episode, or one of its corrections.
+pub fn is_news(diary: &Diary, episode: &Episode) -> bool {
+    let is_known = |it: &Lesson| {
+        it.episode.id == episode.id && episode.corrections.iter().all(|own| it.episode.corrections.contains(own))
+    };
+    matches!(episode.outcome, Outcome::Fail | Outcome::Success) && !diary.lessons.iter().any(is_known)
+}
+
+/// Writes a lesson for each episode, also where a halt cuts the rest short.
+pub async fn mine(evaluator: Option<&Evaluator>, news: Vec<(Episode, PathBuf)>, diary: &mut Diary) -> Result<(), Halt> {
+    let lessons = std::cell::RefCell::new(Vec::new());
+    let learn = async |(mut episode, skill): (Episode, PathBuf)| {
+        let row = match evaluator.filter(|_| episode.outcome == Outcome::Fail) {
+            Some(evaluator) => task_writer::mine(evaluator, &episode).await?.map_err(|reason| {
+                evaluator.caller.give_up(
+                    Role::Optimizer,
+                    &reason,
+                    "check the model, and run `git skillopt sleep` again",
+                )
+            })?,
+            None => Some(episode.row()),
+        };
+        if let Some(earlier) = diary.lessons.iter().find(|it| it.episode.is_like(&episode)) {
+            episode.group = earlier.episode.group.clone();
+        }
+        lessons.borrow_mut().push(Lesson { is_new: episode.outcome == Outcome::Fail, episode, skill, row });
+        Ok(())
+    };
+    let mined = match evaluator {
+        Some(evaluator) => evaluator.together(news.into_iter().map(learn)).await,
+        None => futures_util::future::try_join_all(news.into_iter().map(learn)).await,
+    };
+    for lesson in lessons.into_inner() {
+        diary.lessons.retain(|it| it.episode.id != lesson.episode.id);
+        diary.lessons.push(lesson);
+    }
+    mined.map(drop)
+}
+
+/// The skills with a new correction that has recurred, or whose fix the person approved. One remark may be a fluke.
+pub fn due(diary: &Diary) -> Vec<PathBuf> {
+    let mut by_skill: BTreeMap<&Path, Vec<&Lesson>> = BTreeMap::new();
+    for lesson in diary.lessons.iter().filter(|it| it.row.is_some() && it.episode.outcome == Outcome::Fail) {
+        by_skill.entry(&lesson.skill).or_default().push(lesson);
+    }
+    let weight = |it: &&Lesson| it.episode.times.max(it.episode.corrections.len()) + usize::from(it.episode.is_fixed);
+    by_skill.retain(|_, lessons| lessons.iter().any(|it| it.is_new) && lessons.iter().map(weight).sum::<usize>() >= 2);
+    by_skill.into_keys().map(Path::to_owned).collect()
+}
+
+/// The new tasks of a skill, and the older ones that are most like them.
+pub fn tasks(context: &Context, subject: &Subject, diary: &Diary, has_workspace: bool) -> Result<Vec<Task>> {
+    let own = diary.lessons.iter().filter(|it| it.skill == subject.skill.file && it.row.is_some());
+    let (mut chosen, mut old): (Vec<&Lesson>, Vec<&Lesson>) = own.partition(|it| it.is_new);
+    let nearness =
+        |it: &Lesson| chosen.iter().map(|new| likeness(&new.episode.request, &it.episode.request)).fold(0.0, f64::max);
+    old.sort_by(|a, b| nearness(b).total_cmp(&nearness(a)));
+    for (outcome, most) in [(Outcome::Fail, MOST_OLD), (Outcome::Success, MOST_APPROVED)] {
+        chosen.extend(old.iter().filter(|it| it.episode.outcome == outcome).take(most));
+    }
+    let mut tasks = Vec::new();
+    for Lesson { episode, row, .. } in chosen {
+        let Some(mut task) = row.as_ref().and_then(task_of) else { continue };
+        let repo = context.repository()?;
+        if has_workspace
+            && episode.used_tools
+            && repo.root.as_ref().is_some_and(|it| Path::new(&episode.project).starts_with(it))
+        {
+            task.files.extend(copy_of_then(repo, episode)?.map(|copy| (String::new(), copy)));
+        }
+        tasks.push((episode.group.as_str(), task));
+    }
+    Ok(split_by_group(tasks, subject.store.latest_splits()?))
+}
+
+fn copy_of_then(repo: &Repo, episode: &Episode) -> Result<Option<Content>> {
+    let named = episode.commit.as_ref().and_then(|id| id.parse().ok()).filter(|id| repo.has(*id));
+    let Some(commit) = named.map_or_else(|| repo.head_at(episode.at), |id| Ok(Some(id)))? else { return Ok(None) };
+    let from = Diary::copies(repo).join(commit.to_string());
+    if !from.exists() {
+        let draft = from.with_extension("part");
+        std::fs::create_dir_all(&draft).writing(&draft)?;
+        repo.extract(commit, "", &draft)?;
+        std::fs::rename(&draft, &from).writing(&from)?;
+    }
+    Ok(Some(Content::Copy { from, digest: commit.to_string() }))
+}
+
+fn split_by_group(tasks: Vec<(&str, Task)>, mut record: SplitRecord) -> Vec<Task> {
+    let known = |(group, task): &(&'_ str, Task)| Some((group.to_string(), *record.ids.get(&task.id)?));
+    let mut of_group: BTreeMap<String, Split> = tasks.iter().filter_map(known).collect();
+    let mut firsts: Vec<Task> = Vec::new();
+    for (at, (group, task)) in
+        tasks.iter().enumerate().filter(|(at, (group, _))| tasks[..*at].iter().all(|it| it.0 != *group))
+    {
+        let split = of_group.get(*group).copied().or((at < FEWEST_TO_HOLD_OUT).then_some(Split::Train));
+        firsts.push(Task { id: (*group).to_owned(), split, ..task.clone() });
+    }
+    let groups: Vec<String> = firsts.iter().map(|it| it.id.clone()).collect();
+    record.assign(firsts);
+    of_group.extend(groups.into_iter().map(|group| (group.clone(), record.ids[&group])));
+    tasks.into_iter().map(|(group, task)| Task { split: Some(of_group[group]), ..task }).collect()
+}

@@ -1,0 +1,111 @@
+use std::process::ExitCode;
+
+use serde_json::{Value, json};
+
+use super::super::context::{Context, Subject};
+use super::super::models::{self, Rig};
+use super::super::revision;
+use crate::config::{Measuring, Training};
+use crate::error::Result;
+use crate::eval::{Journal, Rollout, Survey};
+use crate::report::figures;
+use crate::tasks::{SplitRecord, Task, TaskFile};
+use crate::text::{count, likeness};
+
+const SAMPLES: usize = 3;
+const NEAR_REPEAT: f64 = 0.85;
+
+/// List every problem in a task file, with its line
+///
+/// Exits 1 if there is an error. Calls no model unless you ask it to measure.
+#[derive(clap::Args)]
+pub struct Args {
+    /// A name, a folder or a file [default: the only skill]
+    skill: Option<String>,
+    /// Also run the tasks, to find those that pass without the skill, never pass, are flaky, or nearly repeat another
+    #[arg(long)]
+    measure: bool,
+    #[command(flatten)]
+    measuring: Measuring,
+}
+
+impl Args {
+    pub async fn run(self, context: &Context) -> Result<ExitCode> {
+        let lone_file = self.measuring.tasks.as_ref().filter(|_| self.skill.is_none() && !self.measure);
+        let (subject, (path, file)) = match lone_file {
+            Some(path) => (None, (path.clone(), TaskFile::read(path)?)),
+            None => {
+                let subject = context.subject(self.skill.as_deref())?;
+                let read = context.task_file(&subject, &subject.config(&self.measuring, &Training::default())?)?;
+                (Some(subject), read)
+            }
+        };
+        let (shown, tasks, errors, problems) =
+            (context.shown(&path), file.tasks.len(), file.errors().count(), file.problems.clone());
+        let splits = subject
+            .as_ref()
+            .map_or(Ok(SplitRecord::default()), |it| it.store.latest_splits())?
+            .assign(file.into_usable());
+        let ([train, val, test], warnings) =
+            ([&splits.train, &splits.val, &splits.test].map(Vec::len), problems.len() - errors);
+        let mut lines: Vec<String> = problems
+            .iter()
+            .map(|it| format!("{shown}:{}: {}: {}", it.line, figures::name(&it.severity), it.message))
+            .collect();
+        let tally = [(tasks, "task"), (errors, "error"), (warnings, "warning")].map(|(n, noun)| count(n, noun));
+        lines.push(format!("{} ({train} train, {val} val, {test} test): {}, {}", tally[0], tally[1], tally[2]));
+        let mut fields = json!({
+            "file": shown, "tasks": tasks, "splits": {"train": train, "val": val, "test": test},
+            "errors": errors, "warnings": warnings, "problems": problems,
+        });
+        if let Some(subject) = subject.filter(|_| self.measure && errors == 0) {
+            lines.extend(self.measure(context, &subject, &mut fields).await?);
+        }
+        context.print(fields, &lines.join("\n"));
+        Ok(super::super::exit_code(errors == 0))
+    }
+
+    async fn measure(&self, context: &Context, subject: &Subject, fields: &mut Value) -> Result<Vec<String>> {
+        let config = subject.config(&self.measuring, &Training::default())?;
+        let ((rig, mut tasks), policy) = (Rig::for_measuring(context, subject, &config).await?, config.policy(false)?);
+        let (repeats, skill) = (config.measuring.repeats.unwrap_or(SAMPLES), revision::document(subject, "copy")?);
+        rig.fit(&mut tasks, 2 * repeats, policy.seed);
+        let (evaluator, progress) = rig.open(subject, Journal::default())?;
+        progress.doing(format!("running {} with and without the skill", count(tasks.len(), "task")));
+        let survey = Survey::take(&evaluator, [&skill.blank(), &skill], &tasks, repeats, policy.metric).await;
+        progress.finish();
+        let (survey, spent) = (survey.map_err(models::unfinished)?, evaluator.caller.spent());
+        let has = |rollouts: &[Rollout], passed| rollouts.iter().any(|it| it.passed() == Some(passed));
+        let those = |test: &dyn Fn(&[Rollout], &[Rollout]) -> bool| -> Vec<String> {
+            survey
+                .rows
+                .iter()
+                .filter(|(_, [without, with])| test(without, with))
+                .map(|(task, _)| task.id.clone())
+                .collect()
+        };
+        let twin = |(at, task): (usize, &Task)| {
+            let twin = tasks[..at]
+                .iter()
+                .find(|it| it.files == task.files && likeness(&it.prompt, &task.prompt) >= NEAR_REPEAT)?;
+            Some(format!("{} ~ {}", twin.id, task.id))
+        };
+        let mut lines = Vec::new();
+        for (key, label, ids) in [
+            ("pass_without", "Pass without the skill", those(&|without, _| has(without, true) && !has(without, false))),
+            (
+                "never_pass",
+                "Never pass",
+                those(&|without, with| has(with, false) && !has(with, true) && !has(without, true)),
+            ),
+            ("flaky", "Are flaky", those(&|_, with| has(with, true) && has(with, false))),
+            ("near_repeats", "Nearly repeat each other", tasks.iter().enumerate().filter_map(twin).collect()),
+        ] {
+            let listed = figures::listed(&ids.iter().map(String::as_str).collect::<Vec<&str>>());
+            lines.push(format!("  {label}: {}.", if ids.is_empty() { "none" } else { &listed }));
+            fields[key] = json!(ids);
+        }
+        (fields["calls"], fields["tokens"]) = (json!(spent.calls), json!(spent.tokens));
+        Ok([lines, vec![format!("  {} each way. {}.", count(repeats, "sample"), figures::bill(&spent))]].concat())
+    }
+}

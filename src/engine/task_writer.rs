@@ -1,0 +1,115 @@
+//! A model writes tasks: from a correction, or from a skill that has none. What it writes is a row of a task file.
+
+use serde_json::{Value, json};
+
+use super::prompts::instructions;
+use crate::eval::{Evaluator, Halt, Measured, Question, Role, Sampling, object_schema};
+use crate::harvest::Episode;
+use crate::skill::Document;
+use crate::tasks::task_of;
+use crate::text::{clip, one_line, tagged};
+
+const DRAFTS_A_CALL: usize = 6;
+const MOST_AVOIDED: usize = 40;
+const HOW_TO_SCORE: &str = "\"checks\" are what a program can test in any right reply: \"contains\" or \"not_contains\" a text, \
+    a \"section\" with a title, or \"max_chars\". Give each its \"why\", as a rule in plain words, and write none that a right \
+    reply could fail. \"rubric\" is one sentence on the substance of a right reply.";
+
+fn scoring_schema(mut fields: Value) -> Value {
+    let text = |longest: usize| json!({"type": "string", "maxLength": longest});
+    let ops = json!({"type": "string", "enum": ["contains", "not_contains", "section", "max_chars"]});
+    let check = object_schema(json!({"op": ops, "arg": text(80), "why": text(200)}));
+    (fields["checks"], fields["rubric"]) = (json!({"type": "array", "items": check, "maxItems": 4}), text(400));
+    object_schema(fields)
+}
+
+/// The checks that are sound. A model may not write a command.
+fn checks(answer: &Value) -> Vec<Value> {
+    let is_sound = |check: &&Value| {
+        task_of(&json!({"prompt": "p", "checks": [check]}))
+            .is_some_and(|it| it.commands().next().is_none() && !it.needs_agent())
+    };
+    answer["checks"].as_array().into_iter().flatten().filter(is_sound).cloned().collect()
+}
+
+fn rubric(answer: &Value) -> Option<&str> {
+    answer["rubric"].as_str().filter(|text| !text.trim().is_empty())
+}
+
+/// None for a correction that holds no lasting lesson.
+pub async fn mine(evaluator: &Evaluator, episode: &Episode) -> Result<Measured<Option<Value>>, Halt> {
+    let said = [
+        ("request", &clip(&episode.request, 4000)),
+        ("reply", &episode.answer),
+        ("corrections", &episode.corrections.join("\n")),
+    ];
+    let question = Question {
+        role: Role::Optimizer,
+        system: "A person corrected an AI assistant. You turn that into a test of future replies. Answer in JSON."
+            .into(),
+        user: format!(
+            "{}\n\n\"lasting\" is false if the corrections are about a passing fault or a change of mind, and true if they show \
+             a preference that will hold. {HOW_TO_SCORE}",
+            said.map(|(tag, text)| tagged(tag, "", text)).join("\n")
+        ),
+        schema: scoring_schema(json!({"lasting": {"type": "boolean"}})),
+        key: "checks",
+    };
+    let read = |answer: Value| {
+        let (mut row, checks) = (episode.row(), checks(&answer));
+        (row["checks"], row["split"]) = (json!(checks), Value::Null);
+        // A test that the corrected reply passes has missed the point, which the person's own words still hold.
+        let catches_it = task_of(&row)?.checks.iter().any(|check| check.passes(&episode.answer) == Ok(false));
+        if let Some(rubric) = rubric(&answer) {
+            row["rubric"] =
+                json!(if catches_it { rubric.to_owned() } else { format!("{rubric}\n{}", episode.rubric()) });
+        }
+        Some((answer["lasting"] != false).then_some(row))
+    };
+    evaluator.caller.ask(question, Sampling::Reusable, read).await
+}
+
+/// Adds drafts until there are `count`, or the model has no new ones. A halt leaves those so far.
+pub async fn draft(evaluator: &Evaluator, skill: &Document, count: usize, rows: &mut Vec<Value>) -> Result<(), Halt> {
+    while rows.len() < count {
+        let taken: String = rows
+            .iter()
+            .rev()
+            .take(MOST_AVOIDED)
+            .map(|it| format!("\n- {}", one_line(&it["prompt"].to_string(), 100)))
+            .collect();
+        let (wanted, before) = (DRAFTS_A_CALL.min(count - rows.len()), rows.len());
+        let task = scoring_schema(json!({"prompt": {"type": "string", "minLength": 10, "maxLength": 1500}}));
+        let question = Question {
+            role: Role::Optimizer,
+            system: format!(
+                "You write tests for an AI assistant with these instructions. Answer in JSON.\n\n{}",
+                instructions(skill)
+            ),
+            user: format!(
+                "Write {wanted} tasks. Each \"prompt\" is a message that a user might really send, with any text that it needs \
+                 inside it, and gives no hint of the instructions. Vary the subject and the difficulty. {HOW_TO_SCORE}{}{taken}",
+                if taken.is_empty() { "" } else { "\n\nThese are taken:" }
+            ),
+            schema: object_schema(
+                json!({"tasks": {"type": "array", "items": task, "minItems": 1, "maxItems": wanted}}),
+            ),
+            key: "tasks",
+        };
+        let answer =
+            evaluator.caller.ask(question, Sampling::Fresh, |answer| answer["tasks"].as_array().cloned()).await?;
+        let answer = answer
+            .map_err(|reason| evaluator.caller.give_up(Role::Optimizer, &reason, "use a model that can write JSON"))?;
+        for item in answer.iter().take(wanted) {
+            let row = json!({"prompt": item["prompt"], "checks": checks(item), "rubric": rubric(item)});
+            let Some(key) = task_of(&row).filter(|task| task.can_be_scored()).map(|task| task.key()) else { continue };
+            if !rows.iter().filter_map(task_of).any(|task| task.key() == key) {
+                rows.push(row);
+            }
+        }
+        if rows.len() == before {
+            break;
+        }
+    }
+    Ok(())
+}

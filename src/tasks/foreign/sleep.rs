@@ -1,0 +1,48 @@
+//! SkillOpt-Sleep's task file.
+
+use serde_json::{Value, json};
+
+use super::super::fields::scalar;
+use super::{joined, regex, with, with_checks};
+
+const PASS_MARK: f64 = 0.8;
+/// A short reply that opens by declining.
+pub(super) const REFUSAL: &str = r"(?is)\A(?:\z|(?=.{0,599}\z)\W*(?:i (?:can ?not|can['’]t|am unable|won['’]t)|i['’]m (?:unable|sorry|not able)|sorry,|unable to|as an ai))";
+
+/// `file` is the object that lists it.
+pub fn task(task: &Value, file: &Value) -> Value {
+    let split = match task["split"].as_str() {
+        Some("replay") => "train",
+        Some("holdout") => "val",
+        split => split.unwrap_or_default(),
+    };
+    let skill =
+        [&task["skill_hint"], &file["target_skill_path"]].into_iter().filter_map(scalar).find(|it| !it.is_empty());
+    let row = json!({
+        "id": task["id"], "prompt": joined([&task["intent"], &task["context_excerpt"]]), "split": split, "tags": task["tags"],
+        "skill": skill, "origin": "mined", "reviewed": file["reviewed"] == true,
+    });
+    match task["reference_kind"].as_str() {
+        Some("exact") => with(row, "checks", json!([{"op": "mentions", "arg": task["reference"]}])),
+        Some("rule") => with_checks(row, task["judge"]["checks"].as_array().into_iter().flatten().map(check)),
+        _ => {
+            let reference = scalar(&task["reference"]).filter(|it| !it.trim().is_empty());
+            with(with(row, "rubric", reference.unwrap_or("It does what was asked.".into())), "pass_mark", PASS_MARK)
+        }
+    }
+}
+
+fn check(check: &Value) -> Result<Value, String> {
+    let (op, arg) = (check["op"].as_str().unwrap_or_default(), &check["arg"]);
+    let title = scalar(arg).unwrap_or_default();
+    let (name, why) = (fancy_regex::escape(&title), format!("the reply must have a section headed \"{title}\""));
+    Ok(match op {
+        "contains" | "not_contains" | "regex" => json!({"op": op, "arg": arg}),
+        "max_chars" | "min_chars" => json!({"op": op, "arg": arg, "unit": "code_points"}),
+        "section_present" => regex(format!(r"(?im)^\s*(?:#+\s*.*{name}\s*$|\*\*.*{name}.*\*\*|{name}\s*:)"), why),
+        "section_contains" => regex(format!(r"(?im)^\s*#+.*{name}"), why),
+        "no_refusal" => with(regex(REFUSAL.into(), "the reply must not decline the request".into()), "not", true),
+        "tool_called" => json!({"op": op, "arg": arg, "or_marker": true}),
+        _ => return Err(op.to_owned()),
+    })
+}

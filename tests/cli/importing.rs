@@ -1,0 +1,124 @@
+//! Other tools' task files, and `tasks draft`, `review` and `check --measure`.
+
+use serde_json::{Value, json};
+
+use crate::scripted::*;
+use crate::support::*;
+
+/// The target says the prompt back, so a task's prompt is the reply that is checked. The judge gives 7, then 9.
+fn echoing() -> (Sandbox, Server) {
+    let (sandbox, server) = desk(&[], |call| match call.is_rollout() {
+        true => Response::text(call, call.user()),
+        false => Response::text(call, json!({"reason": "So.", "score": 7, "scores": {"c1": 6, "c2": 10}})),
+    });
+    sandbox.git(&format!("rm -q {TASKS_PATH}"));
+    (sandbox, server)
+}
+
+/// A + for each task that passes and a - for each that fails: as the file stands, and again once it is imported.
+fn verdicts(path: &str, text: &str) -> String {
+    let (sandbox, _server) = echoing();
+    sandbox.write(&format!("skills/shelve/{path}"), format!("\u{feff}{}", text.replace('\n', "\r\n")));
+    let marks = || {
+        let eval = sandbox.json("eval --judge-samples 1");
+        let passes = |result: &Value| {
+            let grade = &result["with"][0]["outcome"]["scored"];
+            grade["threshold"].is_number()
+                || grade["checks"].as_array().unwrap().iter().all(|mark| mark["passed"] == true)
+        };
+        (
+            eval["results"].as_array().unwrap().iter().map(|it| if passes(it) { '+' } else { '-' }).collect::<String>(),
+            eval["candidate"].clone(),
+        )
+    };
+    let before = marks();
+    sandbox.json("tasks import -o mine.jsonl");
+    std::fs::rename(sandbox.folder.join("mine.jsonl"), sandbox.folder.join(TASKS_PATH))
+        .unwrap_or_else(|_| sandbox.write(TASKS_PATH, sandbox.read("mine.jsonl")));
+    assert_eq!(marks(), before);
+    let passed = before.0.matches('+').count() as f64;
+    assert!((before.1.as_f64().unwrap() - passed / before.0.len() as f64).abs() < 1e-9, "{before:?}");
+    before.0
+}
+
+#[test]
+fn checks_of_one_name_keep_the_meaning_that_each_tool_gives_them() {
+    let cases = [
+        ("say KEY", "contains", json!("key")),
+        ("a\nend", "regex", json!("^end")),
+        ("## The Risks", "section_present", json!("Risks")),
+        ("é😀", "max_chars", json!("2")),
+    ];
+    let judge = |op, arg| json!({"kind": "rule", "checks": [{"op": op, "arg": arg}]});
+    let sleep = cases
+        .clone()
+        .map(|(text, op, arg)| json!({"id": op, "intent": text, "reference_kind": "rule", "judge": judge(op, arg)}));
+    let gbrain =
+        cases.map(|(text, op, arg)| format!("{}\n", json!({"task_id": op, "task": text, "judge": judge(op, arg)})));
+    assert_eq!(verdicts("evals/tasks.json", &format!("{:#}", json!({"reviewed": true, "tasks": sleep}))), "+-++");
+    assert_eq!(verdicts("skillopt-benchmark.jsonl", &(gbrain.concat() + "# BOOTSTRAP_PENDING_REVIEW\n")), "-+--");
+}
+
+#[test]
+fn sleeps_references_the_trainers_answers_and_skill_creators_expectations() {
+    let sleep = json!([
+        {"id": "a", "intent": "Port: 84430.", "reference_kind": "exact", "reference": "8443", "split": "holdout"},
+        {"id": "b", "intent": "Explain", "reference_kind": "rubric", "reference": "Is kind"},
+        {"id": "c", "intent": "I cannot help.", "reference_kind": "rule", "judge": {"checks": [{"op": "no_refusal", "arg": null}]}},
+        {"id": "d", "intent": "TOOL_CALL: find", "reference_kind": "rule", "judge": {"checks": [{"op": "tool_called", "arg": "find"}]}},
+    ]);
+    assert_eq!(verdicts("evals/tasks.json", &sleep.to_string()), "+--+");
+    let items = json!([{"id": 1, "question": "The Nile!", "context": "", "answers": ["nile"]}, {"id": 2, "question": "Nile delta", "answers": ["nile"]}]);
+    assert_eq!(verdicts("evals/train/items.json", &items.to_string()), "+-");
+    let evals = json!({"evals": [{"id": 1, "prompt": "a", "assertions": ["x", "y"]}, {"id": 2, "prompt": "b", "expectations": ["x"]}, {"id": 3, "prompt": "c"}]});
+    assert_eq!(verdicts("evals/evals.json", &format!("{evals:#}")), "-+");
+}
+
+#[test]
+fn promptfoos_assertions_weights_and_sets_are_run_and_the_rest_are_named() {
+    let config = "prompts: ['Say {{ it }}']\ndefaultTest:\n  assert: [{type: not-icontains, value: as an ai}]\ntests:\n\
+        - vars: {it: [Tea pot, tea, 'tea, As an AI']}\n  assert: [{type: contains, value: tea}]\n\
+        - vars: {it: thirty days}\n  threshold: 0.7\n  assert: [{type: contains-any, value: [30, thirty], weight: 2}, {type: is-json}]\n\
+        - vars: {it: '42'}\n  assert: [{type: assert-set, threshold: 0.5, assert: [{type: is-json}, {type: regex, value: '\\d+'}]}]\n\
+        - vars: {it: code}\n  assert: [{type: javascript, value: 'true'}]\n";
+    assert_eq!(verdicts("promptfooconfig.yaml", config), "-+-++");
+    let (sandbox, _server) = echoing();
+    sandbox.write("skills/shelve/promptfooconfig.yaml", "prompts: ['{{it}}']\ntests: file://cases.csv\n");
+    sandbox.write("skills/shelve/cases.csv", "it;__expected\r\nsame;same\r\nlonger;contains: long\r\nx;python: 1\r\n");
+    sandbox.skillopt("eval").exits(0).says("cannot be run here, so it is left out: python").says("100% with the skill");
+}
+
+#[test]
+#[cfg(unix)]
+fn drafts_are_marked_as_a_models_and_are_accepted_edited_or_dropped() {
+    let (sandbox, _server) = desk(&tasks(1), |call| {
+        let checks = json!([{"op": "command", "arg": "rm x"}, {"op": "max_chars", "arg": "9"}]);
+        let task = |n| json!({"prompt": format!("Draft {} {n}", call.number), "checks": checks, "rubric": "It is apt"});
+        Response::text(call, json!({"tasks": [task(1), task(2)]}))
+    });
+    let own = sandbox.read(TASKS_PATH);
+    assert_eq!(sandbox.json("tasks draft -n 4")["tasks"], 4);
+    let drafted = sandbox.read(TASKS_PATH);
+    assert!(drafted.starts_with(&own) && !drafted.contains("rm x") && drafted.matches("model: openai:m").count() == 4);
+    sandbox.skillopt("tasks check").exits(0).says("nobody has reviewed 4 tasks");
+    sandbox.script("../bin/reword", "sed s/apt/right/ \"$1\" > \"$1.new\" && mv \"$1.new\" \"$1\"");
+    sandbox.write("../answers", "a\ne\na\nd\nq\n");
+    let answers = std::fs::File::open(sandbox.home.path().join("answers")).unwrap();
+    let review = sandbox.command(PROGRAM, "tasks review").env("GIT_EDITOR", "reword").stdin(answers).output().unwrap();
+    Finished::from(review).exits(0).says("2 accepted, 1 dropped, 1 task still");
+    assert_eq!(sandbox.read(TASKS_PATH).matches("It is right").count(), 1);
+}
+
+#[test]
+fn measuring_finds_tasks_that_are_too_easy_too_hard_flaky_or_twins() {
+    let mut tasks = tasks(4);
+    tasks[3]["prompt"] = "item 0, item".into();
+    let (sandbox, _server) = desk(&tasks, |call| match numbers_after("Item ", call.user()).first() {
+        Some(0) => right(call),
+        Some(2) if call.number % 2 == 0 => right(call),
+        _ => Response::text(call, "stack"),
+    });
+    let found = sandbox.json("tasks check --measure -j1");
+    let lists = ["pass_without", "never_pass", "flaky", "near_repeats"].map(|key| found[key].clone());
+    assert_eq!(json!(lists), json!([["b0"], ["b1", "b3"], ["b2"], ["b0 ~ b3"]]));
+}

@@ -1,0 +1,205 @@
+//! `harvest` and `sleep`. The fixtures are trimmed transcripts that the real agents wrote.
+
+use serde_json::{Value, json};
+
+use crate::scripted::*;
+use crate::support::*;
+
+pub const TOPICS: [&str; 6] =
+    ["new vans", "a second bakery", "solar panels", "free returns", "a night shift", "leased laptops"];
+pub const CORRECTIONS: [&str; 2] = ["missing Key Risks and Confidence", "Key RisksとConfidenceが抜けています"];
+const LESSONS: [&str; 2] = ["- Add a section headed Key Risks.", "- End with a Confidence line."];
+
+/// A model that mines the two rules, proposes them, obeys them, and judges kindly.
+pub fn think(request: &str, is_question: bool) -> String {
+    let checks = json!([{"op": "section", "arg": "Key Risks", "why": "it names risks"}, {"op": "contains", "arg": "Confidence"}]);
+    let edits = LESSONS.map(|lesson| json!({"op": "add", "content": lesson, "rationale": request}));
+    let parts = LESSONS
+        .into_iter()
+        .zip(["\n## Key Risks", "\nConfidence: high"])
+        .filter(|(lesson, _)| request.contains(lesson));
+    match is_question {
+        true => json!({"ready": true, "lasting": true, "checks": checks, "rubric": "It is a brief.", "edits": edits, "reason": "Fine.", "score": 9}).to_string(),
+        false => parts.fold("A brief.".to_owned(), |brief, (_, part)| brief + part),
+    }
+}
+
+pub fn with_lessons(text: &str) -> String {
+    let (gap, lessons) = (if text.is_empty() { "" } else { "\n" }, LESSONS.join("\n"));
+    format!(
+        "{text}{gap}<!-- SKILLOPT-SLEEP:LEARNED START -->\n## Learned from corrections\n\n{lessons}\n<!-- SKILLOPT-SLEEP:LEARNED END -->\n"
+    )
+}
+
+fn office() -> (Sandbox, Server) {
+    desk(&tasks(2), |call| {
+        Response::text(call, think(&format!("{}{}", call.system(), call.user()), !call.is_rollout()))
+    })
+}
+
+impl Sandbox {
+    /// Saves a session in which the agent answers each message.
+    fn converse(&self, name: &str, messages: &[&str]) {
+        let record = |kind: &str, content: Value| json!({"type": kind, "cwd": self.folder, "entrypoint": "cli", "message": {"content": content}});
+        let exchange = |message: &&str| {
+            let tool = json!({"type": "tool_use", "name": "Read", "input": {}});
+            let answer = [json!({"type": "text", "text": "A brief."})]
+                .into_iter()
+                .chain(message.contains("notes").then_some(tool));
+            [record("user", json!(message)), record("assistant", answer.collect())]
+        };
+        self.write_tasks(
+            &format!("../.claude/projects/work/{name}.jsonl"),
+            &messages.iter().flat_map(exchange).collect::<Vec<_>>(),
+        );
+    }
+
+    fn corrected(&self, skill: &str, topics: &[&str]) {
+        for (topic, correction) in topics.iter().zip(CORRECTIONS.into_iter().cycle()) {
+            let invoked = format!(
+                "<command-message>x</command-message><command-name>/{skill}</command-name><command-args>{topic}</command-args>"
+            );
+            self.converse(&format!("{skill}{topic}"), &[if skill.is_empty() { topic } else { &invoked }, correction]);
+        }
+    }
+}
+
+fn harvested(source: &str, flags: &str) -> Value {
+    let home = format!("{}/fixtures/transcripts/{source}", env!("CARGO_MANIFEST_DIR"));
+    Sandbox::plain().json(&format!("harvest --source {source} --{source}-home '{home}' --lookback-hours 0 {flags}"))
+}
+
+#[test]
+fn each_agents_transcripts_give_the_request_its_corrections_its_answer_and_its_skill() {
+    for source in ["claude", "codex", "copilot", "gemini"] {
+        let harvest = harvested(source, "--project /home/dev/shop");
+        let (tasks, first) = (harvest["tasks"].as_array().unwrap(), &harvest["tasks"][0]);
+        assert_eq!(
+            (&first["prompt"], &first["outcome"]),
+            (&json!("What does a mug cost? Check prices.csv."), &json!("fail")),
+            "{source}"
+        );
+        assert_eq!(
+            (&first["answer"], first["corrections"].as_array().unwrap().len()),
+            (&json!("A mug costs $12.5."), 2),
+            "{source}"
+        );
+        assert!(tasks.iter().any(|task| task["skill"] == "commit-message"), "{source}");
+        assert!(tasks.iter().all(|task| !task["prompt"].as_str().unwrap().starts_with(['<', '#', '['])), "{harvest}");
+        assert!(harvest["n_sessions"] == 1 && harvest["skipped"].get("unknown-record").is_none(), "{harvest}");
+        assert_eq!(harvested(source, "")["tasks"], json!([]), "another project's");
+    }
+    assert_eq!(harvested("claude", "--scope all")["skipped"]["subagent"], 1);
+    assert_eq!(harvested("codex", "--scope all")["skipped"]["headless"], 1);
+    assert_eq!(harvested("codex", "--scope all --include-headless")["n_sessions"], 2);
+}
+
+#[test]
+fn outcomes_groups_secrets_added_phrases_and_broken_records() {
+    let sandbox = Sandbox::new(SKILL, &[]).with("SKILLOPT_SLEEP_NEG_FEEDBACK", "meh, a(b");
+    let secret = format!("Deploy with sk-{}", "Ab3".repeat(10));
+    sandbox.converse("a", &["That's wrong is a good title for a song", "Thanks!", &secret, "meh"]);
+    sandbox.converse("b", &["Port the parser", "Now the tests", "What about docs", "Keep going"]);
+    sandbox
+        .converse("c", &["Sum up the weekly sales report for shop one", "Sum up the weekly sales report for shop two"]);
+    let file = "../.claude/projects/work/c.jsonl";
+    sandbox.write(file, sandbox.read(file) + "{\"type\": \"dream\"}\n{\"type\": \"us");
+    sandbox
+        .skillopt("harvest -o mined.jsonl")
+        .exits(0)
+        .says("skipped 1 record: half-written")
+        .says("1 record: of an unknown kind");
+    let tasks: Vec<Value> =
+        sandbox.read("mined.jsonl").lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    assert_eq!(
+        tasks.iter().map(|task| task["outcome"].clone()).collect::<Value>(),
+        json!(["fail", "success", "mixed", "unknown", "unknown"])
+    );
+    assert_eq!((&tasks[3]["group"], &tasks[3]["split"]), (&tasks[4]["group"], &tasks[4]["split"]));
+    assert!(!sandbox.read("mined.jsonl").contains("Ab3"));
+    assert_eq!(sandbox.json("tasks check --tasks mined.jsonl")["errors"], 0);
+    sandbox.skillopt(&format!("harvest -o {SKILL_PATH}")).fails(2, "more than an earlier harvest");
+}
+
+#[test]
+fn a_night_stages_each_lesson_for_its_skill_and_one_adopt_and_one_undo_cover_it() {
+    let (sandbox, server) = office();
+    sandbox.corrected("shelve", &TOPICS[..3]);
+    sandbox.corrected("", &TOPICS[3..]);
+    let night = sandbox.json("sleep");
+    let fields = ["outcome", "accepted", "gate_action", "night", "n_tasks", "n_accepted_edits", "calls"]
+        .map(|key| night[key].clone());
+    assert_eq!(json!(fields), json!(["unconfirmed", true, "accept_new_best", 1, 6, 4, server.count()]));
+    assert_eq!(sandbox.git("status --short"), "");
+    let objects = sandbox.command("git", "cat-file --batch-all-objects --batch").output().unwrap().stdout;
+    assert!(
+        !["bakery", "laptops", "missing Key"].iter().any(|words| String::from_utf8_lossy(&objects).contains(words))
+    );
+
+    std::fs::remove_dir_all(sandbox.home.path().join(".claude")).unwrap();
+    assert_eq!((sandbox.json("sleep")["calls"].clone(), night["calls"].clone()), (json!(0), json!(server.count())));
+    sandbox.skillopt("status").says("2 nights so far").says("learned  + Add a section").says(CORRECTIONS[1]);
+    sandbox.skillopt("adopt").fails(2, "unconfirmed");
+    sandbox.json("adopt --unconfirmed");
+    assert_eq!((sandbox.read(SKILL_PATH), sandbox.read("CLAUDE.md")), (with_lessons(SKILL), with_lessons("")));
+    sandbox.json("undo");
+    assert_eq!(sandbox.git("status --short"), "");
+
+    assert_eq!(sandbox.json("tasks review shelve --accept all")["accepted"], 3);
+    assert_eq!(sandbox.json("tasks check")["tasks"], 5);
+}
+
+#[test]
+fn one_correction_waits_for_a_second_and_is_then_replayed_with_it() {
+    let (sandbox, _server) = office();
+    sandbox.corrected("shelve", &TOPICS[..1]);
+    sandbox.skillopt("sleep").exits(0).says("a correction must recur");
+    sandbox.corrected("shelve", &TOPICS[1..2]);
+    assert_eq!(sandbox.json("sleep --no-stage")["accepted"], false);
+    assert_eq!(
+        (sandbox.status()["proposal"].clone(), sandbox.json("sleep --edit-budget 1")["n_accepted_edits"].clone()),
+        (json!(null), json!(1))
+    );
+    sandbox.corrected("shelve", &TOPICS[2..3]);
+    assert_eq!(sandbox.json("sleep")["n_tasks"], 3);
+}
+
+#[test]
+fn a_night_that_fails_says_so_and_the_next_goes_on_from_there() {
+    let (sandbox, server) = desk(&[], |call| match call.number {
+        6 => Response::error(401, "Expired"),
+        _ => Response::text(call, think(call.system(), !call.is_rollout())),
+    });
+    sandbox.corrected("shelve", &TOPICS[..3]);
+    sandbox.skillopt("sleep -j1").fails(3, "Expired");
+    sandbox.skillopt("status").says("none has succeeded").says("failed: could not measure");
+    sandbox.skillopt("sleep").exits(0).says("resuming run").says("learned");
+    assert_eq!(server.calls().iter().filter(|call| call.asks_for("lasting")).count(), 3);
+}
+
+#[test]
+fn a_file_of_tasks_can_be_confirmed_and_adopted_at_once() {
+    let (sandbox, _server) = offering(&tasks(24), vec![add(CURE)]);
+    let night = sandbox.json(&format!("sleep --tasks-file {TASKS_PATH} --target-skill-path {SKILL_PATH} --auto-adopt"));
+    assert_eq!(
+        (&night["outcome"], &night["adopted"], &night["edits"][0]["target"]),
+        (&json!("promoted"), &json!(true), &json!("skill"))
+    );
+    assert!(sandbox.read(SKILL_PATH).contains(&format!("{CURE}\n<!-- SKILLOPT-SLEEP:LEARNED END")));
+}
+
+#[test]
+#[cfg(unix)]
+fn a_task_that_used_tools_is_replayed_on_a_copy_of_the_repository() {
+    let (sandbox, _server) = office();
+    sandbox.write("notes.txt", "then");
+    sandbox.commit();
+    sandbox.write("notes.txt", "now");
+    sandbox.script(
+        "../bin/own",
+        &format!("cat notes.txt > {}/seen; ls skills >> {0}/seen; echo ok", sandbox.home.path().display()),
+    );
+    sandbox.corrected("shelve", &["the notes on vans", "the notes on a bakery"]);
+    sandbox.json("sleep --target cmd:own -j1");
+    assert_eq!(sandbox.read("../seen"), "then");
+}
