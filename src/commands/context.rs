@@ -72,6 +72,12 @@ impl Context {
         Ok(skills)
     }
 
+    /// Every skill that an agent would see here: the repository's, then the person's own.
+    pub fn catalogue(&self) -> Vec<Skill> {
+        let files = self.surroundings.all().into_iter().chain(self.surroundings.own());
+        files.filter_map(|file| self.find(Some(&file.to_string_lossy())).ok()).collect()
+    }
+
     fn find(&self, typed: Option<&str>) -> Result<Skill> {
         let found = self.surroundings.find(typed, |file| self.repo.as_ref().is_some_and(|repo| repo.is_link(file)));
         found.or_else(|error| {
@@ -110,7 +116,7 @@ impl Context {
         self.skills(typed)?.into_iter().map(|skill| self.subject_of(skill)).collect()
     }
 
-    fn subject_of(&self, skill: Skill) -> Result<Subject> {
+    pub fn subject_of(&self, skill: Skill) -> Result<Subject> {
         let nearest_top = skill.folder().ancestors().find(|folder| folder.join(".git").exists());
         let repo = match &self.repo {
             Some(repo) if repo.root.as_deref() == nearest_top => repo.clone(),

@@ -113,12 +113,7 @@ impl Args {
     }
 
     fn log(&self, subject: &Subject, format: Format) -> Result<String> {
-        let run = revision::run(subject, self.rev.as_deref().unwrap_or("last"))?.ok_or_else(|| match &self.rev {
-            Some(typed) => {
-                Error::usage(format!("there is no run called \"{typed}\"")).hint("`git skillopt log` lists them")
-            }
-            None => revision::untrained(subject),
-        })?;
+        let run = revision::named_run(subject, self.rev.as_deref())?;
         let (id, rounds) = (&run.record.run, subject.store.rounds(&run)?);
         let rounds = rounds.iter().take(run.record.rounds);
         let line = |round: &Round| {

@@ -3,12 +3,13 @@ use std::process::ExitCode;
 use serde_json::json;
 
 use super::context::Context;
+use super::inventory;
 use crate::error::Result;
 use crate::report::figures;
 use crate::skill::Severity;
 use crate::text::count;
 
-/// Check a skill, or all of them, against the Agent Skills rules
+/// Check a skill, or all of them, against the Agent Skills rules and the agents' limits
 ///
 /// Exits 1 if there is an error. Calls no model.
 #[derive(clap::Args)]
@@ -19,29 +20,33 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
-        let skills = context.skills(self.skill.as_deref())?;
+        let entries = inventory::entries(context, context.skills(self.skill.as_deref())?);
         let (mut lines, mut faults, mut errors) = (Vec::new(), Vec::new(), 0);
-        for skill in &skills {
-            let file = context.shown(&skill.file);
-            for fault in skill.faults() {
+        for entry in &entries {
+            lines.push(format!("{}: {}", entry.file, entry.summary()));
+            for fault in &entry.faults {
                 errors += usize::from(fault.severity == Severity::Error);
-                lines.push(format!("{file}:{}: {}: {}", fault.line, figures::name(&fault.severity), fault.message));
+                lines.push(format!(
+                    "  {}:{}: {}: {}",
+                    entry.file,
+                    fault.line,
+                    figures::name(&fault.severity),
+                    fault.message
+                ));
                 let mut fields = json!(fault);
-                fields["file"] = json!(file);
+                fields["file"] = json!(entry.file);
                 faults.push(fields);
             }
         }
-        let warnings = faults.len() - errors;
-        lines.push(format!(
-            "{}: {}, {}",
-            count(skills.len(), "skill"),
-            count(errors, "error"),
-            count(warnings, "warning")
-        ));
-        context.print(
-            json!({"skills": skills.len(), "errors": errors, "warnings": warnings, "faults": faults}),
-            &lines.join("\n"),
-        );
+        let totals = if self.skill.is_none() { inventory::totals(context)? } else { Vec::new() };
+        let (warnings, (totals, sums)) = (faults.len() - errors, inventory::describe(&totals));
+        let tally =
+            [(entries.len(), "skill"), (errors, "error"), (warnings, "warning")].map(|(n, noun)| count(n, noun));
+        lines.push(format!("\n{}: {}, {}\n{sums}", tally[0], tally[1], tally[2]));
+        let fields = json!({
+            "skills": entries.len(), "errors": errors, "warnings": warnings, "faults": faults, "inventory": entries, "totals": totals,
+        });
+        context.print(fields, &lines.join("\n"));
         Ok(super::exit_code(errors == 0))
     }
 }

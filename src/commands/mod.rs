@@ -2,6 +2,7 @@
 
 mod adopt;
 mod base;
+mod bisect;
 mod blame;
 mod cache;
 mod check;
@@ -16,14 +17,17 @@ mod export;
 mod harvest;
 mod hook;
 mod init;
+mod inventory;
 mod judge;
 mod lint;
 mod log;
+mod matrix;
 mod models;
 mod pin;
 mod prune;
 mod purge;
 mod reject;
+mod report;
 mod review;
 mod revision;
 mod rollback;
@@ -31,10 +35,12 @@ mod run;
 mod schedule;
 mod share;
 mod show;
+mod shrink;
 mod sleep;
 mod status;
 mod tasks;
 mod train;
+mod triggers;
 mod trust;
 mod undo;
 
@@ -44,7 +50,7 @@ use clap::{Parser, Subcommand};
 use serde_json::json;
 
 use crate::error::{Error, Result};
-use crate::report;
+use crate::report::{error as print_error, print_json};
 use context::Context;
 
 /// Train the Markdown files that steer AI agents, and keep the evidence in git.
@@ -67,14 +73,19 @@ enum Command {
     Tasks(Box<tasks::Args>),
     Run(Box<run::Args>),
     Evolve(Box<evolve::Args>),
+    Shrink(Box<shrink::Args>),
+    Triggers(Box<triggers::Args>),
     Eval(Box<eval::Args>),
     Compare(Box<compare::Args>),
+    Bisect(Box<bisect::Args>),
+    Matrix(Box<matrix::Args>),
     Judge(Box<judge::Args>),
     Status(status::Args),
     Log(log::Args),
     Show(show::Args),
     Diff(diff::Args),
     Blame(blame::Args),
+    Report(report::Args),
     Adopt(adopt::Args),
     Review(review::Args),
     Reject(reject::Args),
@@ -103,16 +114,16 @@ pub fn main() -> ExitCode {
         if mistake.use_stderr() && std::env::args_os().any(|arg| arg == "--json") {
             let message = mistake.to_string();
             let error = Error::usage(message.lines().next().unwrap_or_default().trim_start_matches("error: "));
-            report::print_json(&json!({"error": error}));
+            print_json(&json!({"error": error}));
         }
         mistake.exit()
     });
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let runtime = runtime.map_err(|cause| Error::storage(format!("cannot start: {cause}")));
     runtime.and_then(|runtime| runtime.block_on(dispatch(cli.command, cli.json))).unwrap_or_else(|error| {
-        report::error(&error);
+        print_error(&error);
         if cli.json {
-            report::print_json(&json!({"error": error}));
+            print_json(&json!({"error": error}));
         }
         error.exit_code().into()
     })
@@ -127,6 +138,10 @@ async fn dispatch(command: Command, json: bool) -> Result<ExitCode> {
         Command::Run(args) => return args.run(context).await,
         Command::Evolve(args) => return args.run(context).await,
         Command::Judge(args) => return args.run(context).await,
+        Command::Shrink(args) => return args.run(context).await,
+        Command::Triggers(args) => return args.run(context).await,
+        Command::Bisect(args) => return args.run(context).await,
+        Command::Matrix(args) => return args.run(context).await,
         Command::Eval(args) => return args.run(context).await,
         Command::Compare(args) => return args.run(context).await,
         Command::Push(args) => return args.run(context),
@@ -138,6 +153,7 @@ async fn dispatch(command: Command, json: bool) -> Result<ExitCode> {
         Command::Log(args) => args.run(context)?,
         Command::Show(args) => args.run(context)?,
         Command::Diff(args) => args.run(context)?,
+        Command::Report(args) => args.run(context)?,
         Command::Adopt(args) => args.run(context)?,
         Command::Export(args) => args.run(context)?,
         Command::Blame(args) => args.run(context)?,

@@ -22,6 +22,16 @@ pub fn run(subject: &Subject, typed: &str) -> Result<Option<Run>> {
     found.map(|(_, tip)| subject.store.run_at(tip)).transpose()
 }
 
+/// The last run, if none is named.
+pub fn named_run(subject: &Subject, typed: Option<&str>) -> Result<Run> {
+    run(subject, typed.unwrap_or("last"))?.ok_or_else(|| match typed {
+        Some(typed) => {
+            Error::usage(format!("there is no run called \"{typed}\"")).hint("`git skillopt log` lists them")
+        }
+        None => untrained(subject),
+    })
+}
+
 pub fn untrained(subject: &Subject) -> Error {
     Error::usage(format!("{} has not been trained yet", subject.store.name))
         .hint(format!("run `git skillopt run {}`, or `git skillopt fetch` if another clone has", subject.argument))
@@ -36,7 +46,7 @@ pub fn latest(subject: &Subject) -> Result<Id> {
     subject.store.offer()?.map_or_else(|| best(subject), |(_, proposal)| Ok(proposal))
 }
 
-fn any_commit(subject: &Subject, typed: &str) -> Result<Id> {
+pub fn any_commit(subject: &Subject, typed: &str) -> Result<Id> {
     let store = &subject.store;
     let found = match (typed, store.pinned(typed)?, run(subject, typed)?) {
         ("best", ..) => Some(best(subject)?),

@@ -1,68 +1,137 @@
 use serde_json::{Value, json};
 
 use super::context::{Context, Subject};
+use super::inventory::{self, Entry};
 use super::revision;
+use crate::config::{Measuring, Training};
+use crate::engine::Method;
 use crate::error::Result;
+use crate::eval::Role;
 use crate::git::Id;
 use crate::report::{self, figures};
+use crate::skill::Shape;
+use crate::store::Store;
+use crate::tasks::{TaskFile, suite_digest};
 
 const MOST_VETOES: usize = 3;
+/// With more skills than this, one that was never trained gets a single line.
+const MOST_IN_FULL: usize = 3;
+const RUNS_SEARCHED: usize = 20;
 
 /// Show where each skill stands: its best version, your copy, reviews, and the last run
 #[derive(clap::Args)]
 pub struct Args {
     /// A name, a folder or a file [default: every skill]
     skill: Option<String>,
+    /// The model for which evidence must hold [default: the config's]
+    #[arg(long, visible_alias = "target", value_name = "M")]
+    model: Option<String>,
 }
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<()> {
-        let subjects =
-            match self.skill.is_none() && context.surroundings.all().is_empty() && context.skill(None).is_err() {
-                true => Vec::new(),
-                false => context.subjects(self.skill.as_deref())?,
-            };
-        let described = subjects.iter().map(|subject| describe(context, subject));
-        let (fields, texts): (Vec<Value>, Vec<String>) = described.collect::<Result<_>>()?;
+        let is_empty = self.skill.is_none() && context.surroundings.all().is_empty() && context.skill(None).is_err();
+        let entries =
+            inventory::entries(context, if is_empty { Vec::new() } else { context.skills(self.skill.as_deref())? });
+        // Asking git takes a process, which is too slow for each of hundreds of skills that have no records.
+        let known = context.repo.as_deref().filter(|_| entries.len() > MOST_IN_FULL).map(Store::trained).transpose()?;
+        let (mut fields, mut texts) = (Vec::new(), Vec::new());
+        for entry in &entries {
+            let subject = context.subject_of(entry.skill.clone())?;
+            let is_blank = known.as_ref().is_some_and(|known| !known.contains(&subject.store.name));
+            let (own, text) = self.describe(context, &subject, entry, is_blank)?;
+            fields.push(own);
+            texts.push(text + if is_blank { "" } else { "\n" });
+        }
+        let totals = if self.skill.is_none() && !is_empty { inventory::totals(context)? } else { Vec::new() };
+        let (totals, sums) = inventory::describe(&totals);
+        
         let (nights, digest) = super::sleep::digest::status(context)?.unzip();
-        let texts: Vec<String> = texts.into_iter().chain(digest).collect();
+        let texts: Vec<String> = (!sums.is_empty()).then(|| sums + "\n").into_iter().chain(texts).chain(digest).collect();
         let text = if texts.is_empty() {
             "there is no skill here\n\nnext: git skillopt init NAME".into()
         } else {
-            texts.join("\n\n")
+            texts.join("\n")
         };
-        context.print(json!({"skills": fields, "sleep": nights}), &text);
+        context.print(json!({"skills": fields, "totals": totals, "sleep": nights}), &text);
         Ok(())
     }
-}
 
-fn describe(context: &Context, subject: &Subject) -> Result<(Value, String)> {
-    let (store, skill) = (&subject.store, &subject.argument);
-    let (best, file) = (store.best()?, context.shown(&subject.skill.file));
-    let last = store.runs()?.next().transpose()?.map(|run| run.record);
-    let fields = json!({
-        "skill": store.name, "file": file, "best": best.map(|id| id.to_string()), "label": null, "copy": null, "proposal": null,
-        "joined": false, "reviews": [], "rejected": [], "pins": [], "last_run": last.as_ref().map(report::run::json),
-        "running": store.is_locked(), "resumable": false,
-    });
-    let lines = vec![format!("{} ({file})", store.name)];
-    let mut status = Status { subject, fields, lines, next: format!("git skillopt run {skill}") };
-    if let Some(best) = best {
-        status.versions(best)?;
-        status.decisions()?;
+    /// Why the last evidence may not hold today: another model, or other tasks.
+    fn staleness(&self, context: &Context, subject: &Subject) -> Result<Vec<String>> {
+        let mut runs = subject.store.runs()?.take(RUNS_SEARCHED).flatten().map(|run| run.record).peekable();
+        let latest_target = runs.peek().and_then(|last| last.models.get(&Role::Target).cloned());
+        let Some(record) = runs.find(|it| it.conclusion.as_ref().is_some_and(|it| it.evidence.is_some())) else {
+            return Ok(Vec::new());
+        };
+        let flags = Measuring { model: self.model.clone(), ..Measuring::default() };
+        let Ok(config) = subject.config(&flags, &Training::default()) else { return Ok(Vec::new()) };
+        let (then, now) = (record.models.get(&Role::Target), config.measuring.target.clone().or(latest_target));
+        let mut reasons = Vec::from_iter(
+            then.zip(now)
+                .filter(|(then, now)| *then != now)
+                .map(|(then, now)| format!("it is from {then}, and the model is now {now}")),
+        );
+        let used_task_file =
+            matches!(record.policy.method, Method::Run | Method::Shrink) && record.policy.shape != Shape::Description;
+        if let Some(Ok(file)) =
+            used_task_file.then(|| TaskFile::read(&subject.task_path(&config, &context.surroundings.cwd)))
+        {
+            let mut tasks = file.into_usable();
+            if suite_digest(&tasks) != record.suite {
+                // A chat model's run left these out.
+                tasks.retain(|task| !task.needs_program() && !task.needs_agent());
+                reasons.extend(
+                    (suite_digest(&tasks) != record.suite).then(|| "it is from other tasks than today's".into()),
+                );
+            }
+        }
+        Ok(reasons)
     }
-    status.row(
-        "last run",
-        &last.as_ref().map_or("none".into(), |record| format!("{} {}", record.run, report::run::state(record))),
-    );
-    if status.fields["running"] == true {
-        status.next = "wait for the run that is going on".into();
-    } else if store.has_plan() {
-        status.fields["resumable"] = true.into();
-        status.next = format!("git skillopt run {skill} --resume");
+
+    fn describe(&self, context: &Context, subject: &Subject, entry: &Entry, is_blank: bool) -> Result<(Value, String)> {
+        let (store, skill, file) = (&subject.store, &subject.argument, &entry.file);
+        let (best, last) = if is_blank {
+            (None, None)
+        } else {
+            (store.best()?, store.runs()?.next().transpose()?.map(|run| run.record))
+        };
+        let mut fields = json!({
+            "skill": store.name, "file": file, "best": best.map(|id| id.to_string()), "label": null, "copy": null, "proposal": null,
+            "joined": false, "reviews": [], "rejected": [], "pins": [], "last_run": last.as_ref().map(report::run::json),
+            "running": store.is_locked(), "resumable": false, "stale": [],
+        });
+        json!(entry).as_object().into_iter().flatten().for_each(|(key, value)| fields[key] = value.clone());
+        let lines = vec![format!("{} ({file}): {}", store.name, entry.summary())];
+        if is_blank {
+            return Ok((fields, format!("{}, never trained", lines[0])));
+        }
+        let mut status = Status {
+            subject,
+            fields,
+            lines,
+            next: format!("git skillopt {} {skill}", if entry.tasks.is_some() { "run" } else { "evolve" }),
+        };
+        if let Some(best) = best {
+            status.versions(best)?;
+            status.decisions()?;
+            let stale = self.staleness(context, subject)?;
+            stale.iter().for_each(|reason| status.row("stale", &format!("the evidence may not hold: {reason}")));
+            status.fields["stale"] = json!(stale);
+        }
+        status.row(
+            "last run",
+            &last.as_ref().map_or("none".into(), |record| format!("{} {}", record.run, report::run::state(record))),
+        );
+        if status.fields["running"] == true {
+            status.next = "wait for the run that is going on".into();
+        } else if store.has_plan() {
+            status.fields["resumable"] = true.into();
+            status.next = format!("git skillopt run {skill} --resume");
+        }
+        status.row("next", &status.next.clone());
+        Ok((status.fields, status.lines.join("\n")))
     }
-    status.row("next", &status.next.clone());
-    Ok((status.fields, status.lines.join("\n")))
 }
 
 struct Status<'a> {

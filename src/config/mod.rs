@@ -90,7 +90,7 @@ impl Config {
         overlay(&mut settings, json!(training));
         ban.retain(|_, pattern| !pattern.is_empty());
         let names_models_by_flag =
-            [&measuring.model, &measuring.target, &measuring.optimizer].iter().any(|it| it.is_some());
+            measuring.model.is_some() || measuring.optimizer.is_some() || !measuring.targets.is_empty();
         let settings = Value::from(settings);
         let checked = "each layer was read as these types";
         let measuring =
@@ -111,7 +111,7 @@ impl Config {
 
     pub fn guarding(root: &Path, skill: &str, flags: &Guarding) -> Result<Guarding> {
         let written = Self::load(root, skill, &Measuring::default(), &Training::default())?.guarding;
-        Ok(Guarding { require_evidence: flags.require_evidence.or(written.require_evidence) })
+        Ok(Guarding { require_evidence: flags.require_evidence.or(written.require_evidence), ..written })
     }
 }
 
@@ -124,14 +124,22 @@ fn grants(
 ) -> (BTreeMap<String, Grant>, BTreeMap<String, Grant>) {
     let (mut models, mut settings) = (file.models.clone(), BTreeMap::new());
     for (key, value) in file.settings.iter().chain(file.skills.get(skill).into_iter().flatten()) {
-        match (key.as_str(), value.as_str().filter(|_| flags[key].is_null())) {
-            ("wrap" | "profile", Some(text)) | ("allow", Some(text @ "shell")) => {
-                settings.insert(key.clone(), Grant::setting(key, text, root));
+        let listed = value.as_array().into_iter().flatten().chain([value]).filter_map(Value::as_str);
+        let is_own = |text: &str| flags[key] == text || (key.starts_with("target") && flags["targets"] != json!([]));
+        for text in listed.filter(|text| !is_own(text)) {
+            match (key.as_str(), text) {
+                ("wrap" | "profile", _) | ("allow", "shell") => {
+                    settings.insert(key.clone(), Grant::setting(key, text, root));
+                }
+                _ if text.contains("cmd:") => {
+                    for label in [text].into_iter().chain(text.split(',').filter(|_| !text.starts_with("cmd:"))) {
+                        models
+                            .entry(label.to_owned())
+                            .or_insert_with(|| Alias { model: label.to_owned(), ..Alias::default() });
+                    }
+                }
+                _ => {}
             }
-            (_, Some(text)) if text.starts_with("cmd:") => {
-                models.entry(text.to_owned()).or_insert_with(|| Alias { model: text.to_owned(), ..Alias::default() });
-            }
-            _ => {}
         }
     }
     (
@@ -142,7 +150,16 @@ fn grants(
 
 /// A layer's `model` outranks the roles that lower layers name, and yields to its own.
 fn overlay(settings: &mut Layer, layer: Value) {
-    let Value::Object(layer) = layer else { return };
+    let Value::Object(mut layer) = layer else { return };
+    let listed =
+        layer.remove("targets").and_then(|it| serde_json::from_value::<Vec<String>>(it).ok()).unwrap_or_default();
+    let split =
+        |it: &String| if it.starts_with("cmd:") { vec![it.clone()] } else { it.split(',').map(Into::into).collect() };
+    let targets: Vec<String> = listed.iter().flat_map(split).collect();
+    layer.extend(targets.first().map(|first| ("target".to_owned(), json!(first))));
+    if ["model", "target"].iter().any(|key| layer.get(*key).is_some_and(|it| !it.is_null())) {
+        layer.insert("targets".into(), json!(targets));
+    }
     if let Some(model) = layer.get("model").filter(|model| !model.is_null()) {
         settings.extend(["target", "optimizer", "judge"].map(|role| (role.to_owned(), model.clone())));
     }

@@ -49,7 +49,12 @@ impl Config {
             (Role::Judge, settings.judge.as_ref().or(Some(optimizer)).filter(|_| judges)),
             (Role::Oracle, settings.oracle.as_ref().filter(|_| trains)),
         ];
-        Some(roles.into_iter().filter_map(|(role, label)| Some((role, label?.clone()))).collect())
+        let peers = (1..=u8::MAX).map(Role::Peer).zip(settings.targets.iter().skip(1).filter(|_| trains).map(Some));
+        Some(roles.into_iter().chain(peers).filter_map(|(role, label)| Some((role, label?.clone()))).collect())
+    }
+
+    pub fn targets(&self) -> Vec<String> {
+        self.measuring.target.iter().chain(self.measuring.targets.iter().skip(1)).cloned().collect()
     }
 
     pub fn specs(&self, models: &BTreeMap<Role, String>) -> Result<BTreeMap<Role, Spec>> {
@@ -92,6 +97,7 @@ impl Config {
             judge_samples: within("judge-samples", settings.judge_samples, 1..=25)?.unwrap_or(3),
             access: settings.allow,
             wrap,
+            catalogue: BTreeMap::new(),
             profile: settings.profile.as_ref().map_or(Ok(String::new()), |file| read_text(file, MIB))?,
         })
     }
@@ -129,6 +135,8 @@ impl Config {
             shape: Default::default(),
             trains_scripts: search.scripts.unwrap_or_default(),
             max_size: within("max-size", search.max_size, 1..=1 << 22)?,
+            margin: 0.0,
+            cuts_untested: false,
             is_rehearsal: false,
             pool: Vec::new(),
             language: None,

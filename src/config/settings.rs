@@ -26,8 +26,11 @@ pub struct Measuring {
     /// openrouter:NAME, azure:NAME, cmd:PROGRAM or an alias
     #[arg(long, value_name = "M", help_heading = "Models")]
     pub model: Option<String>,
-    /// The model that does the tasks
-    #[arg(long, value_name = "M", help_heading = "Models")]
+    /// The model that does the tasks. With several, a run trains for the first, and may regress on none
+    #[arg(long = "target", value_name = "M", help_heading = "Models")]
+    #[serde(default)]
+    pub targets: Vec<String>,
+    #[arg(skip)]
     pub target: Option<String>,
     /// The model that proposes edits [default: the target]
     #[arg(long, value_name = "M", help_heading = "Models")]
@@ -129,6 +132,9 @@ pub struct Guarding {
     /// Make a changed skill that no run or comparison has measured an error [default: a warning]
     #[arg(long, num_args = 0, default_missing_value = "true")]
     pub require_evidence: Option<bool>,
+    /// The characters of descriptions that an agent lists.
+    #[arg(skip)]
+    pub description_limit: Option<usize>,
 }
 
 /// A value that a config may give as a number or as text.

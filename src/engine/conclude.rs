@@ -29,6 +29,7 @@ impl Engine<'_> {
                 evidence: Some(earlier.clone()),
                 doubt: Some("nothing new won, and these sealed tasks have already judged this proposal".into()),
             },
+            _ if self.policy.method == Method::Shrink => self.confirm_no_worse(best).await?,
             _ if self.policy.method == Method::Evolve => match self.confirm_on_fresh_prompts(best).await {
                 Err(Halt::Cap(_)) => {
                     Confirmed { evidence: None, doubt: Some("the cap was reached during the confirmation".into()) }
@@ -53,7 +54,12 @@ impl Engine<'_> {
             ));
         }
         let task_mean = |task| mean(self.ledger.scores(start, task, self.policy.metric).into_iter().take(1).flatten());
-        let scores: Vec<f64> = self.train.iter().filter(|task| task.can_be_scored()).filter_map(task_mean).collect();
+        let scores: Vec<f64> = self
+            .train
+            .iter()
+            .filter(|task| task.can_be_scored() && self.policy.method != Method::Shrink)
+            .filter_map(task_mean)
+            .collect();
         let on_val = || self.evidence(Split::Val, [best, &self.incumbent], &self.val, self.policy.repeats);
         Ok(Conclusion {
             outcome,

@@ -65,6 +65,22 @@ impl<'a> Confirmation<'a> {
         2 * self.repeats * pairs.max(least)
     }
 
+    /// The sealed tasks that it takes to rule out a loss of `margin`. With fewer, it could well lie on others.
+    pub(super) fn needed_for(&self, margin: f64) -> usize {
+        (self.threshold.ln() / (1.0 - margin).ln()).ceil() as usize
+    }
+
+    /// Showing that nothing is lost takes many more repeats than showing a large gain.
+    pub(super) fn reserve_to_shrink(&self, total: usize, margin: f64) -> usize {
+        (total * 3 / 10)
+            .min(2 * self.sealed.len() * if self.sealed.len() < self.needed_for(margin) { 1 } else { MOST_REPEATS })
+    }
+
+    /// Each sealed question once, and the threshold, for the confirmation of `shrink`.
+    pub(super) fn unseal(&self) -> (Vec<&'a Task>, f64) {
+        (self.sealed[..self.distinct].to_vec(), self.threshold)
+    }
+
     /// The tasks and repeats of the last look. They depend on the room alone, never on a result.
     fn size(&self, room: usize, is_steady: bool) -> (usize, usize) {
         let guards = self.sealed.iter().filter(|task| task.must_pass).count();
@@ -80,7 +96,7 @@ impl<'a> Engine<'a> {
         if let Some(shortfall) = self.confirmation.shortfall() {
             return unjudged(&shortfall);
         }
-        let room = self.room(Step::Confirm)?;
+        let room = self.room(Step::Confirm)? / (1 + usize::from(self.evaluator.caller.peers()));
         let (tasks, repeats) = self.confirmation.size(room, self.ledger.is_steady());
         let threshold = self.confirmation.threshold;
         if tasks < fewest_tasks(threshold) {
@@ -109,6 +125,10 @@ impl<'a> Engine<'a> {
             if confirmed.doubt.is_none() || is_hopeless {
                 break;
             }
+        }
+        if confirmed.doubt.is_none() {
+            let sealed = self.confirmation.sealed.clone();
+            confirmed.doubt = self.regression(Step::Confirm, [best, &self.incumbent.clone()], &sealed).await?;
         }
         Ok(confirmed)
     }

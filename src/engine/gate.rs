@@ -109,7 +109,7 @@ impl Engine<'_> {
     }
 
     /// Applies a bundle to the incumbent. An edit that clashes with another goes back to the bench.
-    fn merge(&mut self, bundle: &mut Vec<Proposal>) -> Result<Option<Version>, Halt> {
+    pub(super) fn merge(&mut self, bundle: &mut Vec<Proposal>) -> Result<Option<Version>, Halt> {
         let mut document = (*self.incumbent.document).clone();
         for proposal in std::mem::take(bundle) {
             let applied = proposal

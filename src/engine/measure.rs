@@ -33,7 +33,13 @@ impl<'a> Engine<'a> {
             GateRule::Confirm if self.policy.method == Method::Evolve => {
                 (if total >= CONFIRMATION_CALLS + 2 * SMALLEST_ROUND { CONFIRMATION_CALLS } else { 0 }, 0)
             }
-            GateRule::Confirm => (self.confirmation.reserve(total), USUAL_RACE.min(2 * self.val.len())),
+            GateRule::Confirm if self.policy.method == Method::Shrink => {
+                (self.confirmation.reserve_to_shrink(total, self.policy.margin), 0)
+            }
+            GateRule::Confirm => (
+                self.confirmation.reserve(total) * (1 + usize::from(self.evaluator.caller.peers())),
+                USUAL_RACE.min(2 * self.val.len()),
+            ),
             GateRule::Strict => (0, 2 * self.val.len()),
         };
         Ok(left.saturating_sub(match step {
@@ -44,13 +50,13 @@ impl<'a> Engine<'a> {
     }
 
     /// The rollouts that some skills lack to have `count` samples of each task.
-    pub(super) fn lacking(
+    pub(super) fn lacking<'t>(
         &self,
         sides: &[&Version],
-        tasks: &[&'a Task],
+        tasks: &[&'t Task],
         count: usize,
         sampling: Sampling,
-    ) -> Vec<Want<'a>> {
+    ) -> Vec<Want<'t>> {
         let mut wants = Vec::new();
         for (side, task) in sides.iter().flat_map(|side| tasks.iter().map(move |task| (side, task))) {
             wants.extend((self.ledger.samples(side, task).len()..count).map(|_| Want::new(side, task, sampling)));

@@ -10,6 +10,7 @@ mod evolve;
 mod gate;
 mod ledger;
 mod measure;
+mod peers;
 mod policy;
 mod prompts;
 mod proposal;
@@ -18,6 +19,7 @@ mod record;
 mod reflect;
 mod roll_out;
 mod screen;
+mod shrink;
 mod side_effects;
 mod sleep;
 mod slow_update;
@@ -34,6 +36,7 @@ pub use evolve::{CONFIRMATION_CALLS, Critique, Flaw, Outcome};
 pub use policy::{GateRule, Method, Policy, Schedule};
 pub use prompts::LONGEST_ADVICE;
 pub use record::*;
+pub use shrink::{Standing, Worth};
 pub use vet::Vetting;
 
 use crate::error::{Error, Result};
@@ -94,6 +97,7 @@ struct Engine<'a> {
     /// The flaws that a critic has named, and how many prompts of the pool have had their turn.
     flaws: Vec<String>,
     duels: usize,
+    shrinking: shrink::Shrinking<'a>,
 
     round: Round,
     proposed: usize,
@@ -162,6 +166,7 @@ impl<'a> Engine<'a> {
             rejections_since_win: 0,
             flaws: memory.flaws.clone(),
             duels: memory.next_prompt,
+            shrinking: Default::default(),
             round: Round { number: 1, ..Round::default() },
             proposed: 0,
             traces: 0,
@@ -187,10 +192,13 @@ impl<'a> Engine<'a> {
             self.round.learning_rate = self.policy.learning_rate_at(self.progress());
             let won = match self.policy.method {
                 Method::Run => self.play_round(role).await?,
+                Method::Shrink => self.shrink_round().await?,
                 Method::Sleep => self.sleep_round().await?,
                 Method::Evolve => self.evolve_round().await?,
             };
-            let is_flat = self.round.number >= FLAT_AFTER_ROUNDS && self.ignores_skill().await?;
+            let is_flat = self.policy.method == Method::Run
+                && self.round.number >= FLAT_AFTER_ROUNDS
+                && self.ignores_skill().await?;
             let (was_last, round) = (self.is_last_round(), self.close_round());
             self.history.record(&round)?;
             (self.observer)(Event::Round(&round));

@@ -19,6 +19,8 @@ pub enum Method {
     Evolve,
     /// From the day's corrections, for a higher score.
     Sleep,
+    /// From the skill's own lines, for a smaller text that is no worse.
+    Shrink,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
@@ -51,6 +53,11 @@ pub struct Policy {
     /// Bytes past which the trained parts may not grow.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub max_size: Option<usize>,
+    /// For `shrink`: the loss to rule out, and whether sections that no task exercises may go.
+    #[serde(default)]
+    pub margin: f64,
+    #[serde(default)]
+    pub cuts_untested: bool,
     /// Whether its result is neither promoted nor offered.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_rehearsal: bool,

@@ -23,6 +23,8 @@ const LONGEST_EXAMPLE: usize = 240;
 const LONGEST_HEADLINE: usize = 140;
 const LONGEST_REASON: usize = 400;
 const UNWANTED: &str = "The owner does not want these edits, in any wording";
+const DESCRIPTION: &str =
+    "The instructions are a skill's description, from which alone an agent decides whether to load it.";
 const NEARLY_FULL: usize = 300;
 const MOST_TOOLS_SHOWN: usize = 12;
 /// Of the files beside the main one.
@@ -113,6 +115,15 @@ impl Reflection<'_> {
 
     fn order(&self) -> String {
         match self.form {
+            Form::Rule if *self.skill.shape() == Shape::Description => {
+                format!(
+                    "{DESCRIPTION} Write one sentence to add, which starts \"Use when\" or \"Not for\". Put it in \"content\"."
+                )
+            }
+            Form::Edits if *self.skill.shape() == Shape::Description => format!(
+                "{DESCRIPTION} Propose up to {MOST_EDITS_A_REPLY} small edits to it that say what kind of message it is for, or not \
+                 for. {HOW_TO_EDIT} List the ids that an edit should fix in \"tasks\"."
+            ),
             Form::Requirement(requirement) => {
                 format!("Those replies all {BROKE}: {}.\n\n{STATE_IT}", requirement.trim_end_matches('.'))
             }
@@ -188,6 +199,17 @@ fn schema(skill: &Document, trains_scripts: bool, form: Form, most_edits: usize,
         edit["file"] = json!({"type": "string", "enum": names});
     }
     object_schema(json!({"edits": {"type": "array", "items": object_schema(edit), "minItems": 1, "maxItems": most}}))
+}
+
+/// Asks for the same instructions in fewer words.
+pub fn condense(skill: &Document) -> Question {
+    let user = format!(
+        "Propose up to {MOST_EDITS_A_REPLY} \"replace\" edits that each say the same in fewer words, such as by merging \
+         neighbouring lines. {HOW_TO_EDIT}"
+    );
+    let (system, schema) =
+        (format!("{PURPOSE}\n\n{}", editable(skill, false)), schema(skill, false, Form::Edits, MOST_EDITS_A_REPLY, 0));
+    Question { role: Role::Optimizer, system, user, schema, key: "edits" }
 }
 
 /// Asks for the one edit that mends a flaw.

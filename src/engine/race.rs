@@ -25,6 +25,7 @@ pub enum Finish {
     Worse,
     BreaksCalls,
     Vetoed(String),
+    Regressed(String),
     Unfinished,
 }
 
@@ -40,6 +41,7 @@ impl Finish {
             Self::Worse => format!("worse on val{tally}"),
             Self::BreaksCalls => "more rollouts gave no score with it".into(),
             Self::Vetoed(task) => format!("it breaks a task that must pass: {task}"),
+            Self::Regressed(reason) => reason.clone(),
             Self::Unfinished => "the cap left no room to finish its race".into(),
         }
     }
@@ -87,6 +89,11 @@ impl<'a> Engine<'a> {
             (None, GateRule::Strict) => self.strict_race(&self.incumbent.clone(), candidate).await?,
             (None, GateRule::Confirm) => self.sequential_race(candidate, bundle).await?,
         };
+        let (incumbent, val) =
+            (self.incumbent.clone(), if finish == Finish::Won { self.val.clone() } else { Vec::new() });
+        let regression =
+            if val.is_empty() { None } else { self.regression(Step::Gate, [&incumbent, candidate], &val).await? };
+        let finish = regression.map_or(finish, Finish::Regressed);
         Ok((finish, self.standings(candidate, &self.val).comparison()))
     }
 

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Critique, Prompt};
+use super::{Critique, Prompt, Worth};
 use crate::error::Result;
 use crate::eval::stats::Comparison;
 use crate::eval::{Cap, Outcome, Rollout, Spend};
@@ -64,6 +64,8 @@ pub struct Round {
     pub advice: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub critique: Option<Critique>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub worths: Vec<Worth>,
     pub spent: Spend,
     #[serde(skip)]
     pub rollouts: Vec<Trace>,
@@ -76,6 +78,7 @@ pub enum Source {
     SlowUpdate,
     Oracle,
     Critic,
+    Shrink,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -227,6 +230,9 @@ impl Round {
         if let Some(Critique { flaw, verdict, .. }) = &self.critique {
             let verdict = json(verdict).replace('"', "");
             return format!("{verdict} ({}, severity {}): {}", flaw.category, flaw.severity, one_line(&flaw.flaw, 100));
+        }
+        if let Some(race) = self.gates.last().filter(|race| race.comparison.is_none() && self.failures == 0) {
+            return format!("without {}, {}", count(race.edits.len(), "line"), race.reason);
         }
         let mut parts = vec![
             format!("{} read", count(self.failures, "failure")),

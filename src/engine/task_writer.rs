@@ -1,5 +1,7 @@
 //! A model writes tasks: from a correction, or from a skill that has none. What it writes is a row of a task file.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use serde_json::{Value, json};
 
 use super::prompts::instructions;
@@ -10,6 +12,7 @@ use crate::tasks::task_of;
 use crate::text::{clip, one_line, tagged};
 
 const DRAFTS_A_CALL: usize = 6;
+const QUERIES: usize = 12;
 const MOST_AVOIDED: usize = 40;
 const HOW_TO_SCORE: &str = "\"checks\" are what a program can test in any right reply: \"contains\" or \"not_contains\" a text, \
     a \"section\" with a title, or \"max_chars\". Give each its \"why\", as a rule in plain words, and write none that a right \
@@ -112,4 +115,48 @@ pub async fn draft(evaluator: &Evaluator, skill: &Document, count: usize, rows: 
         }
     }
     Ok(())
+}
+
+/// Messages that should load a skill, and near misses that should not. `siblings` are the other skills' texts.
+pub async fn queries(
+    evaluator: &Evaluator,
+    skill: &Document,
+    siblings: &BTreeMap<String, String>,
+) -> Result<Vec<Value>, Halt> {
+    let line = |(name, text): (&String, &String)| {
+        format!("\n- {name}: {}", one_line(&Document::new(text.clone()).description(), 200))
+    };
+    let others: String = siblings.iter().take(MOST_AVOIDED).map(line).collect();
+    let (mut rows, model) = (Vec::<Value>::new(), &evaluator.caller.spec(Role::Optimizer).label);
+    for (should_trigger, kind) in [
+        (true, "that this skill is for, in varied words, some of which do not use its own terms".to_owned()),
+        (
+            false,
+            format!("that look close to this skill's job and are not for it. Some may be for other skills.{others}"),
+        ),
+    ] {
+        let list = json!({"type": "array", "items": {"type": "string", "minLength": 10, "maxLength": 300}, "minItems": QUERIES, "maxItems": QUERIES});
+        let question = Question {
+            role: Role::Optimizer,
+            system: format!(
+                "You test when an AI assistant loads this skill. Answer in JSON.\n\n{}",
+                instructions(skill)
+            ),
+            user: format!("Write {QUERIES} different messages of users {kind}"),
+            schema: object_schema(json!({"queries": list})),
+            key: "queries",
+        };
+        let read = |mut answer: Value| {
+            serde_json::from_value::<BTreeSet<String>>(answer["queries"].take()).ok().filter(|it| !it.is_empty())
+        };
+        let answer = evaluator.caller.ask(question, Sampling::Fresh, read).await?;
+        for query in answer
+            .map_err(|reason| evaluator.caller.give_up(Role::Optimizer, &reason, "use a model that can write JSON"))?
+        {
+            let row =
+                json!({"query": query, "should_trigger": should_trigger, "labelled_by": format!("model: {model}")});
+            rows.extend(rows.iter().all(|other| other["query"] != row["query"]).then_some(row));
+        }
+    }
+    Ok(rows)
 }

@@ -199,7 +199,7 @@ impl Engine<'_> {
     }
 
     /// A person's rejection of the same change, or of the same rule in other words.
-    fn unwanted(&self, edit: &Edit) -> Option<&Rejection> {
+    pub(super) fn unwanted(&self, edit: &Edit) -> Option<&Rejection> {
         let mut finals = self.rejected.iter().filter(|rejection| rejection.is_final).peekable();
         let skill = &self.incumbent.document;
         let edit = Change::between(skill.text(), finals.peek().and(edit.apply(skill).ok())?.document.text()).as_edit();

@@ -12,7 +12,7 @@ use tokio::time::Instant;
 
 use super::budget::{Admission, Hold};
 use super::journal::Entry;
-use super::{Allowance, Budget, Cache, Cap, Halt, Interrupt, Journal, Measured, Secrets, Spend, command};
+use super::{Allowance, Budget, Cache, Cap, Halt, Interrupt, Journal, Measured, Role, Secrets, Spend, command};
 use crate::error::{Error, Result};
 use crate::model::{self, Fault, Model, Reply, Request, Spec, Usage};
 use crate::redact::redact;
@@ -20,26 +20,6 @@ use crate::text::digest;
 
 const FIRST_BACKOFF: Duration = Duration::from_millis(100);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Role {
-    Target,
-    Optimizer,
-    Judge,
-    Oracle,
-}
-
-impl Role {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Target => "target",
-            Self::Optimizer => "optimizer",
-            Self::Judge => "judge",
-            Self::Oracle => "oracle",
-        }
-    }
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 pub enum Sampling {
@@ -140,6 +120,11 @@ impl Caller {
         self.lines.contains_key(&role)
     }
 
+    /// How many targets there are besides the first.
+    pub fn peers(&self) -> u8 {
+        self.lines.keys().filter(|role| matches!(role, Role::Peer(_))).count() as u8
+    }
+
     pub fn spec(&self, role: Role) -> &Spec {
         &self.lines[&role].spec
     }
@@ -164,7 +149,7 @@ impl Caller {
     pub fn distinct_roles(&self) -> Vec<Role> {
         // A program is started in another way as the target, so that says little of its other roles.
         let covers = |(earlier, line): (&Role, &Rc<Line>), role: &Role| {
-            Rc::ptr_eq(line, &self.lines[role]) && !(line.spec.is_program() && *earlier == Role::Target)
+            Rc::ptr_eq(line, &self.lines[role]) && !(line.spec.is_program() && earlier.is_target())
         };
         let is_first = |role: &Role| !self.lines.range(..role).any(|earlier| covers(earlier, role));
         self.lines.keys().copied().filter(is_first).collect()

@@ -9,7 +9,7 @@ use crate::skill::Document;
 use crate::tasks::Task;
 
 /// One-sided, so that a verdict agrees with a 95% interval.
-const THRESHOLD: f64 = 0.025;
+pub(super) const THRESHOLD: f64 = 0.025;
 /// A `must_pass` task that seems broken is run this often more, and is broken if it passes this many times fewer in all.
 const GUARD_SAMPLES: usize = 4;
 
@@ -114,11 +114,7 @@ impl<'a> Contrast<'a> {
 
     /// With no skill, the old text and the new.
     pub fn efforts(&self) -> [Effort; 3] {
-        [(&self.lift, 0), (&self.change, 0), (&self.change, 1)].map(|(survey, side)| {
-            let scored =
-                || survey.rows.iter().flat_map(|(_, sides)| &sides[side]).filter(|rollout| rollout.grade().is_some());
-            let average = |field: fn(&Rollout) -> f64| mean(scored().map(field)).unwrap_or_default();
-            Effort { tokens: average(|rollout| rollout.tokens as f64), seconds: average(|rollout| rollout.seconds) }
-        })
+        let ([without, _], [old, new]) = (self.lift.efforts(), self.change.efforts());
+        [without, old, new]
     }
 }

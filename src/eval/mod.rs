@@ -1,9 +1,11 @@
 //! Measuring a skill: calls under a cap, rollouts, grades and statistics.
 
+mod bisection;
 mod budget;
 mod cache;
 mod calibration;
 mod caller;
+mod choice;
 mod command;
 mod contrast;
 mod duel;
@@ -13,26 +15,30 @@ mod journal;
 mod judge;
 mod lines;
 mod profile;
+mod role;
 mod rollout;
 mod stage;
 pub mod stats;
 mod structured;
 mod survey;
 
+pub use bisection::Bisection;
 pub use budget::{Allowance, Budget, Cap, Caps, METERED_REPLY_LIMIT, Spend};
 pub use cache::Cache;
 pub use calibration::{Calibration, Specimen};
-pub use caller::{Caller, Patience, Role, Sampling};
+pub use caller::{Caller, Patience, Sampling};
+pub use choice::Triggering;
 pub use contrast::{Contrast, Difference, Effort};
 pub use duel::Duel;
 pub use grade::{Grade, Metric, Outcome};
 pub use interrupt::Interrupt;
 pub use journal::Journal;
 pub use profile::Secrets;
+pub use role::Role;
 pub use rollout::{Evaluator, Job, Rollout};
 pub use stage::{Stage, Staging};
 pub use structured::{Question, object_schema};
-pub use survey::{Score, Survey};
+pub use survey::{Score, Survey, run_arm};
 
 use crate::error::Error;
 

@@ -73,7 +73,7 @@ impl Evaluator {
 
     async fn probe_role(&self, role: Role, skill: &Document, task: &Task) -> Result<(), Halt> {
         let request = match role {
-            Role::Target => self.request(skill, task),
+            _ if role.is_target() => self.request(role, skill, task),
             _ => Request {
                 system: skill.reading(&[]),
                 user: r#"This is a test of the connection. Reply with the JSON {"ready": true}."#.into(),
@@ -87,8 +87,11 @@ impl Evaluator {
         }
     }
 
-    fn request(&self, skill: &Document, task: &Task) -> Request {
-        self.stage.request(skill, task, self.caller.spec(Role::Target).is_program())
+    fn request(&self, role: Role, skill: &Document, task: &Task) -> Request {
+        match task.should_trigger {
+            Some(_) => self.stage.choice(skill, task, self.caller.spec(role).is_agent()),
+            None => self.stage.request(skill, task, self.caller.spec(role).is_program()),
+        }
     }
 
     /// Awaits all of some work, in order. A halt lets the rest end first, so nothing paid for is lost.
@@ -135,11 +138,17 @@ impl Evaluator {
     }
 
     async fn roll(&self, job: Job<'_>) -> Result<Rollout, Halt> {
+        let role = Role::target(job.task.peer);
         let (reply, outcome) =
-            match self.caller.call(Role::Target, &self.request(job.skill, job.task), job.sampling).await? {
+            match self.caller.call(role, &self.request(role, job.skill, job.task), job.sampling).await? {
                 Ok(mut reply) => {
                     reply.text = without_thinking(&reply.text).unwrap_or(&reply.text).to_owned();
-                    let grade = self.grade(job, &reply).await?;
+                    let grade = match job.task.should_trigger {
+                        Some(should) => {
+                            self.stage.grade_choice(job.task, should, &mut reply, self.caller.spec(role).is_agent())
+                        }
+                        None => self.grade(job, &reply).await?,
+                    };
                     (reply, grade.map_or_else(Outcome::Unmeasured, Outcome::Scored))
                 }
                 Err(reason) => (Reply::default(), Outcome::Unmeasured(reason)),

@@ -21,6 +21,8 @@ pub struct Staging {
     pub wrap: Vec<String>,
     /// The text of the private house rules.
     pub profile: String,
+    /// The other skills' texts by name, for tasks on which one is chosen.
+    pub catalogue: BTreeMap<String, String>,
 }
 
 impl Staging {

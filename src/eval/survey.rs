@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::stats::{Paired, interval, mean, spread};
-use super::{Evaluator, Halt, Job, Metric, Rollout, Sampling};
+use super::{Effort, Evaluator, Halt, Job, Metric, Rollout, Sampling};
 use crate::skill::Document;
 use crate::tasks::Task;
 
@@ -31,9 +31,9 @@ pub struct Score {
 }
 
 /// One skill's rollouts of each task.
-pub(super) type Arm = Vec<Vec<Rollout>>;
+pub type Arm = Vec<Vec<Rollout>>;
 
-pub(super) async fn run_arm(
+pub async fn run_arm(
     evaluator: &Evaluator,
     skill: &Document,
     tasks: &[Task],
@@ -103,6 +103,14 @@ impl<'a> Survey<'a> {
                 unmeasured: by_prompt.iter().flat_map(|scores| &scores[side]).filter(|score| score.is_none()).count(),
                 spread: spread(&(0..self.repeats).filter_map(of_repeat).collect::<Vec<f64>>()),
             }
+        })
+    }
+
+    pub fn efforts(&self) -> [Effort; 2] {
+        [0, 1].map(|side| {
+            let scored = || self.rows.iter().flat_map(|(_, sides)| &sides[side]).filter(|it| it.grade().is_some());
+            let average = |field: fn(&Rollout) -> f64| mean(scored().map(field)).unwrap_or_default();
+            Effort { tokens: average(|rollout| rollout.tokens as f64), seconds: average(|rollout| rollout.seconds) }
         })
     }
 

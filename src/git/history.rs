@@ -60,6 +60,16 @@ impl Repo {
         listed.lines().map(|line| Ok(line.parse()?)).collect()
     }
 
+    /// The commits on the first-parent line from one to another that change what is at a path, the earliest first.
+    pub fn line_between(&self, from: Id, to: Id, path: &str) -> Result<Vec<Id>> {
+        let (range, path) = (format!("{from}..{to}"), if path.is_empty() { "." } else { path });
+        self.git()
+            .run(&["rev-list", "--first-parent", "--reverse", &range, "--", path])?
+            .lines()
+            .map(|id| Ok(id.parse()?))
+            .collect()
+    }
+
     /// The last commit of this branch before a moment.
     pub fn head_at(&self, at: jiff::Timestamp) -> Result<Option<Id>> {
         let found =

@@ -11,3 +11,15 @@ pub fn escaped(text: &str) -> String {
         |c: char| if c.is_ascii_punctuation() && !",.-%()'\"".contains(c) { format!("\\{c}") } else { c.into() };
     crate::text::one_line(text, usize::MAX).chars().map(escape).collect()
 }
+
+pub fn table(columns: &[&str], rows: &[Vec<String>]) -> String {
+    let line = |row: &Vec<String>| {
+        format!("| {} |\n", row.iter().map(|cell| escaped(cell)).collect::<Vec<String>>().join(" | "))
+    };
+    format!(
+        "| {} |\n|{}\n{}",
+        columns.join(" | "),
+        "---|".repeat(columns.len()),
+        rows.iter().map(line).collect::<String>()
+    )
+}

@@ -8,8 +8,10 @@ pub mod figures;
 pub mod language;
 pub mod markdown;
 pub mod message;
+pub mod page;
 mod progress;
 pub mod run;
+pub mod shrink;
 pub mod survey;
 
 use std::collections::BTreeSet;
@@ -107,6 +109,17 @@ pub fn error(error: &Error) {
         note(&format!("  --> {location}"));
     }
     error.hints.iter().for_each(|text| hint(text));
+}
+
+/// Columns that line up on a terminal.
+pub fn table(columns: &[&str], rows: &[Vec<String>]) -> String {
+    let header: Vec<String> = columns.iter().map(|name| (*name).to_owned()).collect();
+    let all = || [&header].into_iter().chain(rows);
+    let width = |at: usize| all().map(|row| row[at].chars().count()).max().unwrap_or_default();
+    let line = |row: &Vec<String>| {
+        row.iter().enumerate().map(|(at, cell)| format!("{cell:0$}  ", width(at))).collect::<String>()
+    };
+    all().map(|row| line(row).trim_end().to_owned() + "\n").collect()
 }
 
 /// A patch that `git apply` takes, between two texts of a skill whose main file is at a path.

@@ -42,7 +42,7 @@ pub fn state(record: &RunRecord) -> String {
     record.conclusion.as_ref().map_or_else(|| format!("unfinished after {}", count(record.rounds, "round")), headline)
 }
 
-fn why_it_stopped(stop: Stop) -> String {
+pub fn why_it_stopped(stop: Stop) -> String {
     match stop {
         Stop::Rounds => "it had played its --rounds".into(),
         Stop::Converged => "it found nothing more that helps".into(),
@@ -86,8 +86,10 @@ fn rulings(rounds: &[Round]) -> impl Iterator<Item = &Ruling> {
 }
 
 pub fn summary(record: &RunRecord, rounds: &[Round]) -> String {
-    if record.policy.method == Method::Evolve {
-        return super::evolve::summary(record, rounds);
+    match record.policy.method {
+        Method::Evolve => return super::evolve::summary(record, rounds),
+        Method::Shrink => return super::shrink::summary(record, rounds),
+        Method::Run | Method::Sleep => {}
     }
     let (kept, others): (Vec<&Ruling>, Vec<&Ruling>) = rulings(rounds).partition(|ruling| ruling.verdict == Fate::Kept);
     let mut lines = vec![format!("{}: {}", record.skill, state(record)), String::new()];
@@ -165,8 +167,10 @@ pub fn json(record: &RunRecord) -> Value {
 pub fn json_with_edits(record: &RunRecord, rounds: &[Round]) -> Value {
     let mut fields = json(record);
     fields["kept"] = json!(rulings(rounds).filter(|ruling| ruling.verdict == Fate::Kept).collect::<Vec<_>>());
-    if record.policy.method == Method::Evolve {
-        fields["evolve"] = super::evolve::json(record, rounds);
+    match record.policy.method {
+        Method::Evolve => fields["evolve"] = super::evolve::json(record, rounds),
+        Method::Shrink => fields["shrink"] = super::shrink::json(record, rounds),
+        Method::Run | Method::Sleep => {}
     }
     fields
 }

@@ -33,6 +33,9 @@ pub struct Edit {
     /// The ids of the tasks that it should fix.
     #[serde(default)]
     pub tasks: Vec<String>,
+    /// Whether the anchor is whole lines, and means the last of them if they repeat. No model's is.
+    #[serde(skip)]
+    pub is_by_lines: bool,
 }
 
 /// Why an edit does not fit a document.
@@ -152,13 +155,16 @@ impl Edit {
 
     fn locate(&self, document: &Document) -> Result<Range<usize>, Misfit> {
         let lines: Vec<String> = self.anchor.trim().lines().map(regex::escape).collect();
-        let pattern = regex::Regex::new(&lines.join(r"\r?\n")).ok().filter(|_| !lines.is_empty());
+        let (start, end) = if self.is_by_lines { (r"(?mR)^[ \t]*", r"[ \t]*$") } else { ("", "") };
+        let pattern =
+            regex::Regex::new(&format!("{start}{}{end}", lines.join(r"\r?\n"))).ok().filter(|_| !lines.is_empty());
         let pattern = pattern.ok_or(Misfit::MissingAnchor)?;
         let text = document.text();
         let Some(found) = pattern.find_at(text, document.body_start()) else {
             return Err(if pattern.is_match(text) { Misfit::FrontMatter } else { Misfit::MissingAnchor });
         };
         match pattern.find_at(text, text.ceil_char_boundary(found.start() + 1)) {
+            Some(_) if self.is_by_lines => Ok(pattern.find_iter(text).last().unwrap_or(found).range()),
             Some(_) => Err(Misfit::RepeatedAnchor),
             None => Ok(found.range()),
         }

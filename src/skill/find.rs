@@ -125,6 +125,19 @@ impl Surroundings {
         distinct(files)
     }
 
+    /// The person's own skills, which agents load in every repository.
+    pub fn own(&self) -> Vec<PathBuf> {
+        let folders = self.home.iter().flat_map(|home| USER_FOLDERS.map(|folder| home.join(folder)));
+        distinct(
+            folders
+                .flat_map(std::fs::read_dir)
+                .flatten()
+                .flatten()
+                .map(|entry| entry.path().join(SKILL_FILE))
+                .collect(),
+        )
+    }
+
     fn only_skill(&self) -> Result<PathBuf> {
         if self.cwd.join(SKILL_FILE).is_file() {
             return Ok(self.cwd.join(SKILL_FILE));

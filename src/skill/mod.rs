@@ -7,6 +7,8 @@ mod document;
 mod edit;
 mod find;
 mod lint;
+mod outline;
+mod references;
 mod region;
 
 pub use change::Change;

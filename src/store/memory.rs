@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use super::run::SPLITS_FILE;
 use super::{Run, Store, Veto};
-use crate::engine::{Fate, LONGEST_ADVICE, Memory, Rejection, Verdict};
+use crate::engine::{Fate, LONGEST_ADVICE, Memory, Rejection, Source, Verdict};
 use crate::error::Result;
 use crate::git::Id;
 use crate::tasks::Split;
@@ -39,7 +39,11 @@ impl Store {
                     memory.advice = one_line(&round.advice.unwrap_or_default(), LONGEST_ADVICE);
                 }
                 if record.suite == suite && record.conditions == conditions {
-                    let rejected = round.edits.into_iter().rev().filter(|ruling| ruling.verdict == Fate::Rejected);
+                    let rejected = round
+                        .edits
+                        .into_iter()
+                        .rev()
+                        .filter(|it| it.verdict == Fate::Rejected && it.source != Source::Shrink);
                     memory.rejected.extend(rejected.map(|ruling| Rejection {
                         edit: ruling.edit,
                         reason: ruling.reason,

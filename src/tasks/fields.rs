@@ -62,7 +62,8 @@ impl Reading {
         let filled = || Ok::<_, String>(Some(redact(&text()?)).filter(|text| !text.trim().is_empty()));
         match name {
             "id" => self.task.id = redact(text()?.trim()),
-            "prompt" => self.task.prompt = redact(&text()?),
+            "should_trigger" => self.task.should_trigger = Some(flag(name, &text()?)?),
+            "prompt" | "query" => self.task.prompt = redact(&text()?),
             "expect" => self.task.expect = filled()?,
             "rubric" => self.task.rubric = Rubric::read(&value)?,
             "split" => self.task.split = split(&text()?)?,

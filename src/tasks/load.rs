@@ -78,8 +78,12 @@ impl TaskFile {
         if file.tasks.is_empty() && file.problems.is_empty() {
             file.problems.push(Problem::error(1, "the file has no tasks"));
         }
-        let shape_only =
-            |task: &Task| task.expect.is_none() && task.rubric.is_none() && task.checks.iter().all(Check::is_shape);
+        let shape_only = |task: &Task| {
+            task.expect.is_none()
+                && task.rubric.is_none()
+                && task.should_trigger.is_none()
+                && task.checks.iter().all(Check::is_shape)
+        };
         if file.tasks.iter().any(Task::can_be_scored) && file.tasks.iter().all(shape_only) {
             let message =
                 "every check is about shape, so a well-formed wrong answer passes; add `expect` or a `rubric`";

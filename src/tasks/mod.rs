@@ -47,13 +47,18 @@ pub struct Task {
     pub every_criterion: bool,
     /// The skill that it is for, where a file has tasks for several.
     pub skill: Option<String>,
+    /// For a query of a trigger set: whether it should load the skill.
+    pub should_trigger: Option<bool>,
+    /// Which of a run's targets does it.
+    #[serde(skip)]
+    pub peer: u8,
     pub is_mined: bool,
     pub is_unreviewed: bool,
 }
 
 impl Task {
     pub fn can_be_scored(&self) -> bool {
-        self.expect.is_some() || self.rubric.is_some() || !self.checks.is_empty()
+        self.expect.is_some() || self.rubric.is_some() || self.should_trigger.is_some() || !self.checks.is_empty()
     }
 
     /// Names the question asked, whatever its id, place or checks.
@@ -98,7 +103,9 @@ impl Task {
 pub fn suite_digest(tasks: &[Task]) -> String {
     let content = |task: &Task| {
         let setting = if task.needs_program() { digest(&task.setting()) } else { String::new() };
-        digest(&(&task.prompt, &task.expect, &task.checks, &task.rubric)) + &setting
+        digest(&(&task.prompt, &task.expect, &task.checks, &task.rubric))
+            + &setting
+            + task.should_trigger.map_or("", |it| if it { "+" } else { "-" })
     };
     let mut digests: Vec<String> = tasks.iter().map(content).collect();
     digests.sort();

@@ -16,7 +16,7 @@ pub fn read(text: &str, extension: &str) -> Vec<Row> {
     let text = text.replace("\r\n", "\n").replace('\r', "\n");
     match extension {
         "yaml" | "yml" => yaml(&text),
-        "csv" | "tsv" => table_with(&text, |name| name == "prompt"),
+        "csv" | "tsv" => table_with(&text, |name| matches!(name, "prompt" | "query")),
         _ if text.trim_start().starts_with('[') => json_array(&text),
         _ => json_lines(&text),
     }

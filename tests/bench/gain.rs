@@ -9,6 +9,7 @@ const SEEDS: u64 = 40;
 const GATES: [&str; 2] = ["confirm", "strict"];
 const CAPS: [usize; 5] = [125, 250, 500, 1000, 2000];
 const COMPARISONS: u64 = 100;
+const UPKEEP_SEEDS: u64 = 20;
 const SERIES: u64 = 20;
 const RUNS_A_SERIES: u64 = 30;
 
@@ -131,4 +132,49 @@ pub fn compare() {
             failed.iter().filter(|it| **it).count()
         );
     }
+}
+
+/// The seven conventions among 24 useless lines.
+pub fn shrink() {
+    header("Target | Useless lines cut | True change | Promoted | Calls");
+    for is_steady in [false, true] {
+        let trials = for_seeds(UPKEEP_SEEDS, |seed| {
+            let (world, start) = (World::new(Climate { books: 240, is_steady, ..USUAL }, seed), bloated(24, seed));
+            let (sandbox, server) = world.open();
+            sandbox.write(SKILL_PATH, &start);
+            let run = sandbox.json("shrink --max-calls 4000");
+            let result = run["proposal"].as_str().map_or(start.clone(), |commit| sandbox.skill_at(commit));
+            let cut = 100.0 - result.matches("Dust").count() as f64 / 0.24;
+            [
+                cut,
+                world.gain(&result) - world.gain(&start),
+                100.0 * f64::from(run["outcome"] == "promoted"),
+                server.count() as f64,
+            ]
+        });
+        let [cut, change, promoted, calls] = [0, 1, 2, 3].map(|at| trials.iter().map(|it| it[at]).mean());
+        println!(
+            "| {} | {cut:.0}% | {change:+.1} | {promoted:.0}% | {calls:.0} |",
+            if is_steady { "steady" } else { "usual" }
+        );
+    }
+}
+
+/// Sixteen commits, one of which drops the two biggest rules.
+pub fn bisect() {
+    header(&format!("Right, of {UPKEEP_SEEDS} | Calls"));
+    let trials = for_seeds(UPKEEP_SEEDS, |seed| {
+        let (sandbox, server) = World::new(Climate { books: 240, ..USUAL }, seed).open();
+        let culprit = 1 + seed % 16;
+        for commit in 0..=16 {
+            sandbox.write(
+                SKILL_PATH,
+                format!("{}\nRevision {commit}.\n", skill_without(if commit < culprit { 0 } else { 2 })),
+            );
+            sandbox.commit();
+        }
+        let found = sandbox.json("bisect shelve HEAD~16 HEAD --max-calls 2000");
+        (found["first_bad"] == sandbox.id(&format!("HEAD~{}", 16 - culprit)), server.count() as f64)
+    });
+    println!("| {} | {:.0} |", trials.iter().filter(|it| it.0).count(), trials.iter().map(|it| it.1).mean());
 }

@@ -12,10 +12,14 @@ mod speed;
 
 fn main() {
     // Speed goes first: Linux counts the memory that this process has used towards each child's peak.
-    let parts: [(&str, fn()); 7] = [
+    let parts: [(&str, fn()); 11] = [
         ("speed", speed::speed),
         ("scale", speed::scale),
         ("hook", speed::hook),
+        ("inventory", speed::inventory),
+        ("harvest", speed::harvest),
+        ("shrink", gain::shrink),
+        ("bisect", gain::bisect),
         ("compare", gain::compare),
         ("gain", gain::worlds),
         ("curve", gain::curve),

@@ -87,3 +87,32 @@ pub fn scale() {
         }
     }
 }
+
+pub fn inventory() {
+    header("Skills | `lint` time | `status` time");
+    let sandbox = Sandbox::new(SKILL, &[]);
+    for skill in 1..500 {
+        sandbox.write(&format!("skills/s{skill}/SKILL.md"), bloated(60, skill).replace("shelve", &format!("s{skill}")));
+        sandbox.write(
+            &format!("skills/s{skill}/evals/tasks.jsonl"),
+            "{\"prompt\": \"p\", \"expect\": \"e\"}\n".repeat(20),
+        );
+    }
+    sandbox.commit();
+    println!("| 500 | {:.0?} | {:.0?} |", median_time(&sandbox, "lint"), median_time(&sandbox, "status"));
+}
+
+/// Copies of a real session, each with requests of its own and a large tool result.
+pub fn harvest() {
+    header("Transcripts | `harvest` time | Peak memory");
+    let (sandbox, session) =
+        (Sandbox::plain(), include_str!("../../fixtures/transcripts/claude/projects/-home-dev-shop/eb265208.jsonl"));
+    let (session, mut bytes) = (session.replace("teapot,31.00", &"teapot,31.00\\n".repeat(3000)), 0);
+    for file in 0..1000 {
+        let text: String = (0..20).map(|copy| session.replace("a mug", &format!("mug {file}-{copy}"))).collect();
+        bytes += text.len();
+        sandbox.write(&format!("../.claude/projects/shop/{file}.jsonl"), text);
+    }
+    let Cost { wall, megabytes, .. } = measure(&sandbox, "harvest --scope all --lookback-hours 0");
+    println!("| {:.2} GB | {wall:.1?} | {megabytes} MB |", bytes as f64 / 1e9);
+}

@@ -9,6 +9,7 @@ mod adopting;
 mod agents;
 mod batches;
 mod caps;
+mod catalogue;
 mod comparing;
 mod deciding;
 mod endpoints;

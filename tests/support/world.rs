@@ -75,6 +75,15 @@ pub fn skill_without(largest: usize) -> String {
     SUBJECTS[largest..].iter().fold(SKILL.to_owned(), |skill, (_, _, convention)| format!("{skill}- {convention}\n"))
 }
 
+/// Every convention among `useless` other lines, in an order that the seed sets.
+pub fn bloated(useless: usize, seed: u64) -> String {
+    let filler = (0..useless).map(|n| format!("- Dust shelf {n} of bay {} in week {}.\n", 100 + n, 200 + n));
+    let mut lines: Vec<String> =
+        SUBJECTS.iter().map(|(_, _, convention)| format!("- {convention}\n")).chain(filler).collect();
+    Rng::with_seed(seed).shuffle(&mut lines);
+    SKILL.to_owned() + &lines.concat()
+}
+
 impl World {
     pub fn new(climate: Climate, seed: u64) -> Arc<Self> {
         let (mut dice, subjects) = (Rng::with_seed(seed), subjects_by_share());
@@ -136,7 +145,8 @@ impl World {
         let mut dice = self.dice(call);
         if call.asks_for("edits") {
             let failed = numbers_after("Task b", call.user());
-            let edits: Vec<Value> = (0..2).map(|_| self.edit(call.system(), &failed, &mut dice)).collect();
+            let edits: Vec<Value> =
+                (0..2).filter(|_| !failed.is_empty()).map(|_| self.edit(call.system(), &failed, &mut dice)).collect();
             return Response::text(call, json!({"edits": edits}));
         } else if !call.is_rollout() {
             return Response::text(call, json!({"advice": "Name the subject."}));

@@ -47,6 +47,9 @@ fn sizes(subject: &Subject, draft: &Draft) -> String {
 
 fn allowance(draft: &Draft) -> String {
     let rounds = match likely_rounds(draft) {
+        _ if draft.policy.method == Method::Shrink => {
+            format!("of the {} that a full search may take", 12 * draft.splits.all().count())
+        }
         0 => "too few for a whole round".into(),
         rounds => format!("enough for about {}", count(rounds, "round")),
     };
@@ -85,7 +88,7 @@ pub fn describe(subject: &Subject, draft: &Draft) -> (Value, String) {
     for (role, spec) in &draft.rig.specs {
         let payer = spec.payer().unwrap_or("nobody: no key is sent".into());
         lines.push(format!("  {:10} {}, paid by {payer}", role.name(), spec.label));
-        models.insert(role.name().into(), json!({"model": spec.label, "payer": payer}));
+        models.insert(role.name(), json!({"model": spec.label, "payer": payer}));
     }
     lines.push(format!("  {:10} {}", "calls", allowance(draft)));
     lines.extend(draft.rig.caps.tokens.map(|tokens| format!("  {:10} at most {tokens}", "tokens")));

@@ -3,6 +3,7 @@
 mod dry_run;
 mod prepare;
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -42,6 +43,16 @@ pub enum Material {
         tasks: Vec<Task>,
         file: PathBuf,
         is_rehearsal: bool,
+    },
+    /// The task file, to cut the skill down on.
+    Cuts {
+        margin: f64,
+        cuts_untested: bool,
+    },
+    Triggers {
+        tasks: Vec<Task>,
+        file: PathBuf,
+        catalogue: BTreeMap<String, String>,
     },
 }
 
@@ -148,10 +159,10 @@ impl<'a> Order<'a> {
     /// The tasks, and the models that will do them.
     async fn rigged(&self) -> Result<(Rig, Vec<Task>)> {
         match &self.material {
-            Material::TaskFile => {
+            Material::TaskFile | Material::Cuts { .. } => {
                 Rig::for_tasks(&self.config, true, self.context.tasks(self.subject, &self.config)?).await
             }
-            Material::Night { tasks, file, .. } => {
+            Material::Night { tasks, file, .. } | Material::Triggers { tasks, file, .. } => {
                 Rig::for_tasks(&self.config, true, (file.clone(), tasks.clone())).await
             }
             Material::Prompts(..) => {

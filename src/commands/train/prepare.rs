@@ -29,8 +29,9 @@ pub fn conditions(rig: &Rig, policy: &Policy) -> String {
     let (Staging { reply_limit, access, profile, .. }, behaviour) =
         (&rig.staging, |role| rig.specs.get(&role).map(|it| it.behaviour()));
     let usual = digest(&(behaviour(Role::Target), behaviour(Role::Judge), reply_limit, policy.metric));
-    let is_usual = access.is_none() && profile.is_empty() && policy.shape.is_whole();
-    if is_usual { usual } else { digest(&(usual, access, profile, &policy.shape)) }
+    let peers: Vec<String> = (1..=u8::MAX).map_while(|peer| behaviour(Role::Peer(peer))).collect();
+    let is_usual = access.is_none() && profile.is_empty() && policy.shape.is_whole() && peers.is_empty();
+    if is_usual { usual } else { digest(&(usual, access, profile, &policy.shape, peers)) }
 }
 
 impl Draft {
@@ -42,11 +43,16 @@ impl Draft {
         rig.caps = order.ceiling.map_or(rig.caps, |ceiling| rig.caps.within(ceiling));
         let (suite, mut split_record) = (suite_digest(&tasks), store.latest_splits()?);
         let mut splits = split_record.assign(tasks);
-        if let Material::Night { is_rehearsal, .. } = order.material {
-            policy.is_rehearsal = is_rehearsal;
-            if splits.train.is_empty() {
-                splits.train = std::mem::take(&mut splits.val);
+        match &order.material {
+            Material::Night { is_rehearsal, .. } => policy.is_rehearsal = *is_rehearsal,
+            Material::Cuts { margin, cuts_untested } => {
+                (policy.margin, policy.cuts_untested) = (*margin, *cuts_untested)
             }
+            Material::Triggers { catalogue, .. } => rig.staging.catalogue = catalogue.clone(),
+            Material::TaskFile | Material::Prompts(..) => {}
+        }
+        if *method == Method::Sleep && splits.train.is_empty() {
+            splits.train = std::mem::take(&mut splits.val);
         }
         Vetting::new(&policy, &Splits::default(), &subject.skill, false)?;
         for fault in subject.skill.faults() {
@@ -61,7 +67,7 @@ impl Draft {
                 .map_err(|error| error.at(context.shown(&rig.task_path)))?;
             shortfall = Confirmation::new(&splits.test, memory.failed_confirmations, &policy).shortfall();
         }
-        let shortfall = shortfall.filter(|_| policy.gate == GateRule::Confirm);
+        let shortfall = shortfall.filter(|_| policy.gate == GateRule::Confirm && *method != Method::Shrink);
         if let Some(shortfall) = &shortfall {
             report::warn(&format!("{shortfall}. A winner will be offered as unconfirmed"));
         }

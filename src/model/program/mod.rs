@@ -122,6 +122,7 @@ impl Program {
             return unusable("the program changed the skill that was being measured");
         } else if whole.text.trim().is_empty()
             && whole.tools.is_empty()
+            && whole.loaded.is_empty()
             && scene.is_none_or(|it| it.checks.0.is_empty())
         {
             return unusable("the reply is empty");

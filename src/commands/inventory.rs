@@ -1,0 +1,119 @@
+//! Every skill once, with its size, faults and tasks, and the totals against what agents will read.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::context::Context;
+use crate::config::{Config, Guarding};
+use crate::error::Result;
+use crate::report;
+use crate::skill::{Fault, Severity, Skill};
+use crate::tasks::TaskFile;
+use crate::text::count;
+
+/// Claude Code lists so many characters of descriptions where it does not know the model's window, and so does Codex.
+const DESCRIPTIONS: usize = 8000;
+/// Each file that agents read on every turn, where a person keeps their own, and the bytes past which they cut it or warn.
+const CHAINS: [(&str, &str, usize); 2] = [("AGENTS.md", ".codex", 32 * 1024), ("CLAUDE.md", ".claude", 40_000)];
+
+#[derive(Serialize)]
+pub struct Entry {
+    #[serde(skip)]
+    pub skill: Skill,
+    pub file: String,
+    /// Other files with the same name and text.
+    pub copies: Vec<String>,
+    pub bytes: usize,
+    pub tokens: usize,
+    pub valid: bool,
+    pub faults: Vec<Fault>,
+    pub tasks: Option<usize>,
+}
+
+#[derive(Serialize)]
+pub struct Total {
+    pub what: String,
+    pub size: usize,
+    pub limit: usize,
+}
+
+pub fn entries(context: &Context, skills: Vec<Skill>) -> Vec<Entry> {
+    let (mut entries, mut places) = (Vec::<Entry>::new(), BTreeMap::new());
+    for skill in skills {
+        let (file, bytes) = (context.shown(&skill.file), skill.document.text().len());
+        let name = if skill.is_folder() { skill.folder_name() } else { file.clone() };
+        let first = *places.entry((name, skill.document.digest().to_owned())).or_insert(entries.len());
+        if let Some(original) = entries.get_mut(first) {
+            original.copies.push(file);
+            continue;
+        }
+        let (faults, tasks) =
+            ([skill.faults(), skill.broken_references()].concat(), TaskFile::rows(&skill.task_file()).ok());
+        let (valid, tasks) = (faults.iter().all(|it| it.severity != Severity::Error), tasks.map(|rows| rows.len()));
+        entries.push(Entry { skill, file, copies: Vec::new(), bytes, tokens: bytes / 4, valid, faults, tasks });
+    }
+    entries
+}
+
+/// An agent reads the person's own skills and instructions too, so those count.
+pub fn totals(context: &Context) -> Result<Vec<Total>> {
+    let places = &context.surroundings;
+    let described: BTreeMap<String, usize> = context
+        .catalogue()
+        .iter()
+        .filter(|it| it.is_folder())
+        .map(|it| (it.name(), it.document.description().chars().count()))
+        .collect();
+    let limit = Config::guarding(&places.root, "", &Guarding::default())?.description_limit.unwrap_or(DESCRIPTIONS);
+    let what = format!("characters in the descriptions of {}", count(described.len(), "skill"));
+    let mut totals = vec![Total { what, size: described.values().sum(), limit }];
+    let tracked = context.repo.as_ref().map_or(Ok(Vec::new()), |repo| repo.files_in(&places.root))?;
+    for (name, own_folder, limit) in CHAINS {
+        let size = |folder: &std::path::Path| folder.join(name).metadata().map_or(0, |facts| facts.len() as usize);
+        let deepest = tracked
+            .iter()
+            .map(|path| places.root.join(path))
+            .filter(|file| file.ends_with(name))
+            .chain([places.root.join(name)]);
+        let chain = |file: PathBuf| {
+            file.ancestors().skip(1).take_while(|it| it.starts_with(&places.root)).map(size).sum::<usize>()
+        };
+        let size =
+            deepest.map(chain).max().unwrap_or(0) + places.home.as_ref().map_or(0, |home| size(&home.join(own_folder)));
+        totals.extend((size > 0).then(|| Total { what: format!("bytes in the longest chain of {name}"), size, limit }));
+    }
+    Ok(totals)
+}
+
+impl Entry {
+    /// "412 tokens, 24 tasks, 1 warning"
+    pub fn summary(&self) -> String {
+        let errors = self.faults.iter().filter(|it| it.severity == Severity::Error).count();
+        let counts = [(errors, "error"), (self.faults.len() - errors, "warning")].into_iter().filter(|(n, _)| *n > 0);
+        let mut parts = vec![
+            format!("about {}", count(self.tokens, "token")),
+            self.tasks.map_or("no tasks".into(), |n| count(n, "task")),
+        ];
+        parts.extend(
+            counts.map(|(n, noun)| count(n, noun)).chain(self.copies.iter().map(|copy| format!("copied at {copy}"))),
+        );
+        parts.join(", ")
+    }
+}
+
+/// A line for each total, with a warning for one that is past its limit.
+pub fn describe(totals: &[Total]) -> (Value, String) {
+    for it in totals.iter().filter(|it| it.size > it.limit) {
+        report::warn(&format!(
+            "{} {} are over the limit of {}, so an agent may not read them all",
+            it.size, it.what, it.limit
+        ));
+    }
+    (
+        json!(totals),
+        totals.iter().map(|it| format!("{} of {} {}", it.size, it.limit, it.what)).collect::<Vec<String>>().join("\n"),
+    )
+}

@@ -1,0 +1,217 @@
+//! A run as one HTML page. It has no script, and its template escapes every value.
+
+use std::collections::BTreeMap;
+
+use askama::Template;
+
+use super::figures::{self, percent, short};
+use crate::engine::{Fate, Round, Ruling, Step, Trace};
+use crate::error::{Error, Result};
+use crate::eval::stats::mean;
+use crate::store::RunRecord;
+use crate::text::{clip, count, printable};
+
+/// Tells our file from another, which is not to be replaced.
+pub const MARK: &str = "<!-- written by git skillopt report -->";
+const MOST_TASKS: usize = 60;
+const LONGEST_OUTPUT: usize = 4000;
+/// The plot's left, right, top and bottom edges.
+const FRAME: [f64; 4] = [44.0, 580.0, 14.0, 174.0];
+
+#[derive(Template)]
+#[template(path = "page.html")]
+struct Page<'a> {
+    mark: &'a str,
+    record: &'a RunRecord,
+    headline: String,
+    notes: Vec<String>,
+    facts: Vec<(String, String)>,
+    points: Vec<Point>,
+    rounds: Vec<(String, Vec<Branch>)>,
+    movers: Vec<(String, Vec<Mover>)>,
+}
+
+struct Point {
+    x: f64,
+    y: f64,
+    /// `won`, `lost`, `start` or `sealed`.
+    kind: &'static str,
+    label: String,
+}
+
+/// A race with the edits that ran in it, or the edits that never got to one.
+struct Branch {
+    title: String,
+    edits: Vec<Leaf>,
+}
+
+struct Leaf {
+    verdict: String,
+    is_kept: bool,
+    headline: String,
+    notes: Vec<String>,
+    /// Each line with its class.
+    diff: Vec<(&'static str, String)>,
+}
+
+struct Mover {
+    task: String,
+    scores: String,
+    prompt: String,
+    outputs: [String; 2],
+}
+
+pub fn render(
+    record: &RunRecord,
+    rounds: &[Round],
+    traces: &[Trace],
+    diff: &dyn Fn(&str) -> Result<String>,
+) -> Result<String> {
+    let conclusion = record.conclusion.as_ref();
+    let fine_print = conclusion.and_then(|it| it.evidence.as_ref()).and_then(super::run::fine_print);
+    let doubt = conclusion.and_then(|it| it.doubt.as_ref()).map(|doubt| format!("Not promoted: {doubt}."));
+    let spent = &record.spent;
+    let cost = if record.is_priced || spent.cost > 0.0 { figures::dollars(spent.cost) } else { "unknown".into() };
+    let mut facts = Vec::from(
+        [
+            ("Calls", spent.calls.to_string()),
+            ("Tokens", spent.tokens.to_string()),
+            ("Cost", cost),
+            ("Time", figures::time(spent.seconds)),
+        ]
+        .map(|(label, value)| (label.to_owned(), value)),
+    );
+    facts.extend(record.models.iter().map(|(role, model)| (role.name(), model.clone())));
+    let rulings: BTreeMap<usize, &Ruling> =
+        rounds.iter().flat_map(|round| &round.edits).map(|it| (it.number, it)).collect();
+    let mut tree = Vec::new();
+    for round in rounds.iter().filter(|round| !round.edits.is_empty() || !round.gates.is_empty()) {
+        let (mut branches, mut unraced): (Vec<Branch>, Vec<&Ruling>) = (Vec::new(), round.edits.iter().collect());
+        for race in round.gates.iter().rev() {
+            let raced = unraced.extract_if(.., |it| race.edits.contains(&it.number)).map(|it| leaf(it, diff));
+            let numbers: Vec<String> =
+                race.edits.iter().filter(|it| rulings.contains_key(it)).map(usize::to_string).collect();
+            branches.insert(
+                0,
+                Branch {
+                    title: format!("Edits {} at the gate: {}", numbers.join(", "), race.reason),
+                    edits: raced.collect::<Result<_>>()?,
+                },
+            );
+        }
+        let edits: Vec<Leaf> = unraced.into_iter().map(|it| leaf(it, diff)).collect::<Result<_>>()?;
+        branches.extend((!edits.is_empty()).then(|| Branch { title: "Settled outside the gate".into(), edits }));
+        let title = if round.number > record.rounds {
+            "At the end".into()
+        } else {
+            format!("Round {}: {}", round.number, round.summary())
+        };
+        tree.push((title, branches));
+    }
+    let page = Page {
+        mark: MARK,
+        record,
+        headline: super::run::state(record),
+        notes: fine_print
+            .into_iter()
+            .chain(doubt)
+            .chain(conclusion.into_iter().flat_map(|it| it.warnings.clone()))
+            .collect(),
+        facts,
+        points: points(record, rounds),
+        rounds: tree,
+        movers: movers(record, traces),
+    };
+    page.render()
+        .map(|html| printable(&html))
+        .map_err(|cause| Error::storage(format!("cannot write the page: {cause}")))
+}
+
+fn leaf(ruling: &Ruling, diff: &dyn Fn(&str) -> Result<String>) -> Result<Leaf> {
+    let class = |line: &str| {
+        (
+            ["added", "removed"]
+                .into_iter()
+                .zip(['+', '-'])
+                .find(|(_, sign)| line.starts_with(*sign))
+                .map_or("", |it| it.0),
+            line.to_owned(),
+        )
+    };
+    let patch = ruling.commit.as_deref().map_or(Ok(String::new()), diff)?;
+    let notes = [
+        ruling.edit.rationale.clone(),
+        super::run::worth(ruling),
+        ruling.commit.as_deref().map(|it| format!("commit {}", short(it))).unwrap_or_default(),
+    ];
+    Ok(Leaf {
+        verdict: figures::name(&ruling.verdict).replace('-', " "),
+        is_kept: ruling.verdict == Fate::Kept,
+        headline: format!("{}. {}", ruling.number, ruling.edit.headline(200)),
+        notes: notes.into_iter().filter(|note| !note.is_empty()).collect(),
+        diff: patch.lines().skip(2).filter(|line| !line.starts_with("@@")).map(class).collect(),
+    })
+}
+
+fn points(record: &RunRecord, rounds: &[Round]) -> Vec<Point> {
+    let [left, right, top, bottom] = FRAME;
+    let point = |calls: u64, score: f64, kind, what: &str| Point {
+        x: (left + (right - left) * calls as f64 / record.spent.calls.max(1) as f64).round(),
+        y: (bottom - (bottom - top) * score).round(),
+        kind,
+        label: format!("{what}: {} after {calls} calls", percent(score)),
+    };
+    let races = || {
+        rounds
+            .iter()
+            .flat_map(|round| round.gates.iter().filter_map(move |race| Some((round, race, race.comparison.as_ref()?))))
+    };
+    let mut points = Vec::from_iter(races().next().map(|(_, _, first)| point(0, first.baseline, "start", "The start")));
+    points.extend(races().map(|(round, race, it)| {
+        point(
+            round.spent.calls,
+            it.candidate,
+            if race.won { "won" } else { "lost" },
+            &format!("Round {}", round.number),
+        )
+    }));
+    let evidence = record.conclusion.as_ref().and_then(|it| it.evidence.as_ref()).filter(|it| it.p_value.is_some());
+    points.extend(evidence.map(|it| point(record.spent.calls, it.comparison.candidate, "sealed", "Sealed tasks")));
+    points
+}
+
+/// The tasks that did better and worse, by the confirmation if there was one.
+fn movers(record: &RunRecord, traces: &[Trace]) -> Vec<(String, Vec<Mover>)> {
+    let proposal = record.conclusion.as_ref().and_then(|it| it.proposal.as_deref());
+    let is_sealed = traces.iter().any(|trace| trace.step == Step::Confirm);
+    let mut by_task: BTreeMap<&str, [Vec<(f64, &Trace)>; 2]> = BTreeMap::new();
+    for trace in traces.iter().filter(|trace| !is_sealed || trace.step == Step::Confirm) {
+        let side = [trace.skill == record.best || trace.skill == record.start, Some(trace.skill.as_str()) == proposal]
+            .iter()
+            .rposition(|it| *it);
+        if let Some((side, score)) = side.zip(trace.rollout.score(record.policy.metric)) {
+            by_task.entry(&trace.task).or_default()[side].push((score, trace));
+        }
+    }
+    let moved = |sign: f64| {
+        let mover = |(task, sides): (&&str, &[Vec<(f64, &Trace)>; 2])| {
+            let [before, after] = sides.each_ref().map(|side| mean(side.iter().map(|it| it.0)));
+            let (before, after) = before.zip(after).filter(|(before, after)| sign * (after - before) > 1e-9)?;
+            // The samples that show the change.
+            let shown = |side: usize, sign: f64| {
+                sides[side].iter().max_by(|a, b| (sign * a.0).total_cmp(&(sign * b.0))).map(|it| it.1)
+            };
+            let (old, new) = (shown(0, -sign)?, shown(1, sign)?);
+            let (scores, outputs) = (
+                format!("{} → {}", percent(before), percent(after)),
+                [old, new].map(|it| clip(&it.rollout.output, LONGEST_OUTPUT)),
+            );
+            Some(Mover { task: (*task).to_owned(), scores, prompt: old.prompt.clone(), outputs })
+        };
+        by_task.iter().filter_map(mover).collect::<Vec<Mover>>()
+    };
+    let titled = |(word, mut all): (&str, Vec<Mover>)| {
+        (format!("{} did {word}", count(all.len(), "task")), all.drain(..all.len().min(MOST_TASKS)).collect())
+    };
+    [("worse", moved(-1.0)), ("better", moved(1.0))].into_iter().filter(|_| proposal.is_some()).map(titled).collect()
+}
