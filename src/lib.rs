@@ -8,6 +8,8 @@ mod config;
 mod engine;
 mod error;
 mod eval;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 mod git;
 mod harvest;
 mod model;

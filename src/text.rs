@@ -1,7 +1,7 @@
 //! Small text helpers that several modules share.
 
 use std::collections::HashSet;
-use std::io::Read;
+use std::io::{Read, Write};
 use std::path::Path;
 
 use serde::Serialize;
@@ -31,6 +31,21 @@ pub fn read_text(path: &Path, limit: u64) -> Result<String> {
         (text, _, false) if !text.contains('\0') => Ok(text.into_owned()),
         _ => Err(not_utf8(path)),
     }
+}
+
+/// Replaces a file in one step, keeping its permissions, or makes it and its folders.
+pub fn write_text(path: &Path, text: &str) -> Result<()> {
+    let Some(path) = &dunce::canonicalize(path).ok().filter(|real| real.is_file()) else {
+        return path
+            .parent()
+            .map_or(Ok(()), std::fs::create_dir_all)
+            .and_then(|()| std::fs::write(path, text))
+            .writing(path);
+    };
+    let mut draft = tempfile::NamedTempFile::new_in(path.parent().expect("a file has a folder")).writing(path)?;
+    draft.write_all(text.as_bytes()).writing(path)?;
+    draft.as_file().set_permissions(std::fs::metadata(path).reading(path)?.permissions()).writing(path)?;
+    draft.persist(path).map(drop).map_err(|failure| failure.error).writing(path)
 }
 
 pub fn not_utf8(path: &Path) -> Error {

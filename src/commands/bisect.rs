@@ -7,7 +7,7 @@ use super::models::{self, Rig};
 use super::revision;
 use crate::config::{Measuring, Training};
 use crate::error::{Error, Result};
-use crate::eval::{Bisection, Journal};
+use crate::eval::{Bisection, Evaluator};
 use crate::git::Id;
 use crate::report::figures::{self, percent, short};
 use crate::skill::Document;
@@ -40,10 +40,9 @@ impl Args {
         let config = subject.config(&self.measuring, &Training::default())?;
         let ((rig, mut tasks), policy) = (Rig::for_measuring(context, &subject, &config).await?, config.policy(false)?);
         rig.fit(&mut tasks, ROLLOUTS_A_TASK, policy.seed);
-        let (evaluator, progress) = rig.open(&subject, Journal::default())?;
-        progress.doing(format!("searching {}", count(commits.len() - 1, "commit")));
-        let (found, spent) = (evaluator.bisect(&versions, &tasks, policy.metric).await, evaluator.caller.spent());
-        progress.finish();
+        let search = async |evaluator: &Evaluator| evaluator.bisect(&versions, &tasks, policy.metric).await;
+        let (found, spent) =
+            rig.work(&subject, format!("searching {}", count(commits.len() - 1, "commit")), search).await?;
         let Bisection { ends, p_value, chances, broken } = match found {
             Ok(found) => found,
             Err(halt) => return Ok(models::print_failure(context, halt, spent)),

@@ -116,6 +116,16 @@ impl Context {
         self.skills(typed)?.into_iter().map(|skill| self.subject_of(skill)).collect()
     }
 
+    /// The named skill, or else all that may have runs. A night may have trained a file that is yet to be written.
+    pub fn trained(&self, typed: Option<&str>) -> Result<Vec<Subject>> {
+        let Some(repo) = self.repo.as_ref().filter(|_| typed.is_none()) else { return self.subjects(typed) };
+        let awaited = INSTRUCTION_FILES.iter().filter_map(|name| self.unwritten(&self.surroundings.root.join(name)));
+        let present = if self.surroundings.all().is_empty() { Vec::new() } else { self.skills(None)? };
+        let (names, all) = (Store::trained(repo)?, present.into_iter().chain(awaited).map(|it| self.subject_of(it)));
+        let has_runs = |it: &Subject| !Rc::ptr_eq(&it.store.repo, repo) || names.contains(&it.store.name);
+        Ok(all.collect::<Result<Vec<Subject>>>()?.into_iter().filter(has_runs).collect())
+    }
+
     pub fn subject_of(&self, skill: Skill) -> Result<Subject> {
         let nearest_top = skill.folder().ancestors().find(|folder| folder.join(".git").exists());
         let repo = match &self.repo {

@@ -7,7 +7,7 @@ use super::models::{self, Rig};
 use super::revision;
 use crate::config::{Measuring, Training};
 use crate::error::Result;
-use crate::eval::{Journal, Role, Survey};
+use crate::eval::{Evaluator, Role, Survey};
 use crate::report::{self, figures};
 use crate::text::count;
 
@@ -32,17 +32,17 @@ impl Args {
         let (skill, policy) =
             (revision::document(&subject, self.rev.as_deref().unwrap_or("copy"))?, config.policy(false)?);
         let (rig, tasks) = Rig::for_measuring(context, &subject, &config).await?;
-        let (store, (evaluator, progress)) = (&subject.store, rig.open(&subject, Journal::default())?);
-        progress.doing(format!("running {} with and without the skill", count(tasks.len(), "task")));
-        let survey = Survey::take(&evaluator, [&skill.blank(), &skill], &tasks, policy.repeats, policy.metric).await;
-        progress.finish();
-        let spent = evaluator.caller.spent();
-        let survey = match survey {
-            Ok(survey) => survey,
-            Err(halt) => return Ok(models::print_failure(context, halt, spent)),
+        let (store, activity) =
+            (&subject.store, format!("running {} with and without the skill", count(tasks.len(), "task")));
+        let take = async |evaluator: &Evaluator| {
+            let survey =
+                Survey::take(evaluator, [&skill.blank(), &skill], &tasks, policy.repeats, policy.metric).await?;
+            Ok((survey, evaluator.caller.served_by(Role::Target)))
         };
-        let served = evaluator.caller.served_by(Role::Target);
-        models::warn_of_mix(&evaluator);
+        let ((survey, served), spent) = match rig.work(&subject, activity, take).await? {
+            (Ok(taken), spent) => (taken, spent),
+            (Err(halt), spent) => return Ok(models::print_failure(context, halt, spent)),
+        };
         let mut fields = report::survey::json(&survey);
         (fields["skill"], fields["model"]) = (json!(store.name), json!(rig.target().label));
         (fields["calls"], fields["tokens"], fields["served_by"]) =

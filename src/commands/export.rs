@@ -8,7 +8,7 @@ use crate::engine::{Fate, Method, Round};
 use crate::error::{AtPath, Error, Result};
 use crate::report::{self, benchmark, evolve};
 use crate::store::RunRecord;
-use crate::text::{json, one_line};
+use crate::text::{json, one_line, write_text};
 
 const COLUMNS: [&str; 12] = [
     "run",
@@ -93,7 +93,7 @@ impl Args {
                     .hint("pass --force to replace it, or name another with --output"));
             }
         }
-        files.iter().try_for_each(|(path, text)| std::fs::write(path, text).writing(path))?;
+        files.iter().try_for_each(|(path, text)| write_text(path, text))?;
         let names: Vec<String> = files.iter().map(|(path, _)| path.display().to_string()).collect();
         context.print(json!({"file": names[0], "files": names}), &format!("wrote {}", names.join(", ")));
         Ok(())

@@ -3,11 +3,11 @@ use std::path::PathBuf;
 use serde_json::{Value, json};
 
 use super::context::Context;
-use crate::error::{AtPath, Error, Result};
+use crate::error::{Error, Result};
 use crate::harvest::{self, Episode, Harvest, Outcome, Search, Source};
 use crate::report::{self, figures};
 use crate::store::Store;
-use crate::text::{count, json, quoted};
+use crate::text::{count, json, quoted, write_text};
 
 const MOST_TASKS: u32 = 5000;
 
@@ -44,16 +44,16 @@ pub struct Sources {
     /// Read sessions that a script ran too
     #[arg(long)]
     include_headless: bool,
-    /// [default: ~/.claude]
+    /// Claude Code's folder [default: ~/.claude]
     #[arg(long, value_name = "FOLDER", env = "CLAUDE_CONFIG_DIR", hide_env_values = true)]
     claude_home: Option<PathBuf>,
-    /// [default: ~/.codex]
+    /// Codex's folder [default: ~/.codex]
     #[arg(long, value_name = "FOLDER", env = "CODEX_HOME", hide_env_values = true)]
     codex_home: Option<PathBuf>,
-    /// [default: ~/.copilot]
+    /// Copilot CLI's folder [default: ~/.copilot]
     #[arg(long, value_name = "FOLDER", env = "COPILOT_HOME", hide_env_values = true)]
     copilot_home: Option<PathBuf>,
-    /// [default: ~/.gemini]
+    /// Gemini CLI's folder [default: ~/.gemini]
     #[arg(long, value_name = "FOLDER")]
     gemini_home: Option<PathBuf>,
 }
@@ -127,10 +127,7 @@ impl Args {
                     .at(file.display())
                     .hint("name another"));
             }
-            file.parent()
-                .map_or(Ok(()), std::fs::create_dir_all)
-                .and_then(|()| std::fs::write(file, &lines))
-                .writing(file)?;
+            write_text(file, &lines)?;
             let shown = quoted(&context.shown(file));
             text +=
                 &format!("\n\nwrote {shown}\nnext: git skillopt sleep, or git skillopt tasks review --tasks {shown}");

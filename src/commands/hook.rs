@@ -67,7 +67,7 @@ fn install(folder: &Path) -> Result<bool> {
         None if exists(&hook) => std::fs::rename(&hook, &earlier).writing(&earlier)?,
         _ => {}
     }
-    std::fs::create_dir_all(folder).and_then(|()| std::fs::write(&hook, SCRIPT)).writing(&hook)?;
+    crate::text::write_text(&hook, SCRIPT)?;
     #[cfg(unix)]
     std::fs::set_permissions(&hook, std::os::unix::fs::PermissionsExt::from_mode(0o755)).writing(&hook)?;
     Ok(true)

@@ -8,7 +8,7 @@ use super::models::{self, Rig};
 use super::revision;
 use crate::config::{Config, Measuring, Training};
 use crate::error::{Error, Result};
-use crate::eval::{Calibration, Evaluator, Halt, Job, Journal, Role, Sampling, Specimen};
+use crate::eval::{Calibration, Evaluator, Halt, Job, Role, Sampling, Specimen};
 use crate::report::figures::{self, percent};
 use crate::skill::Document;
 use crate::tasks::{Task, read_labels};
@@ -59,15 +59,12 @@ impl Args {
         rig.staging.judge_samples = rig.staging.judge_samples.max(2);
         rig.ensure_trusted(&subject, &config, [])?;
 
-        let (skill, (evaluator, progress)) =
-            (revision::document(&subject, "copy")?, rig.open(&subject, Journal::default())?);
-        progress.doing("measuring the judge".into());
-        let measured = async {
-            specimens.extend(written(&evaluator, &skill, tasks).await?);
+        let skill = revision::document(&subject, "copy")?;
+        let measure = async |evaluator: &Evaluator| {
+            specimens.extend(written(evaluator, &skill, tasks).await?);
             evaluator.calibrate(&specimens).await
         };
-        let (measured, spent) = (measured.await, evaluator.caller.spent());
-        progress.finish();
+        let (measured, spent) = rig.work(&subject, "measuring the judge".into(), measure).await?;
         let calibration = match measured {
             Ok(calibration) => calibration,
             Err(halt) => return Ok(models::print_failure(context, halt, spent)),

@@ -17,7 +17,7 @@ pub struct Args {
 impl Args {
     pub fn run(self, context: &Context) -> Result<()> {
         let (mut records, most) = (Vec::new(), self.max_count.unwrap_or(usize::MAX));
-        for subject in context.subjects(self.skill.as_deref())? {
+        for subject in context.trained(self.skill.as_deref())? {
             for run in subject.store.runs()?.take(most) {
                 records.push(run?.record);
             }

@@ -8,7 +8,7 @@ use super::revision;
 use crate::config::{Measuring, Training};
 use crate::error::{Error, Result};
 use crate::eval::stats::sign_flip;
-use crate::eval::{Journal, Spend, Survey};
+use crate::eval::{Evaluator, Spend, Survey};
 use crate::report::figures::{self, percent};
 use crate::report::{self, Format, markdown};
 
@@ -25,7 +25,7 @@ pub struct Args {
     /// Names, folders or files [default: every skill that has tasks]
     skills: Vec<String>,
     /// The models to try, as with --target given several times
-    #[arg(long, value_name = "M,M", value_delimiter = ',', help_heading = "Models")]
+    #[arg(long, value_name = "M,M", value_delimiter = ',')]
     models: Vec<String>,
     /// How to print the result
     #[arg(long, value_enum, default_value_t, help_heading = "Output")]
@@ -99,12 +99,12 @@ impl Args {
             (Rig::for_measuring(context, subject, &config).await?, config.policy(false)?);
         rig.caps = rig.caps.share(*spent, left);
         rig.fit(&mut tasks, 2 * policy.repeats, policy.seed);
-        let (skill, (evaluator, progress)) =
-            (revision::document(subject, "copy")?, rig.open(subject, Journal::default())?);
-        progress.doing(format!("{} on {model}", subject.store.name));
-        let survey = Survey::take(&evaluator, [&skill.blank(), &skill], &tasks, policy.repeats, policy.metric).await;
-        progress.finish();
-        *spent = spent.plus(evaluator.caller.spent());
+        let (skill, activity) = (revision::document(subject, "copy")?, format!("{} on {model}", subject.store.name));
+        let take = async |it: &Evaluator| {
+            Survey::take(it, [&skill.blank(), &skill], &tasks, policy.repeats, policy.metric).await
+        };
+        let (survey, own) = rig.work(subject, activity, take).await?;
+        *spent = spent.plus(own);
         let survey = survey.map_err(models::unfinished)?;
         let ([without, with], [bare, full], differences) =
             (survey.scores(), survey.efforts(), survey.paired().differences());

@@ -11,12 +11,14 @@ mod context;
 mod deinit;
 mod delivery;
 mod diff;
+mod doctor;
 mod eval;
 mod evolve;
 mod export;
 mod harvest;
 mod hook;
 mod init;
+mod install;
 mod inventory;
 mod judge;
 mod lint;
@@ -26,6 +28,8 @@ mod models;
 mod pin;
 mod prune;
 mod purge;
+#[cfg(test)]
+mod reference;
 mod reject;
 mod report;
 mod review;
@@ -46,17 +50,22 @@ mod undo;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use serde_json::json;
 
 use crate::error::{Error, Result};
 use crate::report::{error as print_error, print_json};
 use context::Context;
 
+const FIRST_STEPS: &str = "SKILL is a name, a folder or a file. It can be left out where there is only one.
+
+Start with `status`. Train with `run`, or with `evolve` if there are no tasks, and take the result with `diff` and `adopt`. \
+`doctor` says what is wrong.";
+
 /// Train the Markdown files that steer AI agents, and keep the evidence in git.
 #[derive(Parser)]
 #[command(name = "git-skillopt", bin_name = "git skillopt", version, max_term_width = 110)]
-#[command(after_help = "SKILL is a name, a folder or a file. It can be left out where there is only one.")]
+#[command(after_help = FIRST_STEPS)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -69,6 +78,7 @@ struct Cli {
 enum Command {
     Init(init::Args),
     Lint(lint::Args),
+    Doctor(Box<doctor::Args>),
     Trust(trust::Args),
     Tasks(Box<tasks::Args>),
     Run(Box<run::Args>),
@@ -104,10 +114,16 @@ enum Command {
     Prune(prune::Args),
     Purge(purge::Args),
     Deinit(deinit::Args),
+    Install(install::Args),
+    Complete(install::complete::Args),
 }
 
 /// The exit code of a check that ran and failed.
 const CHECK_FAILED: u8 = 1;
+
+fn definition() -> clap::Command {
+    Cli::command()
+}
 
 pub fn main() -> ExitCode {
     let cli = Cli::try_parse().unwrap_or_else(|mistake| {
@@ -130,45 +146,48 @@ pub fn main() -> ExitCode {
 }
 
 async fn dispatch(command: Command, json: bool) -> Result<ExitCode> {
-    let context = &Context::new(json)?;
+    let here = || Context::new(json);
     match command {
-        Command::Lint(args) => return args.run(context),
-        Command::Tasks(args) => return args.run(context).await,
-        Command::Sleep(args) => return args.run(context).await,
-        Command::Run(args) => return args.run(context).await,
-        Command::Evolve(args) => return args.run(context).await,
-        Command::Judge(args) => return args.run(context).await,
-        Command::Shrink(args) => return args.run(context).await,
-        Command::Triggers(args) => return args.run(context).await,
-        Command::Bisect(args) => return args.run(context).await,
-        Command::Matrix(args) => return args.run(context).await,
-        Command::Eval(args) => return args.run(context).await,
-        Command::Compare(args) => return args.run(context).await,
-        Command::Push(args) => return args.run(context),
-        Command::Fetch(args) => return args.run(context),
-        Command::Check(args) => return args.run(context),
-        Command::Init(args) => args.run(context)?,
-        Command::Trust(args) => args.run(context)?,
-        Command::Status(args) => args.run(context)?,
-        Command::Log(args) => args.run(context)?,
-        Command::Show(args) => args.run(context)?,
-        Command::Diff(args) => args.run(context)?,
-        Command::Report(args) => args.run(context)?,
-        Command::Adopt(args) => args.run(context)?,
-        Command::Export(args) => args.run(context)?,
-        Command::Blame(args) => args.run(context)?,
-        Command::Review(args) => args.run(context)?,
-        Command::Reject(args) => args.run(context)?,
-        Command::Pin(args) => args.run(context)?,
-        Command::Rollback(args) => args.run(context)?,
-        Command::Undo(args) => args.run(context)?,
-        Command::Hook(args) => args.run(context)?,
-        Command::Harvest(args) => args.run(context)?,
-        Command::Schedule(args) => args.run(context)?,
-        Command::Cache(args) => args.run(context)?,
-        Command::Prune(args) => args.run(context)?,
-        Command::Purge(args) => args.run(context)?,
-        Command::Deinit(args) => args.run(context)?,
+        Command::Run(args) => return args.run(&here()?).await,
+        Command::Evolve(args) => return args.run(&here()?).await,
+        Command::Shrink(args) => return args.run(&here()?).await,
+        Command::Triggers(args) => return args.run(&here()?).await,
+        Command::Sleep(args) => return args.run(&here()?).await,
+        Command::Eval(args) => return args.run(&here()?).await,
+        Command::Compare(args) => return args.run(&here()?).await,
+        Command::Bisect(args) => return args.run(&here()?).await,
+        Command::Matrix(args) => return args.run(&here()?).await,
+        Command::Judge(args) => return args.run(&here()?).await,
+        Command::Tasks(args) => return args.run(&here()?).await,
+        Command::Lint(args) => return args.run(&here()?),
+        Command::Check(args) => return args.run(&here()?),
+        Command::Push(args) => return args.run(&here()?),
+        Command::Fetch(args) => return args.run(&here()?),
+        Command::Doctor(args) => return Ok(args.run(json).await),
+        Command::Complete(args) => args.run(),
+        Command::Init(args) => args.run(&here()?)?,
+        Command::Trust(args) => args.run(&here()?)?,
+        Command::Status(args) => args.run(&here()?)?,
+        Command::Log(args) => args.run(&here()?)?,
+        Command::Show(args) => args.run(&here()?)?,
+        Command::Diff(args) => args.run(&here()?)?,
+        Command::Blame(args) => args.run(&here()?)?,
+        Command::Report(args) => args.run(&here()?)?,
+        Command::Adopt(args) => args.run(&here()?)?,
+        Command::Review(args) => args.run(&here()?)?,
+        Command::Reject(args) => args.run(&here()?)?,
+        Command::Pin(args) => args.run(&here()?)?,
+        Command::Rollback(args) => args.run(&here()?)?,
+        Command::Undo(args) => args.run(&here()?)?,
+        Command::Export(args) => args.run(&here()?)?,
+        Command::Hook(args) => args.run(&here()?)?,
+        Command::Harvest(args) => args.run(&here()?)?,
+        Command::Schedule(args) => args.run(&here()?)?,
+        Command::Cache(args) => args.run(&here()?)?,
+        Command::Prune(args) => args.run(&here()?)?,
+        Command::Purge(args) => args.run(&here()?)?,
+        Command::Deinit(args) => args.run(&here()?)?,
+        Command::Install(args) => args.run(&here()?)?,
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -159,6 +159,21 @@ impl Rig {
         Ok((Evaluator { caller, jobs: self.pace.jobs, stage: self.stage(subject)? }, progress))
     }
 
+    /// Connects, does some work under a live line, and returns its result with what it cost.
+    pub async fn work<T>(
+        &self,
+        subject: &Subject,
+        activity: String,
+        work: impl AsyncFnOnce(&Evaluator) -> Result<T, Halt>,
+    ) -> Result<(Result<T, Halt>, Spend)> {
+        let (evaluator, progress) = self.open(subject, Journal::default())?;
+        progress.doing(activity);
+        let result = work(&evaluator).await;
+        progress.finish();
+        warn_of_mix(&evaluator);
+        Ok((result, evaluator.caller.spent()))
+    }
+
     fn stage(&self, Subject { skill, store, .. }: &Subject) -> Result<Stage> {
         let has_workspace = self.specs.values().any(Spec::is_program);
         let assets = has_workspace.then(|| store.copy(skill).map(|copy| copy.hiding(&self.task_path).assets()));
@@ -196,7 +211,7 @@ pub fn print_failure(context: &Context, halt: Halt, spent: Spend) -> ExitCode {
     error.exit_code().into()
 }
 
-pub fn warn_of_mix(evaluator: &Evaluator) {
+fn warn_of_mix(evaluator: &Evaluator) {
     let served = evaluator.caller.served_by(Role::Target);
     if served.len() > 1 {
         report::warn(&format!(

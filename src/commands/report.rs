@@ -4,9 +4,10 @@ use serde_json::json;
 
 use super::context::Context;
 use super::{delivery, revision};
-use crate::error::{AtPath, Error, Result};
+use crate::error::{Error, Result};
 use crate::report::{self, page};
 use crate::store;
+use crate::text::write_text;
 
 const USUAL_FILE: &str = "skillopt-report.html";
 
@@ -17,7 +18,7 @@ pub struct Args {
     skill: Option<String>,
     /// The run [default: the last]
     run: Option<String>,
-    /// [default: by the output's extension, or else html]
+    /// What to write [default: by the output's extension, or else html]
     #[arg(long)]
     format: Option<Format>,
     /// Where to write it; - is stdout [default: skillopt-report.html, or stdout for Markdown]
@@ -84,7 +85,7 @@ impl Args {
                 .at(file.display())
                 .hint("pass --force, or name another"));
         }
-        std::fs::write(&file, text).writing(&file)?;
+        write_text(&file, &text)?;
         context.print(json!({"run": record.run, "file": file.to_string_lossy()}), &format!("wrote {}", file.display()));
         Ok(())
     }

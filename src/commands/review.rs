@@ -5,7 +5,7 @@ use super::{delivery, revision};
 use crate::error::{Error, Result};
 use crate::git::{Opening, PullRequest};
 use crate::report;
-use crate::store::Own;
+use crate::store::{Own, names};
 use crate::text::quoted;
 
 /// Make a branch for a pull request: one commit that changes only the skill, with the evidence as its message
@@ -76,7 +76,7 @@ impl Args {
                     ));
                 }
                 if let Some(reason) =
-                    store.repo.push(&remote, &[(format!("refs/heads/{branch}"), Some(commit))])?.into_values().next()
+                    store.repo.push(&remote, &[(names::of_branch(&branch), Some(commit))])?.into_values().next()
                 {
                     return Err(Error::storage(format!("the branch is made, and could not be pushed: {reason}"))
                         .hint(format!("try again with `git push {} {branch}`", quoted(&remote))));

@@ -19,13 +19,16 @@ const OWN_FLAGS: [&str; 3] = ["--hour", "--minute", "--scheduler"];
 /// Run `sleep` here every night, with any of its flags
 #[derive(clap::Args)]
 pub struct Args {
+    /// What to do
     #[arg(value_enum, default_value_t)]
     action: Action,
+    /// The hour, in local time
     #[arg(long, value_name = "H", default_value_t = 3, value_parser = clap::value_parser!(u8).range(0..24))]
     hour: u8,
+    /// The minute
     #[arg(long, value_name = "M", default_value_t = 17, value_parser = clap::value_parser!(u8).range(0..60))]
     minute: u8,
-    /// [default: the system's own]
+    /// What runs it [default: the system's own]
     #[arg(long)]
     scheduler: Option<Scheduler>,
     #[command(flatten)]

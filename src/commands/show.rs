@@ -24,7 +24,7 @@ impl Args {
         let (subjects, what) = match &self.words[..] {
             [skill, what] => (vec![context.subject(Some(skill))?], what.as_str()),
             [skill] if context.surroundings.has(skill) => (vec![context.subject(Some(skill))?], "last"),
-            [what] => (context.subjects(None)?, what.as_str()),
+            [what] => (context.trained(None)?, what.as_str()),
             _ => (vec![context.subject(None)?], "last"),
         };
         let (name, rollout) = what

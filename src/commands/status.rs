@@ -45,9 +45,10 @@ impl Args {
         }
         let totals = if self.skill.is_none() && !is_empty { inventory::totals(context)? } else { Vec::new() };
         let (totals, sums) = inventory::describe(&totals);
-        
+
         let (nights, digest) = super::sleep::digest::status(context)?.unzip();
-        let texts: Vec<String> = (!sums.is_empty()).then(|| sums + "\n").into_iter().chain(texts).chain(digest).collect();
+        let texts: Vec<String> =
+            (!sums.is_empty()).then(|| sums + "\n").into_iter().chain(texts).chain(digest).collect();
         let text = if texts.is_empty() {
             "there is no skill here\n\nnext: git skillopt init NAME".into()
         } else {

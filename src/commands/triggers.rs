@@ -10,12 +10,12 @@ use super::revision;
 use super::train::{Flags, Material, Order};
 use crate::config::{Config, Measuring, Training};
 use crate::engine::task_writer;
-use crate::error::{AtPath, Error, Result};
-use crate::eval::{Caps, Journal, Spend, Triggering, run_arm};
+use crate::error::{Error, Result};
+use crate::eval::{Caps, Evaluator, Sampling, Spend, Triggering, run_arm};
 use crate::report::figures::{self, percent};
 use crate::skill::{Document, Shape};
 use crate::tasks::{Task, TaskFile};
-use crate::text::count;
+use crate::text::{count, write_text};
 
 /// Ours, then the names that skill-creator's users give theirs.
 const SETS: [&str; 4] =
@@ -156,11 +156,10 @@ async fn measure(
     repeats: usize,
     spent: &mut Spend,
 ) -> Result<Triggering> {
-    let ((evaluator, progress), name) = (rig.open(subject, Journal::default())?, subject.skill.name());
-    progress.doing(format!("trying {}", count(tasks.len(), "message")));
-    let arm = run_arm(&evaluator, skill, tasks, repeats, crate::eval::Sampling::Reusable).await;
-    progress.finish();
-    *spent = spent.plus(evaluator.caller.spent());
+    let (name, activity) = (subject.skill.name(), format!("trying {}", count(tasks.len(), "message")));
+    let run = async |evaluator: &Evaluator| run_arm(evaluator, skill, tasks, repeats, Sampling::Reusable).await;
+    let (arm, own) = rig.work(subject, activity, run).await?;
+    *spent = spent.plus(own);
     let arm = arm.map_err(models::unfinished)?;
     for (task, rollouts) in tasks.iter_mut().zip(&arm).filter(|(task, _)| task.should_trigger == Some(false)) {
         let chosen: Vec<&str> = rollouts.iter().flat_map(|it| it.chosen()).collect();
@@ -195,15 +194,10 @@ async fn draft(
     }
     let rig = Rig::new(config, models::choose(config, true, false).await?, file.to_owned())?;
     rig.ensure_trusted(subject, config, [])?;
-    let (evaluator, progress) = rig.open(subject, Journal::default())?;
-    progress.doing("drafting queries".into());
-    let rows = task_writer::queries(&evaluator, &subject.skill.document, catalogue).await;
-    progress.finish();
-    let (rows, spent, shown) = (rows.map_err(models::unfinished)?, evaluator.caller.spent(), context.shown(file));
-    file.parent()
-        .map_or(Ok(()), std::fs::create_dir_all)
-        .and_then(|()| std::fs::write(file, format!("{:#}\n", json!(rows))))
-        .writing(file)?;
+    let write = async |evaluator: &Evaluator| task_writer::queries(evaluator, &subject.skill.document, catalogue).await;
+    let (rows, spent) = rig.work(subject, "drafting queries".into(), write).await?;
+    let (rows, shown) = (rows.map_err(models::unfinished)?, context.shown(file));
+    write_text(file, &format!("{:#}\n", json!(rows)))?;
     context.print(
         json!({"file": shown, "tasks": rows.len(), "calls": spent.calls, "tokens": spent.tokens}),
         &format!(

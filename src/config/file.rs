@@ -56,7 +56,7 @@ impl Source<'_> {
             let cause = cause.to_string();
             let culprit = cause.strip_prefix("unknown field `").and_then(|rest| rest.split('`').next());
             self.error(culprit.unwrap_or(key), format!("[{key}] has a mistake: {cause}"))
-                .hint("see docs/configuration.md")
+                .hint("`git skillopt init` in an empty folder writes an example of each table")
         })
     }
 

@@ -51,12 +51,21 @@ pub struct Config {
 }
 
 fn user_folders() -> Result<impl BaseStrategy> {
-    etcetera::choose_base_strategy().map_err(|_| Error::usage("there is no home folder").hint("set HOME"))
+    etcetera::choose_base_strategy().map_err(|_| no_home())
+}
+
+pub fn no_home() -> Error {
+    Error::usage("there is no home folder").hint("set HOME")
+}
+
+/// The person's folder for all programs' data.
+pub fn share_folder() -> Result<PathBuf> {
+    Ok(user_folders()?.data_dir())
 }
 
 /// Holds what a person trusts, and the repositories of skills that are outside any.
 pub fn data_folder() -> Result<PathBuf> {
-    Ok(user_folders()?.data_dir().join("skillopt"))
+    Ok(share_folder()?.join("skillopt"))
 }
 
 pub fn config_folder() -> Result<PathBuf> {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use crate::error::{AtPath, Result};
 use crate::model::Alias;
 use crate::tasks::{Task, fingerprint, scripts_digest};
-use crate::text::{digest, one_line};
+use crate::text::{digest, one_line, write_text};
 
 /// One thing to trust. Any change to its content makes it another.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -72,7 +72,6 @@ impl Trust {
     }
 
     pub fn grant(&self, grant: &Grant) -> Result<()> {
-        std::fs::create_dir_all(&self.folder).writing(&self.folder)?;
-        std::fs::write(self.folder.join(&grant.content), &grant.description).writing(&self.folder)
+        write_text(&self.folder.join(&grant.content), &grant.description)
     }
 }

@@ -77,7 +77,7 @@ impl Engine<'_> {
 }
 
 /// The well-formed edits of an answer. One that has only malformed ones is unreadable.
-pub(super) fn read_edits(answer: Value) -> Option<Vec<Edit>> {
+pub fn read_edits(answer: Value) -> Option<Vec<Edit>> {
     let items = answer["edits"].as_array()?;
     let read = |item: &Value| {
         let mut fields = item.as_object()?.clone();

@@ -31,6 +31,8 @@ mod vocabulary;
 use std::rc::Rc;
 
 pub use confirm::Confirmation;
+#[cfg(any(test, fuzzing))]
+pub use consult::read_edits;
 pub use evolve::pool::{self, Prompt};
 pub use evolve::{CONFIRMATION_CALLS, Critique, Flaw, Outcome};
 pub use policy::{GateRule, Method, Policy, Schedule};

@@ -161,7 +161,7 @@ impl Caller {
 
     /// The names under which the server answered for a role.
     pub fn served_by(&self, role: Role) -> Vec<String> {
-        self.lines[&role].served_by.borrow().iter().cloned().collect()
+        self.lines.get(&role).map_or_else(Vec::new, |line| line.served_by.borrow().iter().cloned().collect())
     }
 
     /// What is left to plan with. Journaled, so that a resumed run plans as it did before.

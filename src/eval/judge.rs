@@ -67,7 +67,8 @@ impl Evaluator {
                 ("scores", ", one for each criterion", listed.collect(), object_schema(each.into()))
             }
         };
-        let mut parts = vec![tagged("request", "", &[&[task.prompt.clone()], &task.turns[..]].concat().join("\n\n"))];
+        let mut parts =
+            vec![tagged("request", "", &[std::slice::from_ref(&task.prompt), &task.turns[..]].concat().join("\n\n"))];
         parts.extend(task.answers().map(|answer| tagged("reference", "", answer)));
         parts.extend([tagged("reply", "", output), tagged("rubric", "", &rubric)]);
         let rules = Some(self.stage.house_rules()).filter(|rules| !rules.is_empty());

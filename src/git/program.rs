@@ -102,6 +102,16 @@ impl<'a> Git<'a> {
     }
 }
 
+/// The oldest that the tests have run with.
+pub const OLDEST_GIT: [u32; 2] = [2, 34];
+
+/// Its major and minor version.
+pub fn version() -> Result<[u32; 2]> {
+    let said = Git::in_folder(Path::new(".")).run(&["version"])?;
+    let mut numbers = said.split(|c: char| !c.is_ascii_digit()).filter_map(|digits| digits.parse().ok());
+    Ok([(); 2].map(|()| numbers.next().unwrap_or_default()))
+}
+
 /// Lets the person change a text in the editor that git would open.
 pub fn edit(folder: &Path, text: &str, suffix: &str) -> Result<String> {
     let file = tempfile::NamedTempFile::with_suffix(suffix).writing(&std::env::temp_dir())?;

@@ -166,3 +166,16 @@ fn text_of(content: &serde_json::Value) -> String {
 fn inside<'t>(text: &'t str, tag: &str) -> Option<&'t str> {
     Some(text.split_once(&format!("<{tag}>"))?.1.split_once(&format!("</{tag}>"))?.0.trim())
 }
+
+#[cfg(any(test, fuzzing))]
+pub fn read_as_every_source(text: &str) -> Vec<Episode> {
+    static FEEDBACK: std::sync::LazyLock<Feedback> = std::sync::LazyLock::new(Feedback::new);
+    let search = Search { homes: Vec::new(), project: None, since: None, includes_headless: true, most_tasks: 2 };
+    let (mut harvest, mut basket) = (Harvest::default(), Basket::new(search.most_tasks));
+    for source in Source::ALL {
+        let mut session = Session::new(source, Path::new("a.jsonl"), &search, &FEEDBACK, &mut harvest, &mut basket);
+        text.lines().for_each(|line| _ = source.layout().1(line.as_bytes(), &mut session));
+        session.finish();
+    }
+    basket.into_best().0
+}

@@ -6,7 +6,7 @@ use reqwest::{RequestBuilder, Url};
 use serde_json::{Value, json};
 
 use super::http::{Dialect, answer, schema_without};
-use super::{Endpoint, Fault, Reply, Request, Usage};
+use super::{Endpoint, Fault, Reply, Request, Usage, reported};
 
 /// The API requires a limit.
 const USUAL_REPLY_LIMIT: u64 = 8192;
@@ -51,7 +51,7 @@ impl Dialect for Messages {
 
     fn reply(&self, endpoint: &Endpoint, body: &Value) -> Result<Reply, Fault> {
         let blocks = body["content"].as_array().ok_or_else(|| Fault::transient("the reply has no content"))?;
-        let count = |name: &str| body["usage"][name].as_u64().unwrap_or(0);
+        let count = |name: &str| reported(&body["usage"][name]);
         let (cache_read, cache_write) = (count("cache_read_input_tokens"), count("cache_creation_input_tokens"));
         let input = count("input_tokens") + cache_read + cache_write;
         let usage = Usage { input, output: count("output_tokens"), cache_read, cache_write, ..Usage::default() };

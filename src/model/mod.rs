@@ -19,7 +19,7 @@ use futures_util::future::LocalBoxFuture;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-pub use detect::detect;
+pub use detect::{agents, detect};
 pub use json::{find_object, without_thinking};
 pub use scene::{Access, Scene, Subject, ToolCall};
 pub use spec::{Alias, Price, Spec};
@@ -96,6 +96,11 @@ pub enum Fault {
     Fatal { message: String, hint: String },
 }
 
+/// A count of tokens as a server or an agent reports it, bounded so that no sum of them overflows.
+fn reported(count: &Value) -> u64 {
+    count.as_u64().unwrap_or_default().min(u32::MAX.into())
+}
+
 impl Usage {
     fn plus(self, more: Self) -> Self {
         Self {
@@ -152,4 +157,19 @@ pub fn connect(spec: &Spec) -> crate::error::Result<Box<dyn Model>> {
             Box::new(http::Client::new(endpoint, openai::Completions::new(endpoint))?)
         }
     })
+}
+
+#[cfg(any(test, fuzzing))]
+pub fn read_as_every_provider(text: &str) {
+    use http::Dialect;
+    let alias = Alias { model: "openai:m".into(), url: Some("http://localhost".into()), ..Alias::default() };
+    let (Ok(Some(server)), Ok(body)) = (endpoint::Endpoint::resolve("", &alias), serde_json::from_str(text)) else {
+        return;
+    };
+    let dialects: [&dyn Dialect; 3] =
+        [&anthropic::Messages::default(), &ollama::Chat, &openai::Completions::new(&server)];
+    for reply in dialects.into_iter().filter_map(|dialect| dialect.reply(&server, &body).ok()) {
+        drop(window::Window::default().check(&server, &Request::default(), &reply));
+        Price::default().of(&reply.usage);
+    }
 }

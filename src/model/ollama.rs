@@ -4,7 +4,7 @@ use reqwest::Url;
 use serde_json::{Value, json};
 
 use super::http::{Dialect, answer};
-use super::{Endpoint, Fault, Reply, Request, Usage};
+use super::{Endpoint, Fault, Reply, Request, Usage, reported};
 
 pub struct Chat;
 
@@ -38,7 +38,7 @@ impl Dialect for Chat {
         if !message.is_object() || body["done"] == false {
             return Err(Fault::transient("the reply is not finished"));
         }
-        let count = |name: &str| body[name].as_u64().unwrap_or(0);
+        let count = |name: &str| reported(&body[name]);
         let reply = Reply {
             cut_off: body["done_reason"] == "length",
             usage: Usage { input: count("prompt_eval_count"), output: count("eval_count"), ..Usage::default() },

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::endpoint::LimitField;
 use super::http::{Dialect, answer, schema_without};
-use super::{Endpoint, Fault, Provider, Reply, Request, Usage};
+use super::{Endpoint, Fault, Provider, Reply, Request, Usage, reported};
 use crate::text::digest;
 
 pub struct Completions {
@@ -89,10 +89,10 @@ impl Dialect for Completions {
             return Err(Fault::transient("the reply has no choices"));
         }
         let usage = Usage {
-            input: counts["prompt_tokens"].as_u64().unwrap_or(0),
-            output: counts["completion_tokens"].as_u64().unwrap_or(0),
-            cache_read: counts["prompt_tokens_details"]["cached_tokens"].as_u64().unwrap_or(0),
-            cost: counts["cost"].as_f64(),
+            input: reported(&counts["prompt_tokens"]),
+            output: reported(&counts["completion_tokens"]),
+            cache_read: reported(&counts["prompt_tokens_details"]["cached_tokens"]),
+            cost: counts["cost"].as_f64().filter(|cost| *cost >= 0.0),
             ..Usage::default()
         };
         if finish == Some("content_filter") || message["refusal"].as_str().is_some_and(|text| !text.is_empty()) {

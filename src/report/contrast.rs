@@ -99,17 +99,9 @@ impl Report<'_> {
     }
 
     pub fn markdown(&self) -> String {
-        let table: String = self
-            .rows()
-            .into_iter()
-            .map(|row| format!("| {} |\n", row.map(|cell| markdown::escaped(&cell)).join(" | ")))
-            .collect();
+        let table = markdown::table(&COLUMNS, &self.rows().into_iter().map(Vec::from).collect::<Vec<_>>());
         let (skill, remarks) = (markdown::escaped(self.skill), markdown::verbatim(&self.remarks().join("\n")));
-        format!(
-            "### {skill}: {}\n\n| {} |\n|---|--:|--:|--:|--:|\n{table}\n{remarks}",
-            self.headline(),
-            COLUMNS.join(" | ")
-        )
+        format!("### {skill}: {}\n\n{table}\n{remarks}", self.headline())
     }
 
     pub fn json(&self) -> Value {

@@ -1,11 +1,8 @@
 //! The message of a commit that brings trained edits to a person's branch. It is also a pull request's body,
 //! so all that a model or a task file wrote is indented, which Markdown leaves as it is.
 
-use std::collections::BTreeMap;
-
 use super::{figures, run};
-use crate::engine::{Round, Step, Trace};
-use crate::eval::stats::mean;
+use crate::engine::{Round, Trace};
 use crate::store::{RunRecord, TrainedEdit, Veto};
 use crate::text::{count, one_line};
 
@@ -118,20 +115,9 @@ impl Source {
         )
     }
 
-    /// The sealed tasks that did better, and those that did worse.
+    /// The tasks that did better, and those that did worse.
     fn movers(&self) -> [Vec<&str>; 2] {
-        let mut scores: BTreeMap<&str, [Vec<f64>; 2]> = BTreeMap::new();
-        for trace in self.rollouts.iter().filter(|trace| trace.step == Step::Confirm) {
-            let side = usize::from(trace.skill != self.record.best);
-            scores.entry(&trace.task).or_default()[side].extend(trace.rollout.score(self.record.policy.metric));
-        }
-        let gain = |[before, after]: &[Vec<f64>; 2]| Some(mean(after.iter().copied())? - mean(before.iter().copied())?);
-        [1.0, -1.0].map(|sign| {
-            scores
-                .iter()
-                .filter(|(_, own)| gain(own).is_some_and(|gain| sign * gain > 1e-9))
-                .map(|(task, _)| *task)
-                .collect()
-        })
+        let all = super::movers::movements(&self.record, &self.rollouts);
+        [1.0, -1.0].map(|sign| all.iter().filter(|it| it.went(sign)).map(|it| it.task).collect())
     }
 }

@@ -8,6 +8,7 @@ pub mod figures;
 pub mod language;
 pub mod markdown;
 pub mod message;
+pub mod movers;
 pub mod page;
 mod progress;
 pub mod run;
@@ -15,7 +16,7 @@ pub mod shrink;
 pub mod survey;
 
 use std::collections::BTreeSet;
-use std::io::Write;
+use std::io::{IsTerminal, Write};
 use std::sync::Mutex;
 
 use anstyle::{AnsiColor, Style};
@@ -52,7 +53,25 @@ impl Format {
 // A reader that has gone, such as `head`, is no error, so the results of writes are dropped here.
 
 pub fn print(text: &str) {
-    let _ = writeln!(anstream::stdout(), "{}", printable(text.trim_end()));
+    let text = printable(text.trim_end());
+    let _ = writeln!(
+        anstream::stdout(),
+        "{}",
+        if std::io::stdout().is_terminal() { fitted(&text, textwrap::termwidth()) } else { text }
+    );
+}
+
+/// Breaks long lines at spaces, under their own indent. One with a command stays whole, so that it can be copied.
+fn fitted(text: &str, width: usize) -> String {
+    let fit = |line: &str| {
+        let indent = " ".repeat(line.len() - line.trim_start_matches(' ').len() + 2);
+        let options = textwrap::Options::new(width)
+            .subsequent_indent(&indent)
+            .break_words(false)
+            .word_splitter(textwrap::WordSplitter::NoHyphenation);
+        if line.contains("git ") { line.to_owned() } else { textwrap::fill(line, options) }
+    };
+    text.lines().map(fit).collect::<Vec<String>>().join("\n")
 }
 
 pub fn print_json(value: &impl Serialize) {
@@ -139,7 +158,7 @@ pub fn patch(main: &str, old: &str, new: &str) -> String {
 
 /// Coloured and made safe on a terminal, and exact in a pipe.
 pub fn print_patch(patch: &str) {
-    if !std::io::IsTerminal::is_terminal(&std::io::stdout()) {
+    if !std::io::stdout().is_terminal() {
         return print_raw(patch);
     }
     for line in printable(patch).lines() {
@@ -152,4 +171,10 @@ pub fn print_patch(patch: &str) {
         };
         let _ = writeln!(anstream::stdout(), "{style}{line}{style:#}");
     }
+}
+
+#[test]
+fn a_narrow_terminal_breaks_prose_and_never_a_command() {
+    let text = "  + File cookery by region.\n\nnext: git skillopt adopt shelve";
+    assert_eq!(fitted(text, 20), "  + File cookery by\n    region.\n\nnext: git skillopt adopt shelve");
 }

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use askama::Template;
 
 use super::figures::{self, percent, short};
-use crate::engine::{Fate, Round, Ruling, Step, Trace};
+use super::movers::{Movement, movements};
+use crate::engine::{Fate, Round, Ruling, Trace};
 use crate::error::{Error, Result};
-use crate::eval::stats::mean;
 use crate::store::RunRecord;
 use crate::text::{clip, count, printable};
 
@@ -180,38 +180,17 @@ fn points(record: &RunRecord, rounds: &[Round]) -> Vec<Point> {
     points
 }
 
-/// The tasks that did better and worse, by the confirmation if there was one.
 fn movers(record: &RunRecord, traces: &[Trace]) -> Vec<(String, Vec<Mover>)> {
-    let proposal = record.conclusion.as_ref().and_then(|it| it.proposal.as_deref());
-    let is_sealed = traces.iter().any(|trace| trace.step == Step::Confirm);
-    let mut by_task: BTreeMap<&str, [Vec<(f64, &Trace)>; 2]> = BTreeMap::new();
-    for trace in traces.iter().filter(|trace| !is_sealed || trace.step == Step::Confirm) {
-        let side = [trace.skill == record.best || trace.skill == record.start, Some(trace.skill.as_str()) == proposal]
-            .iter()
-            .rposition(|it| *it);
-        if let Some((side, score)) = side.zip(trace.rollout.score(record.policy.metric)) {
-            by_task.entry(&trace.task).or_default()[side].push((score, trace));
-        }
-    }
-    let moved = |sign: f64| {
-        let mover = |(task, sides): (&&str, &[Vec<(f64, &Trace)>; 2])| {
-            let [before, after] = sides.each_ref().map(|side| mean(side.iter().map(|it| it.0)));
-            let (before, after) = before.zip(after).filter(|(before, after)| sign * (after - before) > 1e-9)?;
-            // The samples that show the change.
-            let shown = |side: usize, sign: f64| {
-                sides[side].iter().max_by(|a, b| (sign * a.0).total_cmp(&(sign * b.0))).map(|it| it.1)
-            };
-            let (old, new) = (shown(0, -sign)?, shown(1, sign)?);
-            let (scores, outputs) = (
-                format!("{} → {}", percent(before), percent(after)),
-                [old, new].map(|it| clip(&it.rollout.output, LONGEST_OUTPUT)),
-            );
-            Some(Mover { task: (*task).to_owned(), scores, prompt: old.prompt.clone(), outputs })
-        };
-        by_task.iter().filter_map(mover).collect::<Vec<Mover>>()
+    let all = movements(record, traces);
+    let mover = |it: &Movement| Mover {
+        task: it.task.to_owned(),
+        scores: it.scores.map(percent).join(" → "),
+        prompt: it.samples[0].prompt.clone(),
+        outputs: it.samples.map(|trace| clip(&trace.rollout.output, LONGEST_OUTPUT)),
     };
-    let titled = |(word, mut all): (&str, Vec<Mover>)| {
-        (format!("{} did {word}", count(all.len(), "task")), all.drain(..all.len().min(MOST_TASKS)).collect())
+    let titled = |(word, sign): (&str, f64)| {
+        let moved = || all.iter().filter(|it| it.went(sign));
+        (format!("{} did {word}", count(moved().count(), "task")), moved().take(MOST_TASKS).map(mover).collect())
     };
-    [("worse", moved(-1.0)), ("better", moved(1.0))].into_iter().filter(|_| proposal.is_some()).map(titled).collect()
+    [("worse", -1.0), ("better", 1.0)].into_iter().filter(|_| !all.is_empty()).map(titled).collect()
 }

@@ -3,7 +3,7 @@
 mod entries;
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::{Command, Output};
 
 use serde::{Deserialize, Serialize};
@@ -47,10 +47,6 @@ fn run(words: &[&str]) -> Result<()> {
     Err(Error::storage(format!("`{}` failed: {said}", words.join(" "))).hint("name another with --scheduler"))
 }
 
-fn write(file: &Path, text: &str) -> Result<()> {
-    file.parent().map_or(Ok(()), std::fs::create_dir_all).and_then(|()| std::fs::write(file, text)).writing(file)
-}
-
 impl Scheduler {
     pub fn find() -> Option<Self> {
         let answers = |words: &[&str]| attempt(words).is_ok_and(|output| output.status.success());
@@ -87,7 +83,7 @@ impl Job {
 
     pub fn install(&self) -> Result<()> {
         let files = self.files()?;
-        files.iter().try_for_each(|(file, text)| write(file, text))?;
+        files.iter().try_for_each(|(file, text)| crate::text::write_text(file, text))?;
         let (name, file) = (&self.name, files.first().map(|(file, _)| file.to_string_lossy()).unwrap_or_default());
         match self.scheduler {
             Some(Scheduler::Systemd) => {

@@ -142,7 +142,8 @@ impl Surroundings {
         if self.cwd.join(SKILL_FILE).is_file() {
             return Ok(self.cwd.join(SKILL_FILE));
         }
-        let (skills, others): (Vec<_>, Vec<_>) = self.all().into_iter().partition(|f| f.ends_with(SKILL_FILE));
+        let (skills, others): (Vec<_>, Vec<_>) =
+            self.all().into_iter().filter(|file| !is_left_alone(file)).partition(|f| f.ends_with(SKILL_FILE));
         match (&skills[..], &others[..]) {
             ([only], _) | ([], [only]) => Ok(only.clone()),
             ([], []) => Err(Error::usage("there is no skill here").hint(self.choices())),
@@ -164,12 +165,20 @@ impl Surroundings {
     /// The shortest thing to type for a file.
     pub fn argument_for(&self, file: &Path) -> String {
         let name = folder_name(file);
-        if self.named(&name).first().is_some_and(|first| first == file) { name } else { self.shown(file) }
+        let is_enough = !name.starts_with('-') && self.named(&name).first().is_some_and(|first| first == file);
+        if is_enough { name } else { self.shown(file) }
     }
 
     /// A path as seen from the working directory.
     pub fn shown(&self, path: &Path) -> String {
-        if path == self.cwd { ".".into() } else { path.strip_prefix(&self.cwd).unwrap_or(path).display().to_string() }
+        let shown = path.strip_prefix(&self.cwd).unwrap_or(path).display().to_string();
+        match shown.chars().next() {
+            None => ".".into(),
+            // Or a command would take it for a flag.
+            Some('-') => format!("./{shown}"),
+            _ if cfg!(windows) => shown.replace('\\', "/"),
+            _ => shown,
+        }
     }
 }
 
@@ -236,7 +245,7 @@ pub fn is_beside_top_skill(path: &str) -> bool {
 }
 
 /// The blocks that were named after a `#`, or else all of a source file's, or else the whole.
-fn shape(text: &str, place: &str, typed: Option<&str>) -> Result<Shape> {
+pub fn shape(text: &str, place: &str, typed: Option<&str>) -> Result<Shape> {
     let file = Path::new(place).file_name().unwrap_or_default().to_string_lossy().into_owned();
     let mut blocks = if typed.is_none() && bundle::is_prose(&file) { Vec::new() } else { blocks(text, &file) };
     let marking = "put comment lines such as `# TUNE:PROMPT:BEGIN` and `# TUNE:PROMPT:END` around one string";
@@ -263,6 +272,12 @@ fn shape(text: &str, place: &str, typed: Option<&str>) -> Result<Shape> {
         }
     });
     Ok(Shape::Blocks { file, names: names.collect::<Result<_>>()? })
+}
+
+/// Whether a skill asks to be trained only when it is named, as the one that drives this tool does.
+pub fn is_left_alone(file: &Path) -> bool {
+    let document = Document::new(crate::text::read_text(file, MIB).unwrap_or_default());
+    document.front_matter().is_some_and(|yaml| yaml.lines().any(|line| line.trim() == "skillopt: only-when-named"))
 }
 
 fn folder_name(file: &Path) -> String {

@@ -14,8 +14,10 @@ mod region;
 pub use change::Change;
 pub use document::Document;
 pub use edit::{Edit, Op};
+#[cfg(any(test, fuzzing))]
+pub use find::shape;
 pub use find::{INSTRUCTION_FILES, OWN_TASK_FILE, REPOSITORY_FOLDERS, SKILL_FILE, Skill, Surroundings};
-pub use find::{TOP_SKILL_FOLDERS, is_beside_top_skill, task_file_in};
+pub use find::{TOP_SKILL_FOLDERS, is_beside_top_skill, is_left_alone, task_file_in};
 pub use lint::{Fault, Severity, conflict, is_valid_name, lint};
 pub use region::Shape;
 

@@ -81,8 +81,12 @@ impl Store {
         if self.unfinished_run()?.is_some_and(|run| runs.contains(&run.record.run)) {
             self.discard_plan()?;
         }
-        let present = self.run_tips()?.into_iter().filter(|(run, _)| runs.contains(run));
-        let names: Vec<String> = present.map(|(run, _)| self.run_ref(&run)).collect();
+        let present: Vec<String> =
+            self.run_tips()?.into_iter().map(|(run, _)| run).filter(|run| runs.contains(run)).collect();
+        for folder in present.iter().map(|run| self.private_folder(run)).filter(|folder| folder.exists()) {
+            std::fs::remove_dir_all(&folder).writing(&folder)?;
+        }
+        let names: Vec<String> = present.iter().map(|run| self.run_ref(run)).collect();
         self.repo.delete_refs(&names)?;
         if hold_secret && !names.is_empty() {
             self.purge_notes(&runs)?;

@@ -30,6 +30,8 @@ use serde::Serialize;
 use serde_json::json;
 
 pub use blend::{Blend, Own};
+#[cfg(any(test, fuzzing))]
+pub use decisions::Decision;
 pub use decisions::{Act, Veto};
 pub use diary::{Diary, Lesson, Night};
 pub use forget::Traces;
@@ -39,7 +41,7 @@ pub use recorder::{RUN_TRAILER, Recorder};
 pub use rollback::Rollback;
 pub use run::{FORMAT, Run, RunRecord};
 pub use share::{Exchange, Sharing};
-pub use snapshot::{Copy, replace};
+pub use snapshot::Copy;
 pub use undo::{Step, Undone};
 
 use crate::error::{Error, Result};

@@ -52,12 +52,21 @@ impl Shared {
 
 /// Whether a ref is the tool's: a record, a local one, or a branch that it made, here or on a remote.
 pub fn is_ours(name: &str) -> bool {
-    match name.split('/').collect::<Vec<&str>>()[..] {
-        ["refs", "skillopt" | "skillopt-local", ..] | ["refs", "notes", "skillopt"] => true,
-        ["refs", "heads" | "remotes", .., "skillopt", _, "best"] => true,
-        ["refs", "heads" | "remotes", .., "skillopt", _, "review", _] => true,
-        _ => false,
-    }
+    matches!(
+        name.split('/').collect::<Vec<&str>>()[..],
+        ["refs", "skillopt" | "skillopt-local", ..]
+            | ["refs", "notes", "skillopt"]
+            | ["refs", "heads" | "remotes", .., "skillopt", _, "best"]
+            | ["refs", "heads" | "remotes", .., "skillopt", _, "review", _]
+    )
+}
+
+pub fn is_notes(name: &str) -> bool {
+    name.starts_with("refs/notes/")
+}
+
+pub fn of_branch(branch: &str) -> String {
+    format!("refs/heads/{branch}")
 }
 
 pub fn is_local(name: &str) -> bool {

@@ -1,7 +1,6 @@
 //! The person's own copy of a skill: reading it into a tree, and writing a text back to it.
 
 use std::collections::{BTreeMap, HashSet};
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use super::{Store, git_path};
@@ -9,7 +8,7 @@ use crate::error::{AtPath, Error, Result};
 use crate::git::{File, Id, Mode, blob_id};
 use crate::redact::find_key;
 use crate::skill::{SKILL_FILE, Skill, bundle, is_beside_top_skill};
-use crate::text::{MIB, line_of, read_bytes};
+use crate::text::{MIB, line_of, read_bytes, write_text};
 use crate::workspace::{Content, Files};
 
 /// Past these, the folder is a project that happens to have a skill at its top.
@@ -67,16 +66,7 @@ pub(super) fn beside(main: &Path, path: &str) -> PathBuf {
 pub(super) fn rewrite(main: &Path, old: &str, new: &str) -> Result<()> {
     bundle::changed(old, &bundle::updated(old, new))
         .into_iter()
-        .try_for_each(|(path, text)| replace(&beside(main, path), text))
-}
-
-/// Replaces a file in one step, keeping its permissions.
-pub fn replace(path: &Path, text: &str) -> Result<()> {
-    let Ok(path) = &dunce::canonicalize(path) else { return std::fs::write(path, text).writing(path) };
-    let mut draft = tempfile::NamedTempFile::new_in(path.parent().expect("a file has a folder")).writing(path)?;
-    draft.write_all(text.as_bytes()).writing(path)?;
-    draft.as_file().set_permissions(std::fs::metadata(path).reading(path)?.permissions()).writing(path)?;
-    draft.persist(path).map(drop).map_err(|failure| failure.error).writing(path)
+        .try_for_each(|(path, text)| write_text(&beside(main, path), text))
 }
 
 fn crlf(text: &str) -> String {

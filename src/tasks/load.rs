@@ -61,9 +61,11 @@ impl TaskFile {
         foreign::split_folders(path)?.map_or_else(articles, Ok)
     }
 
-    #[cfg(test)]
-    pub(super) fn parse(text: &str, extension: &str) -> Self {
-        Self::of_rows(rows::read(text, extension), Sources::default())
+    #[cfg(any(test, fuzzing))]
+    pub fn parse(text: &str, extension: &str) -> Self {
+        let rows =
+            rows::read(text, extension).into_iter().flat_map(|row| foreign::expand(row, text, Path::new("/nowhere")));
+        Self::of_rows(rows.collect(), Sources::default())
     }
 
     fn of_rows(rows: Vec<rows::Row>, sources: Sources) -> Self {

@@ -1,39 +1,99 @@
 //! What a released version stored must open, whole, in every later one.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
+use crate::interface::{TOUR, omniscient, tour};
 use crate::scripted::*;
 use crate::support::*;
 
-/// A repository with a config, tasks, a promoted run and an unconfirmed one.
+fn fixture(format: u32, file: &str) -> String {
+    format!("{}/fixtures/format-{format}/{file}", env!("CARGO_MANIFEST_DIR"))
+}
+
+/// A repository with a config, tasks, a run of each kind, notes, a pin, decisions, a review and a night's diary.
 fn stored(format: u32) -> Sandbox {
     let sandbox = Sandbox::plain();
     sandbox.git("init -q -b main");
-    let history = format!("{}/fixtures/format-{format}/history.fast-import", env!("CARGO_MANIFEST_DIR"));
-    let import = sandbox.command("git", "fast-import --quiet").stdin(std::fs::File::open(history).unwrap()).output();
-    Finished::from(import.unwrap()).exits(0);
+    sandbox.git(&format!("fetch -q --update-head-ok '{}' refs/*:refs/*", fixture(format, "repository.bundle")));
     sandbox.git("reset -q --hard");
+    let root = json!(dunce::canonicalize(&sandbox.folder).unwrap()).to_string();
+    let diary = std::fs::read_to_string(fixture(format, "diary.json")).unwrap();
+    sandbox.write(".git/skillopt/diary.json", diary.replace("{root}", root.trim_matches('"')));
     sandbox
 }
 
 #[test]
-fn format_1_is_read_adopted_and_trained_further() {
-    let server =
-        Server::start(|call| if call.is_rollout() { wrong(call) } else { propose(call, &[add("- Hum a tune.")]) });
+#[ignore = "run it once for a new format, with that format's number"]
+fn write_fixture() {
+    let format = std::env::var("FORMAT").unwrap().parse().unwrap();
+    std::fs::create_dir(fixture(format, "")).unwrap();
+    let (sandbox, _server) = tour();
+    TOUR.lines().take_while(|line| *line != "log").for_each(|line| drop(sandbox.skillopt(line)));
+    sandbox.commit();
+    sandbox.git(&format!(
+        "bundle create '{}' --branches --glob=refs/skillopt/ refs/notes/skillopt",
+        fixture(format, "repository.bundle")
+    ));
+    let diary = sandbox.read(".git/skillopt/diary.json").replace(sandbox.folder.to_str().unwrap(), "{root}");
+    std::fs::write(fixture(format, "diary.json"), diary).unwrap();
+}
+
+#[test]
+fn every_reading_command_opens_format_1() {
+    let sandbox = stored(1);
+    let runs = sandbox.json("log")["runs"].take();
+    let runs = runs.as_array().unwrap();
+    let kinds: Vec<Value> = runs.iter().rev().map(|run| json!([run["method"], run["outcome"]])).collect();
+    assert_eq!(
+        json!(kinds),
+        json!([
+            ["run", "promoted"],
+            ["run", "promoted"],
+            ["shrink", "promoted"],
+            ["run", "no-gain"],
+            ["evolve", "promoted"],
+            ["sleep", "unconfirmed"]
+        ])
+    );
+    for run in runs {
+        let (skill, id) = (run["skill"].as_str().unwrap(), run["run"].as_str().unwrap());
+        assert_eq!(sandbox.json(&format!("show {skill} {id}"))["calls"], run["calls"]);
+        sandbox.skillopt(&format!("show {skill} {id}/1")).exits(0).says("checks");
+        sandbox.skillopt(&format!("report {skill} {id} -o -")).exits(0).says(id);
+        sandbox.skillopt(&format!("export {skill} {id} --format tsv")).exits(0).says(id);
+    }
+    let status = sandbox.json("status shelve");
+    assert_eq!((&status["skills"][0]["pins"], &status["sleep"]["nights"]), (&json!(["v1"]), &json!(1)));
+    assert_eq!(status["skills"][0]["rejected"][0]["reason"], "Wrong");
+    sandbox.skillopt("status").exits(0).says("has landed on main").says("Key Risks");
+    sandbox.skillopt("blame shelve").exits(0).says("The marks were wrong.");
+    sandbox.skillopt("diff shelve v1 best").exits(0).says(&format!("+{}", RULES[1]));
+    assert_eq!(rules_in(&sandbox.skillopt("export shelve v1 -o -").exits(0).stdout), "a");
+    assert_eq!(sandbox.json("tasks check shelve")["splits"], json!({"train": 18, "val": 18, "test": 18}));
+    for line in
+        ["lint", "check", "doctor --offline", "pin shelve", "cache", "prune --keep 1 --dry-run", "run shelve --dry-run"]
+    {
+        sandbox.json(line);
+    }
+    assert!(
+        sandbox.git(&format!("notes --ref=skillopt show {}", runs[5]["best"].as_str().unwrap())).contains("promoted")
+    );
+}
+
+#[test]
+fn format_1_is_shared_adopted_and_trained_further() {
+    let server = Server::start(omniscient);
     let sandbox = stored(1).using(&server);
-    let runs = sandbox.json("log")["runs"].clone();
-    assert_eq!([&runs[0]["outcome"], &runs[1]["outcome"]], ["unconfirmed", "promoted"]);
-    let first = runs[1]["run"].as_str().unwrap();
-    sandbox.skillopt(&format!("show {first}")).exits(0).says("rejected: fixed 0 of").says("refused: its anchor");
-    sandbox.skillopt(&format!("show {first}/1")).exits(0).says("fail expect");
-    assert!(sandbox.git(&format!("notes --ref=skillopt show {BEST}")).contains("promoted"));
+    sandbox.publish();
+    sandbox.json("push");
+    let clone = sandbox.another_clone("other", "");
+    assert_eq!(clone.json("fetch")["refused"], json!([]));
+    assert_eq!(clone.json("log"), sandbox.json("log"));
 
-    assert_eq!(sandbox.json("adopt")["label"], "confirmed");
-    assert_eq!(sandbox.read(SKILL_PATH), format!("{SKILL}{CURE}\n"));
-
-    let run = sandbox.json("run --rounds 1");
-    assert_eq!((&run["start"], &run["splits"]), (&runs[0]["proposal"], &json!({"train": 12, "val": 6, "test": 6})));
-    assert!(rulings(&sandbox)[0]["reason"].as_str().unwrap().starts_with("it was rejected before"));
+    sandbox.json("run shelve --optimizer openai:c --rounds 1");
+    assert!(sandbox.json("show shelve")["log"].to_string().contains("a person rejected it"));
+    sandbox.json("rollback shelve v1 --adopt");
+    assert_eq!(rules_in(&sandbox.read(SKILL_PATH)), "a");
 }
 
 #[test]

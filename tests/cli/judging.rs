@@ -57,6 +57,8 @@ fn a_profile_reaches_the_target_and_the_judge_and_neither_the_optimizer_nor_git(
     let objects = sandbox.command("git", "cat-file --batch-all-objects --batch").output().unwrap().stdout;
     assert!(!String::from_utf8_lossy(&objects).contains("Falcon"));
     sandbox.skillopt(&format!("show {}/1", run["run"].as_str().unwrap())).says("On Falcon");
+    sandbox.json("purge shelve last");
+    assert_eq!(std::fs::read_dir(sandbox.folder.join(".git/skillopt/skills/shelve/private")).unwrap().count(), 0);
 }
 
 #[test]

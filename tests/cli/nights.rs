@@ -31,7 +31,7 @@ pub fn with_lessons(text: &str) -> String {
     )
 }
 
-fn office() -> (Sandbox, Server) {
+pub fn office() -> (Sandbox, Server) {
     desk(&tasks(2), |call| {
         Response::text(call, think(&format!("{}{}", call.system(), call.user()), !call.is_rollout()))
     })
@@ -54,7 +54,7 @@ impl Sandbox {
         );
     }
 
-    fn corrected(&self, skill: &str, topics: &[&str]) {
+    pub fn corrected(&self, skill: &str, topics: &[&str]) {
         for (topic, correction) in topics.iter().zip(CORRECTIONS.into_iter().cycle()) {
             let invoked = format!(
                 "<command-message>x</command-message><command-name>/{skill}</command-name><command-args>{topic}</command-args>"

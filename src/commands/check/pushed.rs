@@ -90,7 +90,7 @@ impl Push {
                     "`git skillopt push` sends only what is shared",
                 );
             }
-            (None, _, Some(new)) if !name.starts_with("refs/notes/") => {
+            (None, _, Some(new)) if !names::is_notes(name) => {
                 let tip = if repo.commit(new).is_ok() { Some(new) } else { repo.resolve(&new.to_string())? };
                 let known = old
                     .filter(|old| repo.has(*old))

@@ -9,7 +9,7 @@ use super::context::Context;
 use super::models::{self, Rig};
 use crate::config::{Config, Measuring, Training};
 use crate::error::Result;
-use crate::eval::{Contrast, Difference, Journal, Spend};
+use crate::eval::{Contrast, Difference, Evaluator, Spend};
 use crate::report::contrast::Report;
 use crate::report::{self, Format, figures, markdown};
 use crate::tasks::suite_digest;
@@ -145,19 +145,17 @@ impl Args {
         rig.caps = rig.caps.share(*spent, left);
         rig.fit(&mut tasks, 3 * policy.repeats, policy.seed);
 
-        let (evaluator, progress) = rig.open(subject, Journal::default())?;
-        progress.doing(format!("{}: running {} three ways", store.name, count(tasks.len(), "task")));
         let is_alike = pairs::are_alike(&pair.old, &pair.new);
         let new = Some(&pair.new).filter(|_| self.changed.is_none() || !is_alike);
         if new.is_none() {
-            progress.say(&format!("{}: the text that a task reads is the same, so old and new are too", store.name));
+            report::note(&format!("{}: the text that a task reads is the same, so old and new are too", store.name));
         }
-        let contrast = Contrast::take(&evaluator, (&pair.old, new), &tasks, policy.repeats, policy.metric).await;
-        progress.finish();
-        let own = evaluator.caller.spent();
+        let activity = format!("{}: running {} three ways", store.name, count(tasks.len(), "task"));
+        let take =
+            async |it: &Evaluator| Contrast::take(it, (&pair.old, new), &tasks, policy.repeats, policy.metric).await;
+        let (contrast, own) = rig.work(subject, activity, take).await?;
         *spent = spent.plus(own);
         let contrast = contrast.map_err(models::unfinished)?;
-        models::warn_of_mix(&evaluator);
 
         let (model, names) = (&rig.target().label, pair.names.each_ref().map(String::as_str));
         let report = Report { skill: &store.name, model, names, contrast: &contrast, bill: figures::bill(&own) };

@@ -12,6 +12,7 @@ use crate::config::{Config, Measuring, Training};
 use crate::error::{AtPath, Error, Kind, Result};
 use crate::eval::{Caps, Spend};
 use crate::report::{self, figures};
+use crate::skill::is_left_alone;
 use crate::store::{self, FORMAT, Store};
 use crate::text::count;
 
@@ -53,7 +54,7 @@ struct Batch {
 impl Batch {
     fn new(context: &Context, args: &Args) -> Result<Self> {
         let mut subjects = Vec::new();
-        for subject in context.subjects(None)? {
+        for subject in context.subjects(None)?.into_iter().filter(|it| !is_left_alone(&it.skill.file)) {
             match subject
                 .task_path(&subject.config(&args.measuring, &args.training)?, &context.surroundings.cwd)
                 .exists()

@@ -1,13 +1,10 @@
 //! What the nights have come to: the morning's digest, and the fields that SkillOpt-Sleep's users read.
 
-use std::collections::BTreeMap;
-
 use serde_json::{Value, json};
 
 use super::super::context::{Context, Subject};
 use crate::engine::{Fate, Round, Ruling};
 use crate::error::Result;
-use crate::eval::stats::mean;
 use crate::report;
 use crate::store::{Diary, Night, Run};
 use crate::text::{count, one_line};
@@ -44,21 +41,9 @@ impl Part {
 
     /// Each held-out task's score at the start and at the end.
     fn holdout(&self) -> Result<Vec<Value>> {
-        let (record, traces) = (&self.run.record, self.subject.store.rollouts(&self.run)?);
-        let proposal = record.proposal()?.map(|it| it.to_string()).unwrap_or_default();
-        let mut scores: BTreeMap<&str, [Vec<f64>; 2]> = BTreeMap::new();
-        for trace in &traces {
-            let side = [trace.skill == record.start || trace.skill == record.best, trace.skill == proposal]
-                .iter()
-                .position(|it| *it);
-            side.into_iter().for_each(|side| {
-                scores.entry(&trace.task).or_default()[side].extend(trace.rollout.score(record.policy.metric))
-            });
-        }
-        let both = |(task, [before, after]): (&str, [Vec<f64>; 2])| {
-            Some(json!({"id": task, "baseline": mean(before)?, "candidate": mean(after)?}))
-        };
-        Ok(scores.into_iter().filter_map(both).collect())
+        let traces = self.subject.store.rollouts(&self.run)?;
+        let all = report::movers::movements(&self.run.record, &traces);
+        Ok(all.iter().map(|it| json!({"id": it.task, "baseline": it.scores[0], "candidate": it.scores[1]})).collect())
     }
 }
 

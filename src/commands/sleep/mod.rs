@@ -15,10 +15,10 @@ use super::train::{Flags, Material, Order};
 use crate::config::{Config, Loose, Measuring, Training};
 use crate::engine::Method;
 use crate::error::{Error, Result};
-use crate::eval::{Caps, Journal, Metric, Role, Spend};
+use crate::eval::{Caps, Evaluator, Metric, Role, Spend};
 use crate::harvest::{Episode, Outcome, Source};
 use crate::report::{self, figures};
-use crate::skill::{INSTRUCTION_FILES, Shape};
+use crate::skill::{INSTRUCTION_FILES, Shape, is_left_alone};
 use crate::store::{Diary, Night};
 use crate::tasks::Task;
 
@@ -137,8 +137,9 @@ impl Shift<'_> {
             return context.subject(Some(named));
         }
         // A name out of a transcript or a file may only pick among skills, and never any other file.
-        let used =
-            skill.and_then(|name| context.surroundings.find(Some(name), |_| false).ok()).filter(|it| it.is_folder());
+        let used = skill
+            .and_then(|name| context.surroundings.find(Some(name), |_| false).ok())
+            .filter(|it| it.is_folder() && !is_left_alone(&it.file));
         let native = match self.agent {
             Some(Source::Codex | Source::Copilot) => "AGENTS.md",
             Some(Source::Gemini) => "GEMINI.md",
@@ -193,11 +194,9 @@ impl Shift<'_> {
         let config = self.config(&subject)?;
         let rig = Rig::new(&config, models::choose(&config, true, false).await?, subject.skill.task_file())?;
         rig.ensure_trusted(&subject, &config, [])?;
-        let (evaluator, progress) = rig.open(&subject, Journal::default())?;
-        progress.doing("turning corrections into tasks".into());
-        let mined = lessons::mine(Some(&evaluator), news, &mut self.diary).await;
-        progress.finish();
-        self.spent = evaluator.caller.spent();
+        let mine = async |evaluator: &Evaluator| lessons::mine(Some(evaluator), news, &mut self.diary).await;
+        let (mined, spent) = rig.work(&subject, "turning corrections into tasks".into(), mine).await?;
+        self.spent = spent;
         self.diary.write(self.context.repository()?)?;
         mined.map_err(models::unfinished)
     }

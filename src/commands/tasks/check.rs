@@ -7,7 +7,7 @@ use super::super::models::{self, Rig};
 use super::super::revision;
 use crate::config::{Measuring, Training};
 use crate::error::Result;
-use crate::eval::{Journal, Rollout, Survey};
+use crate::eval::{Evaluator, Rollout, Survey};
 use crate::report::figures;
 use crate::tasks::{SplitRecord, Task, TaskFile};
 use crate::text::{count, likeness};
@@ -70,11 +70,12 @@ impl Args {
         let ((rig, mut tasks), policy) = (Rig::for_measuring(context, subject, &config).await?, config.policy(false)?);
         let (repeats, skill) = (config.measuring.repeats.unwrap_or(SAMPLES), revision::document(subject, "copy")?);
         rig.fit(&mut tasks, 2 * repeats, policy.seed);
-        let (evaluator, progress) = rig.open(subject, Journal::default())?;
-        progress.doing(format!("running {} with and without the skill", count(tasks.len(), "task")));
-        let survey = Survey::take(&evaluator, [&skill.blank(), &skill], &tasks, repeats, policy.metric).await;
-        progress.finish();
-        let (survey, spent) = (survey.map_err(models::unfinished)?, evaluator.caller.spent());
+        let activity = format!("running {} with and without the skill", count(tasks.len(), "task"));
+        let take =
+            async |it: &Evaluator| Survey::take(it, [&skill.blank(), &skill], &tasks, repeats, policy.metric).await;
+        let (survey, spent) = rig.work(subject, activity, take).await?;
+        let survey = survey.map_err(models::unfinished)?;
+
         let has = |rollouts: &[Rollout], passed| rollouts.iter().any(|it| it.passed() == Some(passed));
         let those = |test: &dyn Fn(&[Rollout], &[Rollout]) -> bool| -> Vec<String> {
             survey

@@ -9,7 +9,7 @@ use super::super::revision;
 use crate::config::{Measuring, Training};
 use crate::engine::task_writer;
 use crate::error::Result;
-use crate::eval::{Journal, Role};
+use crate::eval::{Evaluator, Role};
 use crate::report::figures;
 use crate::text::count;
 
@@ -36,12 +36,10 @@ impl Args {
         let file = super::destination(&subject, self.output.or(config.measuring.tasks.clone()))?;
         let rig = Rig::new(&config, models::choose(&config, true, false).await?, file.clone())?;
         rig.ensure_trusted(&subject, &config, [])?;
-        let ((evaluator, progress), mut rows) = (rig.open(&subject, Journal::default())?, Vec::new());
-        progress.doing("drafting tasks".into());
-        let drafted =
-            task_writer::draft(&evaluator, &revision::document(&subject, "copy")?, self.count.into(), &mut rows).await;
-        progress.finish();
-        let (model, spent) = (&rig.specs[&Role::Optimizer].label, evaluator.caller.spent());
+        let (skill, model, mut rows) =
+            (revision::document(&subject, "copy")?, &rig.specs[&Role::Optimizer].label, Vec::new());
+        let draft = async |it: &Evaluator| task_writer::draft(it, &skill, self.count.into(), &mut rows).await;
+        let (drafted, spent) = rig.work(&subject, "drafting tasks".into(), draft).await?;
         for row in &mut rows {
             (row["origin"], row["reviewed"], row["labelled_by"]) =
                 (json!("drafted"), json!(false), json!(format!("model: {model}")));

@@ -9,10 +9,10 @@ use std::process::ExitCode;
 use serde_json::Value;
 
 use super::context::{Context, Subject};
-use crate::error::{AtPath, Error, Result};
+use crate::error::{Error, Result};
 use crate::skill::OWN_TASK_FILE;
 use crate::tasks::{TaskFile, suite_digest, task_of};
-use crate::text::{MIB, json, newline, read_text};
+use crate::text::{MIB, json, newline, read_text, write_text};
 
 /// Check, draft, import and review a skill's tasks
 #[derive(clap::Args)]
@@ -70,12 +70,7 @@ fn append(file: &Path, rows: Vec<Value>) -> Result<usize> {
         known.push(row);
     }
     if known.len() > before {
-        write(file, &text)?;
+        write_text(file, &text)?;
     }
     Ok(known.len() - before)
-}
-
-fn write(file: &Path, text: &str) -> Result<()> {
-    file.parent().map_or(Ok(()), std::fs::create_dir_all).writing(file)?;
-    crate::store::replace(file, text)
 }

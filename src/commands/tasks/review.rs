@@ -8,7 +8,7 @@ use crate::error::{Error, Result};
 use crate::report;
 use crate::store::Diary;
 use crate::tasks::task_of;
-use crate::text::{MIB, count, json, read_text};
+use crate::text::{MIB, count, json, read_text, write_text};
 
 /// Accept, edit or drop drafts and mined tasks, one by one
 ///
@@ -58,7 +58,7 @@ impl Args {
                 new.extend(decided.map(|row| json(&row) + &line[line.trim_end().len()..]));
             }
             if tally.accepted + tally.dropped > 0 {
-                super::write(&file, &new)?;
+                write_text(&file, &new)?;
             }
         }
         if let Some((subject, repo)) = subject.as_ref().zip(context.repo.as_ref()).filter(|_| self.tasks.is_none()) {

@@ -59,6 +59,10 @@ pub(super) struct Transcript {
 
 pub struct Account {
     pub payer: String,
+    /// False where no key or login was found, though a keychain may hold one.
+    pub is_known: bool,
+    /// The command that logs in.
+    pub login: &'static str,
     key: Option<String>,
 }
 
@@ -83,15 +87,14 @@ impl Kind {
     }
 
     /// A subscription goes before a key that happens to be set, unless an alias names the key.
-    pub(super) fn account(self, chosen: Option<&str>) -> Account {
+    pub fn account(self, chosen: Option<&str>) -> Account {
         let (habits, subscription) = (self.habits(), (self.habits().subscription)());
         let name = chosen.or(subscription.is_none().then_some(habits.key));
-        match name.and_then(|name| Some((name, variable(name)?))) {
-            Some((name, key)) => {
-                Account { payer: format!("the account of {name}, through {}", habits.name), key: Some(key) }
-            }
-            None => Account { payer: subscription.unwrap_or(format!("the login that {} has", habits.name)), key: None },
-        }
+        let (key, payer) = name
+            .and_then(|name| Some((variable(name)?, format!("the account of {name}, through {}", habits.name))))
+            .unzip();
+        let (payer, unknown) = (payer.or(subscription), format!("the login that {} has", habits.name));
+        Account { is_known: payer.is_some(), payer: payer.unwrap_or(unknown), login: habits.login, key }
     }
 
     pub(super) async fn run(self, turn: &Turn<'_>, model: Option<&str>, key_env: Option<&str>) -> Result<Reply, Fault> {
@@ -150,10 +153,6 @@ impl Transcript {
 /// A string as it is, and anything else as JSON.
 pub(super) fn string(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), str::to_owned)
-}
-
-pub(super) fn number(value: &Value) -> u64 {
-    value.as_u64().unwrap_or_default()
 }
 
 /// The folder that a variable names, or else the usual one in the person's home.

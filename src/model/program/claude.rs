@@ -6,11 +6,11 @@ use std::path::PathBuf;
 use serde_json::{Value, json};
 use tokio::process::Command;
 
-use super::super::Usage;
 use super::super::scene::Access;
 use super::super::spec::variable;
+use super::super::{Usage, reported};
 use super::Turn;
-use super::agent::{Habits, Transcript, asking_for_skill, number, own_folder, settings, string};
+use super::agent::{Habits, Transcript, asking_for_skill, own_folder, settings, string};
 use crate::skill::Document;
 
 pub const HABITS: Habits = Habits {
@@ -113,7 +113,7 @@ fn read(turn: &Turn, events: &[Value]) -> Transcript {
                 transcript.resets = limit["resetsAt"].as_i64().filter(|_| limit["status"] == "rejected");
             }
             Some("result") => {
-                let count = |name: &str| number(&event["usage"][name]);
+                let count = |name: &str| reported(&event["usage"][name]);
                 let (cache_read, cache_write) =
                     (count("cache_read_input_tokens"), count("cache_creation_input_tokens"));
                 let (input, cost) =

@@ -6,10 +6,10 @@ use std::path::PathBuf;
 use serde_json::Value;
 use tokio::process::Command;
 
-use super::super::Usage;
 use super::super::scene::Access;
+use super::super::{Usage, reported};
 use super::Turn;
-use super::agent::{Habits, Transcript, number, own_folder, share, string};
+use super::agent::{Habits, Transcript, own_folder, share, string};
 use crate::skill::SKILL_FILE;
 use crate::workspace::walk;
 
@@ -108,8 +108,8 @@ fn read(turn: &Turn, events: &[Value]) -> Transcript {
                 transcript.end(&item["id"], item["status"] == "completed" || item["exit_code"].is_i64());
             }
             (Some("turn.completed"), _) => {
-                let [input, output, cache_read] =
-                    ["input_tokens", "output_tokens", "cached_input_tokens"].map(|name| number(&event["usage"][name]));
+                let [input, output, cache_read] = ["input_tokens", "output_tokens", "cached_input_tokens"]
+                    .map(|name| reported(&event["usage"][name]));
                 transcript.usage = Usage { input, output, cache_read, ..Usage::default() };
                 transcript.answer = Some(last_message.clone());
             }

@@ -5,11 +5,11 @@ use std::io;
 use serde_json::Value;
 use tokio::process::Command;
 
-use super::super::Usage;
 use super::super::scene::Access;
 use super::super::spec::variable;
+use super::super::{Usage, reported};
 use super::Turn;
-use super::agent::{Habits, Transcript, asking_for_skill, number, own_folder, settings, string};
+use super::agent::{Habits, Transcript, asking_for_skill, own_folder, settings, string};
 
 pub const HABITS: Habits = Habits {
     name: "copilot",
@@ -80,8 +80,8 @@ fn read(turn: &Turn, events: &[Value]) -> Transcript {
     }
     let report = settings(&turn.workspace.home.join(USAGE_FILE));
     for model in report["modelMetrics"].as_object().into_iter().flat_map(|all| all.values()) {
-        let [input, output, cache_read, cache_write] =
-            ["input", "output", "cacheRead", "cacheWrite"].map(|name| number(&model["usage"][format!("{name}Tokens")]));
+        let [input, output, cache_read, cache_write] = ["input", "output", "cacheRead", "cacheWrite"]
+            .map(|name| reported(&model["usage"][format!("{name}Tokens")]));
         transcript.usage = transcript.usage.plus(Usage { input, output, cache_read, cache_write, ..Usage::default() });
     }
     transcript

@@ -6,10 +6,10 @@ use std::path::PathBuf;
 use serde_json::{Value, json};
 use tokio::process::Command;
 
-use super::super::Usage;
 use super::super::scene::Access;
+use super::super::{Usage, reported};
 use super::Turn;
-use super::agent::{Habits, Transcript, asking_for_skill, number, own_folder, settings, share, string};
+use super::agent::{Habits, Transcript, asking_for_skill, own_folder, settings, share, string};
 
 pub const HABITS: Habits = Habits {
     name: "gemini",
@@ -84,7 +84,7 @@ fn read(_: &Turn, events: &[Value]) -> Transcript {
             "tool_result" => transcript.end(&event["tool_id"], event["status"] == "success"),
             "result" => {
                 let [input, output, cache_read] =
-                    ["input_tokens", "output_tokens", "cached"].map(|name| number(&event["stats"][name]));
+                    ["input_tokens", "output_tokens", "cached"].map(|name| reported(&event["stats"][name]));
                 transcript.usage = Usage { input, output, cache_read, ..Usage::default() };
                 match event["status"] == "success" {
                     true => transcript.answer = Some(last_message.clone()),

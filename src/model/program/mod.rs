@@ -16,7 +16,7 @@ use std::rc::Rc;
 use futures_util::future::LocalBoxFuture;
 use sha2::{Digest, Sha256};
 
-pub use agent::Kind;
+pub use agent::{Account, Kind};
 
 use super::scene::Layout;
 use super::{Alias, Fault, Model, Reply, Request, Usage};

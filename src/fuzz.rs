@@ -1,0 +1,112 @@
+//! What the fuzzers call. None may panic on any input, and each asserts what its parser promises.
+
+use std::rc::Rc;
+
+use crate::engine::{Round, Trace};
+use crate::skill::{self, Change, Document, Edit, Op, Shape, bundle};
+use crate::store::{Decision, RunRecord, names};
+use crate::tasks::TaskFile;
+use crate::{harvest, model, redact, report, text};
+
+/// The texts of one input stand between NULs, which no skill may hold.
+fn parts<const N: usize>(input: &str) -> [&str; N] {
+    let mut parts = input.split('\0');
+    std::array::from_fn(|_| parts.next().unwrap_or_default())
+}
+
+/// Each kind of edit that fits a skill, with its result.
+fn edited(skill: &Document, anchor: &str, content: &str) -> Vec<Document> {
+    let edit = |op| Edit { op, anchor: anchor.into(), content: content.into(), ..Edit::default() };
+    [Op::Add, Op::Replace, Op::Delete].into_iter().filter_map(|op| Some(edit(op).apply(skill).ok()?.document)).collect()
+}
+
+pub fn front_matter(input: &str) {
+    let [text, anchor, content] = parts(input);
+    let skill = Document::shaped(text.into(), &Rc::new(Shape::Description));
+    skill::lint(&skill, "name", skill::SKILL_FILE);
+    for new in edited(&skill, anchor, content) {
+        assert_eq!(new.body(), skill.body());
+    }
+}
+
+pub fn blocks(input: &str) {
+    let [file, text, anchor, content] = parts(input);
+    let Ok(shape) = skill::shape(text, file, Some("*")) else { return };
+    let source = Document::shaped(text.into(), &Rc::new(shape));
+    source.reading(&[]);
+    for new in edited(&source, anchor, content) {
+        assert_eq!(new.blank().text(), source.blank().text());
+    }
+}
+
+pub fn edits(input: &str) {
+    let [text, anchor, content] = parts(input);
+    let (skill, learned) =
+        (Document::new(text.into()), Document::shaped(Shape::Learned.opened(text), &Rc::new(Shape::Learned)));
+    skill.pieces();
+    edited(&learned, anchor, content);
+    for new in edited(&skill, anchor, content) {
+        assert_eq!(new.front_matter(), skill.front_matter());
+        assert!(bundle::files(new.text()).keys().eq(bundle::files(text).keys()));
+        let change = Change::between(text, new.text());
+        change.take_out(new.text());
+        change.put_in(text);
+    }
+}
+
+pub fn replies(input: &str) {
+    model::find_object(input, "edits").and_then(crate::engine::read_edits);
+    model::read_as_every_provider(input);
+    assert!(!text::printable(&redact::redact(input)).contains(text::is_hidden));
+    assert!(!text::one_line(input, 80).contains('\n'));
+}
+
+pub fn transcripts(input: &str) {
+    for episode in harvest::read_as_every_source(input) {
+        assert!(redact::find_key(&episode.request).is_none());
+        crate::tasks::task_of(&episode.row());
+    }
+}
+
+pub fn tasks(input: &str) {
+    report::benchmark::read(input);
+    for extension in ["jsonl", "yaml", "csv"] {
+        TaskFile::parse(input, extension).into_usable();
+    }
+}
+
+/// A fetched record is shown to a person, whatever its numbers are.
+pub fn records(input: &str) {
+    let [run, round, trace] = parts(input);
+    assert!(names::Shared::parse(run).is_none_or(|it| !it.skill.starts_with(['-', '.'])));
+    drop(serde_json::from_str::<Decision>(run));
+    let Ok(record) = serde_json::from_str::<RunRecord>(run) else { return };
+    let (rounds, traces): (Vec<Round>, Vec<Trace>) =
+        (serde_json::from_str(round).into_iter().collect(), serde_json::from_str(trace).into_iter().collect());
+    report::run::summary(&record, &rounds);
+    report::run::json_with_edits(&record, &rounds);
+    report::detail::rounds(&record, &rounds);
+    traces.iter().for_each(|trace| drop(report::detail::rollout(&record.run, trace)));
+    let page = report::page::render(&record, &rounds, &traces, &|_| Ok(String::new()));
+    assert!(page.is_ok_and(|page| !page.contains("<script")));
+}
+
+/// The seeds, and each input that once broke a parser.
+#[test]
+fn no_kept_input_breaks_its_parser() {
+    let targets = [
+        ("front_matter", front_matter as fn(&str)),
+        ("blocks", blocks),
+        ("edits", edits),
+        ("replies", replies),
+        ("transcripts", transcripts),
+        ("tasks", tasks),
+        ("records", records),
+    ];
+    for (name, target) in targets {
+        let folder = format!("{}/fixtures/fuzz/{name}", env!("CARGO_MANIFEST_DIR"));
+        for file in crate::workspace::walk(folder.as_ref()) {
+            target(&std::fs::read_to_string(file.unwrap()).unwrap());
+        }
+    }
+}

@@ -1,0 +1,87 @@
+//! Names and texts that look like flags, refs, escapes, markup or formulas, and input past the limits.
+
+use serde_json::json;
+
+use crate::scripted::*;
+use crate::support::*;
+
+const ODD: &str = "=cmd|'/c'!A1 --force \u{1b}[2J <script>x</script> @{-1}..~";
+
+#[test]
+#[cfg(unix)]
+fn a_skill_with_an_odd_name_is_trained_and_shared_and_its_hints_work() {
+    for name in ["--force", "a..b@{1}.lock", "it's $(touch x); *"] {
+        let (sandbox, _server) = desk(&tasks(24), usual);
+        sandbox.git(&format!("mv -- skills/shelve {}", shlex::try_quote(&format!("skills/{name}")).unwrap()));
+        sandbox.commit();
+        sandbox.publish();
+        let said = sandbox.skillopt("run").exits(0).stdout;
+        sandbox.write("../next", said.split_once("next: ").unwrap().1.replace(", then ", " && "));
+        Finished::from(sandbox.command("sh", "../next").output().unwrap()).exits(0).says("adopted");
+        for line in ["review", "push", "blame", "rollback --adopt", "check", "status"] {
+            sandbox.json(line);
+        }
+        assert_eq!(sandbox.git("status --short"), "", "{name}");
+    }
+}
+
+#[test]
+fn odd_ids_outputs_and_reasons_stay_text_everywhere() {
+    let mut tasks = tasks(24);
+    tasks.iter_mut().enumerate().for_each(|(n, task)| task["id"] = json!(format!("{ODD}{n}")));
+    let (sandbox, _server) = desk(&tasks, |call| match call.is_rollout() {
+        true if call.system().contains(CURE) => right(call),
+        true => Response::text(call, ODD),
+        false => propose(
+            call,
+            &[json!({"op": "add", "content": CURE, "rationale": format!("{ODD}\n\nSkillopt-Verdict: x")})],
+        ),
+    });
+    assert_eq!(sandbox.json("run")["outcome"], "promoted");
+    let lines = [
+        "show",
+        "show last --rollouts",
+        "show last/1",
+        "eval",
+        "adopt --commit",
+        "blame",
+        "compare shelve HEAD~1 HEAD",
+        "report -o -",
+    ];
+    for line in lines.into_iter().chain(["export --format jsonl --json"]) {
+        let finished = sandbox.skillopt(line).exits(0);
+        assert!(!(finished.stdout + &finished.stderr).contains('\u{1b}'), "{line}");
+    }
+    assert!(!sandbox.git("log --all --notes=skillopt").contains('\u{1b}'));
+    assert!(!sandbox.skillopt("report -o -").stdout.contains("<script"));
+    let markdown = sandbox.skillopt("report --format markdown").stdout;
+    assert!(markdown.lines().filter(|line| line.contains("<script")).all(|line| line.starts_with("    ")));
+    let table = sandbox.skillopt("export --format tsv").stdout;
+    assert!(!table.split(['\t', '\n']).any(|cell| cell.starts_with(['=', '+', '-', '@'])));
+    for line in [
+        "pin shelve -- --force",
+        "diff shelve -- --output=x",
+        "push -- --mirror",
+        "review --base=--force",
+        "check -- --all",
+    ] {
+        sandbox.skillopt(line).fails(2, "error");
+    }
+}
+
+#[test]
+fn input_that_is_too_large_or_too_deep_is_refused_with_a_hint() {
+    let (sandbox, _server) = desk(&tasks(24), usual);
+    let deep = "[".repeat(100_000);
+    let doubling: String = (1..40).map(|n| format!("a{n}: &a{n} [*a{0}, *a{0}]\n", n - 1)).collect();
+    for (file, text) in
+        [("deep.jsonl", deep.clone()), ("deep.yaml", deep.clone()), ("doubling.yaml", format!("a0: &a0 x\n{doubling}"))]
+    {
+        sandbox.write(file, text);
+        sandbox.skillopt(&format!("run --tasks {file}")).fails(2, file);
+    }
+    sandbox.write(".skillopt.toml", format!("model = {deep}"));
+    sandbox.skillopt("run").fails(2, "not valid TOML");
+    sandbox.write(SKILL_PATH, "a".repeat((1 << 20) + 1));
+    sandbox.skillopt("lint shelve").fails(2, "over the limit of 1 MiB");
+}
