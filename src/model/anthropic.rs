@@ -5,7 +5,7 @@ use std::cell::Cell;
 use reqwest::{RequestBuilder, Url};
 use serde_json::{Value, json};
 
-use super::http::{Dialect, answer, schema_without};
+use super::http::{Dialect, LIST_BOUNDS, STRING_BOUNDS, answer, schema_without};
 use super::{Endpoint, Fault, Reply, Request, Usage, reported};
 
 /// The API requires a limit.
@@ -43,7 +43,7 @@ impl Dialect for Messages {
             body["temperature"] = temperature.into();
         }
         if let Some(schema) = request.schema.as_ref().filter(|_| !self.refuses_schema.get()) {
-            let schema = schema_without(schema, &["maxLength", "maxItems", "pattern"]);
+            let schema = schema_without(schema, &[&STRING_BOUNDS[..], &LIST_BOUNDS].concat());
             body["output_config"] = json!({"format": {"type": "json_schema", "schema": schema}});
         }
         body

@@ -209,6 +209,10 @@ fn overlay(body: &mut Value, extra: &Value) {
     }
 }
 
+/// Keywords that some providers' structured output refuses.
+pub const STRING_BOUNDS: [&str; 3] = ["minLength", "maxLength", "pattern"];
+pub const LIST_BOUNDS: [&str; 2] = ["minItems", "maxItems"];
+
 /// A schema without the keywords that a provider's structured output refuses.
 pub fn schema_without(schema: &Value, keywords: &[&str]) -> Value {
     let Some(fields) = schema.as_object() else { return schema.clone() };

@@ -6,7 +6,7 @@ use reqwest::{RequestBuilder, Url};
 use serde_json::{Value, json};
 
 use super::endpoint::LimitField;
-use super::http::{Dialect, answer, schema_without};
+use super::http::{Dialect, LIST_BOUNDS, STRING_BOUNDS, answer, schema_without};
 use super::{Endpoint, Fault, Provider, Reply, Request, Usage, reported};
 use crate::text::digest;
 
@@ -72,7 +72,8 @@ impl Dialect for Completions {
             body["temperature"] = temperature.into();
         }
         if let Some(schema) = request.schema.as_ref().filter(|_| self.takes_schema.get()) {
-            let schema = schema_without(schema, &["maxLength", "pattern"]);
+            let lists: &[&str] = if endpoint.provider == Provider::Openai { &[] } else { &LIST_BOUNDS };
+            let schema = schema_without(schema, &[&STRING_BOUNDS, lists].concat());
             body["response_format"] =
                 json!({"type": "json_schema", "json_schema": {"name": "reply", "strict": true, "schema": schema}});
         }

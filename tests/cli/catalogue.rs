@@ -77,6 +77,18 @@ fn triggers_measures_theft_and_refuses_a_gain_at_a_siblings_cost() {
 }
 
 #[test]
+fn an_unconfirmed_body_does_not_ride_on_a_run_that_trains_the_description() {
+    let (sandbox, _server) = desk(&tasks(8), |call| match call.asks_for("skill") {
+        true => Response::text(call, json!({"skill": "shelve"})),
+        false => usual(call),
+    });
+    let offered = sandbox.json("run");
+    let queries = (0..8).map(|n| json!({"query": format!("Query {n}"), "should_trigger": true}));
+    sandbox.write("skills/shelve/evals/triggers.json", queries.collect::<Value>().to_string());
+    assert_eq!((&offered["outcome"], &sandbox.json("triggers")["start"]), (&json!("unconfirmed"), &offered["best"]));
+}
+
+#[test]
 fn bisect_names_the_commit_and_first_shows_that_the_ends_differ() {
     let (sandbox, _server) = World::new(EASY, 1).open();
     for commit in 0..=8 {

@@ -8,6 +8,7 @@ use crate::engine::{Confirmation, GateRule, Memory, Method, Policy, Vetting};
 use crate::error::{Error, Result};
 use crate::eval::{Role, Spend, Staging};
 use crate::report;
+use crate::skill::Shape;
 use crate::store::{FORMAT, Plan, RunRecord};
 use crate::tasks::{SplitRecord, Splits, Task, suite_digest};
 use crate::text::{count, digest};
@@ -83,7 +84,9 @@ impl Draft {
             0 => {}
             edits => report::note(&format!("your branch has reverted {}, so best follows it", count(edits, "edit"))),
         }
-        let (best, offer) = (store.best()?, store.offer()?);
+        // Tasks cannot confirm a description, nor queries a body, so neither may ride on the other's result.
+let is_described = |policy: &Policy| policy.shape == Shape::Description;
+let (best, offer) = (store.best()?, store.offer()?.filter(|(it, _)| is_described(&it.policy) == is_described(&self.policy)));
         let offered = offer.as_ref().map(|(_, proposal)| *proposal);
         let from = match (from, best) {
             (Some(typed), _) => Some(revision::commit(subject, typed)?),

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::consult::read_edits;
 use super::proposal::{Brief, Proposal};
+use super::vocabulary::Words;
 use super::{Engine, Fate, Race, Source, Step, prompts};
 use crate::eval::{Halt, Sampling};
 use crate::skill::{Edit, Op};
@@ -145,10 +146,13 @@ impl Engine<'_> {
         let Some(candidate) = candidate else { return Ok(false) };
         let everything: Vec<usize> = (0..self.train.len()).collect();
         let cues = |it: &Proposal| self.vocabulary.cues(&it.edit.anchor, &everything);
-        let (are_cued, words): (Vec<bool>, _) =
+        let (are_cued, words): (Vec<bool>, Words) =
             (bundle.iter().map(|it| !cues(it).is_empty()).collect(), bundle.iter().flat_map(cues).collect());
-        let broken =
-            self.broken_by(&candidate, &if bundle.len() == 1 { words } else { Default::default() }).await?.len();
+        let first = if bundle.len() == 1 { words.clone() } else { Words::default() };
+        let broken = match self.broken_by(&candidate, &first).await?.len() {
+            0 => self.weakened_by(&candidate, &words).await?,
+            some => some,
+        };
 
         let (won, watched) = (broken == 0 && section.is_none(), self.shrinking.witnesses.len());
         let reason = format!("{} of the {watched} that need the skill broke", count(broken, "task"));

@@ -6,7 +6,7 @@ use super::super::confirm::Confirmed;
 use super::super::measure::Want;
 use super::super::vocabulary::{Words, content_words};
 use super::super::{Engine, Evidence, Step, Version};
-use crate::eval::stats::{Paired, mean, sign_flip};
+use crate::eval::stats::{Paired, mean, separation, sign_flip};
 use crate::eval::{Cap, Halt, Sampling};
 use crate::tasks::{Split, Task};
 
@@ -15,6 +15,10 @@ const MOST_WATCHED: usize = 200;
 /// A task is broken if it does worse so many times in a row without the text, and mostly does well with it.
 const IN_A_ROW: usize = 4;
 const DROP: f64 = 0.15;
+/// The samples that pick the shaky tasks, those that compare them, and the standard errors that keep a line.
+const SIFTING: usize = 3;
+const CLOSER_LOOK: usize = 6;
+const CLEAR: f64 = 1.3;
 /// The repeats of each look at the sealed tasks, and its share of the threshold.
 const LOOKS: [(usize, f64); 2] = [(4, 0.2), (20, 0.8)];
 
@@ -95,6 +99,31 @@ impl<'a> Engine<'a> {
         }
         self.shrinking.victims.extend(broken.iter().map(|task| task.id.clone()));
         Ok(broken)
+    }
+
+    /// A rule for a few tasks may only make them surer, and break none outright. So those that it names get a closer look.
+    pub(super) async fn weakened_by(&mut self, candidate: &Version, cues: &Words) -> Result<usize, Halt> {
+        let all = self.val.iter().copied().chain(self.train);
+        let named: Vec<&Task> = all.filter(|task| !content_words(&task.prompt).is_disjoint(cues)).collect();
+        let (incumbent, mut has_failed) = (self.incumbent.clone(), vec![false; named.len()]);
+        for nth in (0..SIFTING).filter(|_| named.len() <= WAVE) {
+            for (at, score) in self.sample(Step::Gate, candidate, &named, nth).await?.into_iter().enumerate() {
+                has_failed[at] |= score.is_none_or(|score| score + DROP < 1.0);
+            }
+        }
+        // They were picked for failing, so only later samples count.
+        let suspects: Vec<&Task> =
+            named.into_iter().zip(has_failed).filter_map(|(task, is)| is.then_some(task)).collect();
+        let mut scores = vec![[Vec::new(), Vec::new()]; suspects.len()];
+        for nth in SIFTING..SIFTING + CLOSER_LOOK {
+            for (side, version) in [candidate, &incumbent].into_iter().enumerate() {
+                let row = self.sample(Step::Gate, version, &suspects, nth).await?;
+                scores.iter_mut().zip(row).for_each(|(own, score)| own[side].extend(score));
+            }
+        }
+        let [without, with] = [0, 1].map(|side| scores.iter().flat_map(|own| own[side].clone()).collect::<Vec<f64>>());
+        let fallen = scores.iter().filter(|[without, with]| separation(without, with) > 0.0);
+        Ok(if separation(&without, &with) >= CLEAR { fallen.count() } else { 0 })
     }
 
     /// Shows on the sealed tasks that the result is within the margin of `best`.
