@@ -57,7 +57,7 @@ impl Args {
         let text = match suspects.first() {
             None => format!("{name}: {} is not clearly worse than {}: {scores}\n\n  {bill}.", self.bad, self.good),
             Some((commit, chance)) => format!(
-                "{name}: the first bad commit is {}, with {} confidence\n\n  {}\n\n  The ends: {scores}. Worse: {}.\n  {bill}.\n\nnext: git show {1}",
+                "{name}: the first bad commit is {}, with {} confidence\n\n  {}\n\n  The ends: {scores}. Worse: {}.\n  {bill}.\n\nnext: git show {0}",
                 short(commit),
                 percent(chance.min(0.99)),
                 one_line(subject.store.repo.commit(commit.parse()?)?.message.lines().next().unwrap_or_default(), 100),

@@ -82,7 +82,12 @@ impl Chart {
         let row = |it: &Finding| {
             let place = it.location.iter().map(|place| format!("--> {place}"));
             let more = place.chain(it.hints.iter().map(|hint| format!("hint: {hint}")));
-            let head = format!("{:8} {:11} {}\n", figures::name(&it.severity), it.area, it.message);
+            let head = format!(
+                "{:8} {:11} {}\n",
+                figures::name(&it.severity),
+                it.area,
+                it.message.replace('\n', &format!("\n{:21}", ""))
+            );
             more.fold(head, |row, line| format!("{row}{:21}{line}\n", ""))
         };
         let (errors, warnings) =

@@ -22,7 +22,7 @@ const NO_QUOTA: &[&str] =
     &["insufficient_quota", "current quota", "daily", "per day", "per-day", "credit", "usage limit", "quota exhausted"];
 const NO_ROOM: &[&str] =
     &["context length", "context_length", "context window", "context size", "prompt is too long", "too many tokens"];
-const FILTERED: &[&str] = &["content_filter", "content management policy", "moderation", "flagged"];
+const FILTERED: &[&str] = &["content_filter", "content management policy", "moderation", "flagged", "guardrail"];
 
 /// One provider's way of asking and answering.
 pub trait Dialect {

@@ -99,6 +99,7 @@ fn bisect_names_the_commit_and_first_shows_that_the_ends_differ() {
     let found = sandbox.json("bisect shelve HEAD~17 HEAD");
     assert_eq!((&found["first_bad"], &found["commits"]), (&json!(sandbox.id("HEAD~11")), &json!(8)));
     assert!(found["confidence"].as_f64() > Some(0.9) && sandbox.git("status --short").is_empty());
+    sandbox.skillopt("bisect shelve HEAD~17").says(&format!("next: git show {}", &sandbox.id("HEAD~11")[..7]));
     assert_eq!(sandbox.json("bisect shelve HEAD~17 HEAD~13")["first_bad"], Value::Null);
     sandbox.skillopt("bisect shelve HEAD HEAD~17").fails(2, "no ancestor");
 }

@@ -16,7 +16,7 @@ const SKILL_FOLDERS: [&str; 2] = [".claude/skills/skillopt", ".agents/skills/ski
 const COMPLETIONS: [(&str, &str); 3] = [
     ("bash-completion/completions/git-skillopt", include_str!("completion.bash")),
     ("zsh/site-functions/_git-skillopt", include_str!("completion.zsh")),
-    ("fish/vendor_completions.d/git-skillopt.fish", include_str!("completion.fish")),
+    ("fish/vendor_conf.d/git-skillopt.fish", include_str!("completion.fish")),
 ];
 
 /// Install the man pages, the shell completions, or the skill that lets an agent drive this tool

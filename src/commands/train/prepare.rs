@@ -85,8 +85,9 @@ impl Draft {
             edits => report::note(&format!("your branch has reverted {}, so best follows it", count(edits, "edit"))),
         }
         // Tasks cannot confirm a description, nor queries a body, so neither may ride on the other's result.
-let is_described = |policy: &Policy| policy.shape == Shape::Description;
-let (best, offer) = (store.best()?, store.offer()?.filter(|(it, _)| is_described(&it.policy) == is_described(&self.policy)));
+        let is_described = |policy: &Policy| policy.shape == Shape::Description;
+        let (best, offer) =
+            (store.best()?, store.offer()?.filter(|(it, _)| is_described(&it.policy) == is_described(&self.policy)));
         let offered = offer.as_ref().map(|(_, proposal)| *proposal);
         let from = match (from, best) {
             (Some(typed), _) => Some(revision::commit(subject, typed)?),
