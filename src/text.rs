@@ -62,6 +62,11 @@ pub fn digest(value: &(impl Serialize + ?Sized)) -> String {
     hex::encode(&Sha256::digest(json(value))[..16])
 }
 
+/// None for a folder, or a file that cannot be read.
+pub fn file_digest(path: &Path) -> Option<String> {
+    std::fs::read(path).ok().map(|bytes| hex::encode(&Sha256::digest(bytes)[..16]))
+}
+
 /// The 1-based line that holds a byte offset.
 pub fn line_of(text: &str, offset: usize) -> usize {
     1 + text.bytes().take(offset).filter(|&byte| byte == b'\n').count()

@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use crate::config::{self, Config, Measuring, Training};
 use crate::error::{AtPath, Error, Result};
+use crate::eval::Role;
 use crate::git::Repo;
 use crate::report;
 use crate::skill::{Document, INSTRUCTION_FILES, SKILL_FILE, Severity, Shape, Skill, Surroundings};
@@ -180,6 +181,9 @@ impl Context {
         if warnings.len() > MOST_TASK_WARNINGS {
             report::hint(&format!("{check} lists all {}", count(warnings.len(), "warning")));
         }
+        if file.tasks.iter().any(|task| super::init::TASKS.contains(&format!("\"prompt\": \"{}\"", task.prompt))) {
+            report::warn(&format!("{} still holds the placeholders that `init` wrote", self.shown(&path)));
+        }
         match file.into_usable() {
             tasks if tasks.is_empty() => Err(Error::usage("no task can be scored")
                 .at(self.shown(&path))
@@ -201,6 +205,24 @@ impl Subject {
 
     pub fn task_path(&self, config: &Config, cwd: &Path) -> PathBuf {
         config.measuring.tasks.as_ref().map_or_else(|| self.skill.task_file(), |file| cwd.join(file))
+    }
+
+    /// What a suggested command needs to run here: nothing if a config names a model, or else the likeliest one.
+    pub fn model_flag(&self) -> String {
+        if self.config(&Measuring::default(), &Training::default()).is_ok_and(|it| it.measuring.target.is_some()) {
+            return String::new();
+        }
+        let last = self.store.runs().ok().and_then(|mut runs| runs.next()?.ok()?.record.models.remove(&Role::Target));
+        // A fetched record must not put a command into a line that a person will paste.
+        let model = last.filter(|it| !it.contains("cmd:")).or_else(|| Some(crate::model::agents().next()?.0.into()));
+        format!(" --model {}", model.map_or("MODEL".into(), |it| quoted(&it)))
+    }
+
+    /// The command that trains it.
+    pub fn training_command(&self) -> String {
+        let config = self.config(&Measuring::default(), &Training::default());
+        let has_tasks = config.is_ok_and(|config| self.task_path(&config, &self.root).exists());
+        format!("git skillopt {} {}{}", if has_tasks { "run" } else { "evolve" }, self.argument, self.model_flag())
     }
 
     /// As git spells it.

@@ -116,9 +116,17 @@ pub fn next_step(context: &Context, subject: &Subject, commit: Option<Id>) -> St
     let (skill, undo) = (&subject.skill, format!("git skillopt undo {} takes it back", subject.argument));
     let has_others = subject.store.copy(skill).is_ok_and(|copy| bundle::parts(&copy.text).len() > 1);
     let file = context.shown(if has_others { skill.folder() } else { &skill.file });
+    let is_committed = || {
+        let at_head =
+            subject.store.repo.resolve("HEAD").ok().flatten().and_then(|head| subject.store.text_on(head).ok()?);
+        let now = context.subject_at(&skill.file).and_then(|now| Ok(now.store.copy(&now.skill)?.text));
+        at_head.is_some() && at_head == now.ok()
+    };
     match commit {
         Some(commit) => format!("\n\ncommitted as {}; {undo}", report::figures::short(&commit.to_string())),
-        None if subject.store.path.is_some() => format!("\n\n{undo}\nnext: git add {} && git commit", quoted(&file)),
+        None if subject.store.path.is_some() && !is_committed() => {
+            format!("\n\n{undo}\nnext: git add {} && git commit", quoted(&file))
+        }
         None => format!("\n\n{undo}"),
     }
 }

@@ -37,7 +37,7 @@ impl Args {
         if context.json {
             report::print_json(&json!({"skill": store.name, "file": path, "commit": commit, "diff": patch}));
         } else if patch.is_empty() {
-            report::note(if self.to.is_some() { "they are the same" } else { "your copy has all of it" });
+            report::note(if self.to.is_some() { "they are the same" } else { "adopting would change nothing" });
         } else {
             report::print_patch(&patch);
         }

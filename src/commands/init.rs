@@ -10,7 +10,7 @@ use crate::skill::{SKILL_FILE, is_valid_name};
 
 const CONFIG: &str = include_str!("templates/config.toml");
 const SKILL: &str = include_str!("templates/skill.md");
-const TASKS: &str = include_str!("templates/tasks.jsonl");
+pub const TASKS: &str = include_str!("templates/tasks.jsonl");
 
 /// Write a starting config and task file, and the skill itself if it is new
 ///
@@ -48,7 +48,7 @@ impl Args {
                 format!("write 20 or more tasks in {}, then ", context.shown(&tasks))
             };
             create(&tasks, TASKS)?;
-            next = format!("{todo}git skillopt run {} --dry-run", subject.argument);
+            next = format!("{todo}{} --dry-run", subject.training_command());
         }
         create(&surroundings.root.join(REPOSITORY_CONFIG), CONFIG)?;
         let mut lines: Vec<String> = created.iter().map(|path| format!("created {path}")).collect();

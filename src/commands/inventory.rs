@@ -114,6 +114,10 @@ pub fn describe(totals: &[Total]) -> (Value, String) {
     }
     (
         json!(totals),
-        totals.iter().map(|it| format!("{} of {} {}", it.size, it.limit, it.what)).collect::<Vec<String>>().join("\n"),
+        totals
+            .iter()
+            .map(|it| format!("agents read {} {}, of at most {}", it.size, it.what, it.limit))
+            .collect::<Vec<String>>()
+            .join("\n"),
     )
 }

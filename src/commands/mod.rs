@@ -134,6 +134,7 @@ pub fn main() -> ExitCode {
         }
         mistake.exit()
     });
+    crate::report::choose_colour(crate::git::is_colour_off);
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let runtime = runtime.map_err(|cause| Error::storage(format!("cannot start: {cause}")));
     runtime.and_then(|runtime| runtime.block_on(dispatch(cli.command, cli.json))).unwrap_or_else(|error| {

@@ -52,7 +52,7 @@ pub async fn choose(config: &Config, trains: bool, judges: bool) -> Result<Specs
              --model ollama:NAME; or set OPENAI_API_KEY and use --model openai:NAME",
         );
     }
-    Err(error)
+    Err(error.hint("`model = \"...\"` in .skillopt.toml saves you the flag"))
 }
 
 /// The folder that a task file's scripts are in.
@@ -79,6 +79,12 @@ impl Rig {
     ) -> Result<(Self, Vec<Task>)> {
         let specs = choose(config, trains, tasks.iter().any(|task| task.rubric.is_some())).await?;
         let (target, all) = (&specs[&Role::Target], tasks.len());
+        if !trains && config.targets().len() > 1 {
+            report::warn(&format!(
+                "only the first target, {}, is measured; `git skillopt matrix` tries several",
+                target.label
+            ));
+        }
         tasks.retain(|task| {
             (target.is_program() || !task.needs_program()) && (target.is_agent() || !task.needs_agent())
         });

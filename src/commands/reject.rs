@@ -55,7 +55,7 @@ impl Args {
         let is_live = edits.iter().any(|edit| edit.change.is_in(&copy.text));
         let next = match is_live {
             true => format!("git skillopt adopt {skill}, to take it out of your copy"),
-            false => format!("git skillopt run {skill}"),
+            false => subject.training_command(),
         };
         let fields = json!({"skill": store.name, "rejected": edits, "best": rollback.map(|it| it.commit.to_string())});
         context.print(

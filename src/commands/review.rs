@@ -5,7 +5,7 @@ use super::{delivery, revision};
 use crate::error::{Error, Result};
 use crate::git::{Opening, PullRequest};
 use crate::report;
-use crate::store::{Own, names};
+use crate::store::{Own, git_path, names};
 use crate::text::quoted;
 
 /// Make a branch for a pull request: one commit that changes only the skill, with the evidence as its message
@@ -60,6 +60,12 @@ impl Args {
             context.print(fields, &format!("{}: there is nothing to review, as {base} {state}", store.name));
             return Ok(());
         }
+        let tasks = store.repo.root.as_ref().and_then(|root| git_path(root, &subject.skill.task_file()));
+        if let Some(tasks) = tasks.filter(|_| subject.skill.task_file().exists())
+            && store.repo.entry(target.commit, &tasks)?.is_none()
+        {
+            report::warn(&format!("{base} lacks {tasks}, so reviewers cannot measure this; commit it too"));
+        }
         let message = delivery::message(store, version, &before.unwrap_or_default(), text)?;
         let (branch, commit) = store.open_review(&target, path, text, &message.whole())?;
         let mut fields = json!({
@@ -89,7 +95,9 @@ impl Args {
                         (fields["url"], fields["opened"]) = (json!(url), json!(true));
                     }
                     Opening::ByHand { page, complaint } => {
-                        complaint.inspect(|complaint| report::warn(complaint));
+                        report::warn(
+                            &complaint.unwrap_or("neither gh nor glab is there to open the pull request".into()),
+                        );
                         let place = page.as_ref().map_or_else(String::new, |page| format!(" at\n{page}"));
                         summary +=
                             &format!("{}\n\nIt is pushed. Open a pull request with that text{place}", message.body);

@@ -76,10 +76,13 @@ impl Args {
 
     fn plan(&self, subject: &Subject, best: Id) -> Result<Rollback> {
         let (store, skill) = (&subject.store, &subject.argument);
-        let refusal = |message: &str| {
-            Error::usage(message)
-                .hint(format!("`git skillopt reject {skill}` turns down a proposal that best does not have"))
+        let hint = match store.offer()? {
+            Some(_) => {
+                format!("`git skillopt reject {skill} --reason WHY` turns down the proposal, which best does not have")
+            }
+            None => format!("`git log {}` lists its versions", store.best_branch()),
         };
+        let refusal = |message: &str| Error::usage(message).hint(&hint);
         match &self.rev {
             Some(typed) => match revision::commit(subject, typed)? {
                 version if store.have_one_tree(version, best)? => {

@@ -10,8 +10,9 @@ use crate::eval::Role;
 use crate::git::Id;
 use crate::report::{self, figures};
 use crate::skill::Shape;
-use crate::store::Store;
+use crate::store::{Review, Store};
 use crate::tasks::{TaskFile, suite_digest};
+use crate::text::file_digest;
 
 const MOST_VETOES: usize = 3;
 /// With more skills than this, one that was never trained gets a single line.
@@ -35,18 +36,31 @@ impl Args {
             inventory::entries(context, if is_empty { Vec::new() } else { context.skills(self.skill.as_deref())? });
         // Asking git takes a process, which is too slow for each of hundreds of skills that have no records.
         let known = context.repo.as_deref().filter(|_| entries.len() > MOST_IN_FULL).map(Store::trained).transpose()?;
-        let (mut fields, mut texts) = (Vec::new(), Vec::new());
+        let (mut fields, mut texts, mut untrained) = (Vec::new(), Vec::new(), Vec::new());
         for entry in &entries {
             let subject = context.subject_of(entry.skill.clone())?;
             let is_blank = known.as_ref().is_some_and(|known| !known.contains(&subject.store.name));
             let (own, text) = self.describe(context, &subject, entry, is_blank)?;
             fields.push(own);
             texts.push(text + if is_blank { "" } else { "\n" });
+            untrained.extend(
+                (is_blank && !crate::skill::is_left_alone(&subject.skill.file))
+                    .then_some((entry.tasks.is_none(), subject)),
+            );
         }
+        // One that has tasks goes first.
+        let first = untrained.iter().min_by_key(|(lacks_tasks, _)| *lacks_tasks);
+        texts.extend(
+            first.map(|(_, subject)| format!("\nnext: {}, or the same for any other\n", subject.training_command())),
+        );
         let totals = if self.skill.is_none() && !is_empty { inventory::totals(context)? } else { Vec::new() };
         let (totals, sums) = inventory::describe(&totals);
 
         let (nights, digest) = super::sleep::digest::status(context)?.unzip();
+        let has_slept = |skill: &Value| {
+            nights.iter().flat_map(|it| it["runs"].as_array()).flatten().any(|run| run["skill"] == skill["skill"])
+        };
+        let digest = digest.filter(|_| self.skill.is_none() || fields.iter().any(has_slept));
         let texts: Vec<String> =
             (!sums.is_empty()).then(|| sums + "\n").into_iter().chain(texts).chain(digest).collect();
         let text = if texts.is_empty() {
@@ -75,9 +89,9 @@ impl Args {
         );
         let used_task_file =
             matches!(record.policy.method, Method::Run | Method::Shrink) && record.policy.shape != Shape::Description;
-        if let Some(Ok(file)) =
-            used_task_file.then(|| TaskFile::read(&subject.task_path(&config, &context.surroundings.cwd)))
-        {
+        let path = subject.task_path(&config, &context.surroundings.cwd);
+        let may_differ = used_task_file && (record.task_file.is_none() || record.task_file != file_digest(&path));
+        if let Some(Ok(file)) = may_differ.then(|| TaskFile::read(&path)) {
             let mut tasks = file.into_usable();
             if suite_digest(&tasks) != record.suite {
                 // A chat model's run left these out.
@@ -107,12 +121,7 @@ impl Args {
         if is_blank {
             return Ok((fields, format!("{}, never trained", lines[0])));
         }
-        let mut status = Status {
-            subject,
-            fields,
-            lines,
-            next: format!("git skillopt {} {skill}", if entry.tasks.is_some() { "run" } else { "evolve" }),
-        };
+        let mut status = Status { subject, fields, lines, next: subject.training_command() };
         if let Some(best) = best {
             status.versions(best)?;
             status.decisions()?;
@@ -197,7 +206,8 @@ impl Status<'_> {
             );
             self.row("review", &format!("{} {state} {target}", review.branch));
         }
-        if let Some(review) = reviews.first().filter(|_| self.next.contains("adopt")) {
+        let is_current = |review: &&Review| self.next.contains("adopt") && review.is_latest;
+        if let Some(review) = reviews.first().filter(is_current) {
             let target = review.target.as_deref().unwrap_or("HEAD");
             self.next += &if review.landed { format!("; or pull {target}") } else { "; or merge the review".into() };
         }

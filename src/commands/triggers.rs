@@ -15,7 +15,7 @@ use crate::eval::{Caps, Evaluator, Sampling, Spend, Triggering, run_arm};
 use crate::report::figures::{self, percent};
 use crate::skill::{Document, Shape};
 use crate::tasks::{Task, TaskFile};
-use crate::text::{count, write_text};
+use crate::text::{count, quoted, write_text};
 
 /// Ours, then the names that skill-creator's users give theirs.
 const SETS: [&str; 4] =
@@ -78,7 +78,7 @@ impl Args {
         }
         let sets = siblings.iter().filter_map(|it| Some((it.name(), TaskFile::read(&set_of(it.folder())).ok()?.tasks)));
         tasks.extend(borrowed(sets.collect(), &tasks));
-        let (mut rig, mut tasks) = Rig::for_tasks(&config, false, (file.clone(), tasks)).await?;
+        let (mut rig, mut tasks) = Rig::for_tasks(&config, !self.measure, (file.clone(), tasks)).await?;
         rig.staging.catalogue = catalogue.clone();
 
         let (mut spent, caps, repeats) = (Spend::default(), rig.caps, config.policy(false)?.repeats);
@@ -113,7 +113,7 @@ impl Args {
                 .ok();
         }
         let rows = [("before", &before), ("after", &after)]
-            .map(|(label, it)| it.as_ref().map(|it| format!("  {label:7}{}\n", describe(it))));
+            .map(|(label, it)| it.as_ref().map(|it| format!("  {label}: {}\n", describe(it))));
         let measured = format!(
             "\n\n{}  Those took {} more.\n\nnext: ",
             rows.into_iter().flatten().collect::<String>(),
@@ -201,9 +201,10 @@ async fn draft(
     context.print(
         json!({"file": shown, "tasks": rows.len(), "calls": spent.calls, "tokens": spent.tokens}),
         &format!(
-            "wrote {} model-labelled queries to {shown}\n\nnext: read them, then git skillopt triggers {}",
-            rows.len(),
-            subject.argument
+            "wrote {shown}, model-labelled, with {}\n\nnext: read it, then git skillopt triggers {} --model {}",
+            count(rows.len(), "message"),
+            subject.argument,
+            quoted(&rig.target().label)
         ),
     );
     Ok(ExitCode::SUCCESS)

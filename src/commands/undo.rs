@@ -57,7 +57,7 @@ fn undo(context: &Context, store: &Store) -> Result<(Value, String)> {
         step.pin
             .as_ref()
             .map(|pin| format!("the pin {pin} is gone; if you have pushed it, the next fetch brings it back")),
-        (!step.decisions.is_empty()).then(|| "what is rejected or reverted is as it was".into()),
+        (!step.decisions.is_empty()).then(|| "its rejections and reverts are taken back".into()),
     ];
     if step.head.is_some() && !is_uncommitted {
         report::note("no commit was removed, as it is pushed or is not the last; commit the file to finish");

@@ -41,7 +41,8 @@ impl<'a> Confirmation<'a> {
         sealed.sort_by_cached_key(|task| (!task.must_pass, !seen.insert(task.key())));
         let attempt = 1.0 + failed_before;
         let threshold = FALSE_PROMOTIONS * 2.0 / (attempt * (attempt + 1.0));
-        Self { sealed, distinct: seen.len(), threshold, repeats: policy.repeats }
+        let distinct = sealed.iter().map(|task| task.key()).collect::<HashSet<_>>().len();
+        Self { sealed, distinct, threshold, repeats: policy.repeats }
     }
 
     /// Says so if even a gain on every sealed task could not be confirmed.
@@ -179,6 +180,7 @@ impl<'a> Engine<'a> {
             repeats,
             spread: before.zip(after).map(Into::into),
             is_by_duel: false,
+            margin: None,
         })
     }
 }

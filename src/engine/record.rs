@@ -172,6 +172,9 @@ pub struct Evidence {
     /// Whether the scores are shares of a judge's choices between the two.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_by_duel: bool,
+    /// The loss against which `p_value` speaks, where no gain was sought.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub margin: Option<f64>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -21,7 +21,7 @@ pub use git2::Oid as Id;
 pub use history::{Authorship, Touch};
 pub use merge::merge_texts;
 pub use objects::{Commit, File, Mode, blob_id};
-pub use program::{OLDEST_GIT, edit, version};
+pub use program::{OLDEST_GIT, edit, is_colour_off, version};
 pub use worktree::Worktree;
 
 use git2::RepositoryOpenFlags as OpenFlags;

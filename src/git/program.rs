@@ -112,6 +112,11 @@ pub fn version() -> Result<[u32; 2]> {
     Ok([(); 2].map(|()| numbers.next().unwrap_or_default()))
 }
 
+pub fn is_colour_off() -> bool {
+    let answer = Git::in_folder(Path::new(".")).ask(&["config", "--get-colorbool", "color.skillopt", "true"]);
+    answer.is_ok_and(|it| it.as_deref() == Some("false"))
+}
+
 /// Lets the person change a text in the editor that git would open.
 pub fn edit(folder: &Path, text: &str, suffix: &str) -> Result<String> {
     let file = tempfile::NamedTempFile::with_suffix(suffix).writing(&std::env::temp_dir())?;

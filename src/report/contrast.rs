@@ -45,11 +45,17 @@ impl Report<'_> {
         )
     }
 
-    fn rows(&self) -> Vec<[String; 5]> {
+    fn rows(&self) -> Vec<Vec<String>> {
         let labels = ["no skill".into(), format!("old ({})", self.names[0]), format!("new ({})", self.names[1])];
         let row = |((label, score), effort): ((String, Score), crate::eval::Effort)| {
             let interval = score.interval.map(percent).join(" to ");
-            [label, percent(score.score), interval, format!("{:.0}", effort.tokens), format!("{:.2}s", effort.seconds)]
+            vec![
+                label,
+                percent(score.score),
+                interval,
+                format!("{:.0}", effort.tokens),
+                format!("{:.2}s", effort.seconds),
+            ]
         };
         labels.into_iter().zip(self.scores()).zip(self.contrast.efforts()).map(row).collect()
     }
@@ -89,17 +95,12 @@ impl Report<'_> {
     }
 
     pub fn text(&self) -> String {
-        let rows = self.rows();
-        let width = rows.iter().map(|row| row[0].chars().count()).max().unwrap_or_default();
-        let line = |[label, score, interval, tokens, time]: [String; 5]| {
-            format!("  {label:width$}  {score:>5}  {interval:>12}  {tokens:>6}  {time:>6}\n")
-        };
-        let table: String = [COLUMNS.map(String::from)].into_iter().chain(rows).map(line).collect();
+        let table: String = super::table(&COLUMNS, &self.rows()).lines().map(|line| format!("  {line}\n")).collect();
         format!("{}: {}\n\n{table}\n  {}", self.skill, self.headline(), self.remarks().join("\n  "))
     }
 
     pub fn markdown(&self) -> String {
-        let table = markdown::table(&COLUMNS, &self.rows().into_iter().map(Vec::from).collect::<Vec<_>>());
+        let table = markdown::table(&COLUMNS, &self.rows());
         let (skill, remarks) = (markdown::escaped(self.skill), markdown::verbatim(&self.remarks().join("\n")));
         format!("### {skill}: {}\n\n{table}\n{remarks}", self.headline())
     }

@@ -29,8 +29,8 @@ pub fn summary(record: &RunRecord, rounds: &[Round]) -> String {
     let mut heading = match conclusion.map(|it| it.outcome) {
         Some(Verdict::Promoted) => words.outcomes[0].to_owned(),
         Some(Verdict::Unconfirmed) => words.outcomes[1].to_owned(),
-        Some(_) => words.outcomes[2].to_owned(),
-        None => super::run::state(record),
+        Some(_) if record.policy.language.is_some() => words.outcomes[2].to_owned(),
+        _ => super::run::state(record),
     };
     if let Some(evidence) = conclusion.and_then(|it| it.evidence.as_ref()) {
         let (it, p_value) = (&evidence.comparison, figures::p_value(evidence.p_value.unwrap_or(1.0)));

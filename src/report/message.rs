@@ -2,7 +2,7 @@
 //! so all that a model or a task file wrote is indented, which Markdown leaves as it is.
 
 use super::{figures, run};
-use crate::engine::{Round, Trace};
+use crate::engine::{Method, Round, Trace};
 use crate::store::{RunRecord, TrainedEdit, Veto};
 use crate::text::{count, one_line};
 
@@ -49,6 +49,9 @@ impl Story<'_> {
         let title = match (evidence, self.gained.len(), self.lost.len()) {
             (_, 0, 0) => format!("Update {skill} ({label})"),
             (_, 0, lost) => format!("Revert {} of {skill}", count(lost, "edit")),
+            (Some(_), gained, _) if exact.is_some_and(|run| run.record.policy.method == Method::Shrink) => {
+                format!("Shrink {skill} by {} ({label})", count(gained, "edit"))
+            }
             (Some(it), ..) => format!(
                 "Train {skill}: {} -> {} ({label})",
                 figures::percent(it.baseline),

@@ -50,6 +50,13 @@ impl Format {
     }
 }
 
+/// Follows git's `color.ui`, which `asks_for_none` reads only where there is a terminal.
+pub fn choose_colour(asks_for_none: impl FnOnce() -> bool) {
+    if (std::io::stdout().is_terminal() || std::io::stderr().is_terminal()) && asks_for_none() {
+        anstream::ColorChoice::Never.write_global();
+    }
+}
+
 // A reader that has gone, such as `head`, is no error, so the results of writes are dropped here.
 
 pub fn print(text: &str) {
@@ -130,11 +137,23 @@ pub fn error(error: &Error) {
     error.hints.iter().for_each(|text| hint(text));
 }
 
-/// Columns that line up on a terminal.
+/// Columns that line up, or on a terminal that is too narrow for them, a paragraph for each row.
 pub fn table(columns: &[&str], rows: &[Vec<String>]) -> String {
     let header: Vec<String> = columns.iter().map(|name| (*name).to_owned()).collect();
     let all = || [&header].into_iter().chain(rows);
     let width = |at: usize| all().map(|row| row[at].chars().count()).max().unwrap_or_default();
+    if std::io::stdout().is_terminal()
+        && (0..columns.len()).map(|at| width(at) + 2).sum::<usize>() > textwrap::termwidth()
+    {
+        let paragraph = |row: &Vec<String>| -> String {
+            columns
+                .iter()
+                .zip(row)
+                .skip(1)
+                .fold(row[0].clone() + "\n", |text, (name, cell)| format!("{text}  {name}: {cell}\n"))
+        };
+        return rows.iter().map(paragraph).collect();
+    }
     let line = |row: &Vec<String>| {
         row.iter().enumerate().map(|(at, cell)| format!("{cell:0$}  ", width(at))).collect::<String>()
     };

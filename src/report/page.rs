@@ -94,7 +94,7 @@ pub fn render(
             branches.insert(
                 0,
                 Branch {
-                    title: format!("Edits {} at the gate: {}", numbers.join(", "), race.reason),
+                    title: format!("At the gate ({}): {}", numbers.join(", "), race.reason),
                     edits: raced.collect::<Result<_>>()?,
                 },
             );

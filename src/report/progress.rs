@@ -20,7 +20,8 @@ impl Progress {
     pub fn new(most_calls: u64, spent: Spend) -> Self {
         let template = "{spinner:.cyan} {prefix}  {pos}/{len} calls, {msg}, {elapsed}";
         let style = ProgressStyle::with_template(template).expect("a valid template");
-        let progress = Self { bar: ProgressBar::new(most_calls).with_style(style) };
+        let progress =
+            Self { bar: ProgressBar::new(most_calls).with_style(style).with_message(figures::tokens(spent.tokens)) };
         progress.spend(spent);
         if !progress.bar.is_hidden() {
             progress.bar.enable_steady_tick(Duration::from_millis(120));

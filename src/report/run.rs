@@ -15,6 +15,8 @@ pub fn evidence(evidence: &Evidence) -> String {
     let it = &evidence.comparison;
     let tasks = count(it.tasks, if evidence.split == Split::Test { "sealed task" } else { "val task" });
     let p_value = evidence.p_value.map_or_else(String::new, |p| format!(", {}", figures::p_value(p)));
+    let p_value = p_value
+        + &evidence.margin.map_or_else(String::new, |it| format!(" against a loss of {:.0} points", 100.0 * it));
     if evidence.is_by_duel {
         return format!("a judge chose it on {} of {} fresh prompts ({} lost{p_value})", it.better, it.tasks, it.worse);
     }

@@ -38,6 +38,7 @@ pub use forget::Traces;
 pub use lineage::TrainedEdit;
 pub use local::{Pace, Plan, load, save};
 pub use recorder::{RUN_TRAILER, Recorder};
+pub use review::Review;
 pub use rollback::Rollback;
 pub use run::{FORMAT, Run, RunRecord};
 pub use share::{Exchange, Sharing};

@@ -27,6 +27,9 @@ pub struct Review {
     pub branch: String,
     pub target: Option<String>,
     pub landed: bool,
+    /// Whether it brings `best` or the proposal that is on offer, and not a version that those have left behind.
+    #[serde(skip)]
+    pub is_latest: bool,
 }
 
 impl Store {
@@ -104,7 +107,9 @@ impl Store {
         // A reviewer may have added commits on top of ours.
         let own = self.repo.latest_with(tip, VERSION_TRAILER)?.map(|own| self.repo.commit(own)).transpose()?;
         let target = own.as_ref().and_then(|own| own.trailer(TARGET_TRAILER)).map(str::to_owned);
-        let mut review = Review { branch: branch.to_owned(), target, landed: false };
+        let version = own.as_ref().and_then(|own| own.trailer(VERSION_TRAILER)?.parse().ok());
+        let is_latest = version == self.best()? || version == self.offer()?.map(|(_, proposal)| proposal);
+        let mut review = Review { branch: branch.to_owned(), target, landed: false, is_latest };
         let Some(parent) = own.as_ref().and_then(|own| own.parents.first()) else {
             return Ok(review);
         };

@@ -27,6 +27,8 @@ pub struct RunRecord {
     /// Hashes of the tasks, and of all that shapes the target's and the judge's replies.
     pub suite: String,
     pub conditions: String,
+    /// A hash of the task file's bytes, which spares `status` reading its tasks while that is the same.
+    pub task_file: Option<String>,
     /// The sizes of train, val and test.
     pub splits: [usize; 3],
     pub policy: Policy,

@@ -78,8 +78,10 @@ pub fn scale() {
         let (sandbox, _server) = World::new(Climate { books, ..USUAL }, 0).open();
         report(format!("{books} tasks"), &sandbox, "run");
     }
-    let (sandbox, _server) = World::new(FUTILE, 0).open();
+    let (sandbox, server) = World::new(FUTILE, 0).open();
     for recorded in 0..=1000 {
+        // Or the requests that this process keeps would count towards the peak.
+        server.forget();
         let line = format!("run --rounds 1 --seed {recorded}");
         match recorded {
             100 | 1000 => report(format!("{recorded} recorded runs"), &sandbox, &line),

@@ -101,3 +101,14 @@ fn a_written_benchmark_is_used_a_tight_cap_leaves_a_proposal_and_the_report_is_i
     assert!(server.calls().iter().all(|call| !call.asks_for("prompts")) && sandbox.skill_at(BEST) == SKILL);
     assert!(server.calls().iter().any(|call| call.asks_for("flaw") && call.user().contains("in Japanese")));
 }
+
+#[test]
+fn a_resume_asks_again_for_a_pool_that_came_out_too_small() {
+    let (sandbox, server) = desk(&[], |call| match call.asks_for("prompts") && call.number < 9 {
+        true => Response::text(call, json!({"prompts": ["The same request"]})),
+        false => crate::interface::omniscient(call),
+    });
+    sandbox.skillopt("evolve").fails(3, "it wrote 1 distinct prompt,");
+    let spent = server.count();
+    assert!(sandbox.json("evolve --resume")["calls"].as_u64() > Some(spent as u64));
+}

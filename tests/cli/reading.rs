@@ -83,3 +83,19 @@ fn export_writes_the_skill_and_the_round_log_and_replaces_nothing_unasked() {
     assert_eq!(table.lines().map(|row| row.split('\t').count()).collect::<Vec<_>>(), vec![12; 1 + rounds.len()]);
     assert!(table.contains("#1 + Consult the catalogue."));
 }
+
+#[test]
+fn day_one_with_many_skills_and_no_config_ends_in_a_command_that_runs() {
+    let (sandbox, _server) = desk(&tasks(24), usual);
+    ["a", "b", "c"].iter().for_each(|name| sandbox.write(&format!("skills/{name}/SKILL.md"), SKILL));
+    sandbox.skillopt("status").says("next: git skillopt run shelve, or");
+    sandbox.skillopt("diff a").fails(2, "git skillopt evolve a`");
+    sandbox.write("../.config/skillopt/config.toml", "");
+    sandbox.json("run shelve --model openai:m");
+    sandbox.skillopt("run shelve --model openai:m").says("which your copy lacks");
+    sandbox.json("adopt shelve");
+    sandbox.skillopt("status shelve").says("git skillopt run shelve --model openai:m");
+    assert!(!sandbox.skillopt("rollback shelve --adopt").exits(0).stdout.contains("git commit"));
+    sandbox.json("init a");
+    sandbox.skillopt("run a --model openai:m --dry-run").says("placeholders").says("1 sealed, and it takes 5");
+}

@@ -112,6 +112,10 @@ impl Server {
         self.calls.lock().unwrap().clone()
     }
 
+    pub fn forget(&self) {
+        self.calls.lock().unwrap().clear();
+    }
+
     pub fn count(&self) -> usize {
         self.calls.lock().unwrap().len()
     }

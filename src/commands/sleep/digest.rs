@@ -79,7 +79,10 @@ pub fn story(parts: &[Part], diary: &Diary) -> Vec<String> {
             lines.extend(said.iter().take(MOST_CORRECTIONS).map(|words| format!("      from \"{words}\"")));
         }
         let rejected = part.rulings(false).filter(|it| it.verdict != Fate::SetAside);
-        lines.extend(rejected.map(|it| format!("    rejected {} ({})", it.edit.headline(70), it.reason)));
+        let line = |it: &Ruling| {
+            format!("    {:8} {} ({})", report::figures::name(&it.verdict), it.edit.headline(70), it.reason)
+        };
+        lines.extend(rejected.map(line).collect::<std::collections::BTreeSet<String>>());
         if part.is_staged() && part.run.record.splits[1] == 0 {
             lines.push(
                 "    It was judged on the tasks that it was written for, as there are too few to hold any out.".into(),

@@ -184,7 +184,7 @@ impl Shift<'_> {
         let corrected = news.iter().filter(|(it, _)| it.outcome == Outcome::Fail);
         if self.args.dry_run {
             corrected.for_each(|(it, skill)| {
-                report::note(&format!("  for {}: {}", self.context.shown(skill), it.corrections[0]))
+                report::note(&format!("  new, for {}: {}", self.context.shown(skill), it.corrections[0]))
             });
             return Ok(());
         }
@@ -243,7 +243,7 @@ impl Shift<'_> {
         if !self.args.dry_run && !self.args.no_stage {
             self.night.error = error.as_ref().map(|error| error.message.clone());
             self.diary.last_success = if error.is_none() { Some(started) } else { self.diary.last_success };
-            self.diary.count += 1;
+            self.diary.count += usize::from(error.is_none() || self.spent.calls > 0);
             self.diary.nights.push(self.night);
             self.diary.write(context.repository()?)?;
         }

@@ -53,7 +53,7 @@ impl Args {
             .map(|it| format!("{shown}:{}: {}: {}", it.line, figures::name(&it.severity), it.message))
             .collect();
         let tally = [(tasks, "task"), (errors, "error"), (warnings, "warning")].map(|(n, noun)| count(n, noun));
-        lines.push(format!("{} ({train} train, {val} val, {test} test): {}, {}", tally[0], tally[1], tally[2]));
+        lines.push(format!("{} ({train} train, {val} val, {test} sealed): {}, {}", tally[0], tally[1], tally[2]));
         let mut fields = json!({
             "file": shown, "tasks": tasks, "splits": {"train": train, "val": val, "test": test},
             "errors": errors, "warnings": warnings, "problems": problems,

@@ -48,7 +48,7 @@ fn sizes(subject: &Subject, draft: &Draft) -> String {
 fn allowance(draft: &Draft) -> String {
     let rounds = match likely_rounds(draft) {
         _ if draft.policy.method == Method::Shrink => {
-            format!("of the {} that a full search may take", 12 * draft.splits.all().count())
+            format!("and a full search takes about {}", 12 * draft.splits.all().count())
         }
         0 => "too few for a whole round".into(),
         rounds => format!("enough for about {}", count(rounds, "round")),
@@ -86,7 +86,10 @@ pub fn describe(subject: &Subject, draft: &Draft) -> (Value, String) {
     let mut lines = vec![sizes(subject, draft), String::new()];
     let mut models = serde_json::Map::new();
     for (role, spec) in &draft.rig.specs {
-        let payer = spec.payer().unwrap_or("nobody: no key is sent".into());
+        let unpaid = spec.missing_key().map_or("nobody: no key is sent".into(), |key| {
+            format!("nobody: {key} is not set, and a hosted model needs it")
+        });
+        let payer = spec.payer().unwrap_or(unpaid);
         lines.push(format!("  {:10} {}, paid by {payer}", role.name(), spec.label));
         models.insert(role.name(), json!({"model": spec.label, "payer": payer}));
     }

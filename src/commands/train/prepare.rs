@@ -11,7 +11,7 @@ use crate::report;
 use crate::skill::Shape;
 use crate::store::{FORMAT, Plan, RunRecord};
 use crate::tasks::{SplitRecord, Splits, Task, suite_digest};
-use crate::text::{count, digest};
+use crate::text::{count, digest, file_digest};
 
 pub struct Draft {
     pub rig: Rig,
@@ -111,6 +111,15 @@ impl Draft {
             let evidence = record.conclusion.and_then(|it| it.evidence).filter(|it| it.p_value.is_some());
             self.memory.inherited_evidence = evidence.filter(|_| is_same_trial);
         }
+        if (from == best || offered.is_none())
+            && store.text(origin.start)?
+                != store.shape.opened(&store.copy(&subject.skill)?.hiding(&self.rig.task_path).text)
+        {
+            report::note(&format!(
+                "this starts from the recorded version, which your copy lacks; see `git skillopt diff {}`",
+                subject.argument
+            ));
+        }
         self.memory.rejected.extend(store.final_rejections()?);
         if !self.memory.rejected.is_empty() {
             report::note(&format!(
@@ -128,6 +137,7 @@ impl Draft {
             models: specs.iter().map(|(role, spec)| (*role, spec.label.clone())).collect(),
             suite,
             conditions,
+            task_file: file_digest(&task_path),
             splits: [splits.train.len(), splits.val.len(), splits.test.len()],
             policy,
             caps,
@@ -152,7 +162,7 @@ fn ensure_trainable(splits: &Splits, is_night: bool) -> Result<()> {
     else {
         return Ok(());
     };
-    let sizes = format!("{} train, {} val and {} test", splits.train.len(), splits.val.len(), splits.test.len());
+    let sizes = format!("{} train, {} val and {} sealed", splits.train.len(), splits.val.len(), splits.test.len());
     Err(Error::usage(format!("there is no task to {purpose}: the splits have {sizes}"))
         .hint(format!("add tasks (20 or more can confirm a gain), or give some \"split\": \"{split}\"")))
 }

@@ -144,6 +144,7 @@ impl Engine<'_> {
             repeats: 1,
             spread: None,
             is_by_duel: true,
+            margin: None,
         };
         Ok(Confirmed { evidence: paired.comparison().map(evidence), doubt })
     }

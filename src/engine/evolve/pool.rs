@@ -54,7 +54,9 @@ pub(super) async fn write(
     let mut seen: HashSet<String> = known.iter().map(|it| phrase(&it.prompt)).collect();
     for _ in 0..MOST_ASKED {
         let question = question(skill, &[known, &written].concat(), wanted.end() - written.len());
-        match evaluator.caller.ask(question, Sampling::Fresh, read).await? {
+        // A reply with nothing new counts as a failure, so that a resume asks again.
+        let read_new = |answer| read(answer).filter(|all| all.iter().any(|it| !seen.contains(&phrase(&it.prompt))));
+        match evaluator.caller.ask(question, Sampling::Fresh, read_new).await? {
             Ok(prompts) => written.extend(prompts.into_iter().filter(|it| seen.insert(phrase(&it.prompt)))),
             Err(reason) => fault = Some(reason),
         }
@@ -63,7 +65,9 @@ pub(super) async fn write(
             return Ok(Ok(written));
         }
     }
-    Ok(Err(fault.unwrap_or(format!("it wrote {} distinct prompts, and it takes {}", written.len(), wanted.start()))))
+    let too_few =
+        format!("it wrote {}, and it takes {}", crate::text::count(written.len(), "distinct prompt"), wanted.start());
+    Ok(Err(fault.filter(|_| written.is_empty()).unwrap_or(too_few)))
 }
 
 fn question(skill: &Document, known: &[Prompt], count: usize) -> Question {

@@ -174,6 +174,7 @@ impl<'a> Engine<'a> {
                 repeats,
                 spread: None,
                 is_by_duel: false,
+                margin: Some(margin),
             };
             confirmed = Confirmed { evidence: paired.comparison().map(evidence), doubt };
             if confirmed.doubt.is_none() {
