@@ -1,14 +1,16 @@
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use serde_json::json;
 
-use super::context::Context;
+use super::context::{Context, Subject};
 use super::models::{self, Rig};
 use super::revision;
-use crate::config::{Measuring, Training};
+use crate::config::{Config, Measuring, Training};
 use crate::error::Result;
 use crate::eval::{Evaluator, Role, Survey};
 use crate::report::{self, figures};
+use crate::tasks::{Task, task_of};
 use crate::text::count;
 
 /// Score a skill on all of its tasks, with and without it
@@ -31,7 +33,11 @@ impl Args {
         let config = subject.config(&self.measuring, &Training::default())?;
         let (skill, policy) =
             (revision::document(&subject, self.rev.as_deref().unwrap_or("copy"))?, config.policy(false)?);
-        let (rig, tasks) = Rig::for_measuring(context, &subject, &config).await?;
+        let (rig, tasks) = match judged_prompts(context, &subject, &config)? {
+            Some(judged) => Rig::for_tasks(&config, false, judged).await?,
+            None => Rig::for_tasks(&config, false, context.tasks(&subject, &config)?).await?,
+        };
+        rig.ensure_trusted(&subject, &config, &tasks)?;
         let (store, activity) =
             (&subject.store, format!("running {} with and without the skill", count(tasks.len(), "task")));
         let take = async |evaluator: &Evaluator| {
@@ -53,4 +59,17 @@ impl Args {
         );
         Ok(super::exit_code(survey.failing().all(|task| !task.must_pass)))
     }
+}
+
+/// The tasks of a file that has only prompts, each with one general rubric.
+fn judged_prompts(context: &Context, subject: &Subject, config: &Config) -> Result<Option<(PathBuf, Vec<Task>)>> {
+    let (path, file) = context.task_file(subject, config)?;
+    if file.tasks.is_empty() || file.errors().next().is_some() || file.tasks.iter().any(Task::can_be_scored) {
+        return Ok(None);
+    }
+    report::warn("the tasks are prompts alone, so a judge scores how well each reply does what was asked");
+    let wording =
+        format!("The reply does all that the message asks, correctly. {}", subject.skill.document.description());
+    let rubric = task_of(&json!({"prompt": "?", "rubric": wording.trim()})).and_then(|task| task.rubric);
+    Ok(Some((path, file.tasks.into_iter().map(|task| Task { rubric: rubric.clone(), ..task }).collect())))
 }

@@ -1,7 +1,7 @@
 //! Every skill once, with its size, faults and tasks, and the totals against what agents will read.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -70,22 +70,30 @@ pub fn totals(context: &Context) -> Result<Vec<Total>> {
     let limit = Config::guarding(&places.root, "", &Guarding::default())?.description_limit.unwrap_or(DESCRIPTIONS);
     let what = format!("characters in the descriptions of {}", count(described.len(), "skill"));
     let mut totals = vec![Total { what, size: described.values().sum(), limit }];
-    let tracked = context.repo.as_ref().map_or(Ok(Vec::new()), |repo| repo.files_in(&places.root))?;
     for (name, own_folder, limit) in CHAINS {
-        let size = |folder: &std::path::Path| folder.join(name).metadata().map_or(0, |facts| facts.len() as usize);
-        let deepest = tracked
-            .iter()
-            .map(|path| places.root.join(path))
-            .filter(|file| file.ends_with(name))
-            .chain([places.root.join(name)]);
-        let chain = |file: PathBuf| {
-            file.ancestors().skip(1).take_while(|it| it.starts_with(&places.root)).map(size).sum::<usize>()
-        };
-        let size =
-            deepest.map(chain).max().unwrap_or(0) + places.home.as_ref().map_or(0, |home| size(&home.join(own_folder)));
+        let size = longest_chain(context, name, own_folder, &places.root)?;
         totals.extend((size > 0).then(|| Total { what: format!("bytes in the longest chain of {name}"), size, limit }));
     }
     Ok(totals)
+}
+
+/// The most bytes that an agent reads in files of one name, working at or below a folder.
+fn longest_chain(context: &Context, name: &str, own_folder: &str, folder: &Path) -> Result<usize> {
+    let places = &context.surroundings;
+    let tracked = context.repo.as_ref().map_or(Ok(Vec::new()), |repo| repo.files_in(folder))?;
+    let size = |folder: &Path| folder.join(name).metadata().map_or(0, |facts| facts.len() as usize);
+    let deepest =
+        tracked.iter().map(|path| folder.join(path)).filter(|file| file.ends_with(name)).chain([folder.join(name)]);
+    let chain =
+        |file: PathBuf| file.ancestors().skip(1).take_while(|it| it.starts_with(&places.root)).map(size).sum::<usize>();
+    Ok(deepest.map(chain).max().unwrap_or(0) + places.home.as_ref().map_or(0, |home| size(&home.join(own_folder))))
+}
+
+/// The bytes by which an `AGENTS.md` can grow before Codex drops the end of a chain that has it.
+pub fn room_in_chain(context: &Context, skill: &Skill) -> Result<Option<usize>> {
+    let (name, own_folder, limit) = CHAINS[0];
+    let is_chained = skill.file.ends_with(name) && skill.file.starts_with(&context.surroundings.root);
+    is_chained.then(|| Ok(limit.saturating_sub(longest_chain(context, name, own_folder, skill.folder())?))).transpose()
 }
 
 impl Entry {

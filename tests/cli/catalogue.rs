@@ -36,6 +36,17 @@ fn a_size_limit_refuses_a_candidate_that_passes_it() {
     assert!(rulings(&sandbox)[0]["reason"].as_str().unwrap().contains("over the limit"));
 }
 
+#[test]
+fn an_instruction_file_does_not_grow_past_what_its_chain_has_room_for() {
+    let (sandbox, _server) = offering(&tasks(24), vec![add(CURE)]);
+    sandbox.write("AGENTS.md", "Shelve.\n");
+    let run = format!("run AGENTS.md --tasks {TASKS_PATH} --rounds 1");
+    for (deeper, outcome) in [(32_750, "no-gain"), (32_700, "promoted")] {
+        sandbox.write("app/AGENTS.md", "b".repeat(deeper));
+        assert_eq!(sandbox.json(&run)["outcome"], outcome);
+    }
+}
+
 /// The target loads the first skill whose description has the message's last word.
 #[test]
 fn triggers_measures_theft_and_refuses_a_gain_at_a_siblings_cost() {

@@ -94,3 +94,16 @@ fn judge_check_tells_a_sound_judge_from_one_that_favours_a_place_or_length_or_pa
         assert_eq!((code, &result["faults"]), (1, &json!([fault])));
     }
 }
+
+#[test]
+fn prompts_alone_are_judged_with_and_without_the_skill() {
+    let (sandbox, _server) =
+        desk(&[json!({"prompt": "One?"}), json!({"prompt": "Two?"})], |call| match call.is_rollout() {
+            true => Response::text(call, if call.system().is_empty() { "Lost." } else { "Shelved." }),
+            false => {
+                Response::text(call, json!({"reason": "So.", "score": 9 * u8::from(call.user().contains("Shelved"))}))
+            }
+        });
+    let scored = sandbox.json("eval");
+    assert_eq!((&scored["baseline"], &scored["candidate"]), (&json!(0.0), &json!(1.0)));
+}

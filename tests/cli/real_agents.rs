@@ -1,4 +1,4 @@
-//! The real agent programs, against a server on loopback. `docs/development.md` says how to run these.
+//! The real agent programs, against a server on loopback. `docs/architecture.md` says how to run these.
 
 use serde_json::{Value, json};
 
@@ -146,4 +146,22 @@ fn a_night_learns_from_sessions_with_claude() {
     sandbox.skillopt("status").says("from \"missing Key Risks and Confidence").says(nights::CORRECTIONS[1]);
     sandbox.json("adopt --unconfirmed");
     assert_eq!(sandbox.read(path), nights::with_lessons(brief));
+}
+
+#[test]
+#[ignore = "needs the real program, and bwrap on its PATH"]
+fn the_documented_sandbox_hides_the_repository_from_claude_and_its_checks() {
+    let server = Server::start(move |call| agent_api::answer(call, || play("claude", &call.body.to_string())));
+    let sandbox = with_agent(Sandbox::new(SKILL, &[]), &server);
+    let recipe = include_str!("../../docs/agents.md").split("```toml\n").find_map(|it| it.strip_prefix("wrap"));
+    let recipe = recipe
+        .unwrap()
+        .split("```")
+        .next()
+        .unwrap()
+        .replace("/path/to/your/repository", sandbox.folder.to_str().unwrap());
+    sandbox.write(".skillopt.toml", format!("wrap{recipe}"));
+    let line = format!("grep -q filed mark.txt && ! test -e {}/skills && ! test -w /etc", sandbox.folder.display());
+    sandbox.write_tasks(TASKS_PATH, &[json!({"prompt": "File it.", "checks": [{"op": "command", "arg": line}]})]);
+    assert_eq!(sandbox.json("eval --model claude --trust")["candidate"], 1.0);
 }

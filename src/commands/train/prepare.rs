@@ -4,6 +4,7 @@ use super::super::context::Subject;
 use super::super::models::Rig;
 use super::super::revision;
 use super::{Material, Order};
+use crate::commands::inventory;
 use crate::engine::{Confirmation, GateRule, Memory, Method, Policy, Vetting};
 use crate::error::{Error, Result};
 use crate::eval::{Role, Spend, Staging};
@@ -12,6 +13,9 @@ use crate::skill::Shape;
 use crate::store::{FORMAT, Plan, RunRecord};
 use crate::tasks::{SplitRecord, Splits, Task, suite_digest};
 use crate::text::{count, digest, file_digest};
+
+/// With fewer bytes to spare than this, a run could fill them.
+const TIGHT_CHAIN: usize = 8 * 1024;
 
 pub struct Draft {
     pub rig: Rig,
@@ -41,6 +45,14 @@ impl Draft {
         let (store, (mut rig, tasks)) = (&subject.store, order.rigged().await?);
         let policy = config.policy(tasks.iter().any(|task| task.rubric.is_some()))?;
         let mut policy = Policy { method: *method, shape: (*store.shape).clone(), ..policy };
+        if let Some(room) = inventory::room_in_chain(context, &subject.skill)?.filter(|room| *room < TIGHT_CHAIN) {
+            let most = store.document(subject.skill.document.text().to_owned()).size() + room;
+            report::warn(&format!(
+                "edits may add only {}, as Codex reads 32 KiB of a chain of AGENTS.md",
+                count(room, "byte")
+            ));
+            policy.max_size = Some(policy.max_size.map_or(most, |own| own.min(most)));
+        }
         rig.caps = order.ceiling.map_or(rig.caps, |ceiling| rig.caps.within(ceiling));
         let (suite, mut split_record) = (suite_digest(&tasks), store.latest_splits()?);
         let mut splits = split_record.assign(tasks);
