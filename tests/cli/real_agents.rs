@@ -48,6 +48,8 @@ fn with_agent(sandbox: Sandbox, server: &Server) -> Sandbox {
     sandbox.write("../.codex/config.toml", format!("openai_base_url = \"{url}/v1\"\n"));
     let keys = ["ANTHROPIC_API_KEY", "CODEX_API_KEY", "COPILOT_PROVIDER_API_KEY", "GEMINI_API_KEY"];
     let sandbox = keys.into_iter().fold(sandbox.with("PATH", &programs), |sandbox, key| sandbox.with(key, "dummy"));
+    // Codex sets up no helper for its sandbox in a home that is under the temporary folder, as this one is.
+    let sandbox = sandbox.with("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR"));
     let sandbox = sandbox.with("ANTHROPIC_BASE_URL", url).with("GOOGLE_GEMINI_BASE_URL", url);
     sandbox.with("COPILOT_OFFLINE", "true").with("COPILOT_PROVIDER_BASE_URL", &format!("{url}/v1"))
 }
