@@ -22,6 +22,7 @@ mod store;
 mod tasks;
 mod text;
 mod workspace;
+mod yaml;
 
 /// Runs the command that the process's arguments name, and returns its exit code.
 pub fn main() -> std::process::ExitCode {

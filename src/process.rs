@@ -2,7 +2,9 @@
 
 use std::collections::HashSet;
 use std::ffi::OsString;
+use std::fs::File;
 use std::io::{self, Read, Seek, Write};
+use std::time::Duration;
 
 use process_wrap::tokio::{ChildWrapper, CommandWrap};
 use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
@@ -41,15 +43,33 @@ pub async fn run(mut command: Command, input: &str) -> io::Result<Finished> {
     #[cfg(windows)]
     command.wrap(process_wrap::tokio::JobObject);
     let mut tree = Tree { child: command.spawn()?, mark, has_ended: false };
-    let code = tree.child.inner_mut().wait().await?.code();
+    let code = tokio::select! {
+        status = tree.child.inner_mut().wait() => status?.code(),
+        failure = flooded([&stdout, &stderr]) => return Err(failure),
+    };
     tree.has_ended = true;
     Ok(Finished { code, stdout: read(stdout)?, stderr: read(stderr)? })
 }
 
-fn read(mut file: std::fs::File) -> io::Result<String> {
-    if file.metadata()?.len() > LARGEST_OUTPUT {
+/// A program that prints without end would fill the disk before its time was up.
+async fn flooded(outputs: [&File; 2]) -> io::Error {
+    loop {
+        tokio::time::sleep(Duration::from_millis(100)).await;
+        if let Err(failure) = outputs.into_iter().try_for_each(ensure_small) {
+            return failure;
+        }
+    }
+}
+
+fn ensure_small(output: &File) -> io::Result<()> {
+    if output.metadata()?.len() > LARGEST_OUTPUT {
         return Err(io::Error::new(io::ErrorKind::FileTooLarge, "it printed over 64 MiB"));
     }
+    Ok(())
+}
+
+fn read(mut file: File) -> io::Result<String> {
+    ensure_small(&file)?;
     let mut bytes = Vec::new();
     file.rewind()?;
     file.take(LARGEST_OUTPUT).read_to_end(&mut bytes)?;

@@ -50,9 +50,10 @@ pub fn entries(context: &Context, skills: Vec<Skill>) -> Vec<Entry> {
             original.copies.push(file);
             continue;
         }
-        let (faults, tasks) =
-            ([skill.faults(), skill.broken_references()].concat(), TaskFile::rows(&skill.task_file()).ok());
-        let (valid, tasks) = (faults.iter().all(|it| it.severity != Severity::Error), tasks.map(|rows| rows.len()));
+        let (faults, task_file) = ([skill.faults(), skill.broken_references()].concat(), skill.task_file());
+        let valid = faults.iter().all(|it| it.severity != Severity::Error);
+        let rows = task_file.exists().then(|| TaskFile::rows(&task_file).unwrap_or_default());
+        let tasks = rows.map(|rows| rows.iter().flatten().count());
         entries.push(Entry { skill, file, copies: Vec::new(), bytes, tokens: bytes / 4, valid, faults, tasks });
     }
     entries
@@ -103,7 +104,11 @@ impl Entry {
         let counts = [(errors, "error"), (self.faults.len() - errors, "warning")].into_iter().filter(|(n, _)| *n > 0);
         let mut parts = vec![
             format!("about {}", count(self.tokens, "token")),
-            self.tasks.map_or("no tasks".into(), |n| count(n, "task")),
+            match self.tasks {
+                None => "no tasks".into(),
+                Some(0) => "a task file with no readable task".into(),
+                Some(tasks) => count(tasks, "task"),
+            },
         ];
         parts.extend(
             counts.map(|(n, noun)| count(n, noun)).chain(self.copies.iter().map(|copy| format!("copied at {copy}"))),

@@ -4,7 +4,10 @@ use super::context::Context;
 use super::train::{Flags, Material, Order};
 use crate::config::{Measuring, Training};
 use crate::engine::Method;
-use crate::error::Result;
+use crate::error::{Error, Result};
+
+/// Each is tried against the whole text, so the work grows with the square of this.
+const MOST_PIECES: usize = 1_000;
 
 /// Cut what a skill does not need, and show on sealed tasks that it is no worse
 ///
@@ -28,6 +31,11 @@ pub struct Args {
 impl Args {
     pub async fn run(self, context: &Context) -> Result<ExitCode> {
         let subject = context.subject(self.skill.as_deref())?;
+        if subject.store.document(subject.skill.document.text().to_owned()).deletions().len() > MOST_PIECES {
+            return Err(Error::usage(format!("the skill has over {MOST_PIECES} paragraphs and list items"))
+                .at(context.shown(&subject.skill.file))
+                .hint("split it into several skills, and shrink each"));
+        }
         let mut config = subject.config(&self.measuring, &Training::default())?;
         (config.training, config.measuring.oracle) = (Training { stall: Some(9_999), ..Training::default() }, None);
         let material = Material::Cuts { margin: f64::from(self.margin) / 100.0, cuts_untested: self.cut_untested };

@@ -138,7 +138,7 @@ fn read_fields(yaml: &str, faults: &mut Vec<Fault>) -> BTreeMap<String, (usize, 
     for (line, entry) in entries {
         let (key, raw) = entry.split_once(':').unwrap_or((&entry, ""));
         let key = key.trim().trim_matches(['"', '\'']);
-        let value = match serde_yaml::from_str::<Value>(&entry).as_ref().map(|map| &map[key]) {
+        let value = match crate::yaml::parse::<Value>(&entry).as_ref().map(|map| &map[key]) {
             Ok(Value::String(text)) => text.clone(),
             Ok(_) => raw.to_owned(),
             Err(_) => {

@@ -14,7 +14,17 @@ pub struct Piece {
 impl Document {
     /// Leaves out what no edit may take: frozen text, markers, and the last use of a placeholder.
     pub fn pieces(&self) -> Vec<Piece> {
-        let mut pieces = Vec::new();
+        let piece = |edit: Edit| {
+            let applied = edit.apply(self).ok()?;
+            let file = Some(applied.part).filter(|file| !file.is_empty());
+            Some(Piece { edit, sections: file.into_iter().chain(applied.sections).collect() })
+        };
+        self.deletions().into_iter().filter_map(piece).collect()
+    }
+
+    /// One for each piece, whether or not it may go.
+    pub fn deletions(&self) -> Vec<Edit> {
+        let mut edits = Vec::new();
         for (file, text) in self.parts().into_iter().filter(|(file, _)| !self.shape().is_whole() || self.is_read(file))
         {
             let mut depth = 0;
@@ -22,13 +32,9 @@ impl Document {
                 match event {
                     Event::Start(Tag::List(_)) | Event::End(TagEnd::List(_)) => {}
                     Event::Start(tag) => {
-                        let anchor = text[span].trim().to_owned();
-                        let edit =
-                            Edit { op: Op::Delete, file: file.clone(), anchor, is_by_lines: true, ..Edit::default() };
-                        let is_piece = depth == 0 && !matches!(tag, Tag::Heading { .. } | Tag::HtmlBlock);
-                        if let Some(applied) = is_piece.then(|| edit.apply(self).ok()).flatten() {
-                            let file = Some(applied.part).filter(|file| !file.is_empty());
-                            pieces.push(Piece { edit, sections: file.into_iter().chain(applied.sections).collect() });
+                        if depth == 0 && !matches!(tag, Tag::Heading { .. } | Tag::HtmlBlock) {
+                            let (file, anchor) = (file.clone(), text[span].trim().to_owned());
+                            edits.push(Edit { op: Op::Delete, file, anchor, is_by_lines: true, ..Edit::default() });
                         }
                         depth += 1;
                     }
@@ -37,7 +43,7 @@ impl Document {
                 }
             }
         }
-        pieces
+        edits
     }
 
     fn is_read(&self, file: &str) -> bool {

@@ -113,9 +113,7 @@ impl Region {
             Casing::Indented(indent) => {
                 own.split_inclusive('\n').map(|it| it.strip_prefix(indent).unwrap_or(it)).collect()
             }
-            Casing::YamlValue => {
-                serde_yaml::from_str::<String>(own).unwrap_or_else(|_| own.to_owned()).trim().to_owned()
-            }
+            Casing::YamlValue => crate::yaml::parse::<String>(own).unwrap_or_else(|_| own.to_owned()).trim().to_owned(),
         }
     }
 
@@ -144,7 +142,7 @@ impl Region {
             }
             Casing::YamlValue => {
                 let line = contents.split_whitespace().collect::<Vec<_>>().join(" ");
-                let is_plain = serde_yaml::from_str::<serde_yaml::Value>(&line).is_ok_and(|value| value == line);
+                let is_plain = crate::yaml::parse::<serde_yaml::Value>(&line).is_ok_and(|value| value == line);
                 if is_plain { line } else { crate::text::json(&line) }
             }
             Casing::Literal { quote, has_escapes, is_one_line, expands } => {

@@ -15,7 +15,7 @@ const SHARED: [&str; 3] = ["rubric.yaml", "rubric.yml", "rubric.md"];
 const MOST_ARTICLES: usize = 20_000;
 
 fn yaml(text: &str, file: &Path) -> Result<Value> {
-    serde_yaml::from_str(text)
+    crate::yaml::parse(text)
         .map_err(|cause| Error::usage(format!("this is not valid YAML: {cause}")).at(file.display()).hint("correct it"))
 }
 

@@ -11,15 +11,23 @@ pub type Row = Result<(usize, Value), Problem>;
 
 /// How far down a spreadsheet's header may be.
 const HEADER_WITHIN: usize = 20;
+/// Each reader stops soon after this, as a row takes far more memory than its text.
+const MOST_ROWS: usize = 200_000;
 
 pub fn read(text: &str, extension: &str) -> Vec<Row> {
     let text = text.replace("\r\n", "\n").replace('\r', "\n");
-    match extension {
+    let rows = match extension {
+        "yaml" | "yml" if item_lines(&text).nth(MOST_ROWS).is_some() => return too_many(),
         "yaml" | "yml" => yaml(&text),
         "csv" | "tsv" => table_with(&text, |name| matches!(name, "prompt" | "query")),
         _ if text.trim_start().starts_with('[') => json_array(&text),
         _ => json_lines(&text),
-    }
+    };
+    if rows.len() > MOST_ROWS { too_many() } else { rows }
+}
+
+fn too_many() -> Vec<Row> {
+    vec![Err(Problem::error(1, format!("the file has over {MOST_ROWS} rows; keep a sample of them")))]
 }
 
 fn json_problem(line: usize, cause: &serde_json::Error) -> Problem {
@@ -32,14 +40,14 @@ fn json_lines(text: &str) -> Vec<Row> {
     // A stream also reads objects that an editor spread over several lines.
     let mut rows = Vec::new();
     let (mut rest, mut line) = (text, 1);
-    loop {
+    while rows.len() <= MOST_ROWS {
         let start = rest.len() - rest.trim_start().len();
         line += line_of(rest, start) - 1;
         rest = &rest[start..];
         let mut stream = serde_json::Deserializer::from_str(rest).into_iter::<Value>();
         let line_end = rest.find('\n').unwrap_or(rest.len());
         let length = match stream.next() {
-            None => return rows,
+            None => break,
             Some(Ok(value)) => {
                 rows.push(Ok((line, value)));
                 stream.byte_offset()
@@ -54,6 +62,7 @@ fn json_lines(text: &str) -> Vec<Row> {
         line += line_of(rest, length) - 1;
         rest = &rest[length..];
     }
+    rows
 }
 
 fn json_array(text: &str) -> Vec<Row> {
@@ -68,7 +77,7 @@ fn json_array(text: &str) -> Vec<Row> {
         (offset, line) = (offset + skipped + item.get().len(), start + item.get().matches('\n').count());
         serde_json::from_str(item.get()).map(|value| (start, value)).map_err(|e| json_problem(start, &e))
     };
-    items.into_iter().map(row).collect()
+    items.into_iter().take(MOST_ROWS + 1).map(row).collect()
 }
 
 /// `expect: 1.10` is the text "1.10", which a YAML number would lose.
@@ -84,7 +93,7 @@ struct Wrapped {
 }
 
 fn yaml(text: &str) -> Vec<Row> {
-    let parsed = serde_yaml::from_str::<serde_yaml::Value>(text)
+    let parsed = crate::yaml::parse::<serde_yaml::Value>(text)
         .and_then(|mut value| value.apply_merge().and_then(|()| serde_yaml::from_value(value)));
     let (items, verbatim) = match parsed {
         Ok(Value::Null) => return Vec::new(),
@@ -159,7 +168,7 @@ pub fn table_with(text: &str, is_key: fn(&str) -> bool) -> Vec<Row> {
         let fields: Map<String, Value> = cells.map(|(name, cell)| (name.clone(), cell.trim().into())).collect();
         Ok((line(&record), fields.into()))
     };
-    let mut rows: Vec<Row> = records.filter(is_task).map(row).collect();
+    let mut rows: Vec<Row> = records.filter(is_task).take(MOST_ROWS + 1).map(row).collect();
     if let Some(open) = unclosed_quote(text, separator) {
         rows.push(Err(Problem::error(line_of(text, open), "a quote is never closed, so it swallows the rows below")));
     }

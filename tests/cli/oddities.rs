@@ -80,8 +80,25 @@ fn input_that_is_too_large_or_too_deep_is_refused_with_a_hint() {
         sandbox.write(file, text);
         sandbox.skillopt(&format!("run --tasks {file}")).fails(2, file);
     }
+    for (file, row) in [("long.jsonl", "{}\n"), ("long.yaml", "- a\n"), ("long.csv", "a\n")] {
+        sandbox.write(file, format!("prompt\n{}", row.repeat(200_001)));
+        sandbox.skillopt(&format!("run --tasks {file}")).fails(2, "over 200000 rows");
+    }
+    sandbox.write(SKILL_PATH, format!("---\nname: shelve\ndescription: {}\n---\n", deep.repeat(9)));
+    sandbox.skillopt("lint shelve").exits(1).says("not strict YAML");
+    sandbox.write(SKILL_PATH, "- A rule.\n".repeat(1_001));
+    sandbox.skillopt("shrink").fails(2, "over 1000 paragraphs");
+    sandbox.write("skills/shelve/evals/tasks.jsonl", "\0");
+    sandbox.skillopt("status").exits(0).says("no readable task");
     sandbox.write(".skillopt.toml", format!("model = {deep}"));
     sandbox.skillopt("run").fails(2, "not valid TOML");
     sandbox.write(SKILL_PATH, "a".repeat((1 << 20) + 1));
     sandbox.skillopt("lint shelve").fails(2, "over the limit of 1 MiB");
+}
+
+#[test]
+#[cfg(unix)]
+fn a_program_that_prints_without_end_is_stopped_and_unmeasured() {
+    let (sandbox, _server) = desk(&tasks(1), usual);
+    sandbox.skillopt("eval --model cmd:yes --retries 0 --jobs 1").says("over 64 MiB");
 }

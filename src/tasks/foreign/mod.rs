@@ -20,11 +20,12 @@ const TRAINER_SPLITS: [&str; 3] = ["train", "val", "test"];
 /// `text` is the file's, in which the lines of a nested list's items are looked for.
 pub fn expand(row: Row, text: &str, folder: &Path) -> Vec<Row> {
     let Ok((line, value @ Value::Object(_))) = &row else { return vec![row] };
-    let (mut from, has) = (0, |key: &str| value.get(key).is_some());
+    let (mut from, mut reached, has) = (0, 1, |key: &str| value.get(key).is_some());
     let mut placed = |row: Value, written: &Value| {
         let first_words = scalar(written).and_then(|it| Some(it.lines().next()?.chars().take(30).collect::<String>()));
-        from += first_words.and_then(|words| text[from..].find(&words)).unwrap_or(0);
-        Ok((line_of(text, from), row))
+        let skipped = first_words.and_then(|words| text[from..].find(&words)).unwrap_or(0);
+        (from, reached) = (from + skipped, reached + line_of(&text[from..], skipped) - 1);
+        Ok((reached, row))
     };
     match (value["evals"].as_array(), value["tasks"].as_array()) {
         _ if has("prompt") => vec![row],
