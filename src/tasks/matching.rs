@@ -51,6 +51,7 @@ pub fn bare_answer(text: &str) -> Vec<String> {
 
 /// The share of a reference's longer words that a reply has.
 pub fn recall(reference: &str, output: &str) -> f64 {
-    let (wanted, found) = (words(reference).filter(|word| word.chars().count() > 2), phrase(output));
-    crate::eval::stats::mean(wanted.map(|word| f64::from(found.contains(&format!(" {word} "))))).unwrap_or_default()
+    let wanted: Vec<String> = words(reference).filter(|word| word.chars().count() > 2).collect();
+    let found = phrase(output);
+    wanted.iter().filter(|word| found.contains(&format!(" {word} "))).count() as f64 / wanted.len().max(1) as f64
 }
