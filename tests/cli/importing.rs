@@ -89,6 +89,19 @@ fn promptfoos_assertions_weights_and_sets_are_run_and_the_rest_are_named() {
 }
 
 #[test]
+fn only_promptfoos_lists_of_texts_are_expanded_and_no_test_vanishes() {
+    let config = "prompts: ['{{it}}{{more}}']\ndefaultTest: {vars: {it: [a, b]}}\ntests:\n\
+        - {vars: {it: empty, more: }, assert: [{type: equals, value: empty}]}\n\
+        - {vars: {it: [1, 2]}, assert: [{type: equals, value: '[1,2]'}]}\n\
+        - {options: {disableVarExpansion: true}, assert: [{type: is-json}]}\n\
+        - {assert: [{type: equals, value: b}]}\n";
+    assert_eq!(verdicts("promptfooconfig.yaml", config), "+++-+");
+    let ((sandbox, _server), many) = (echoing(), json!((0..40).map(|it| format!("v{it}")).collect::<Vec<_>>()));
+    sandbox.write("skills/shelve/promptfooconfig.yaml", format!("{config}- vars: {{it: {many}, more: {many}}}\n"));
+    sandbox.skillopt("eval").exits(0).says("left out: more than 1000 combinations");
+}
+
+#[test]
 #[cfg(unix)]
 fn drafts_are_marked_as_a_models_and_are_accepted_edited_or_dropped() {
     let (sandbox, _server) = desk(&tasks(1), |call| {

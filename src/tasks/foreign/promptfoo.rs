@@ -39,18 +39,32 @@ fn file(reference: &str, folder: &Path) -> Result<String, String> {
 pub fn tasks(config: &Value, folder: &Path) -> Vec<(Value, Value)> {
     let mut tasks = Vec::new();
     for test in items(&config["tests"]).flat_map(|test| listed(test, folder)) {
-        let written = [&config["defaultTest"], &test].into_iter().flat_map(|it| it["vars"].as_object()).flatten();
-        // A list makes a test of each of its values.
-        let combinations = written.fold(vec![Map::new()], |all, (name, value)| {
-            let each = all.iter().flat_map(|vars| items(value).map(|it| with(vars.clone().into(), name, it.clone())));
-            each.take(MOST_COMBINATIONS).filter_map(|vars| vars.as_object().cloned()).collect()
-        });
+        let Some(combinations) = combinations([&config["defaultTest"], &test]) else {
+            let fault = format!("more than {MOST_COMBINATIONS} combinations of variables");
+            tasks.push((json!({"prompt": fault, "unsupported": [fault]}), test["description"].clone()));
+            continue;
+        };
         for vars in combinations {
             let mark = test.get("description").or(vars.values().next()).cloned().unwrap_or_default();
             tasks.push((Test { vars, folder }.task(config, &test), mark));
         }
     }
     tasks
+}
+
+/// A list of texts makes a test of each. None if that makes too many.
+fn combinations(layers: [&Value; 2]) -> Option<Vec<Map<String, Value>>> {
+    let expands = layers.iter().rev().find_map(|it| it["options"]["disableVarExpansion"].as_bool()) != Some(true);
+    let vars: Map<String, Value> = layers.iter().flat_map(|it| it["vars"].as_object().cloned()).flatten().collect();
+    vars.into_iter().try_fold(vec![Map::new()], |all, (name, value)| {
+        let values = match value {
+            Value::Array(values) if expands && values.first().is_some_and(Value::is_string) => values,
+            Value::Null => vec!["".into()],
+            value => vec![value],
+        };
+        let each = all.iter().flat_map(|vars| values.iter().map(|it| with(vars.clone().into(), &name, it.clone())));
+        (all.len() * values.len() <= MOST_COMBINATIONS).then(|| each.filter_map(|it| it.as_object().cloned()).collect())
+    })
 }
 
 /// A test itself, or those of the file that it names.
@@ -104,10 +118,7 @@ impl Test<'_> {
             "prompt": prompt.unwrap_or_else(|_| Value::from(self.vars.clone()).to_string()), "threshold": threshold,
             "rubric": criteria.unwrap_or_default(), "every_criterion": true, "tags": test.get("description").map(|it| [it]),
         });
-        with_checks(
-            row,
-            checked.into_iter().flat_map(|it| self.checks(it)).chain(faults.into_iter().flatten().map(Err)),
-        )
+        with_checks(row, checked.into_iter().map(|it| self.assertion(it)).chain(faults.into_iter().flatten().map(Err)))
     }
 
     /// Where the prompt has no variable, it is the skill itself, and the variables are the message.
@@ -140,11 +151,11 @@ impl Test<'_> {
             .map_or(Ok(text), Err)
     }
 
-    fn checks(&self, assert: &Value) -> Option<Result<Value, String>> {
+    fn assertion(&self, assert: &Value) -> Result<Value, String> {
         let kind = assert["type"].as_str().unwrap_or("an assertion with no type");
         let check = self.check(assert, kind.trim_start_matches("not-")).filter(|_| assert.get("transform").is_none());
         let weighted = |check| with(with(check, "not", kind.starts_with("not-")), "weight", assert["weight"].clone());
-        Some(check.map(weighted).ok_or_else(|| kind.to_owned()))
+        check.map(weighted).ok_or_else(|| kind.to_owned())
     }
 
     fn check(&self, assert: &Value, kind: &str) -> Option<Value> {
@@ -172,7 +183,7 @@ impl Test<'_> {
             ),
             "assert-set" => {
                 let checks =
-                    items(&assert["assert"]).map(|it| self.checks(it)?.ok()).collect::<Option<Vec<Value>>>()?;
+                    items(&assert["assert"]).map(|it| self.assertion(it).ok()).collect::<Option<Vec<Value>>>()?;
                 json!({"op": "set", "arg": {"checks": checks, "threshold": assert["threshold"]}})
             }
             _ => return None,
