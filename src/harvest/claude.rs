@@ -96,7 +96,8 @@ pub fn read(line: &[u8], session: &mut Session) -> Option<()> {
             }
         }
         ("user", _) => {
-            let is_injected = record.is_meta.or(record.is_compact_summary) == Some(true) || !is_human(&record.origin);
+            let is_injected =
+                [record.is_meta, record.is_compact_summary].contains(&Some(true)) || !is_human(&record.origin);
             for text in blocks(&record)?.into_iter().filter_map(|block| block.text) {
                 let (text, at) = (text.trim_start(), record.timestamp);
                 match inside(text, "command-name").filter(|_| text.starts_with("<command-message>") && !is_injected) {
