@@ -97,6 +97,21 @@ fn a_rollout_that_never_loads_the_skill_or_changes_it_is_unmeasured() {
 }
 
 #[test]
+fn a_sandbox_that_cannot_start_is_no_score_and_a_file_that_quotes_one_is_no_fault() {
+    let complaint = "bwrap: setting up uid map: Permission denied";
+    let ending_with = |code: u8| {
+        let output = format!("Process exited with code {code}\nOriginal token count: 11\nOutput:\n{complaint}\n");
+        let save =
+            format!("mkdir -p $CODEX_HOME/sessions; cp $LOG $CODEX_HOME/sessions; {}", printing("codex.success"));
+        let sandbox = standing_in("codex", &one_task(), &save);
+        sandbox.write("../log", json!({"payload": {"type": "function_call_output", "output": output}}).to_string());
+        sandbox.skillopt("eval --model codex")
+    };
+    ending_with(1).fails(3, complaint).says("user namespaces");
+    ending_with(0).exits(0).says("100% with the skill");
+}
+
+#[test]
 fn a_command_serves_in_every_role() {
     let edits = json!({"ready": true, "edits": [add(CURE)]});
     let script = format!(

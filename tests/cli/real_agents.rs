@@ -114,6 +114,18 @@ fn codex() {
 
 #[test]
 #[ignore = "needs the real program"]
+fn codex_with_a_broken_sandbox_is_unmeasured() {
+    let server = Server::start(move |call| agent_api::answer(call, || play("codex", &call.body.to_string())));
+    let sandbox = with_agent(Sandbox::new(SKILL, &[json!({"prompt": "File it", "expect": "filed"})]), &server);
+    // Codex takes its own copy in place of one whose help lacks these.
+    let help = "[ $1 = --help ] && exec echo --argv0 --perms --ro-bind-fd --as-pid-1";
+    sandbox.script("../bin/bwrap", &format!("{help}; echo 'bwrap: denied' >&2; exit 1"));
+    let path = format!("{}/bin:{}", sandbox.home.path().display(), std::env::var("SKILLOPT_TEST_AGENTS").unwrap());
+    sandbox.with("PATH", &path).skillopt("eval --model codex:gpt-5.5").fails(3, "bwrap: denied");
+}
+
+#[test]
+#[ignore = "needs the real program"]
 fn copilot() {
     trains("copilot");
 }

@@ -47,6 +47,8 @@ pub(super) struct Transcript {
     /// None unless it ended well.
     pub answer: Option<String>,
     pub complaint: Option<String>,
+    /// What makes even an answer worthless.
+    pub fault: Option<Fault>,
     /// When a usage limit that stopped it ends, in seconds since 1970.
     pub resets: Option<i64>,
     pub usage: Usage,
@@ -114,7 +116,8 @@ impl Kind {
         let finished = process::run(command, &input).await.map_err(|cause| failure::not_run(habits.name, &cause))?;
 
         let events: Vec<Value> = finished.stdout.lines().filter_map(|line| serde_json::from_str(line).ok()).collect();
-        let Transcript { answer, complaint, resets, usage, model, tools, skills } = (habits.read)(turn, &events);
+        let Transcript { answer, complaint, fault, resets, usage, model, tools, skills } = (habits.read)(turn, &events);
+        fault.map_or(Ok(()), Err)?;
         let Some(text) = answer.filter(|_| finished.code == Some(0)) else {
             return Err(failure::sort(
                 &complaint.unwrap_or_else(|| failure::exit(&finished)),

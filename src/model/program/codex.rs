@@ -2,15 +2,20 @@
 
 use std::io;
 use std::path::PathBuf;
+use std::sync::LazyLock;
 
+use regex::Regex;
 use serde_json::Value;
 use tokio::process::Command;
 
 use super::super::scene::Access;
-use super::super::{Usage, reported};
+use super::super::{Fault, Usage, reported};
 use super::Turn;
 use super::agent::{Habits, Transcript, own_folder, share, string};
+use super::failure::LONGEST_COMPLAINT;
+use crate::redact::redact;
 use crate::skill::SKILL_FILE;
+use crate::text::one_line;
 use crate::workspace::walk;
 
 pub const HABITS: Habits = Habits {
@@ -39,6 +44,12 @@ hooks = false
 plugins = false
 multi_agent = false
 "#;
+
+/// The result of a failed command, still escaped as JSON, whose first words are the sandbox's own.
+static SANDBOX_COMPLAINT: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#"exited with code [1-9][0-9]*\\n(?:[^\\]*\\n)?Output:\\n((?:bwrap|sandbox-exec): [^\\"]*)"#)
+        .expect("a valid pattern")
+});
 
 fn folder() -> PathBuf {
     own_folder("CODEX_HOME", ".codex")
@@ -80,18 +91,23 @@ fn launch(turn: &Turn, command: &mut Command) -> io::Result<String> {
     Ok(scene.and_then(|it| it.forced()).map_or_else(|| turn.with_system(), |name| format!("${name} {}", turn.prompt)))
 }
 
-/// A forced skill leaves no event, but the session that Codex saves in its temporary home shows it.
-fn was_injected(turn: &Turn, name: &str) -> bool {
-    let sessions: Vec<PathBuf> = walk(&turn.workspace.home.join(".codex/sessions")).flatten().collect();
-    let shows_it =
-        |file| std::fs::read_to_string(file).is_ok_and(|text| text.contains(&format!("<name>{name}</name>")));
-    sessions.is_empty() || sessions.iter().any(shows_it)
+/// A forced skill leaves no event, nor does a command that the sandbox fails to start. The saved sessions show both.
+fn saved_sessions(turn: &Turn) -> String {
+    walk(&turn.workspace.home.join(".codex/sessions")).flatten().flat_map(std::fs::read_to_string).collect()
+}
+
+/// Codex ends well even if none of its commands could start, and the skill would be blamed for the answer.
+fn broken_sandbox(sessions: &str) -> Option<Fault> {
+    let complaint = one_line(&redact(&SANDBOX_COMPLAINT.captures(sessions)?[1]), LONGEST_COMPLAINT);
+    let hint = "get `codex sandbox -- true` to work: Linux must allow user namespaces, and macOS cannot nest sandboxes";
+    Some(Fault::fatal(format!("its sandbox cannot start a command: {complaint}"), hint))
 }
 
 fn read(turn: &Turn, events: &[Value]) -> Transcript {
-    let (mut transcript, mut last_message) = (Transcript::default(), String::new());
-    let scene = turn.request.scene.as_ref();
-    let forced = scene.and_then(|scene| scene.forced()).filter(|name| was_injected(turn, name));
+    let (scene, sessions, mut last_message) = (turn.request.scene.as_ref(), saved_sessions(turn), String::new());
+    let mut transcript = Transcript { fault: broken_sandbox(&sessions), ..Transcript::default() };
+    let was_injected = |name: &&str| sessions.is_empty() || sessions.contains(&format!("<name>{name}</name>"));
+    let forced = scene.and_then(|scene| scene.forced()).filter(was_injected);
     transcript.skills.extend(forced.map(|name| (name.to_owned(), None)));
     for event in events {
         let item = &event["item"];

@@ -9,7 +9,7 @@ use crate::process::Finished;
 use crate::redact::redact;
 use crate::text::one_line;
 
-const LONGEST_COMPLAINT: usize = 400;
+pub const LONGEST_COMPLAINT: usize = 400;
 
 static PATTERNS: LazyLock<[Regex; 5]> = LazyLock::new(|| {
     [
