@@ -10,12 +10,9 @@ use tokio::process::Command;
 
 use super::super::scene::Access;
 use super::super::{Fault, Usage, reported};
-use super::Turn;
 use super::agent::{Habits, Transcript, own_folder, share, string};
-use super::failure::LONGEST_COMPLAINT;
-use crate::redact::redact;
+use super::{Turn, failure};
 use crate::skill::SKILL_FILE;
-use crate::text::one_line;
 use crate::workspace::walk;
 
 pub const HABITS: Habits = Habits {
@@ -98,7 +95,7 @@ fn saved_sessions(turn: &Turn) -> String {
 
 /// Codex ends well even if none of its commands could start, and the skill would be blamed for the answer.
 fn broken_sandbox(sessions: &str) -> Option<Fault> {
-    let complaint = one_line(&redact(&SANDBOX_COMPLAINT.captures(sessions)?[1]), LONGEST_COMPLAINT);
+    let complaint = failure::shown(&SANDBOX_COMPLAINT.captures(sessions)?[1]);
     let hint = "get `codex sandbox -- true` to work: Linux must allow user namespaces, and macOS cannot nest sandboxes";
     Some(Fault::fatal(format!("its sandbox cannot start a command: {complaint}"), hint))
 }

@@ -9,7 +9,7 @@ use crate::process::Finished;
 use crate::redact::redact;
 use crate::text::one_line;
 
-pub const LONGEST_COMPLAINT: usize = 400;
+const LONGEST_COMPLAINT: usize = 400;
 
 static PATTERNS: LazyLock<[Regex; 5]> = LazyLock::new(|| {
     [
@@ -22,10 +22,15 @@ static PATTERNS: LazyLock<[Regex; 5]> = LazyLock::new(|| {
     .map(|pattern| Regex::new(&format!("(?i){pattern}")).expect("a valid pattern"))
 });
 
+/// A complaint as one short line, with no secret in it.
+pub fn shown(complaint: &str) -> String {
+    one_line(&redact(complaint), LONGEST_COMPLAINT)
+}
+
 /// `login` is the command that logs in.
 pub fn sort(complaint: &str, resets: Option<i64>, login: &str, usage: Usage) -> Fault {
     let [limit, refused, throttled, passing, reset] = &*PATTERNS;
-    let message = one_line(&redact(complaint), LONGEST_COMPLAINT);
+    let message = shown(complaint);
     let resets = resets.or_else(|| reset.captures(complaint)?[1].parse().ok());
     match resets.and_then(|second| jiff::Timestamp::from_second(second).ok()) {
         Some(at) => {
