@@ -62,8 +62,13 @@ fn combinations(layers: [&Value; 2]) -> Option<Vec<Map<String, Value>>> {
             Value::Null => vec!["".into()],
             value => vec![value],
         };
-        let each = all.iter().flat_map(|vars| values.iter().map(|it| with(vars.clone().into(), &name, it.clone())));
-        (all.len() * values.len() <= MOST_COMBINATIONS).then(|| each.filter_map(|it| it.as_object().cloned()).collect())
+        let extended = |vars: &Map<String, Value>, value: &Value| {
+            let mut vars = vars.clone();
+            vars.insert(name.clone(), value.clone());
+            vars
+        };
+        let each = all.iter().flat_map(|vars| values.iter().map(|value| extended(vars, value)));
+        (all.len() * values.len() <= MOST_COMBINATIONS).then(|| each.collect())
     })
 }
 
