@@ -108,6 +108,10 @@ impl TaskFile {
         if task.id.is_empty() {
             let twin = self.prompts.get(&key).map(|_| format!("-{line}"));
             task.id = format!("t-{}{}", &key[..10], twin.unwrap_or_default());
+            // One line can hold many tasks.
+            if self.id_lines.contains_key(&task.id) {
+                task.id = format!("{}-{}", task.id, self.id_lines.len());
+            }
         }
         let first = *self.id_lines.entry(task.id.clone()).or_insert(line);
         if first != line || self.id_lines.len() <= self.tasks.len() {

@@ -59,6 +59,13 @@ fn every_problem_is_listed_with_its_line() {
 }
 
 #[test]
+fn repeats_of_a_prompt_on_one_line_get_ids_of_their_own() {
+    let file = TaskFile::parse(&json!(vec![json!({"prompt": "p", "expect": "x"}); 4]).to_string(), "json");
+    assert_eq!(file.errors().count(), 0);
+    assert_eq!(file.tasks.iter().map(|task| &task.id).collect::<std::collections::HashSet<_>>().len(), 4);
+}
+
+#[test]
 fn an_ambiguous_table_names_the_cause() {
     for (text, cause) in [
         ("question,answer\na,b\n", "1: there is no header row"),

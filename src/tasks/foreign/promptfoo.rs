@@ -41,7 +41,7 @@ pub fn tasks(config: &Value, folder: &Path) -> Vec<(Value, Value)> {
     for test in items(&config["tests"]).flat_map(|test| listed(test, folder)) {
         let Some(combinations) = combinations([&config["defaultTest"], &test]) else {
             let fault = format!("more than {MOST_COMBINATIONS} combinations of variables");
-            tasks.push((json!({"prompt": fault, "unsupported": [fault]}), test["description"].clone()));
+            tasks.push((json!({"prompt": test.to_string(), "unsupported": [fault]}), test["description"].clone()));
             continue;
         };
         for vars in combinations {
