@@ -110,6 +110,7 @@ impl Workspace {
     /// Without the paths that differ from one rollout to the next.
     pub fn unplaced(&self, text: &str) -> String {
         let folder = self.folder.to_string_lossy();
+        let text = text.replace(&*self.home.to_string_lossy(), "~");
         text.replace(&format!("{folder}{}", std::path::MAIN_SEPARATOR), "").replace(&*folder, ".")
     }
 }

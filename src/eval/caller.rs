@@ -11,6 +11,7 @@ use tokio::sync::Notify;
 use tokio::time::Instant;
 
 use super::budget::{Admission, Hold};
+use super::command::Checked;
 use super::journal::Entry;
 use super::{Allowance, Budget, Cache, Cap, Halt, Interrupt, Journal, Measured, Role, Secrets, Spend, command};
 use crate::error::{Error, Result};
@@ -19,6 +20,7 @@ use crate::redact::redact;
 use crate::text::digest;
 
 const FIRST_BACKOFF: Duration = Duration::from_millis(100);
+const TRACE_VERSION: &str = "trace 1";
 const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -134,14 +136,14 @@ impl Caller {
     }
 
     /// None if the run is told to stop first, which drops the work.
-    pub(super) async fn unless_interrupted<T>(&self, work: impl Future<Output = T>) -> Option<T> {
+    async fn unless_interrupted<T>(&self, work: impl Future<Output = T>) -> Option<T> {
         tokio::select! {
             result = work => Some(result),
             () = self.interrupt.raised() => None,
         }
     }
 
-    pub(super) fn why_stopped(&self) -> Error {
+    fn why_stopped(&self) -> Error {
         self.fatal.borrow().clone().unwrap_or_else(Error::interrupted)
     }
 
@@ -197,9 +199,7 @@ impl Caller {
     /// `request.reply_limit` is the person's own: a reply that it cuts is kept as it stands.
     pub async fn call(&self, role: Role, request: &Request, sampling: Sampling) -> Result<Measured<Reply>, Halt> {
         let line = &self.lines[&role];
-        let asked = digest(&(role, request, sampling));
-        let repeat = *self.times_asked.borrow_mut().entry(asked.clone()).and_modify(|n| *n += 1).or_default();
-        let key = format!("{asked}.{repeat}");
+        let key = self.next_key(digest(&(role, request, sampling)));
         let answer = match self.journal.take_answer(&key) {
             Some(answer) => answer,
             None if sampling == Sampling::Reusable => self.reuse_or_send(role, request, &key).await?,
@@ -215,9 +215,37 @@ impl Caller {
         Ok(answer)
     }
 
+    /// Tells the repeats of one request apart.
+    fn next_key(&self, asked: String) -> String {
+        let repeat = *self.times_asked.borrow_mut().entry(asked.clone()).and_modify(|n| *n += 1).or_default();
+        format!("{asked}.{repeat}")
+    }
+
+    /// Runs a command on an output, unless the journal has its verdict.
+    pub(super) async fn check(
+        &self,
+        line: &str,
+        output: &str,
+        run: impl Future<Output = Measured<Checked>>,
+    ) -> Result<Measured<Checked>, Halt> {
+        let key = self.next_key(digest(&(line, output)));
+        let result = match self.journal.take_check(&key) {
+            Some(result) => result,
+            None => {
+                let result = self.unless_interrupted(run).await.ok_or_else(|| self.why_stopped())?;
+                self.journal.write(&Entry::Checked { key: key.clone(), result: result.clone() })?;
+                result
+            }
+        };
+        self.recent_failures.borrow_mut().extend(result.is_err().then_some(key));
+        Ok(result)
+    }
+
     async fn reuse_or_send(&self, role: Role, request: &Request, key: &str) -> Result<Measured<Reply>, Halt> {
         let spec = &self.lines[&role].spec;
-        let shelf = digest(&(spec.behaviour(), spec.address(), &request.system));
+        // A program has no address. Its replies are filed by the version of their trace, so that none comes without one.
+        let source = if spec.is_program() { TRACE_VERSION.to_owned() } else { spec.address() };
+        let shelf = digest(&(spec.behaviour(), source, &request.system));
         if let Some(reply) = self.cache.take(&shelf, key) {
             self.journal.write(&Entry::Cached { key: key.to_owned(), reply: reply.clone() })?;
             return Ok(Ok(reply));
@@ -232,6 +260,7 @@ impl Caller {
     async fn send(&self, role: Role, request: &Request, key: &str) -> Result<Measured<Reply>, Halt> {
         let line = &self.lines[&role];
         let keeps_cut = request.reply_limit.is_some();
+        self.journal.end_replay();
         let mut wire = Request { system: redact(&request.system), user: redact(&request.user), ..request.clone() };
         if matches!(role, Role::Optimizer | Role::Oracle) {
             wire.user = self.scrub(&wire.user);
@@ -254,7 +283,8 @@ impl Caller {
                 Ok(reply) => Some(Ok(reply)),
                 Err(Fault::Dialect(_)) => None,
                 Err(_) if out_of_time || (line.spec.is_program() && self.interrupt.is_raised()) => None,
-                Err(Fault::Fatal { message, hint }) => {
+                Err(Fault::TooLarge { message, .. }) if request.can_shrink => Some(Err(message)),
+                Err(Fault::Fatal { message, hint } | Fault::TooLarge { message, hint }) => {
                     self.stop_everything(role, &message, &hint);
                     None
                 }
@@ -366,8 +396,11 @@ impl Caller {
         // The workspace is gone once the reply is journaled, so its checks are part of the call.
         if let (Some(workspace), Some(scene)) = (reply.workspace.take(), &request.scene) {
             for check in &scene.checks.0 {
-                match command::passes(check, &reply.text, &workspace, &scene.evals, timeout()).await {
-                    Ok(passed) => reply.checked.push(passed),
+                match command::run(check, &reply.text, &workspace, &scene.evals, timeout()).await {
+                    Ok(Checked { passed, output }) => {
+                        reply.checked.push(passed);
+                        reply.check_outputs.push(output);
+                    }
                     Err(message) => return unusable(message),
                 }
             }

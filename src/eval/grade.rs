@@ -40,6 +40,9 @@ pub struct Mark {
     /// The requirement that was broken, in words that the optimizer may read.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub broke: Option<String>,
+    /// What its command printed, or the judge's reasons.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub output: String,
     /// Each of a judge's scores, and their standard deviation.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub samples: Vec<f64>,

@@ -3,11 +3,12 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::{HashMap, VecDeque};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
 use super::budget::Hold;
+use super::command::Checked;
 use super::{Allowance, Measured, Spend, lines};
 use crate::error::Result;
 use crate::model::Reply;
@@ -31,7 +32,14 @@ pub enum Entry {
         key: String,
         reply: Reply,
     },
+    /// A command's verdict on a chat model's reply. A flaky one would otherwise change the replay.
+    Checked {
+        key: String,
+        result: Measured<Checked>,
+    },
     Planned(Allowance),
+    /// The run goes on from its record, and does not replay what is above. Replies and spending still stand.
+    Restart,
     /// Failures that stopped the run, which a resume must try again.
     Forget(Vec<String>),
 }
@@ -40,6 +48,7 @@ pub enum Entry {
 pub struct Journal {
     path: Option<PathBuf>,
     answers: RefCell<HashMap<String, Measured<Reply>>>,
+    checks: RefCell<HashMap<String, Measured<Checked>>>,
     allowances: RefCell<VecDeque<Allowance>>,
     pub(super) retries: Cell<u64>,
     pub spent: Spend,
@@ -58,11 +67,35 @@ impl Journal {
                     answers.extend(answer);
                 }
                 Entry::Cached { key, reply } => _ = answers.insert(key, Ok(reply)),
+                Entry::Checked { key, result } => _ = journal.checks.get_mut().insert(key, result),
+                Entry::Restart => {
+                    answers.retain(|_, answer| answer.is_ok());
+                    journal.allowances.get_mut().clear();
+                }
                 Entry::Planned(allowance) => journal.allowances.get_mut().push_back(allowance),
-                Entry::Forget(keys) => keys.iter().for_each(|key| _ = answers.remove(key)),
+                Entry::Forget(keys) => {
+                    for key in &keys {
+                        answers.remove(key);
+                        journal.checks.get_mut().remove(key);
+                    }
+                }
             }
         }
         Self { path: Some(path), ..journal }
+    }
+
+    /// For a run that will not replay its calls in the order in which it made them.
+    pub fn restart(path: &Path) -> Result<()> {
+        lines::append(path, &Entry::Restart)
+    }
+
+    pub(super) fn take_check(&self, key: &str) -> Option<Measured<Checked>> {
+        self.checks.borrow_mut().remove(key)
+    }
+
+    /// Once a run pays for something new, what it once had left is no longer true.
+    pub(super) fn end_replay(&self) {
+        self.allowances.borrow_mut().clear();
     }
 
     pub(super) fn write(&self, entry: &Entry) -> Result<()> {

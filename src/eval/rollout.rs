@@ -6,9 +6,10 @@ use futures_util::{StreamExt, stream};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use super::command::Checked;
 use super::grade::Mark;
 use super::{Caller, Grade, Halt, Measured, Metric, Outcome, Role, Sampling, Stage, command, object_schema};
-use crate::model::{Reply, Request, ToolCall, without_thinking};
+use crate::model::{Reply, Request, ToolCall, Trace, without_thinking};
 use crate::skill::Document;
 use crate::tasks::{Op, Task};
 use crate::workspace::Workspace;
@@ -26,6 +27,8 @@ pub struct Rollout {
     pub outcome: Outcome,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub tools: Vec<ToolCall>,
+    #[serde(default, skip_serializing_if = "Trace::is_empty")]
+    pub trace: Trace,
     /// What the target's reply took when it was made. Records do not keep these.
     #[serde(skip)]
     pub tokens: u64,
@@ -49,6 +52,15 @@ impl Rollout {
         Some(self.grade()?.passed())
     }
 
+    pub fn marks(&self) -> &[Mark] {
+        self.grade().map_or(&[], |grade| &grade.checks)
+    }
+
+    /// The reply and what was done to files, as a judge reads them.
+    pub fn work(&self) -> String {
+        super::judge::with_diff(&self.output, &self.trace.diff)
+    }
+
     pub fn unmeasured(&self) -> Option<&str> {
         match &self.outcome {
             Outcome::Scored(_) => None,
@@ -68,10 +80,11 @@ impl Evaluator {
     /// size shows before anything else is spent.
     pub async fn probe(&self, skill: &Document, task: &Task) -> Result<(), Halt> {
         let roles = self.caller.distinct_roles();
-        self.together(roles.into_iter().map(|role| self.probe_role(role, skill, task))).await.map(drop)
+        // Failures before it are not kept yet: if it fails too they were an outage, which a resume must try again.
+        self.in_parallel(roles.into_iter().map(|role| self.probe_role(role, skill, task))).await.map(drop)
     }
 
-    async fn probe_role(&self, role: Role, skill: &Document, task: &Task) -> Result<(), Halt> {
+    pub async fn probe_role(&self, role: Role, skill: &Document, task: &Task) -> Result<(), Halt> {
         let request = match role {
             _ if role.is_target() => self.request(role, skill, task),
             _ => Request {
@@ -100,6 +113,13 @@ impl Evaluator {
         work: impl IntoIterator<Item = impl Future<Output = Result<T, Halt>>>,
     ) -> Result<Vec<T>, Halt> {
         self.caller.keep_failures();
+        self.in_parallel(work).await
+    }
+
+    async fn in_parallel<T>(
+        &self,
+        work: impl IntoIterator<Item = impl Future<Output = Result<T, Halt>>>,
+    ) -> Result<Vec<T>, Halt> {
         let numbered = work.into_iter().enumerate().map(|(at, work)| async move { (at, work.await) });
         let mut results: Vec<_> = stream::iter(numbered).buffer_unordered(self.jobs).collect().await;
         // An error outranks a cap, which would let the run go on to a verdict.
@@ -119,7 +139,7 @@ impl Evaluator {
         let done = self.together(order.iter().map(|&at| self.roll(jobs[at]))).await?;
         // Equal requests reach the server in any order. Sorting their replies hides which.
         let mut done: Vec<(usize, Rollout)> = order.iter().copied().zip(done).collect();
-        done.sort_by(|a, b| (identity(a.0), &a.1.output).cmp(&(identity(b.0), &b.1.output)));
+        done.sort_by_cached_key(|(at, rollout)| (identity(*at), crate::text::json(rollout)));
         let mut placed: Vec<(usize, Rollout)> =
             order.into_iter().zip(done).map(|(at, (_, rollout))| (at, rollout)).collect();
         placed.sort_by_key(|(at, _)| *at);
@@ -153,30 +173,40 @@ impl Evaluator {
                 }
                 Err(reason) => (Reply::default(), Outcome::Unmeasured(reason)),
             };
-        let Reply { text: output, tools, usage, .. } = reply;
-        Ok(Rollout { output, outcome, tools, tokens: usage.input.saturating_add(usage.output), seconds: usage.seconds })
+        let Reply { text: output, tools, trace, usage, .. } = reply;
+        Ok(Rollout {
+            output,
+            outcome,
+            tools,
+            trace,
+            tokens: usage.input.saturating_add(usage.output),
+            seconds: usage.seconds,
+        })
     }
 
     async fn grade(&self, Job { task, sampling, .. }: Job<'_>, reply: &Reply) -> Result<Measured<Grade>, Halt> {
-        let (mut grade, mut checked, output) =
-            (Grade { checks: Vec::new(), threshold: task.threshold }, reply.checked.iter(), &reply.text);
+        let mut grade = Grade { checks: Vec::new(), threshold: task.threshold };
+        let output = &reply.text;
+        let printed = reply.check_outputs.iter().cloned().chain(std::iter::repeat(String::new()));
+        let mut in_workspace = reply.checked.iter().zip(printed).map(|(&passed, output)| Checked { passed, output });
+        let silent = |passed| Checked { passed, output: String::new() };
         if let (Some(expect), Some(passed)) = (&task.expect, task.meets_expectation(output)) {
             grade.checks.push(Mark::new("expect", passed, || format!("the reply must be {}", json!(expect))));
         }
         for check in &task.checks {
-            let passed = match check.op {
-                Op::Command => match checked.next() {
-                    Some(passed) => Ok(*passed),
+            let checked = match check.op {
+                Op::Command => match in_workspace.next() {
+                    Some(checked) => Ok(checked),
                     None => self.check_alone(check.text(), output).await?,
                 },
-                Op::ToolCalled => Ok(check.passes_with(&reply.tools, output)),
-                _ => check.passes(output),
+                Op::ToolCalled => Ok(silent(check.passes_with(&reply.tools, output))),
+                _ => check.passes(output).map(silent),
             };
-            match passed {
-                Ok(passed) => {
-                    let (mark, credit) =
-                        (Mark::new(check.name(), passed, || check.requirement()), check.partial_credit(output));
-                    grade.checks.push(Mark { score: mark.score.max(credit), weight: check.weight, ..mark });
+            match checked {
+                Ok(Checked { passed, output: printed }) => {
+                    let mark = Mark::new(check.name(), passed, || check.requirement());
+                    let score = mark.score.max(check.partial_credit(output));
+                    grade.checks.push(Mark { score, weight: check.weight, output: printed, ..mark });
                 }
                 Err(reason) => return Ok(Err(reason)),
             }
@@ -186,22 +216,24 @@ impl Evaluator {
             Some(_) if task.threshold.is_none() && !grade.passed() => {
                 grade.checks.push(Mark { check: "rubric".into(), ..Mark::default() })
             }
-            Some(rubric) => match self.judge(task, rubric, output, sampling).await? {
-                Ok(mark) => grade.checks.push(mark),
-                Err(reason) => return Ok(Err(reason)),
-            },
+            Some(rubric) => {
+                match self.judge(task, rubric, &super::judge::with_diff(output, &reply.trace.diff), sampling).await? {
+                    Ok(mark) => grade.checks.push(mark),
+                    Err(reason) => return Ok(Err(reason)),
+                }
+            }
             None => {}
         }
         Ok(Ok(grade))
     }
 
     /// A `command` check on a chat model's reply, which has no workspace but an empty one.
-    async fn check_alone(&self, line: &str, output: &str) -> Result<Measured<bool>, Halt> {
+    async fn check_alone(&self, line: &str, output: &str) -> Result<Measured<Checked>, Halt> {
         let check = async {
             let workspace =
                 Workspace::new(&self.stage.settings.wrap).map_err(|cause| format!("no workspace: {cause}"))?;
-            command::passes(line, output, &workspace, &self.stage.evals, self.caller.timeout()).await
+            command::run(line, output, &workspace, &self.stage.evals, self.caller.timeout()).await
         };
-        self.caller.unless_interrupted(check).await.ok_or_else(|| self.caller.why_stopped().into())
+        self.caller.check(line, output, check).await
     }
 }

@@ -3,6 +3,7 @@
 //! git2 reads and writes objects. Everything else goes through the git program, since libgit2
 //! skips filters, cannot read sparse indexes, and sees a reftable's refs as empty.
 
+mod baseline;
 mod checkout;
 mod forge;
 mod history;
@@ -16,6 +17,7 @@ mod worktree;
 use std::cell::Cell;
 use std::path::{Path, PathBuf};
 
+pub use baseline::Baseline;
 pub use forge::{Opening, PullRequest};
 pub use git2::Oid as Id;
 pub use history::{Authorship, Touch};

@@ -10,6 +10,7 @@ mod openai;
 mod program;
 mod scene;
 mod spec;
+mod trace;
 mod window;
 
 use std::rc::Rc;
@@ -23,6 +24,7 @@ pub use detect::{agents, detect};
 pub use json::{find_object, without_thinking};
 pub use scene::{Access, Scene, Subject, ToolCall};
 pub use spec::{Alias, Price, Spec};
+pub use trace::{LONGEST_TEXT, Trace, TraceStep};
 
 use crate::workspace::Workspace;
 use endpoint::{Endpoint, Provider};
@@ -45,6 +47,9 @@ pub struct Request {
     /// Dollars that the cap has left, for a program that can stop itself.
     #[serde(skip)]
     pub cost_limit: Option<f64>,
+    /// Whether its sender can ask again in fewer words, so that a window too small for it need not end the run.
+    #[serde(skip)]
+    pub can_shrink: bool,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -63,6 +68,11 @@ pub struct Reply {
     /// Whether each of the scene's checks passed.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub checked: Vec<bool>,
+    /// What each of them printed.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub check_outputs: Vec<String>,
+    #[serde(skip_serializing_if = "Trace::is_empty")]
+    pub trace: Trace,
     /// Where a program worked, until its checks have run.
     #[serde(skip)]
     pub workspace: Option<Rc<Workspace>>,
@@ -92,6 +102,8 @@ pub enum Fault {
     Dialect(String),
     /// This request went wrong; others may not.
     Unusable { message: String, usage: Usage },
+    /// The request does not fit the model's window.
+    TooLarge { message: String, hint: String },
     /// No request can succeed until a person acts.
     Fatal { message: String, hint: String },
 }

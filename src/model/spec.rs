@@ -14,6 +14,10 @@ use crate::text::digest;
 
 /// Anthropic's surcharge for writing a prefix to its cache.
 const CACHE_WRITE_FACTOR: f64 = 1.25;
+/// What Ollama gives a model unless it is told otherwise.
+const OLLAMA_WINDOW: u64 = 4096;
+/// Hosted models have this much or more.
+const USUAL_WINDOW: u64 = 64_000;
 
 /// Dollars for a million tokens.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -34,6 +38,8 @@ pub struct Alias {
     pub price: Option<Price>,
     pub temperature: Option<f64>,
     pub max_tokens: Option<u64>,
+    /// The tokens that the model can read in one request.
+    pub window: Option<u64>,
     pub max_tokens_field: Option<LimitField>,
     #[serde(default)]
     pub reasoning_as_answer: bool,
@@ -99,6 +105,12 @@ impl Spec {
 
     pub fn is_ollama(&self) -> bool {
         self.endpoint().is_some_and(|endpoint| endpoint.provider == Provider::Ollama)
+    }
+
+    /// The tokens that it can read in one request, as far as its settings tell.
+    pub fn window(&self) -> u64 {
+        let num_ctx = || self.settings.extra.get("options")?["num_ctx"].as_u64();
+        self.settings.window.or_else(num_ctx).unwrap_or(if self.is_ollama() { OLLAMA_WINDOW } else { USUAL_WINDOW })
     }
 
     /// The variable that should hold a key and does not.

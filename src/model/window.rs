@@ -23,7 +23,7 @@ pub fn too_small(endpoint: &Endpoint, evidence: &str) -> Fault {
             "raise the server's context size (--ctx-size, --max-model-len, OLLAMA_CONTEXT_LENGTH), or use a larger model"
         }
     };
-    Fault::fatal(format!("the context window is too small: {evidence}"), hint)
+    Fault::TooLarge { message: format!("the context window is too small: {evidence}"), hint: hint.into() }
 }
 
 impl Window {

@@ -10,8 +10,20 @@ use crate::workspace::Content;
 
 const MOST_TURNS: usize = 50;
 
-pub const FIELDS: [&str; 11] =
-    ["id", "prompt", "expect", "checks", "rubric", "split", "must_pass", "tags", "sections", "files", "turns"];
+pub const FIELDS: [&str; 12] = [
+    "id",
+    "prompt",
+    "expect",
+    "checks",
+    "rubric",
+    "split",
+    "must_pass",
+    "tags",
+    "sections",
+    "files",
+    "turns",
+    "reference",
+];
 
 /// What `harvest` and `tasks draft` record of where a task came from.
 const NOTES: &str = "corrections follow_ups answer outcome group times source project at labelled_by";
@@ -65,6 +77,8 @@ impl Reading {
             "should_trigger" => self.task.should_trigger = Some(flag(name, &text()?)?),
             "prompt" | "query" => self.task.prompt = redact(&text()?),
             "expect" => self.task.expect = filled()?,
+            // Other tools put lists and tables here, which the released format let pass.
+            "reference" => self.task.reference = filled().unwrap_or_else(|_| Some(redact(&value.to_string()))),
             "rubric" => self.task.rubric = Rubric::read(&value)?,
             "split" => self.task.split = split(&text()?)?,
             "must_pass" => self.task.must_pass = flag(name, &text()?)?,
@@ -81,7 +95,11 @@ impl Reading {
             "reviewed" => self.task.is_unreviewed = !flag(name, &text()?)?,
             "unsupported" => self.unsupported = list(name, &value)?,
             _ if NOTES.split(' ').any(|note| note == name) => {}
-            _ => match nearest(name, FIELDS).filter(|near| strsim::damerau_levenshtein(name, near) <= 2) {
+            // A file with a field such as `references` loaded before `reference` was one of ours, and still must.
+            _ => match nearest(name, FIELDS)
+                .filter(|near| *near != "reference")
+                .filter(|near| strsim::damerau_levenshtein(name, near) <= 2)
+            {
                 // A mistyped `must_pass` or `split` would otherwise be lost in silence.
                 Some(near) => return Err(format!("an unknown field `{name}`; did you mean `{near}`?")),
                 None => self.unknown_fields.push(name.to_owned()),

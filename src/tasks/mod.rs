@@ -31,6 +31,8 @@ pub struct Task {
     pub expect: Option<String>,
     pub checks: Vec<Check>,
     pub rubric: Option<Rubric>,
+    /// A good answer or diff, for the optimizer and the judge. The target never sees it.
+    pub reference: Option<String>,
     pub split: Option<Split>,
     pub must_pass: bool,
     pub tags: Vec<String>,

@@ -8,7 +8,7 @@ use tokio::process::Command;
 
 use super::super::scene::{Layout, ToolCall};
 use super::super::spec::variable;
-use super::super::{Fault, Reply, Usage};
+use super::super::{Fault, Reply, Trace, TraceStep, Usage};
 use super::{Turn, claude, codex, copilot, failure, gemini, no_workspace};
 use crate::process;
 use crate::redact::redact;
@@ -53,8 +53,8 @@ pub(super) struct Transcript {
     pub resets: Option<i64>,
     pub usage: Usage,
     pub model: Option<String>,
-    /// Each with its id, until its result has been read.
-    pub tools: Vec<(String, ToolCall)>,
+    /// A tool call has its id beside it, by which its result finds it.
+    pub steps: Vec<(String, TraceStep)>,
     /// A skill, and the id of the tool call that had to succeed, if it took one.
     pub skills: Vec<(String, Option<String>)>,
 }
@@ -116,7 +116,8 @@ impl Kind {
         let finished = process::run(command, &input).await.map_err(|cause| failure::not_run(habits.name, &cause))?;
 
         let events: Vec<Value> = finished.stdout.lines().filter_map(|line| serde_json::from_str(line).ok()).collect();
-        let Transcript { answer, complaint, fault, resets, usage, model, tools, skills } = (habits.read)(turn, &events);
+        let Transcript { answer, complaint, fault, resets, usage, model, mut steps, skills } =
+            (habits.read)(turn, &events);
         fault.map_or(Ok(()), Err)?;
         let Some(text) = answer.filter(|_| finished.code == Some(0)) else {
             return Err(failure::sort(
@@ -126,17 +127,26 @@ impl Kind {
                 usage,
             ));
         };
-        let ran = |id: &String| tools.iter().any(|(own, call)| own == id && call.ran);
+        let ran = |id: &String| {
+            steps.iter().any(|(own, step)| own == id && matches!(step, TraceStep::Tool { ran: true, .. }))
+        };
         let loaded =
             skills.into_iter().filter(|(_, call)| call.as_ref().is_none_or(ran)).map(|(name, _)| name).collect();
-        let shortened = |(_, call): (String, ToolCall)| ToolCall {
-            name: one_line(&call.name, LONGEST_TOOL_INPUT),
-            input: one_line(&redact(&workspace.unplaced(&call.input)), LONGEST_TOOL_INPUT),
-            ran: call.ran,
+        // The last message is the reply.
+        steps.pop_if(|(_, step)| matches!(step, TraceStep::Message { text: last } if last.trim() == text.trim()));
+        let steps: Vec<TraceStep> = steps.into_iter().map(|(_, step)| step).collect();
+        let shortened = |step: &TraceStep| match step {
+            TraceStep::Tool { name, input, ran, .. } => Some(ToolCall {
+                name: one_line(name, LONGEST_TOOL_INPUT),
+                input: one_line(&redact(&workspace.unplaced(input)), LONGEST_TOOL_INPUT),
+                ran: *ran,
+            }),
+            _ => None,
         };
         let usage = if usage.input + usage.output == 0 { turn.likely_usage(&text) } else { usage };
-        let tools = tools.into_iter().take(MOST_TOOL_CALLS).map(shortened).collect();
-        Ok(Reply { text, usage, served_by: model, tools, loaded, ..Reply::default() })
+        let tools = steps.iter().filter_map(shortened).take(MOST_TOOL_CALLS).collect();
+        let trace = Trace { steps, ..Trace::default() };
+        Ok(Reply { text, usage, served_by: model, tools, loaded, trace, ..Reply::default() })
     }
 }
 
@@ -145,11 +155,31 @@ impl Transcript {
     pub fn call(&mut self, id: &Value, name: &Value, input: &Value, skill: Option<&Value>) {
         let (id, name) = (string(id), string(name));
         self.skills.extend(skill.map(|skill| (string(skill), Some(id.clone()))));
-        self.tools.push((id, ToolCall { name, input: string(input), ran: false }));
+        self.steps.push((id, TraceStep::Tool { name, input: string(input), result: String::new(), ran: false }));
     }
 
-    pub fn end(&mut self, id: &Value, ran: bool) {
-        self.tools.iter_mut().filter(|(own, _)| id == own).for_each(|(_, call)| call.ran = ran);
+    pub fn end(&mut self, id: &Value, did_run: bool, output: &Value) {
+        if let Some((_, TraceStep::Tool { result, ran, .. })) = self.steps.iter_mut().rfind(|(own, _)| id == own) {
+            *ran = did_run;
+            *result = texts(output);
+        }
+    }
+
+    pub fn say(&mut self, text: &str) {
+        if !text.trim().is_empty() {
+            self.steps.push((String::new(), TraceStep::Message { text: text.to_owned() }));
+        }
+    }
+}
+
+/// A tool's result, which may be a text, blocks of text, or an error with a message.
+fn texts(output: &Value) -> String {
+    match output {
+        Value::Null => String::new(),
+        Value::Array(blocks) => blocks.iter().map(texts).collect::<Vec<String>>().join("\n"),
+        _ => {
+            ["text", "content", "message"].iter().find_map(|key| output.get(key)).map_or_else(|| string(output), texts)
+        }
     }
 }
 

@@ -96,8 +96,9 @@ fn read(turn: &Turn, events: &[Value]) -> Transcript {
                 }
                 Some("tool_result") => {
                     let did_run = block["is_error"] != true || string(&block["content"]).starts_with("Exit code");
-                    transcript.end(&block["tool_use_id"], did_run);
+                    transcript.end(&block["tool_use_id"], did_run, &block["content"]);
                 }
+                Some("text") if event["type"] == "assistant" => transcript.say(&string(&block["text"])),
                 _ => {}
             }
         }

@@ -109,7 +109,10 @@ fn read(turn: &Turn, events: &[Value]) -> Transcript {
     for event in events {
         let item = &event["item"];
         match (event["type"].as_str(), item["type"].as_str()) {
-            (Some("item.completed"), Some("agent_message")) => last_message = string(&item["text"]),
+            (Some("item.completed"), Some("agent_message")) => {
+                last_message = string(&item["text"]);
+                transcript.say(&last_message);
+            }
             (Some("item.completed"), Some(kind @ ("command_execution" | "file_change" | "mcp_tool_call"))) => {
                 let input = ["command", "changes", "arguments"].iter().find_map(|key| item.get(key)).unwrap_or(item);
                 // It has no tool for skills, and just reads their files.
@@ -118,7 +121,10 @@ fn read(turn: &Turn, events: &[Value]) -> Transcript {
                 let read = scene.into_iter().flat_map(|scene| scene.skills.keys()).filter(is_read);
                 transcript.skills.extend(read.map(|name| (name.clone(), Some(string(&item["id"])))));
                 transcript.call(&item["id"], item.get("tool").unwrap_or(&kind.into()), input, None);
-                transcript.end(&item["id"], item["status"] == "completed" || item["exit_code"].is_i64());
+                let output =
+                    ["aggregated_output", "result", "error"].iter().map(|key| &item[key]).find(|it| !it.is_null());
+                let did_run = item["status"] == "completed" || item["exit_code"].is_i64();
+                transcript.end(&item["id"], did_run, output.unwrap_or(&Value::Null));
             }
             (Some("turn.completed"), _) => {
                 let [input, output, cache_read] = ["input_tokens", "output_tokens", "cached_input_tokens"]

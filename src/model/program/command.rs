@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use super::super::{Fault, Reply, Usage};
+use super::super::{Fault, Reply, Trace, TraceStep, Usage};
 use super::{Turn, failure, no_workspace};
 use crate::error::{Error, Result};
 use crate::process;
@@ -46,7 +46,11 @@ pub async fn run(words: &[(String, Option<PathBuf>)], turn: &Turn<'_>) -> Result
     let finished =
         process::run(command, &turn.with_system()).await.map_err(|cause| failure::not_run(&words[0].0, &cause))?;
     match finished.code {
-        Some(0) => Ok(Reply { usage: turn.likely_usage(&finished.stdout), text: finished.stdout, ..Reply::default() }),
+        Some(0) => {
+            let log = Some(finished.stderr).filter(|text| !text.trim().is_empty()).map(|text| TraceStep::Log { text });
+            let trace = Trace { steps: Vec::from_iter(log), ..Trace::default() };
+            Ok(Reply { usage: turn.likely_usage(&finished.stdout), text: finished.stdout, trace, ..Reply::default() })
+        }
         _ => Err(Fault::Unusable { message: failure::exit(&finished), usage: Usage::default() }),
     }
 }

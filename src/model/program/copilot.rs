@@ -65,12 +65,17 @@ fn read(turn: &Turn, events: &[Value]) -> Transcript {
         match event["type"].as_str().unwrap_or_default() {
             "assistant.message" => {
                 (last_message, transcript.model) = (string(&data["content"]), data["model"].as_str().map(Into::into));
+                transcript.say(&last_message);
             }
             "tool.execution_start" => {
                 let skill = (data["toolName"] == "skill").then(|| &data["arguments"]["skill"]);
                 transcript.call(&data["toolCallId"], &data["toolName"], &data["arguments"], skill);
             }
-            "tool.execution_complete" => transcript.end(&data["toolCallId"], data["success"] == true),
+            "tool.execution_complete" => transcript.end(
+                &data["toolCallId"],
+                data["success"] == true,
+                data.get("result").unwrap_or(&data["error"]),
+            ),
             "session.error" => {
                 transcript.complaint = Some(format!("{}: {}", string(&data["errorType"]), string(&data["message"])));
             }

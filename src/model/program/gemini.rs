@@ -78,10 +78,14 @@ fn read(_: &Turn, events: &[Value]) -> Transcript {
             "message" if event["role"] == "assistant" => last_message += &string(&event["content"]),
             "tool_use" => {
                 let skill = (event["tool_name"] == "activate_skill").then(|| &event["parameters"]["name"]);
+                transcript.say(&std::mem::take(&mut last_message));
                 transcript.call(&event["tool_id"], &event["tool_name"], &event["parameters"], skill);
-                last_message.clear();
             }
-            "tool_result" => transcript.end(&event["tool_id"], event["status"] == "success"),
+            "tool_result" => transcript.end(
+                &event["tool_id"],
+                event["status"] == "success",
+                event.get("output").unwrap_or(&event["error"]),
+            ),
             "result" => {
                 let [input, output, cache_read] =
                     ["input_tokens", "output_tokens", "cached"].map(|name| reported(&event["stats"][name]));

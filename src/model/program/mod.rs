@@ -19,10 +19,11 @@ use sha2::{Digest, Sha256};
 pub use agent::{Account, Kind};
 
 use super::scene::Layout;
-use super::{Alias, Fault, Model, Reply, Request, Usage};
+use super::{Alias, Fault, LONGEST_TEXT, Model, Reply, Request, Trace, TraceStep, Usage};
 use crate::error::{Error, Result};
+use crate::git::Baseline;
 use crate::redact::redact;
-use crate::text::tagged;
+use crate::text::{clip, tagged};
 use crate::workspace::Workspace;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -59,10 +60,12 @@ impl Program {
             None if prefix == "cmd" => Self::Command(command::words(rest, folders)?),
             None => return Ok(None),
         };
-        let Alias { model, key_env, price, .. } = settings.clone();
-        if *settings != (Alias { model, key_env, price, ..Alias::default() }) {
-            return Err(Error::usage(format!("{label} is a program, which takes only `model`, `key_env` and `price`"))
-                .hint("make other settings in the program's own config"));
+        let Alias { model, key_env, price, window, .. } = settings.clone();
+        if *settings != (Alias { model, key_env, price, window, ..Alias::default() }) {
+            return Err(Error::usage(format!(
+                "{label} is a program, which takes only `model`, `key_env`, `price` and `window`"
+            ))
+            .hint("make other settings in the program's own config"));
         }
         Ok(Some(program))
     }
@@ -98,6 +101,11 @@ impl Program {
         let candidate = scene.map_or(Ok(Vec::new()), |it| it.set(&workspace, &self.layout())).map_err(no_workspace)?;
         let contents = || candidate.iter().map(|file| std::fs::read(file).ok()).collect::<Vec<_>>();
         let (installed, mut whole, mut earlier) = (contents(), Reply::default(), String::new());
+        // A program that is asked a question leaves no work to look at.
+        let baseline = scene.filter(|_| request.schema.is_none());
+        let baseline = baseline.map(|_| Baseline::take(&workspace.folder, &workspace.home.join("baseline")));
+        let baseline = baseline.transpose().map_err(|cause| no_workspace(std::io::Error::other(cause)))?;
+        let mut steps = Vec::new();
         for message in [&request.user].into_iter().chain(scene.iter().flat_map(|scene| &scene.turns)) {
             let prompt = match &request.schema {
                 Some(schema) => format!("{message}\n\nReply with one JSON object that fits this schema: {schema}"),
@@ -109,7 +117,11 @@ impl Program {
                 Self::Agent { kind, model, key_env } => kind.run(&turn, model.as_deref(), key_env.as_deref()).await,
                 Self::Command(words) => command::run(words, &turn).await,
             };
-            let reply = reply.map_err(|fault| fault.after(whole.usage))?;
+            let mut reply = reply.map_err(|fault| fault.after(whole.usage))?;
+            if !earlier.is_empty() {
+                steps.extend([TraceStep::Message { text: whole.text }, TraceStep::User { text: message.clone() }]);
+            }
+            steps.append(&mut reply.trace.steps);
             earlier += &format!("{}\n{}\n\n", tagged("user", "", message), tagged("you", "", &reply.text));
             let (usage, tools) = (whole.usage.plus(reply.usage), [whole.tools, reply.tools].concat());
             whole = Reply { usage, tools, loaded: [whole.loaded, reply.loaded].concat(), ..reply };
@@ -127,7 +139,10 @@ impl Program {
         {
             return unusable("the reply is empty");
         }
-        Ok(Reply { text: redact(&workspace.unplaced(&whole.text)), workspace: Some(Rc::new(workspace)), ..whole })
+        let diff = baseline.map(|it| it.diff().unwrap_or_else(|cause| format!("no diff: {}", cause.message())));
+        let cleaned = |text: &str| redact(&workspace.unplaced(text));
+        let trace = Trace { steps, diff: diff.unwrap_or_default() }.map(|text| clip(&cleaned(text), LONGEST_TEXT));
+        Ok(Reply { text: cleaned(&whole.text), trace, workspace: Some(Rc::new(workspace)), ..whole })
     }
 }
 

@@ -1,0 +1,62 @@
+//! What a folder held before a program worked in it, kept where the program does not look.
+
+use std::path::Path;
+
+use git2::{DiffFormat, DiffOptions, IndexAddOption, Repository, RepositoryInitOptions};
+
+/// A larger file shows as changed, without its lines.
+const LARGEST_SHOWN: i64 = 1 << 20;
+
+pub struct Baseline(Repository);
+
+impl Baseline {
+    /// `storage` is an empty place outside the folder.
+    pub fn take(folder: &Path, storage: &Path) -> Result<Self, git2::Error> {
+        let mut repository =
+            Repository::init_opts(storage, RepositoryInitOptions::new().bare(true).external_template(false))?;
+        repository.set_workdir(folder, false)?;
+        repository.index()?.add_all(["*"], IndexAddOption::DEFAULT, None)?;
+        Ok(Self(repository))
+    }
+
+    /// All that has changed since, as a patch. New files that the folder's `.gitignore` names are left out.
+    pub fn diff(&self) -> Result<String, git2::Error> {
+        let mut options = DiffOptions::new();
+        options
+            .include_untracked(true)
+            .recurse_untracked_dirs(true)
+            .show_untracked_content(true)
+            .max_size(LARGEST_SHOWN);
+        let mut patch = Vec::new();
+        self.0.diff_index_to_workdir(None, Some(&mut options))?.print(DiffFormat::Patch, |_, _, line| {
+            patch.extend(matches!(line.origin(), '+' | '-' | ' ').then_some(line.origin() as u8));
+            patch.extend(line.content());
+            true
+        })?;
+        Ok(String::from_utf8_lossy(&patch).into_owned())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn changed_new_and_removed_files_show_and_ignored_ones_do_not() {
+        let [folder, storage] = [(); 2].map(|()| tempfile::tempdir().unwrap());
+        let write = |name: &str, text: &str| std::fs::write(folder.path().join(name), text).unwrap();
+        [("a", "one\n"), ("gone", "old\n"), (".gitignore", "*.o\n")]
+            .into_iter()
+            .for_each(|(name, text)| write(name, text));
+        crate::git::init_empty(folder.path()).unwrap();
+        let baseline = Baseline::take(folder.path(), storage.path()).unwrap();
+        assert_eq!(baseline.diff().unwrap(), "");
+        [("a", "two\n"), ("b", "new\n"), ("b.o", "built\n")].into_iter().for_each(|(name, text)| write(name, text));
+        std::fs::remove_file(folder.path().join("gone")).unwrap();
+        let diff = baseline.diff().unwrap();
+        assert!(
+            ["-one\n+two\n", "+new\n", "-old\n"].iter().all(|part| diff.contains(part)) && !diff.contains("built"),
+            "{diff}"
+        );
+    }
+}
