@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use crate::engine::{Round, Trace};
+use crate::record::{LoggedRollout, Round};
 use crate::skill::{self, Change, Document, Edit, Op, Shape, bundle};
 use crate::store::{Decision, RunRecord, names};
 use crate::tasks::TaskFile;
@@ -45,6 +45,9 @@ pub fn edits(input: &str) {
         (Document::new(text.into()), Document::shaped(Shape::Learned.opened(text), &Rc::new(Shape::Learned)));
     skill.pieces();
     edited(&learned, anchor, content);
+    if let Some((_, applied)) = skill.rewrite(content, 8).unwrap_or_default().last() {
+        assert_eq!(applied.document.front_matter(), skill.front_matter());
+    }
     for new in edited(&skill, anchor, content) {
         assert_eq!(new.front_matter(), skill.front_matter());
         assert!(bundle::files(new.text()).keys().eq(bundle::files(text).keys()));
@@ -55,7 +58,7 @@ pub fn edits(input: &str) {
 }
 
 pub fn replies(input: &str) {
-    model::find_object(input, "edits").and_then(crate::engine::read_edits);
+    model::find_object(input, "edits").and_then(crate::engine::read_answer);
     model::read_as_every_provider(input);
     assert!(!text::printable(&redact::redact(input)).contains(text::is_hidden));
     assert!(!text::one_line(input, 80).contains('\n'));
@@ -81,7 +84,7 @@ pub fn records(input: &str) {
     assert!(names::Shared::parse(run).is_none_or(|it| !it.skill.starts_with(['-', '.'])));
     drop(serde_json::from_str::<Decision>(run));
     let Ok(record) = serde_json::from_str::<RunRecord>(run) else { return };
-    let (rounds, traces): (Vec<Round>, Vec<Trace>) =
+    let (rounds, traces): (Vec<Round>, Vec<LoggedRollout>) =
         (serde_json::from_str(round).into_iter().collect(), serde_json::from_str(trace).into_iter().collect());
     report::run::summary(&record, &rounds);
     report::run::json_with_edits(&record, &rounds);

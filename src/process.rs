@@ -4,10 +4,11 @@ use std::collections::HashSet;
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, Read, Seek, Write};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use process_wrap::tokio::{ChildWrapper, CommandWrap};
-use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
+use sysinfo::{Pid, Process, ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
 use tokio::process::Command;
 
 use crate::text::MIB;
@@ -97,6 +98,23 @@ impl Drop for Tree {
         // It fails only if the group is empty already.
         let _ = self.child.start_kill();
     }
+}
+
+/// Whether a program of this name may be at work in one of some folders, other than one that started us.
+pub fn may_be_running(name: &str, folders: &[PathBuf]) -> bool {
+    let Ok(mut system) = System::new() else { return true };
+    let facts = ProcessRefreshKind::nothing().without_tasks().with_cwd(UpdateKind::Always).with_cmd(UpdateKind::Always);
+    system.refresh_processes_specifics(ProcessesToUpdate::All, true, facts);
+    let all = system.processes();
+    let line = std::iter::successors(Some(Pid::from_u32(std::process::id())), |pid| all.get(pid)?.parent());
+    let ours: HashSet<Pid> = line.take(all.len() + 1).collect();
+    let is_named = |process: &&Process| process.name().to_string_lossy().trim_end_matches(".exe") == name;
+    // One whose folder cannot be read could be anywhere, unless it has ended and so has no command line either.
+    let is_here = |process: &Process| match process.cwd() {
+        Some(cwd) => folders.iter().any(|folder| cwd.starts_with(folder)),
+        None => !process.cmd().is_empty(),
+    };
+    all.values().filter(is_named).any(|process| !ours.contains(&process.pid()) && is_here(process))
 }
 
 /// Takes the variables that a test says are not a child's to see out of a command's environment.

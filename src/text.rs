@@ -2,14 +2,27 @@
 
 use std::collections::HashSet;
 use std::io::{Read, Write};
+use std::ops::Range;
 use std::path::Path;
+use std::sync::LazyLock;
 
+use regex::Regex;
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
 use crate::error::{AtPath, Error, Result};
 
 pub const MIB: u64 = 1 << 20;
+
+/// Scripts that put no space between words. Each of their characters stands for one.
+const UNSPACED: &str = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}";
+
+static WORD: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(&format!(r"[{UNSPACED}]|[\p{{Alphabetic}}\p{{N}}--[{UNSPACED}]]+")).expect("valid"));
+/// A word, or a sign that changes what a rule says. Bullets, quotes and emphasis do not.
+static WORD_OR_SIGN: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(&format!(r"-[0-9]+|{}|!=|&&|\|\||[<>≤≥≠=%$€£¥]|\b[+#]+|\+\b", WORD.as_str())).expect("valid")
+});
 
 /// Reads a file, refusing one of more than `limit` bytes.
 pub fn read_bytes(path: &Path, limit: u64) -> Result<Vec<u8>> {
@@ -83,9 +96,28 @@ pub fn tagged(tag: &str, name: &str, text: &str) -> String {
     format!("<{tag}{name}>\n{}\n</{tag}>", text.trim().replace(&format!("</{tag}>"), &format!("<\\/{tag}>")))
 }
 
-/// Lower-case runs of letters and digits.
+/// Where each word lies.
+pub fn word_spans(text: &str) -> impl Iterator<Item = Range<usize>> {
+    WORD.find_iter(text).map(|word| word.range())
+}
+
+/// The words of a text, in lower case.
 pub fn words(text: &str) -> impl Iterator<Item = String> {
-    text.split(|c: char| !c.is_alphanumeric()).filter(|w| !w.is_empty()).map(str::to_lowercase)
+    word_spans(text).map(|span| text[span].to_lowercase())
+}
+
+/// The words that tell what a text is about: those of four letters or more, and pairs of characters where a script
+/// has no spaces.
+pub fn terms(text: &str) -> HashSet<String> {
+    let words: Vec<String> = words(text).collect();
+    let is_character = |word: &String| word.chars().count() == 1 && !word.is_ascii();
+    let pairs = words.windows(2).filter(|pair| pair.iter().all(is_character)).map(<[String]>::concat);
+    words.iter().filter(|word| word.chars().count() >= 4).cloned().chain(pairs).collect()
+}
+
+/// As `phrase`, with the signs that carry meaning, so that "x > 5" is not "x < 5".
+pub fn gist(text: &str) -> String {
+    WORD_OR_SIGN.find_iter(text).fold(String::from(" "), |gist, token| gist + &token.as_str().to_lowercase() + " ")
 }
 
 /// The words of a text with a space around each, so that `contains` matches whole words only.
@@ -108,6 +140,11 @@ pub fn clip(text: &str, limit: usize) -> String {
     let head: String = text.chars().take(limit * 2 / 3).collect();
     let tail: String = text.chars().skip(length - limit / 3).collect();
     format!("{head} [...] {tail}")
+}
+
+/// The lines that differ, with one line of context, for a model to read.
+pub fn unified_diff(old: &str, new: &str) -> String {
+    similar::TextDiff::from_lines(old, new).unified_diff().context_radius(1).missing_newline_hint(false).to_string()
 }
 
 /// One printable line of at most `limit` characters.

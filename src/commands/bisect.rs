@@ -38,7 +38,7 @@ impl Args {
         let subject = context.subject(Some(&self.skill))?;
         let (commits, versions): (Vec<Id>, Vec<Document>) = self.versions(&subject)?.into_iter().unzip();
         let config = subject.config(&self.measuring, &Training::default())?;
-        let ((rig, mut tasks), policy) = (Rig::for_measuring(context, &subject, &config).await?, config.policy(false)?);
+        let ((rig, mut tasks), policy) = (Rig::for_measuring(context, &subject, &config).await?, config.policy()?);
         rig.fit(&mut tasks, ROLLOUTS_A_TASK, policy.seed);
         let search = async |evaluator: &Evaluator| evaluator.bisect(&versions, &tasks, policy.metric).await;
         let (found, spent) =

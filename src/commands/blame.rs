@@ -1,9 +1,9 @@
 use serde_json::{Value, json};
 
 use super::context::Context;
-use crate::engine::{Ruling, Step, Trace};
 use crate::error::{Error, Result};
 use crate::git::Authorship;
+use crate::record::{LoggedRollout, Ruling, Step};
 use crate::report::{self, figures::short};
 use crate::skill::bundle;
 use crate::store::{RunRecord, Store, TrainedEdit};
@@ -25,7 +25,7 @@ pub struct Args {
 struct Background {
     record: RunRecord,
     ruling: Ruling,
-    failures: Vec<Trace>,
+    failures: Vec<LoggedRollout>,
 }
 
 impl Args {
@@ -84,10 +84,11 @@ fn background(store: &Store, edit: &TrainedEdit) -> Result<Option<Background>> {
     let mut rulings = store.rounds(&run)?.into_iter().flat_map(|round| round.edits);
     let Some(ruling) = rulings.find(|ruling| ruling.commit.as_ref() == Some(&commit)) else { return Ok(None) };
     // What it was probed on is what it was for, whether or not the optimizer cited it.
-    let probes: Vec<&Trace> = traces.iter().filter(|trace| trace.skill == commit).collect();
-    let is_earlier =
-        |trace: &&Trace| trace.step != Step::Gate && probes.first().is_none_or(|first| trace.number < first.number);
-    let mut failures: Vec<Trace> = Vec::new();
+    let probes: Vec<&LoggedRollout> = traces.iter().filter(|trace| trace.skill == commit).collect();
+    let is_earlier = |trace: &&LoggedRollout| {
+        trace.step != Step::Gate && probes.first().is_none_or(|first| trace.number < first.number)
+    };
+    let mut failures: Vec<LoggedRollout> = Vec::new();
     for task in ruling.edit.tasks.iter().chain(probes.iter().map(|probe| &probe.task)) {
         let failure = traces
             .iter()
@@ -118,7 +119,8 @@ fn describe(edit: &TrainedEdit, background: Option<Background>) -> (Value, Strin
             row("gain", &report::run::worth(&ruling));
             row("run", &report::run::state(&record));
             (fields["failures"], fields["probes"], fields["gate"]) =
-                (json!(failures), json!(ruling.probes), json!(ruling.reason));
+                (json!(failures), json!(ruling.probes), json!(report::run::result(&ruling)));
+            fields["bundle"] = json!(ruling.bundle);
             fields["evidence"] = report::run::json(&record)["evidence"].take();
         }
     }

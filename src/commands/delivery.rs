@@ -94,7 +94,10 @@ impl Adoption<'_> {
         let Some(path) = path else { return Ok(None) };
         // Another file with changes of the person's alone is theirs to commit.
         let (trained, mut files) = (store.trained_files(self.version)?, bundle::changed(&committed, self.text));
+        let kept = bundle::files(self.text);
+        let removed = bundle::files(&self.copy.text).into_iter().filter(|(file, _)| !kept.contains_key(file));
         files.retain(|(file, _)| committed.is_empty() || file.is_empty() || trained.contains(*file));
+        files.extend(removed.filter(|(file, _)| bundle::files(&committed).contains_key(file)));
         let paths: Vec<String> = files.iter().map(|(file, _)| bundle::place(path, file)).collect();
         if paths.is_empty() {
             return Ok(None);

@@ -164,7 +164,7 @@ impl Args {
         config.measuring.retries.get_or_insert(1);
         config.measuring.timeout.get_or_insert(Loose::Number(PATIENCE_SECONDS));
         Rig::new(&config, Default::default(), Default::default())?;
-        Vetting::new(&config.policy(false)?, &Splits::default(), &subject.skill, false).map(|_| config)
+        Vetting::new(&config.policy()?, &Splits::default(), &subject.skill, false).map(|_| config)
     }
 
     /// Sends a greeting, and nothing of the skill or its tasks.

@@ -31,8 +31,7 @@ impl Args {
     pub async fn run(self, context: &Context) -> Result<ExitCode> {
         let subject = context.subject(self.skill.as_deref())?;
         let config = subject.config(&self.measuring, &Training::default())?;
-        let (skill, policy) =
-            (revision::document(&subject, self.rev.as_deref().unwrap_or("copy"))?, config.policy(false)?);
+        let (skill, policy) = (revision::document(&subject, self.rev.as_deref().unwrap_or("copy"))?, config.policy()?);
         let (rig, tasks) = match judged_prompts(context, &subject, &config)? {
             Some(judged) => Rig::for_tasks(&config, false, judged).await?,
             None => Rig::for_tasks(&config, false, context.tasks(&subject, &config)?).await?,

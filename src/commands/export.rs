@@ -4,8 +4,8 @@ use serde_json::json;
 
 use super::context::{Context, Subject};
 use super::revision;
-use crate::engine::{Fate, Method, Round};
 use crate::error::{AtPath, Error, Result};
+use crate::record::{Fate, Method, Round};
 use crate::report::{self, benchmark, evolve};
 use crate::store::RunRecord;
 use crate::text::{json, one_line, write_text};

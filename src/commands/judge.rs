@@ -117,7 +117,7 @@ async fn written(evaluator: &Evaluator, skill: &Document, mut tasks: Vec<Task>) 
     let bare: Vec<Task> = tasks.iter().map(|it| Task { checks: Vec::new(), rubric: None, ..it.clone() }).collect();
     let jobs: Vec<Job> = bare.iter().map(|task| Job { skill, task, sampling: Sampling::Reusable }).collect();
     let rollouts = evaluator.run(&jobs).await?;
-    evaluator.insist_on(&rollouts)?;
+    evaluator.ensure_measured(&rollouts)?;
     let written = tasks.into_iter().zip(rollouts).filter(|(_, rollout)| rollout.grade().is_some());
     Ok(written.map(|(task, rollout)| Specimen { task, output: rollout.output, label: None }).collect())
 }

@@ -7,7 +7,6 @@ use super::models::{self, Rig};
 use super::revision;
 use crate::config::{Measuring, Training};
 use crate::error::{Error, Result};
-use crate::eval::stats::sign_flip;
 use crate::eval::{Evaluator, Spend, Survey};
 use crate::report::figures::{self, percent};
 use crate::report::{self, Format, markdown};
@@ -95,8 +94,7 @@ impl Args {
         config.measuring.judge =
             config.measuring.judge.or(config.measuring.optimizer.clone()).or(config.measuring.target.clone());
         (config.measuring.target, config.measuring.targets) = (Some(model.to_owned()), Vec::new());
-        let ((mut rig, mut tasks), policy) =
-            (Rig::for_measuring(context, subject, &config).await?, config.policy(false)?);
+        let ((mut rig, mut tasks), policy) = (Rig::for_measuring(context, subject, &config).await?, config.policy()?);
         rig.caps = rig.caps.share(*spent, left);
         rig.fit(&mut tasks, 2 * policy.repeats, policy.seed);
         let (skill, activity) = (revision::document(subject, "copy")?, format!("{} on {model}", subject.store.name));
@@ -106,10 +104,9 @@ impl Args {
         let (survey, own) = rig.work(subject, activity, take).await?;
         *spent = spent.plus(own);
         let survey = survey.map_err(models::unfinished)?;
-        let ([without, with], [bare, full], differences) =
-            (survey.scores(), survey.efforts(), survey.paired().differences());
-        let [helps, harms] =
-            [1.0, -1.0].map(|sign| sign_flip(&differences.iter().map(|it| sign * it).collect::<Vec<f64>>()));
+        let [without, with] = survey.scores();
+        let [bare, full] = survey.efforts();
+        let [helps, harms] = survey.paired().p_values();
         let verdict = match () {
             () if harms <= THRESHOLD || (helps > THRESHOLD && without.score >= GOOD) => "retire",
             () if with.score < GOOD => "retune",

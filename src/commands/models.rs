@@ -110,15 +110,18 @@ impl Rig {
 
     /// Draws as many tasks as the cap on calls has room for, `must_pass` ones first.
     pub fn fit(&self, tasks: &mut Vec<Task>, rollouts_a_task: usize, seed: u64) {
-        let (calls_a_task, all) = (rollouts_a_task * self.staging.calls_a_rollout(tasks.iter()), tasks.len());
-        if all * calls_a_task > self.caps.calls as usize {
-            let (room, needed) =
-                (((PLANNED * self.caps.calls as f64) as usize / calls_a_task).max(1), all * calls_a_task);
+        let calls = |task: &Task| rollouts_a_task * self.staging.calls_for(task);
+        let (all, needed) = (tasks.len(), tasks.iter().map(calls).sum::<usize>());
+        if needed > self.caps.calls as usize {
+            fastrand::Rng::with_seed(seed).shuffle(tasks);
+            tasks.sort_by_key(|task| !task.must_pass);
+            let planned = (PLANNED * self.caps.calls as f64) as usize;
+            let fitting =
+                tasks.iter().scan(planned, |left, task| left.checked_sub(calls(task)).map(|rest| *left = rest));
+            let room = fitting.count().max(1);
             report::warn(&format!(
                 "the cap has room for {room} of {all} tasks; --max-calls {needed} would run them all"
             ));
-            fastrand::Rng::with_seed(seed).shuffle(tasks);
-            tasks.sort_by_key(|task| !task.must_pass);
             tasks.truncate(room);
         }
     }

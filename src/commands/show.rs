@@ -2,8 +2,8 @@ use serde_json::json;
 
 use super::context::{Context, Subject};
 use super::revision;
-use crate::engine::{Round, Trace};
 use crate::error::{Error, Result};
+use crate::record::{LoggedRollout, Round};
 use crate::report::{self, detail};
 use crate::store::{RUN_TRAILER, Run};
 
@@ -79,7 +79,7 @@ fn show_proposal(context: &Context, subject: &Subject, typed: &str) -> Result<bo
     let (store, Ok(id)) = (&subject.store, revision::commit(subject, typed)) else { return Ok(false) };
     let (commit, name) = (store.repo.commit(id)?, id.to_string());
     let run = commit.trailer(RUN_TRAILER).map(|run| store.run(run)).transpose()?.flatten();
-    let (rounds, mut traces): (Vec<Round>, Vec<Trace>) = match &run {
+    let (rounds, mut traces): (Vec<Round>, Vec<LoggedRollout>) = match &run {
         Some(run) => (store.rounds(run)?, store.rollouts(run)?),
         None => Default::default(),
     };
@@ -94,7 +94,7 @@ fn show_proposal(context: &Context, subject: &Subject, typed: &str) -> Result<bo
     );
     let run = run.map(|run| run.record.run).unwrap_or_default();
     let verdict = ruling
-        .map(|it| format!("{}: {}", report::figures::name(&it.verdict), it.reason))
+        .map(|it| format!("{}: {}", report::figures::name(&it.verdict), report::run::result(it)))
         .or(race.map(|it| it.reason.clone()));
     let verdict = verdict.map_or_else(String::new, |verdict| format!("verdict {verdict}\n"));
     let fields = json!({"commit": name, "run": run, "message": commit.message, "edit": ruling, "gate": race, "diff": patch, "rollouts": traces});

@@ -3,8 +3,8 @@ use std::process::ExitCode;
 use super::context::Context;
 use super::train::{Flags, Material, Order};
 use crate::config::{Measuring, Training};
-use crate::engine::Method;
 use crate::error::{Error, Result};
+use crate::record::Method;
 
 /// Each is tried against the whole text, so the work grows with the square of this.
 const MOST_PIECES: usize = 1_000;

@@ -14,7 +14,7 @@ use crate::error::{Error, Result};
 use crate::eval::{Caps, Evaluator, Sampling, Spend, Triggering, run_arm};
 use crate::report::figures::{self, percent};
 use crate::skill::{Document, Shape};
-use crate::tasks::{Task, TaskFile};
+use crate::tasks::{Split, Task, TaskFile};
 use crate::text::{count, quoted, write_text};
 
 /// Ours, then the names that skill-creator's users give theirs.
@@ -80,8 +80,11 @@ impl Args {
         tasks.extend(borrowed(sets.collect(), &tasks));
         let (mut rig, mut tasks) = Rig::for_tasks(&config, !self.measure, (file.clone(), tasks)).await?;
         rig.staging.catalogue = catalogue.clone();
+        // The splits come first. Chosen after the measurement, the sealed queries would be those that the skill got wrong.
+        let splits = subject.store.splits_for(&tasks)?.assign(tasks);
+        tasks = splits.into_labelled();
 
-        let (mut spent, caps, repeats) = (Spend::default(), rig.caps, config.policy(false)?.repeats);
+        let (mut spent, caps, repeats) = (Spend::default(), rig.caps, config.policy()?.repeats);
         let mut before = None;
         if !self.flags.dry_run && !self.flags.resume {
             rig.ensure_trusted(&subject, &config, [])?;
@@ -139,7 +142,7 @@ fn borrowed(sets: Vec<(String, Vec<Task>)>, own: &[Task]) -> Vec<Task> {
             id: format!("{name}-{}", it.id),
             skill: Some(name.clone()),
             should_trigger: Some(false),
-            split: None,
+            split: Some(Split::Val),
             ..it
         };
         tasks.extend(theirs.take(each).map(as_ours));

@@ -7,10 +7,11 @@ use std::time::Duration;
 
 use super::Config;
 use super::settings::Loose;
-use crate::engine::Policy;
 use crate::error::{Error, Result};
 use crate::eval::{Caps, Patience, Role, Staging};
 use crate::model::Spec;
+use crate::record::Policy;
+use crate::redact::redact;
 use crate::store::Pace;
 use crate::text::{MIB, read_text};
 
@@ -119,7 +120,7 @@ impl Config {
         Ok(Pace { jobs: within("jobs", self.measuring.jobs, 1..=512)?.unwrap_or(usual.jobs), patience })
     }
 
-    pub fn policy(&self, is_judged: bool) -> Result<Policy> {
+    pub fn policy(&self) -> Result<Policy> {
         let search = &self.training;
         let rounds = match &search.rounds {
             Some(Loose::Number(rounds)) => within("rounds", Some(*rounds as usize), 1..=9_999)?,
@@ -131,32 +132,25 @@ impl Config {
             _ => None,
         };
         Ok(Policy {
-            method: Default::default(),
-            shape: Default::default(),
             trains_scripts: search.scripts.unwrap_or_default(),
             max_size: within("max-size", search.max_size, 1..=1 << 22)?,
-            margin: 0.0,
-            cuts_untested: false,
-            is_rehearsal: false,
-            pool: Vec::new(),
-            language: None,
             rounds,
-            learning_rate: within("learning-rate", search.learning_rate, 1..=64)?.unwrap_or(if is_judged {
-                2
-            } else {
-                4
-            }),
+            proposer: search.proposer.unwrap_or_default(),
+            window: within("window", search.window, 1_000..=10_000_000)?,
+            brief: redact(search.brief.as_deref().unwrap_or_default().trim()),
+            learning_rate: within("learning-rate", search.learning_rate, 1..=64)?.unwrap_or(24),
             schedule: search.schedule.unwrap_or_default(),
-            top_k: within("top-k", search.top_k, 1..=64)?.unwrap_or(8),
+            top_k: within("top-k", search.top_k, 1..=64)?.unwrap_or(24),
             floor: within("floor", search.floor, 0.0..=1.0)?.unwrap_or(0.25),
             epoch: within("epoch", search.epoch, 1..=9_999)?.unwrap_or(3),
-            stall: within("stall", search.stall, 1..=9_999)?.unwrap_or(6),
+            stall: within("stall", search.stall, 1..=9_999)?.unwrap_or(16),
             gate: search.gate.unwrap_or_default(),
             metric: self.measuring.metric.unwrap_or_default(),
             repeats: within("repeats", self.measuring.repeats, 1..=100)?.unwrap_or(1),
             seed: self.measuring.seed.unwrap_or_default(),
-            max_edit_bytes: within("max-edit-bytes", search.max_edit_bytes, 1..=1 << 20)?.unwrap_or(1200),
+            max_edit_bytes: within("max-edit-bytes", search.max_edit_bytes, 1..=1 << 20)?.unwrap_or(16_000),
             ban: self.ban.clone(),
+            ..Policy::default()
         })
     }
 }

@@ -4,9 +4,9 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::engine::{GateRule, Schedule};
 use crate::eval::Metric;
 use crate::model::Access;
+use crate::record::{GateRule, ProposerKind, Schedule};
 
 /// The settings of every command that calls a model.
 #[derive(Clone, Debug, Default, clap::Args, Serialize, Deserialize)]
@@ -97,13 +97,22 @@ pub struct Training {
     /// What it takes to move `best` [default: confirm]
     #[arg(long)]
     pub gate: Option<GateRule>,
-    /// The most edits that a round may merge [default: 4, or 2 with rubrics]
+    /// What you want the optimizer to know: the aim, the style, what to leave alone
+    #[arg(long, value_name = "TEXT")]
+    pub brief: Option<String>,
+    /// How the optimizer is asked for edits [default: auto]
+    #[arg(long)]
+    pub proposer: Option<ProposerKind>,
+    /// The tokens that the optimizer can read, which decides how much it is shown [default: 64000, or 4096 with Ollama]
+    #[arg(long, value_name = "N")]
+    pub window: Option<u64>,
+    /// The most edits that a round may merge [default: 24]
     #[arg(long, value_name = "N")]
     pub learning_rate: Option<usize>,
     /// How the learning rate falls over the run [default: constant]
     #[arg(long)]
     pub schedule: Option<Schedule>,
-    /// How many screened edits may wait for the gate [default: 8]
+    /// How many screened edits may go on to the gate in a round [default: 24]
     #[arg(long, value_name = "K")]
     pub top_k: Option<usize>,
     /// The share of its probes' headroom that an edit must win in the screen [default: 0.25]
@@ -112,10 +121,10 @@ pub struct Training {
     /// Rounds between slow updates [default: 3]
     #[arg(long, value_name = "N")]
     pub epoch: Option<usize>,
-    /// Rounds without a winner before the oracle is asked or the run stops [default: 6]
+    /// Rounds without a winner before the oracle is asked or the run stops [default: 16]
     #[arg(long, value_name = "N")]
     pub stall: Option<usize>,
-    /// The most that one edit may add or remove [default: 1200]
+    /// The most that one edit may add or remove [default: 16000]
     #[arg(long, value_name = "N")]
     pub max_edit_bytes: Option<usize>,
     /// The size in bytes that every candidate must keep within

@@ -1,83 +1,87 @@
 //! From the end of the search to the run's verdict.
 
-use super::confirm::Confirmed;
-use super::race::Finish;
-use super::{Conclusion, Engine, Fate, GateRule, Memory, Method, Stop, Verdict, Version};
-use crate::eval::stats::mean;
-use crate::eval::{Halt, Role};
-use crate::tasks::Split;
+use super::confirm::{Confirmed, Sealed, evidence};
+use super::gate::strict_doubt;
+use super::lineage::Lineage;
+use super::runner::Runner;
+use super::{Method, Version};
+use crate::eval::Halt;
+use crate::record::{Conclusion, GateRule, Memory, Policy, Stop, Verdict};
+use crate::stats::mean;
+use crate::tasks::{Split, Splits, Task};
 
-impl Engine<'_> {
-    pub(super) async fn conclude(
-        &mut self,
-        stop: Stop,
-        best: &Version,
-        start: &Version,
-        memory: &Memory,
+pub struct Ending<'a> {
+    pub stop: Stop,
+    pub best: &'a Version,
+    pub start: &'a Version,
+    pub policy: &'a Policy,
+    pub splits: &'a Splits,
+    pub memory: &'a Memory,
+}
+
+impl Ending<'_> {
+    pub async fn conclude(
+        self,
+        method: &mut impl Method,
+        runner: &mut Runner<'_>,
+        lineage: &Lineage<'_>,
+        sealed: Sealed<'_>,
     ) -> Result<Conclusion, Halt> {
-        for proposal in [std::mem::take(&mut self.waiting), std::mem::take(&mut self.bench)].concat() {
-            match proposal.races {
-                0 => self.rule(proposal, Fate::SetAside, "the run ended before it was judged"),
-                _ => self.rule(proposal, Fate::Rejected, "no clear gain on val"),
+        let (sides, val) = ([self.best, &lineage.incumbent], Vec::from_iter(&self.splits.val));
+        let has_winner =
+            (!lineage.kept.is_empty() || self.memory.inherits_winner) && sides[0].document != sides[1].document;
+        let confirmed = match &self.memory.inherited_evidence {
+            _ if !has_winner => Ok(Confirmed::default()),
+            // The run may have started from a skill that never raced against `best`.
+            _ if self.policy.gate == GateRule::Strict => {
+                strict_doubt(runner, sides, &val).await.map(|doubt| Confirmed { evidence: None, doubt })
             }
-        }
-        let has_winner = (!self.kept.is_empty() || memory.inherits_winner) && self.incumbent.document != best.document;
-        let Confirmed { evidence, doubt } = match (&memory.inherited_evidence, self.policy.gate) {
-            _ if !has_winner => Confirmed { evidence: None, doubt: None },
-            (_, GateRule::Strict) => self.strict_verdict(best).await?,
-            (Some(earlier), _) if self.kept.is_empty() => Confirmed {
+            Some(earlier) if lineage.kept.is_empty() => Ok(Confirmed {
                 evidence: Some(earlier.clone()),
                 doubt: Some("nothing new won, and these sealed tasks have already judged this proposal".into()),
-            },
-            _ if self.policy.method == Method::Shrink => self.confirm_no_worse(best).await?,
-            _ if self.policy.method == Method::Evolve => match self.confirm_on_fresh_prompts(best).await {
-                Err(Halt::Cap(_)) => {
-                    Confirmed { evidence: None, doubt: Some("the cap was reached during the confirmation".into()) }
-                }
-                confirmed => confirmed?,
-            },
-            _ => self.confirm(best).await?,
+            }),
+            _ => method.confirm(runner, sealed, sides).await,
         };
-        let doubt = if has_winner && self.policy.is_rehearsal { Some("--no-stage was given".into()) } else { doubt };
-        let outcome = match stop {
-            _ if has_winner && doubt.is_none() => Verdict::Promoted,
-            _ if has_winner => Verdict::Unconfirmed,
-            Stop::NoHeadroom => Verdict::NoHeadroom,
-            _ if self.proposed == 0 => Verdict::NothingProposed,
-            _ => Verdict::NoGain,
+        let mut confirmed = match confirmed {
+            Err(Halt::Cap(_)) => Confirmed::unjudged("the cap was reached during the confirmation"),
+            confirmed => confirmed?,
         };
-        let served = self.evaluator.caller.served_by(Role::Target);
-        if served.len() > 1 {
-            self.warn(format!(
+        if has_winner && self.policy.is_rehearsal {
+            confirmed.doubt = Some("--no-stage was given".into());
+        }
+        if has_winner && confirmed.evidence.is_none() {
+            confirmed.evidence = evidence(runner, Split::Val, sides, &val, self.policy.repeats);
+        }
+        let served_by = runner.targets().served_by;
+        if served_by.len() > 1 {
+            runner.warn(format!(
                 "several models answered for the target, so scores may not compare: {}",
-                served.join(", ")
+                served_by.join(", ")
             ));
         }
-        let task_mean = |task| mean(self.ledger.scores(start, task, self.policy.metric).into_iter().take(1).flatten());
-        let scores: Vec<f64> = self
-            .train
-            .iter()
-            .filter(|task| task.can_be_scored() && self.policy.method != Method::Shrink)
-            .filter_map(task_mean)
-            .collect();
-        let on_val = || self.evidence(Split::Val, [best, &self.incumbent], &self.val, self.policy.repeats);
+        let outcome = match self.stop {
+            _ if has_winner && confirmed.doubt.is_none() => Verdict::Promoted,
+            _ if has_winner => Verdict::Unconfirmed,
+            Stop::NoHeadroom => Verdict::NoHeadroom,
+            _ if lineage.proposed == 0 => Verdict::NothingProposed,
+            _ => Verdict::NoGain,
+        };
         Ok(Conclusion {
             outcome,
-            stop,
-            proposal: has_winner.then(|| self.incumbent.commit.clone()),
-            evidence: evidence.or_else(on_val).filter(|_| has_winner),
-            doubt,
-            train_score: mean(scores.iter().copied()).map(|score| (score, scores.len())),
-            warnings: self.warnings.clone(),
+            stop: self.stop,
+            proposal: has_winner.then(|| lineage.incumbent.commit.clone()),
+            evidence: confirmed.evidence,
+            doubt: confirmed.doubt,
+            train_score: method.reports_train_score().then(|| self.train_score(runner)).flatten(),
+            warnings: runner.warnings.clone(),
         })
     }
 
-    /// The run may have started from a skill that never raced against `best`.
-    async fn strict_verdict(&mut self, best: &Version) -> Result<Confirmed, Halt> {
-        let finish = match self.strict_race(best, &self.incumbent.clone()).await {
-            Err(Halt::Cap(_)) => Finish::Unfinished,
-            finish => finish?,
-        };
-        Ok(Confirmed { evidence: None, doubt: (finish != Finish::Won).then(|| finish.describe(None)) })
+    /// From each task's first rollout, since later ones were picked by how that went.
+    fn train_score(&self, runner: &Runner) -> Option<(f64, usize)> {
+        let first =
+            |task: &Task| runner.ledger.scores(self.start, task, self.policy.metric).into_iter().flatten().next();
+        let scores: Vec<f64> = self.splits.train.iter().filter(|task| task.can_be_scored()).filter_map(first).collect();
+        Some((mean(scores.iter().copied())?, scores.len()))
     }
 }

@@ -1,68 +1,92 @@
-//! Every rollout of a run, by skill and task, so that none is bought twice.
+//! Every rollout of a run, by skill and task, so that none is paid for twice.
 
 use std::collections::{BTreeMap, HashMap};
+use std::rc::Rc;
 
 use super::Version;
-use crate::eval::stats::Paired;
-use crate::eval::{Metric, Rollout, Sampling};
+use crate::eval::{Metric, Rollout};
+use crate::stats::Paired;
 use crate::tasks::Task;
 
-/// Repeats that must all agree before the target counts as deterministic.
-const STEADY_AFTER: usize = 8;
+/// Repeats that must all agree before the target counts as deterministic. One that changes its reply one time in six
+/// gets that far in 5% of runs, and the first disagreement takes it back.
+const STEADY_AFTER: usize = 16;
 /// Outputs that must all agree across skills before the target is suspected of ignoring them.
-const FLAT_AFTER: usize = 24;
+const FLAT_AFTER: usize = 16;
 
 pub struct Sample {
-    pub rollout: Rollout,
-    pub sampling: Sampling,
+    /// The digest of the skill, and the id of the task.
+    pub skill: String,
+    pub task: String,
+    pub rollout: Rc<Rollout>,
 }
 
 #[derive(Clone, Copy, Default)]
 struct Agreement {
     same: usize,
-    different: usize,
+    has_differed: bool,
 }
 
 impl Agreement {
-    fn note(&mut self, same: bool) {
-        *if same { &mut self.same } else { &mut self.different } += 1;
+    fn note(&mut self, is_same: bool) {
+        self.same += usize::from(is_same);
+        self.has_differed |= !is_same;
     }
 
     fn is_total(self, at_least: usize) -> bool {
-        self.different == 0 && self.same >= at_least
+        !self.has_differed && self.same >= at_least
     }
 }
 
 #[derive(Default)]
 pub struct Ledger {
+    /// The earliest first.
+    pub log: Vec<Sample>,
     /// By task id, then by the skill's digest.
-    samples: HashMap<String, BTreeMap<String, Vec<Sample>>>,
+    by_task: HashMap<String, BTreeMap<String, Vec<Rc<Rollout>>>>,
     across_repeats: Agreement,
     across_skills: Agreement,
 }
 
 impl Ledger {
-    pub fn add(&mut self, version: &Version, task: &Task, sample: Sample) {
-        let (by_skill, skill) = (self.samples.entry(task.id.clone()).or_default(), version.document.digest());
-        let measured = |sample: &&Sample| sample.rollout.grade().is_some();
-        if measured(&&sample) {
-            let same = |earlier: &Sample| earlier.rollout.output == sample.rollout.output;
-            if let Some(repeated) = by_skill.get(skill).and_then(|samples| samples.iter().find(measured)) {
-                self.across_repeats.note(same(repeated));
-            } else if let Some(other) = by_skill.values().flatten().find(measured) {
-                self.across_skills.note(same(other));
-            }
+    /// A target at temperature 0 counts as deterministic until it is seen not to be.
+    pub fn new(is_greedy: bool) -> Self {
+        Self {
+            across_repeats: Agreement { same: if is_greedy { STEADY_AFTER } else { 0 }, has_differed: false },
+            ..Self::default()
         }
-        by_skill.entry(skill.to_owned()).or_default().push(sample);
     }
 
-    pub fn samples(&self, version: &Version, task: &Task) -> &[Sample] {
-        let by_skill = self.samples.get(&task.id);
+    pub fn add(&mut self, version: &Version, task: &Task, rollout: Rc<Rollout>) {
+        let (by_skill, skill) = (self.by_task.entry(task.id.clone()).or_default(), version.document.digest());
+        let is_scored = |rollout: &&Rc<Rollout>| rollout.grade().is_some();
+        if is_scored(&&rollout) {
+            let is_same =
+                |earlier: &Rollout| earlier.output == rollout.output && earlier.trace.diff == rollout.trace.diff;
+            if let Some(repeated) = by_skill.get(skill).and_then(|samples| samples.iter().find(is_scored)) {
+                // A judge or a check may vary where the target does not.
+                self.across_repeats
+                    .note(is_same(repeated) && repeated.score(Metric::Soft) == rollout.score(Metric::Soft));
+            } else if let Some(other) = by_skill.values().flatten().find(is_scored) {
+                self.across_skills.note(is_same(other));
+            }
+        }
+        by_skill.entry(skill.to_owned()).or_default().push(rollout.clone());
+        self.log.push(Sample { skill: skill.to_owned(), task: task.id.clone(), rollout });
+    }
+
+    pub fn samples(&self, version: &Version, task: &Task) -> &[Rc<Rollout>] {
+        let by_skill = self.by_task.get(&task.id);
         by_skill.and_then(|by_skill| by_skill.get(version.document.digest())).map_or(&[], Vec::as_slice)
     }
 
+    /// The latest rollout that has a score.
+    pub fn latest(&self, version: &Version, task: &Task) -> Option<&Rc<Rollout>> {
+        self.samples(version, task).iter().rfind(|rollout| rollout.grade().is_some())
+    }
+
     pub fn scores(&self, version: &Version, task: &Task, metric: Metric) -> Vec<Option<f64>> {
-        self.samples(version, task).iter().map(|sample| sample.rollout.score(metric)).collect()
+        self.samples(version, task).iter().map(|rollout| rollout.score(metric)).collect()
     }
 
     /// Two skills on the tasks that both have run. Tasks with one prompt count as one.
@@ -81,7 +105,7 @@ impl Ledger {
         paired
     }
 
-    /// Whether the target repeats itself, so that a second sample buys nothing.
+    /// Whether the target repeats itself, so that a second sample tells nothing.
     pub fn is_steady(&self) -> bool {
         self.across_repeats.is_total(STEADY_AFTER)
     }

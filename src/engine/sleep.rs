@@ -1,73 +1,90 @@
-//! A night's round. Its few tasks are dear and each says what it wants, so its edits go to the gate with no screen.
+//! `sleep`. A night's few tasks are dear and each says what it wants, so its edits go to the gate with no screen.
 
-use super::consult::Query;
-use super::prompts::Reflection;
-use super::proposal::{Brief, Proposal, Scope};
-use super::roll_out::Failure;
-use super::{Engine, Fate, Source, Step};
-use crate::eval::{Halt, Role, Sampling};
+use super::Method;
+use super::gate::{Bar, Gate};
+use super::lineage::Lineage;
+use super::propose::{Briefing, Occasion, Proposer};
+use super::runner::Runner;
+use super::sizes::Sizes;
+use super::task_stats::{Example, TaskStats};
+use crate::eval::{Halt, Role};
+use crate::record::{Memory, Policy, Source, Step, Stop};
+use crate::skill::Edit;
+use crate::tasks::Task;
 use crate::text::likeness;
 
-const FAILURES_A_QUESTION: usize = 6;
+/// Two rules with this share of their words in common are one.
 const REWORDING: f64 = 0.8;
-const PREFACE: &str = "The owner corrected the replies below. Keep a short list of lasting rules, one bullet each, that \
-    would have made the corrections needless. Reword or merge a rule that is there before you add one.";
 
-impl<'a> Engine<'a> {
-    pub(super) async fn sleep_round(&mut self) -> Result<bool, Halt> {
-        let failures = self.replay().await?;
-        let ask = |group: &[Failure]| {
-            let reflection =
-                self.with_history(self.reflection(Role::Optimizer, self.open_form(Role::Optimizer), group));
-            let brief = Brief {
-                source: Source::Reflection,
-                shown: group.iter().map(Failure::index).collect(),
-                same_requirement: None,
-            };
-            Query::Edits(Reflection { preface: PREFACE, ..reflection }.question(), brief)
-        };
-        let mut pool = self.consult(failures.chunks(FAILURES_A_QUESTION).map(ask).collect()).await?;
-        for proposal in &mut pool {
-            // An optimizer's reason quotes the corrections, which stay out of git.
-            proposal.edit.rationale.clear();
-            proposal.edit.tasks = proposal.reach.iter().map(|&task| self.train[task].id.clone()).collect();
-            (proposal.scope, proposal.reach) = (Scope::General, Vec::new());
+pub struct Sleep<'a> {
+    policy: &'a Policy,
+    proposer: Proposer<'a>,
+    stats: TaskStats<'a>,
+    advice: String,
+    idle: usize,
+}
+
+impl<'a> Sleep<'a> {
+    pub fn new(policy: &'a Policy, proposer: Proposer<'a>, stats: TaskStats<'a>, memory: &Memory) -> Self {
+        Self { policy, proposer, stats, advice: memory.advice.clone(), idle: 0 }
+    }
+
+    /// Every train task's result under the incumbent, as far as there is room.
+    async fn replay(
+        &mut self,
+        runner: &mut Runner<'_>,
+        lineage: &Lineage<'_>,
+        spare: usize,
+    ) -> Result<Vec<Example<'a>>, Halt> {
+        let train: Vec<&Task> = self.stats.train().map(|task| task.task()).collect();
+        let mut jobs = runner.missing(&[&lineage.incumbent], &train, 1);
+        jobs.truncate(runner.room()?.saturating_sub(spare).max(1));
+        runner.run(Step::RollOut, jobs).await?;
+        runner.ensure_measured(&lineage.incumbent, &train)?;
+        self.stats.update(&runner.ledger, &lineage.incumbent);
+        Ok(self.stats.train().filter_map(|task| self.stats.current(task)).collect())
+    }
+}
+
+impl Method for Sleep<'_> {
+    async fn round(&mut self, runner: &mut Runner<'_>, lineage: &mut Lineage<'_>) -> Result<Option<Stop>, Halt> {
+        let sizes = Sizes::new(runner.whole_room()?, self.stats.val.len(), self.policy);
+        let results = self.replay(runner, lineage, sizes.gate).await?;
+        let failures: Vec<Example> = results.iter().filter(|it| it.rollout.passed() == Some(false)).cloned().collect();
+        if failures.is_empty() {
+            return Ok(Some(if lineage.proposed == 0 { Stop::NoHeadroom } else { Stop::Converged }));
         }
-        self.vet(pool);
-        let bundle = self.consolidate()?;
-        let won = self.race_all([bundle].into()).await?;
-        self.is_exhausted = failures.is_empty() || self.kept.len() >= self.policy.learning_rate || self.passes_all();
-        Ok(won && !self.is_exhausted)
-    }
+        let budget = self.policy.learning_rate.saturating_sub(lineage.kept.len()).max(1);
+        let mut briefing = Briefing {
+            occasion: Occasion::Corrections,
+            failures,
+            results,
+            advice: self.advice.clone(),
+            ..Briefing::default()
+        };
+        let answer = self.proposer.ask(runner, lineage, Role::Optimizer, &mut briefing, budget).await?;
 
-    async fn replay(&mut self) -> Result<Vec<Failure<'a>>, Halt> {
-        let is_due = |task: &usize| self.ledger.samples(&self.incumbent, &self.train[*task]).is_empty();
-        let mut due: Vec<usize> = (0..self.train.len()).filter(is_due).collect();
-        due.truncate(self.room(Step::RollOut)?);
-        self.run_train(Step::RollOut, &due, Sampling::Reusable).await?;
-        Ok((0..self.train.len()).filter_map(|task| self.failure(task)).collect())
-    }
-
-    /// Commits the edits that were proposed most often, each idea once, up to what is left of the night's budget.
-    fn consolidate(&mut self) -> Result<Vec<Proposal>, Halt> {
-        let (mut waiting, mut bundle) = (std::mem::take(&mut self.waiting), Vec::<Proposal>::new());
-        waiting.sort_by_key(|proposal| std::cmp::Reverse(proposal.votes));
-        for proposal in waiting {
-            if bundle.len() + self.kept.len() >= self.policy.learning_rate {
-                self.rule(proposal, Fate::SetAside, "the night's budget of edits is used up");
-            } else if bundle.iter().any(|other| likeness(&other.edit.content, &proposal.edit.content) >= REWORDING) {
-                self.rule(proposal, Fate::SetAside, "another edit says the same");
-            } else {
-                bundle.extend(self.commit(proposal)?);
+        let mut edits: Vec<Edit> = Vec::new();
+        for mut edit in answer.drafts.into_iter().flat_map(|draft| draft.edits) {
+            // An optimizer's reasons quote the corrections, which stay out of git.
+            edit.rationale.clear();
+            let shown = briefing.failures.iter().map(|failure| failure.task.id.clone());
+            edit.tasks = Some(shown.clone().filter(|id| edit.tasks.contains(id)).collect::<Vec<_>>())
+                .filter(|ids| !ids.is_empty())
+                .unwrap_or(shown.collect());
+            if edits.iter().all(|other| likeness(&other.content, &edit.content) < REWORDING) {
+                edits.push(edit);
             }
         }
-        Ok(bundle)
-    }
+        lineage.round.learning_rate = budget;
+        let candidates =
+            self.proposer.admit(lineage, vec![super::candidate::Draft { edits, rewrite: None }], Source::Reflection)?;
+        let gate = Gate { rule: self.policy.gate, sizes, earlier: &[], failures: &[] };
+        let has_won = !gate.choose(runner, lineage, &mut self.stats, candidates, |_| Bar::Rise).await?.kept.is_empty();
 
-    fn passes_all(&self) -> bool {
-        let passes = |task| {
-            self.ledger.samples(&self.incumbent, task).last().is_some_and(|it| it.rollout.passed() == Some(true))
-        };
-        self.train.iter().all(passes)
+        self.idle = if has_won { 0 } else { self.idle + 1 };
+        let passes_all = self.stats.train().all(|task| self.stats.current(task).is_some() && self.stats.passes(&task));
+        let is_done = passes_all || lineage.kept.len() >= self.policy.learning_rate || self.idle >= self.policy.stall;
+        Ok(is_done.then_some(Stop::Converged))
     }
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
-use super::prompts::instructions;
+use super::propose::instructions;
 use crate::eval::{Evaluator, Halt, Measured, Question, Role, Sampling, object_schema};
 use crate::harvest::Episode;
 use crate::skill::Document;

@@ -2,10 +2,9 @@
 //!
 //! It keeps a probability for each version, and always measures the one that splits that in half.
 
-use super::contrast::THRESHOLD;
-use super::stats::{Comparison, mean, sign_flip};
 use super::{Evaluator, Halt, Job, Metric, Sampling, Survey};
 use crate::skill::Document;
+use crate::stats::{Comparison, SIGNIFICANT, mean, sign_flip};
 use crate::tasks::Task;
 
 const SURE: f64 = 0.99;
@@ -38,7 +37,7 @@ impl Evaluator {
         }));
         let broken = telling.iter().map(|(task, _)| task.id.clone()).collect();
         let mut found = Bisection { ends: paired.comparison(), p_value, chances: Vec::new(), broken };
-        if p_value <= THRESHOLD {
+        if p_value <= SIGNIFICANT {
             found.chances = vec![1.0 / last as f64; last];
             match self.narrow(versions, &telling, metric, &mut found.chances).await {
                 Ok(()) | Err(Halt::Cap(_)) => {}
@@ -59,7 +58,7 @@ impl Evaluator {
             let drawn: Vec<&(&Task, f64)> = telling.iter().cycle().skip(from).take(count).collect();
             let rollouts =
                 self.run(&drawn.iter().map(|(task, _)| Job { skill, task, sampling }).collect::<Vec<Job>>()).await?;
-            self.insist_on(&rollouts)?;
+            self.ensure_measured(&rollouts)?;
             Ok::<Vec<bool>, Halt>(
                 rollouts.iter().zip(drawn).filter_map(|(it, (_, bar))| Some(it.score(metric)? > *bar)).collect(),
             )

@@ -3,8 +3,8 @@
 use serde::Serialize;
 
 use super::judge::is_pass;
-use super::stats::{kappa, mean, sign_flip};
 use super::{Evaluator, Halt, Role, Sampling};
+use crate::stats::{kappa, mean, sign_flip};
 use crate::tasks::{Rubric, Task};
 
 /// Says nothing, so a score that rises with it rewards length.

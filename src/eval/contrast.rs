@@ -2,16 +2,11 @@
 
 use serde::Serialize;
 
-use super::stats::{Paired, mean, sign_flip};
 use super::survey::{Arm, run_arm};
 use super::{Evaluator, Halt, Metric, Rollout, Sampling, Survey};
 use crate::skill::Document;
+use crate::stats::{Finding, GUARD_SAMPLES, SIGNIFICANT, fewest_tasks, is_guard_broken, mean};
 use crate::tasks::Task;
-
-/// One-sided, so that a verdict agrees with a 95% interval.
-pub(super) const THRESHOLD: f64 = 0.025;
-/// A `must_pass` task that seems broken is run this often more, and is broken if it passes this many times fewer in all.
-const GUARD_SAMPLES: usize = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -55,49 +50,44 @@ impl<'a> Contrast<'a> {
         let without = if *old == nothing { before.clone() } else { arm(&nothing).await? };
         let lift = Survey::of(tasks, [without, before.clone()], repeats, metric);
         let (change, mut broken) = (Survey::of(tasks, [before, after], repeats, metric), Vec::new());
-        let passes = |rollouts: &[Rollout]| rollouts.iter().filter(|rollout| rollout.passed() == Some(true)).count();
-        for (task, [before, after]) in
-            change.rows.iter().filter(|(task, [before, after])| task.must_pass && passes(before) > passes(after))
-        {
+        let passes = |rollouts: &[Rollout]| rollouts.iter().map(Rollout::passed).collect::<Vec<Option<bool>>>();
+        for (task, [before, after]) in change.rows.iter().filter(|(task, _)| task.must_pass) {
+            // Taking one sample for the truth picks out the tasks that are worth more.
+            if is_guard_broken([&passes(before), &passes(after)], true) == Finding::No {
+                continue;
+            }
             let again = async |skill| {
                 run_arm(evaluator, skill, std::slice::from_ref(*task), GUARD_SAMPLES, Sampling::Fresh).await
             };
             let [old_again, new_again]: [Arm; 2] = [again(old).await?, again(new.unwrap_or(old)).await?];
-            let lead = (passes(before) - passes(after) + passes(&old_again[0])).saturating_sub(passes(&new_again[0]));
-            broken.extend((lead >= GUARD_SAMPLES).then_some(*task));
+            let [before, after] = [(before, old_again), (after, new_again)]
+                .map(|(first, more)| [passes(first), passes(&more[0])].concat());
+            broken.extend((is_guard_broken([&before, &after], false) == Finding::Yes).then_some(*task));
         }
         Ok(Self { lift, change, broken })
     }
 
     /// The chance of so large a gain, and of so large a loss, if the texts were alike.
     pub fn p_values(&self) -> [f64; 2] {
-        let differences = self.change.paired().differences();
-        [1.0, -1.0].map(|sign| sign_flip(&differences.iter().map(|it| sign * it).collect::<Vec<f64>>()))
+        self.change.paired().p_values()
     }
 
     /// Whether the new text gives no score more often than chance would explain.
     pub fn breaks_calls(&self) -> bool {
-        let mut failures = Paired::default();
-        for (_, sides) in &self.change.rows {
-            let [before, after] = sides
-                .each_ref()
-                .map(|side| side.iter().map(|it| Some(f64::from(it.grade().is_none()))).collect::<Vec<_>>());
-            failures.add(&before, &after);
-        }
-        sign_flip(&failures.differences()) <= THRESHOLD
+        self.change.paired().fails_more_calls()
     }
 
     pub fn difference(&self) -> Difference {
         match self.p_values() {
-            [_, loss] if loss <= THRESHOLD || !self.broken.is_empty() || self.breaks_calls() => Difference::Worse,
-            [gain, _] if gain <= THRESHOLD => Difference::Better,
+            [_, loss] if loss <= SIGNIFICANT || !self.broken.is_empty() || self.breaks_calls() => Difference::Worse,
+            [gain, _] if gain <= SIGNIFICANT => Difference::Better,
             _ => Difference::NoClearChange,
         }
     }
 
     /// Whether even a loss on every task could be chance.
     pub fn is_too_small(&self) -> bool {
-        self.change.rows.len() < super::stats::fewest_tasks(THRESHOLD)
+        self.change.rows.len() < fewest_tasks(SIGNIFICANT)
     }
 
     /// The tasks that did better, and those that did worse.

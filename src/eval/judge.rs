@@ -3,8 +3,8 @@
 use serde_json::{Map, Value, json};
 
 use super::grade::Mark;
-use super::stats::{mean, spread};
 use super::{Evaluator, Halt, Measured, Question, Role, Sampling, object_schema};
+use crate::stats::{mean, spread};
 use crate::tasks::{Rubric, Task};
 use crate::text::{clip, one_line, tagged};
 

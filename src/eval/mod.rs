@@ -18,7 +18,6 @@ mod profile;
 mod role;
 mod rollout;
 mod stage;
-pub mod stats;
 mod structured;
 mod survey;
 
@@ -30,14 +29,14 @@ pub use caller::{Caller, Patience, Sampling};
 pub use choice::Triggering;
 pub use contrast::{Contrast, Difference, Effort};
 pub use duel::Duel;
-pub use grade::{Grade, Metric, Outcome};
+pub use grade::{Grade, Mark, Metric, Outcome};
 pub use interrupt::Interrupt;
 pub use journal::Journal;
 pub use profile::Secrets;
 pub use role::Role;
 pub use rollout::{Evaluator, Job, Rollout};
 pub use stage::{Stage, Staging};
-pub use structured::{Question, object_schema};
+pub use structured::{NoAnswer, Question, object_schema};
 pub use survey::{Score, Survey, run_arm};
 
 use crate::error::Error;

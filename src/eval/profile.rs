@@ -2,25 +2,18 @@
 
 use std::collections::HashSet;
 use std::ops::Range;
-use std::sync::LazyLock;
 
-use regex::Regex;
-
-use crate::text::phrase;
+use crate::text::{phrase, word_spans};
 
 /// So many words in a row are a quotation.
 const QUOTATION: usize = 4;
-
-static WORD: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"[\p{Han}\p{Hiragana}\p{Katakana}]|[\p{L}\p{N}--[\p{Han}\p{Hiragana}\p{Katakana}]]+").expect("valid")
-});
 
 /// The names and phrases that give a profile away.
 #[derive(Default)]
 pub struct Secrets(HashSet<Vec<String>>);
 
 fn words(text: &str) -> (Vec<String>, Vec<Range<usize>>) {
-    WORD.find_iter(text).map(|word| (word.as_str().to_lowercase(), word.range())).collect()
+    word_spans(text).map(|span| (text[span.clone()].to_lowercase(), span)).collect()
 }
 
 impl Secrets {

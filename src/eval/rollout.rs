@@ -147,7 +147,7 @@ impl Evaluator {
     }
 
     /// Stops the run if most of a skill's rollouts are unmeasured: the rest would be a biased few.
-    pub fn insist_on<'a>(&self, rollouts: impl IntoIterator<Item = &'a Rollout>) -> Result<(), Halt> {
+    pub fn ensure_measured<'a>(&self, rollouts: impl IntoIterator<Item = &'a Rollout>) -> Result<(), Halt> {
         let all: Vec<Option<&str>> = rollouts.into_iter().map(Rollout::unmeasured).collect();
         let reasons: Vec<&str> = all.iter().flatten().copied().collect();
         if reasons.len() * 2 <= all.len() {

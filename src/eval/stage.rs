@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::{Access, Request, Scene, Subject};
 use crate::skill::{Document, SKILL_FILE, bundle};
+use crate::stats::mean;
 use crate::tasks::{Op, Task, scripts_digest};
 use crate::text::tagged;
 use crate::workspace::{Content, Files};
@@ -26,9 +27,14 @@ pub struct Staging {
 }
 
 impl Staging {
-    /// The calls that one rollout of some tasks may take.
-    pub fn calls_a_rollout<'t>(&self, tasks: impl IntoIterator<Item = &'t Task>) -> usize {
-        1 + self.judge_samples * usize::from(tasks.into_iter().any(|task| task.rubric.is_some()))
+    /// The calls that one rollout of a task may take.
+    pub fn calls_for(&self, task: &Task) -> usize {
+        1 + self.judge_samples * usize::from(task.rubric.is_some())
+    }
+
+    /// The same, on average over some tasks.
+    pub fn calls_a_rollout<'t>(&self, tasks: impl IntoIterator<Item = &'t Task>) -> f64 {
+        mean(tasks.into_iter().map(|task| self.calls_for(task) as f64)).unwrap_or(1.0)
     }
 }
 

@@ -15,6 +15,13 @@ pub struct Question {
     pub key: &'static str,
 }
 
+pub enum NoAnswer {
+    /// The call gave no reply.
+    Failed(String),
+    /// No reply held an answer.
+    Unreadable(String),
+}
+
 /// An object as strict structured output wants it: inline, closed, and with every field required.
 pub fn object_schema(properties: Value) -> Value {
     let required: Vec<&String> = properties.as_object().into_iter().flat_map(|fields| fields.keys()).collect();
@@ -29,22 +36,38 @@ impl Caller {
         sampling: Sampling,
         read: impl Fn(Value) -> Option<T>,
     ) -> Result<Measured<T>, Halt> {
+        let answer = self.ask_with(question, Request::default(), 2, sampling, read).await?;
+        Ok(answer.map_err(|(NoAnswer::Failed(reason) | NoAnswer::Unreadable(reason))| reason))
+    }
+
+    /// `base` holds what a request has besides its question.
+    pub async fn ask_with<T>(
+        &self,
+        question: Question,
+        base: Request,
+        tries: usize,
+        sampling: Sampling,
+        read: impl Fn(Value) -> Option<T>,
+    ) -> Result<Result<T, NoAnswer>, Halt> {
         let Question { role, system, user, schema, key } = question;
         let reminder = format!("\n\nReply with one JSON object that fits this schema, and nothing else: {schema}");
-        let mut request = Request { system, user, schema: Some(schema), ..Request::default() };
+        // A server that enforces no schema may leave out a key that it has nothing to put under.
+        let others = schema["properties"].as_object().into_iter().flat_map(|fields| fields.keys().cloned());
+        let keys: Vec<String> = [key.to_owned()].into_iter().chain(others).collect();
+        let mut request = Request { system, user, schema: Some(schema), ..base };
         let mut unreadable = String::new();
-        for _ in 0..2 {
+        for _ in 0..tries {
             let reply = match self.call(role, &request, sampling).await? {
                 Ok(reply) => reply,
-                Err(reason) => return Ok(Err(reason)),
+                Err(reason) => return Ok(Err(NoAnswer::Failed(reason))),
             };
-            if let Some(answer) = find_object(&reply.text, key).and_then(&read) {
+            if let Some(answer) = keys.iter().find_map(|key| find_object(&reply.text, key)).and_then(&read) {
                 return Ok(Ok(answer));
             }
             self.reject_answer(role, &request, sampling);
             unreadable = one_line(&reply.text, 80);
             request.user += &reminder;
         }
-        Ok(Err(format!("the {}'s reply has no readable `{key}`: {unreadable}", role.name())))
+        Ok(Err(NoAnswer::Unreadable(format!("the {}'s reply has no readable `{key}`: {unreadable}", role.name()))))
     }
 }

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::stats::{Paired, interval, mean, spread};
 use super::{Effort, Evaluator, Halt, Job, Metric, Rollout, Sampling};
 use crate::skill::Document;
+use crate::stats::{Paired, interval, mean, spread};
 use crate::tasks::Task;
 
 /// Rollouts between looks at whether the server still answers.
@@ -48,7 +48,7 @@ pub async fn run_arm(
     for batch in [first].into_iter().chain(rest.chunks(BATCH)) {
         rollouts.extend(evaluator.run(batch).await?);
         if rollouts.len() > 1 || jobs.len() == 1 {
-            evaluator.insist_on(&rollouts)?;
+            evaluator.ensure_measured(&rollouts)?;
         }
     }
     Ok(rollouts.chunks(repeats).map(<[Rollout]>::to_vec).collect())

@@ -88,6 +88,14 @@ impl Repo {
         Ok(update.create_updated(&self.objects, &self.tree(base)?)?)
     }
 
+    pub fn tree_without(&self, tree: Id, paths: impl IntoIterator<Item = String>) -> Result<Id> {
+        let mut update = TreeUpdateBuilder::new();
+        for path in paths {
+            update.remove(path)?;
+        }
+        Ok(update.create_updated(&self.objects, &self.tree(tree)?)?)
+    }
+
     pub fn write_commit(&self, tree: Id, parents: &[Id], message: &str, at: jiff::Timestamp) -> Result<Id> {
         let author = signature(at)?;
         let parents = parents.iter().map(|id| self.objects.find_commit(*id)).collect::<Result<Vec<_>, _>>()?;

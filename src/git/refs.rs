@@ -1,12 +1,13 @@
 //! Refs, which move only by compare-and-swap.
 
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::program::failed;
 use super::{Id, Repo};
-use crate::error::Result;
+use crate::error::{Error, Result};
 
-/// Git holds a ref's lock for milliseconds, so one that outlasts this was left by a kill.
+/// Git holds a ref's lock for milliseconds, so one that outlasts this may have been left by a kill.
 const LOCK_PATIENCE: &str = "core.filesRefLockTimeout=2000";
 const STALE_LOCK: Duration = Duration::from_millis(1500);
 
@@ -43,19 +44,36 @@ impl Repo {
                 return Ok(now == Some(new));
             }
             let lock = self.common_dir.join(format!("{name}.lock"));
-            let age = std::fs::metadata(&lock).and_then(|facts| facts.modified()).ok().and_then(|at| at.elapsed().ok());
-            if age.is_none_or(|age| age < STALE_LOCK) || std::fs::remove_file(&lock).is_err() {
+            if !lock.exists() {
                 return Err(failed("update-ref", &said));
+            } else if !self.is_abandoned(&lock)? || std::fs::remove_file(&lock).is_err() {
+                return Err(Error::storage(format!("another git holds the lock on {name}"))
+                    .at(lock.display())
+                    .hint("wait for it to end; if none is running, remove that file"));
             }
         }
     }
 
-    pub fn delete_refs(&self, names: impl IntoIterator<Item = impl AsRef<str>>) -> Result<()> {
-        let orders: String = names.into_iter().map(|name| format!("delete {}\n", name.as_ref())).collect();
+    /// Whether a lock is old, and no git that could hold it is alive. A slow hook or disk makes a live one look old.
+    fn is_abandoned(&self, lock: &Path) -> Result<bool> {
+        let age = std::fs::metadata(lock).and_then(|facts| facts.modified()).ok().and_then(|at| at.elapsed().ok());
+        let listed = self.git().run(&["worktree", "list", "--porcelain"])?;
+        let checkouts = listed.lines().filter_map(|line| dunce::canonicalize(line.strip_prefix("worktree ")?).ok());
+        let folders: Vec<PathBuf> = checkouts.chain([self.common_dir.clone()]).collect();
+        Ok(age.is_some_and(|age| age >= STALE_LOCK) && !crate::process::may_be_running("git", &folders))
+    }
+
+    /// Deletes refs that are all still where they were seen, or else none.
+    pub fn delete_refs(&self, refs: &[(String, Id)]) -> Result<()> {
+        let orders: String = refs.iter().map(|(name, old)| format!("delete {name} {old}\n")).collect();
         match orders.is_empty() {
             true => Ok(()),
             false => self.git().reading(&orders).run(&["update-ref", "--no-deref", "--stdin"]).map(drop),
         }
+    }
+
+    pub fn delete_ref(&self, name: &str) -> Result<()> {
+        self.delete_refs(self.read_ref(name)?.map(|old| (name.to_owned(), old)).as_slice())
     }
 
     /// Forgets what a ref used to name, so that `git gc` can remove it.

@@ -2,7 +2,7 @@
 
 use pulldown_cmark::{Event, HeadingLevel, Parser, Tag, TagEnd};
 
-use crate::engine::Prompt;
+use crate::record::Prompt;
 use crate::redact::redact;
 use crate::text::one_line;
 

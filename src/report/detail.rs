@@ -1,9 +1,9 @@
 //! The inside of a run: its rounds, edits and rollouts.
 
 use super::figures::{self, short};
-use crate::engine::{Round, Trace};
-use crate::eval::Outcome;
-use crate::model::ToolCall;
+use crate::eval::{Mark, Rollout};
+use crate::model::{LONGEST_TEXT, ToolCall};
+use crate::record::{LoggedRollout, Round};
 use crate::store::{RunRecord, TrainedEdit};
 use crate::text::one_line;
 
@@ -16,6 +16,9 @@ pub fn rounds(record: &RunRecord, rounds: &[Round]) -> String {
         } else if !round.edits.is_empty() {
             lines.push("\nat the end".into());
         }
+        lines.extend(
+            (!round.diagnosis.is_empty()).then(|| format!("  diagnosis: {}", round.diagnosis.replace('\n', "\n    "))),
+        );
         for ruling in &round.edits {
             let (commit, verdict) =
                 (ruling.commit.as_deref().map_or("", short), figures::name(&ruling.verdict).replace('-', " "));
@@ -24,7 +27,7 @@ pub fn rounds(record: &RunRecord, rounds: &[Round]) -> String {
                 ruling.number,
                 ruling.edit.headline(90),
                 "",
-                ruling.reason
+                super::run::result(ruling)
             ));
         }
         for race in &round.gates {
@@ -46,7 +49,7 @@ pub fn edit(edit: &TrainedEdit) -> String {
     format!("edit {} ({}){why}{lines}", edit.number, short(&edit.commit.to_string()))
 }
 
-fn result(trace: &Trace) -> &'static str {
+fn result(trace: &LoggedRollout) -> &'static str {
     match trace.rollout.passed() {
         Some(true) => "pass",
         Some(false) => "fail",
@@ -54,8 +57,8 @@ fn result(trace: &Trace) -> &'static str {
     }
 }
 
-pub fn rollout_list(run: &str, traces: &[Trace]) -> String {
-    let line = |trace: &Trace| {
+pub fn rollout_list(run: &str, traces: &[LoggedRollout]) -> String {
+    let line = |trace: &LoggedRollout| {
         let (step, task, output) =
             (figures::name(&trace.step), one_line(&trace.task, 24), one_line(&trace.rollout.output, 48));
         format!("{run}/{:<4} {step:8} {:7} {} {task}: {output}\n", trace.number, short(&trace.skill), result(trace))
@@ -63,38 +66,51 @@ pub fn rollout_list(run: &str, traces: &[Trace]) -> String {
     traces.iter().map(line).collect()
 }
 
-pub fn rollout(run: &str, trace: &Trace) -> String {
-    let indented = |text: &str| text.lines().map(|line| format!("  {line}\n")).collect::<String>();
-    let checks = match &trace.rollout.outcome {
-        Outcome::Unmeasured(reason) => format!("unmeasured: {reason}"),
-        Outcome::Scored(grade) => {
-            let lines = grade.checks.iter().map(|mark| {
-                let broke = mark.broke.as_ref().map_or_else(String::new, |broke| format!(": {broke}"));
-                let samples: Vec<String> = mark.samples.iter().map(|score| format!("{score:.2}")).collect();
-                let deviation =
-                    mark.deviation.map(|it| format!(" (samples {}; deviation {it:.2})", samples.join(", ")));
-                format!(
-                    "{} {}{}{broke}\n",
-                    if mark.passed { "pass" } else { "fail" },
-                    mark.check,
-                    deviation.unwrap_or_default()
-                )
-            });
-            lines.collect()
-        }
+/// Each check's result, with what it printed.
+pub fn checks(rollout: &Rollout) -> String {
+    let line = |mark: &Mark| {
+        let broke = mark.broke.as_ref().map_or_else(String::new, |broke| format!(": {broke}"));
+        let samples: Vec<String> = mark.samples.iter().map(|score| format!("{score:.2}")).collect();
+        let deviation = mark
+            .deviation
+            .map_or_else(String::new, |it| format!(" (samples {}; deviation {it:.2})", samples.join(", ")));
+        let output = if broke.contains(&mark.output) { String::new() } else { indented(&mark.output) };
+        format!("{} {}{deviation}{broke}\n{output}", if mark.passed { "pass" } else { "fail" }, mark.check)
     };
-    let call = |it: &ToolCall| format!("  {} {}{}\n", it.name, it.input, if it.ran { "" } else { " (did not run)" });
-    let tools: String = trace.rollout.tools.iter().map(call).collect();
-    let tools = if tools.is_empty() { tools } else { format!("tools\n{tools}\n") };
-    let skill = if trace.skill.is_empty() { "no skill" } else { short(&trace.skill) };
-    format!(
-        "rollout {run}/{}: {}, task {} with {skill}, in the step {}\n\nprompt\n{}\n{tools}output\n{}\nchecks\n{}",
-        trace.number,
-        result(trace),
-        trace.task,
-        figures::name(&trace.step),
-        indented(&trace.prompt),
-        indented(&trace.rollout.output),
-        indented(&checks),
-    )
+    rollout
+        .unmeasured()
+        .map_or_else(|| rollout.marks().iter().map(line).collect(), |reason| format!("unmeasured: {reason}"))
+}
+
+/// What it did: each step where this clone has them, and otherwise the tool calls that git has.
+pub fn steps(rollout: &Rollout, longest: usize) -> String {
+    let call = |it: &ToolCall| format!("{} {}{}\n", it.name, it.input, if it.ran { "" } else { " (did not run)" });
+    if rollout.trace.steps.is_empty() {
+        rollout.tools.iter().map(call).collect()
+    } else {
+        rollout.trace.transcript(longest)
+    }
+}
+
+fn indented(text: &str) -> String {
+    text.lines().map(|line| format!("  {line}\n")).collect()
+}
+
+pub fn rollout(run: &str, logged: &LoggedRollout) -> String {
+    let LoggedRollout { number, step, task, prompt, skill, rollout } = logged;
+    let skill = if skill.is_empty() { "no skill" } else { short(skill) };
+    let heading = format!(
+        "rollout {run}/{number}: {}, task {task} with {skill}, in the step {}\n",
+        result(logged),
+        figures::name(step)
+    );
+    let parts = [
+        ("prompt", prompt),
+        ("steps", &steps(rollout, LONGEST_TEXT)),
+        ("output", &rollout.output),
+        ("diff", &rollout.trace.diff),
+        ("checks", &checks(rollout)),
+    ];
+    let shown = parts.iter().filter(|(title, text)| !text.is_empty() || matches!(*title, "output" | "checks"));
+    shown.fold(heading, |all, (title, text)| format!("{all}\n{title}\n{}", indented(text)))
 }

@@ -5,12 +5,13 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use super::{figures, language};
-use crate::engine::{Critique, Fate, Outcome, Round, Verdict};
+use crate::record::{Critique, CritiqueVerdict, Fate, Round, Verdict};
 use crate::store::RunRecord;
 use crate::text::one_line;
 
 pub const RESULTS_FILE: &str = "evolve-results.tsv";
-const OUTCOMES: [Outcome; 4] = [Outcome::Kept, Outcome::Reverted, Outcome::Skipped, Outcome::Unmeasured];
+const OUTCOMES: [CritiqueVerdict; 4] =
+    [CritiqueVerdict::Kept, CritiqueVerdict::Reverted, CritiqueVerdict::Skipped, CritiqueVerdict::Unmeasured];
 
 fn critiques(rounds: &[Round]) -> impl Iterator<Item = (&Round, &Critique)> {
     rounds.iter().filter_map(|round| Some((round, round.critique.as_ref()?)))

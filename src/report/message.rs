@@ -2,7 +2,7 @@
 //! so all that a model or a task file wrote is indented, which Markdown leaves as it is.
 
 use super::{figures, run};
-use crate::engine::{Method, Round, Trace};
+use crate::record::{LoggedRollout, Method, Round};
 use crate::store::{RunRecord, TrainedEdit, Veto};
 use crate::text::{count, one_line};
 
@@ -36,7 +36,7 @@ pub struct Story<'a> {
 pub struct Source {
     pub record: RunRecord,
     pub rounds: Vec<Round>,
-    pub rollouts: Vec<Trace>,
+    pub rollouts: Vec<LoggedRollout>,
     /// Whether it scored the very text that the commit has.
     pub is_exact: bool,
 }

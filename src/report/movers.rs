@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use crate::engine::{Step, Trace};
-use crate::eval::stats::mean;
+use crate::record::{LoggedRollout, Step};
+use crate::stats::mean;
 use crate::store::RunRecord;
 
 pub struct Movement<'a> {
@@ -11,7 +11,7 @@ pub struct Movement<'a> {
     /// The mean before, and after.
     pub scores: [f64; 2],
     /// A rollout from each side that shows the change.
-    pub samples: [&'a Trace; 2],
+    pub samples: [&'a LoggedRollout; 2],
 }
 
 impl Movement<'_> {
@@ -22,10 +22,10 @@ impl Movement<'_> {
 }
 
 /// Each task that ran on both sides: those of the confirmation, if there was one.
-pub fn movements<'a>(record: &RunRecord, traces: &'a [Trace]) -> Vec<Movement<'a>> {
+pub fn movements<'a>(record: &RunRecord, traces: &'a [LoggedRollout]) -> Vec<Movement<'a>> {
     let proposal = record.conclusion.as_ref().and_then(|it| it.proposal.as_ref());
     let is_sealed = traces.iter().any(|trace| trace.step == Step::Confirm);
-    let mut by_task: BTreeMap<&str, [Vec<(f64, &Trace)>; 2]> = BTreeMap::new();
+    let mut by_task: BTreeMap<&str, [Vec<(f64, &LoggedRollout)>; 2]> = BTreeMap::new();
     for trace in traces.iter().filter(|trace| !is_sealed || trace.step == Step::Confirm) {
         let is_after = Some(&trace.skill) == proposal;
         if is_after || trace.skill == record.best || trace.skill == record.start {
@@ -33,9 +33,9 @@ pub fn movements<'a>(record: &RunRecord, traces: &'a [Trace]) -> Vec<Movement<'a
             by_task.entry(&trace.task).or_default()[usize::from(is_after)].extend(scored);
         }
     }
-    let movement = |(task, [before, after]): (&'a str, [Vec<(f64, &'a Trace)>; 2])| {
+    let movement = |(task, [before, after]): (&'a str, [Vec<(f64, &'a LoggedRollout)>; 2])| {
         let scores = [mean(before.iter().map(|it| it.0))?, mean(after.iter().map(|it| it.0))?];
-        let extreme = |side: &[(f64, &'a Trace)], sign: f64| {
+        let extreme = |side: &[(f64, &'a LoggedRollout)], sign: f64| {
             side.iter().max_by(|a, b| (sign * a.0).total_cmp(&(sign * b.0))).map(|it| it.1)
         };
         let rise = scores[1] - scores[0];

@@ -6,8 +6,9 @@ use askama::Template;
 
 use super::figures::{self, percent, short};
 use super::movers::{Movement, movements};
-use crate::engine::{Fate, Round, Ruling, Trace};
 use crate::error::{Error, Result};
+use crate::eval::Rollout;
+use crate::record::{Fate, LoggedRollout, Round, Ruling};
 use crate::store::RunRecord;
 use crate::text::{clip, count, printable};
 
@@ -27,7 +28,8 @@ struct Page<'a> {
     notes: Vec<String>,
     facts: Vec<(String, String)>,
     points: Vec<Point>,
-    rounds: Vec<(String, Vec<Branch>)>,
+    /// Each with its title and the optimizer's diagnosis.
+    rounds: Vec<(String, &'a str, Vec<Branch>)>,
     movers: Vec<(String, Vec<Mover>)>,
 }
 
@@ -58,13 +60,14 @@ struct Mover {
     task: String,
     scores: String,
     prompt: String,
-    outputs: [String; 2],
+    /// Before and after: each part of a rollout, with its title.
+    sides: [Vec<(&'static str, String)>; 2],
 }
 
 pub fn render(
     record: &RunRecord,
     rounds: &[Round],
-    traces: &[Trace],
+    traces: &[LoggedRollout],
     diff: &dyn Fn(&str) -> Result<String>,
 ) -> Result<String> {
     let conclusion = record.conclusion.as_ref();
@@ -106,7 +109,7 @@ pub fn render(
         } else {
             format!("Round {}: {}", round.number, round.summary())
         };
-        tree.push((title, branches));
+        tree.push((title, round.diagnosis.as_str(), branches));
     }
     let page = Page {
         mark: MARK,
@@ -180,13 +183,28 @@ fn points(record: &RunRecord, rounds: &[Round]) -> Vec<Point> {
     points
 }
 
-fn movers(record: &RunRecord, traces: &[Trace]) -> Vec<(String, Vec<Mover>)> {
+fn parts(rollout: &Rollout) -> Vec<(&'static str, String)> {
+    let steps = super::detail::steps(rollout, LONGEST_OUTPUT / 4);
+    let parts = [
+        ("Steps", &steps),
+        ("Reply", &rollout.output),
+        ("Diff", &rollout.trace.diff),
+        ("Checks", &super::detail::checks(rollout)),
+    ];
+    parts
+        .into_iter()
+        .filter(|(_, text)| !text.is_empty())
+        .map(|(title, text)| (title, clip(text, LONGEST_OUTPUT)))
+        .collect()
+}
+
+fn movers(record: &RunRecord, traces: &[LoggedRollout]) -> Vec<(String, Vec<Mover>)> {
     let all = movements(record, traces);
     let mover = |it: &Movement| Mover {
         task: it.task.to_owned(),
         scores: it.scores.map(percent).join(" → "),
-        prompt: it.samples[0].prompt.clone(),
-        outputs: it.samples.map(|trace| clip(&trace.rollout.output, LONGEST_OUTPUT)),
+        prompt: clip(&it.samples[0].prompt, LONGEST_OUTPUT),
+        sides: it.samples.map(|logged| parts(&logged.rollout)),
     };
     let titled = |(word, sign): (&str, f64)| {
         let moved = || all.iter().filter(|it| it.went(sign));

@@ -5,8 +5,9 @@ use std::time::Duration;
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::figures;
-use crate::engine::{Event, Fate, Step};
+use crate::engine::Event;
 use crate::eval::Spend;
+use crate::record::{Fate, Step};
 
 const CONFIRMING: &str = "confirming";
 

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::figures::{self, percent};
-use crate::engine::{Conclusion, Evidence, Fate, Method, Round, Ruling, Stop, Verdict};
+use crate::record::{Conclusion, Evidence, Fate, Method, Round, Ruling, Stop, Verdict};
 use crate::store::RunRecord;
 use crate::tasks::Split;
 use crate::text::count;
@@ -74,13 +74,31 @@ pub fn fine_print(evidence: &Evidence) -> Option<String> {
     (!parts.is_empty()).then(|| parts.join(" "))
 }
 
-/// "fixed 5 of 6 probes; won on val: 46% -> 60% (...)"
+/// "fixed 5 of 6 probes; won on unseen tasks: 46% -> 60% (...)". A bundle's result is said to be the bundle's.
 pub fn worth(ruling: &Ruling) -> String {
-    let probes = ruling
-        .probes
-        .filter(|_| !ruling.reason.starts_with("fixed"))
-        .map(|it| format!("fixed {} of {} probes; ", it.fixed, it.of));
-    probes.unwrap_or_default() + &ruling.reason
+    let alone = ruling.probes.map_or_else(String::new, |it| format!("fixed {} of {} probes; ", it.fixed, it.of));
+    alone + &result(ruling)
+}
+
+/// Its reason, and what that is about.
+pub fn result(ruling: &Ruling) -> String {
+    match ruling.bundle {
+        ..=1 => ruling.reason.clone(),
+        edits => format!("one of a bundle of {edits} edits, with this result for them together: {}", ruling.reason),
+    }
+}
+
+/// The edits that were kept, and that no later one took out again.
+fn lasting(rounds: &[Round]) -> Vec<&Ruling> {
+    let kept: Vec<&Ruling> = rulings(rounds).filter(|ruling| ruling.verdict == Fate::Kept).collect();
+    let is_gone = |at: usize| {
+        let written = kept[at].edit.added().trim();
+        !written.is_empty()
+            && kept[at + 1..]
+                .iter()
+                .any(|later| later.edit.removed().contains(written) && !later.edit.added().contains(written))
+    };
+    (0..kept.len()).filter(|at| !is_gone(*at)).map(|at| kept[at]).collect()
 }
 
 fn rulings(rounds: &[Round]) -> impl Iterator<Item = &Ruling> {
@@ -93,13 +111,17 @@ pub fn summary(record: &RunRecord, rounds: &[Round]) -> String {
         Method::Shrink => return super::shrink::summary(record, rounds),
         Method::Run | Method::Sleep => {}
     }
-    let (kept, others): (Vec<&Ruling>, Vec<&Ruling>) = rulings(rounds).partition(|ruling| ruling.verdict == Fate::Kept);
+    let kept = lasting(rounds);
+    let others: Vec<&Ruling> = rulings(rounds).filter(|ruling| ruling.verdict != Fate::Kept).collect();
     let mut lines = vec![format!("{}: {}", record.skill, state(record)), String::new()];
     let width = kept.iter().map(|ruling| ruling.edit.headline(WIDEST_EDIT).chars().count()).max().unwrap_or_default();
     for ruling in &kept {
-        let probes = ruling
-            .probes
-            .map_or("not probed; judged on val alone".into(), |it| format!("fixed {} of {} probes", it.fixed, it.of));
+        let probes = match (ruling.probes, ruling.bundle) {
+            (Some(it), _) => format!("fixed {} of {} probes", it.fixed, it.of),
+            (None, _) if ruling.edit.added().trim().is_empty() => "no task was seen to need it".into(),
+            (None, ..=1) => "measured alone".into(),
+            (None, edits) => format!("in a bundle of {edits}"),
+        };
         lines.push(format!("  {:width$}  {probes}", ruling.edit.headline(WIDEST_EDIT)));
     }
     lines.extend((!kept.is_empty()).then(String::new));

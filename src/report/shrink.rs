@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::figures;
-use crate::engine::{Fate, Round, Standing, Worth};
+use crate::record::{Fate, Round, Standing, Worth};
 use crate::store::RunRecord;
 use crate::text::{count, one_line};
 

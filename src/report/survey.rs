@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use super::figures::{listed, p_value, percent};
-use crate::eval::stats::sign_flip;
 use crate::eval::{Score, Survey};
+use crate::stats::sign_flip;
 use crate::tasks::Task;
 use crate::text::count;
 

@@ -43,6 +43,23 @@ pub fn may_join(path: &str) -> bool {
     belongs(path) && (is_prose(path) || is_script(path) || has_extension(path, &OTHER_TEXT))
 }
 
+/// Whether training may make this file: Markdown directly under `references/`, with a name that any system takes.
+pub fn may_create(path: &str) -> bool {
+    let name = path.strip_prefix("references/").and_then(|name| name.strip_suffix(".md")).unwrap_or_default();
+    (1..=64).contains(&name.len()) && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
+}
+
+/// The path that a line of a bundle opens, if it opens one.
+pub fn opened_by(line: &str) -> Option<&str> {
+    line.strip_prefix(SEPARATOR)
+}
+
+pub fn with_file(text: &str, path: &str, content: &str) -> String {
+    let mut files = files(text);
+    files.insert(path, content);
+    from_files(files)
+}
+
 pub fn is_text(text: &str) -> bool {
     !text.contains(['\0', SEPARATOR])
 }
@@ -95,7 +112,7 @@ pub fn map<T: AsRef<str>>(text: &str, mut change: impl FnMut(&str, &str) -> T) -
     from_files(files(text).into_iter().map(|(path, own)| (path, change(path, own))))
 }
 
-/// The files of `text`, each with what `other` has for it. Training never adds or removes a file.
+/// The files of `text`, each with what `other` has for it.
 pub fn updated(text: &str, other: &str) -> String {
     let other = files(other);
     map(text, |path, own| other.get(path).copied().unwrap_or(own).to_owned())

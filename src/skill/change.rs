@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use serde::{Deserialize, Serialize};
 
 use super::{Edit, Op, bundle};
-use crate::text::{newline, phrase, words};
+use crate::text::{gist, newline, words};
 
 /// A run of so many words is no coincidence, however it is wrapped.
 const QUOTATION: usize = 6;
@@ -43,13 +43,27 @@ impl Change {
     }
 
     pub fn as_edit(&self) -> Edit {
-        let (anchor, content) = (self.removed.join("\n"), self.added.join("\n"));
+        let written: Vec<&str> =
+            self.added.iter().map(String::as_str).filter(|it| bundle::opened_by(it).is_none()).collect();
+        let (anchor, content) = (self.removed.join("\n"), written.join("\n"));
         let op = match (is_blank(&anchor), is_blank(&content)) {
             (true, _) => Op::Add,
             (false, true) => Op::Delete,
             (false, false) => Op::Replace,
         };
-        Edit { op, anchor, content, ..Edit::default() }
+        Edit { op, file: self.created_file().unwrap_or_default().to_owned(), anchor, content, ..Edit::default() }
+    }
+
+    /// The path of the file that it made, if it made one.
+    pub fn created_file(&self) -> Option<&str> {
+        self.added.iter().filter(|line| !self.removed.contains(line)).find_map(|line| bundle::opened_by(line))
+    }
+
+    /// Whether it only puts lines in another order.
+    pub fn is_move(&self) -> bool {
+        !self.adds_text()
+            && self.peculiar(&self.removed, &self.added).is_empty()
+            && self.added.iter().any(|it| has_words(it))
     }
 
     pub fn identity(&self) -> String {
@@ -62,9 +76,9 @@ impl Change {
 
     /// Lines match by their words, so a new bullet or capital hides nothing, unless that is all that changed.
     fn matcher(&self) -> fn(&str) -> String {
-        match phrase(&self.removed.join(" ")) == phrase(&self.added.join(" ")) {
+        match gist(&self.removed.join(" ")) == gist(&self.added.join(" ")) {
             true => |line| line.trim().to_owned(),
-            false => |line| if has_words(line) { phrase(line) } else { String::new() },
+            false => |line| if has_words(line) { gist(line) } else { String::new() },
         }
     }
 
@@ -85,6 +99,10 @@ impl Change {
     }
 
     pub fn is_in(&self, text: &str) -> bool {
+        if self.is_move() {
+            let mut lines = text.lines().map(self.matcher());
+            return self.peculiar(&self.added, &[]).iter().all(|wanted| lines.any(|line| line == *wanted));
+        }
         let lines: HashSet<String> = text.lines().map(self.matcher()).collect();
         match self.peculiar(&self.added, &self.removed) {
             written if written.is_empty() => {
@@ -98,11 +116,16 @@ impl Change {
     pub fn shows_in(&self, text: &str) -> bool {
         let added = self.added.join(" ");
         let is_quotable = self.removed.iter().all(|line| is_blank(line)) && words(&added).count() >= QUOTATION;
-        self.is_in(text) || (is_quotable && phrase(text).contains(&phrase(&added)))
+        self.is_in(text) || (is_quotable && gist(text).contains(&gist(&added)))
     }
 
     /// None if the text lacks it, or other lines now stand among its own.
     pub fn take_out(&self, text: &str) -> Option<String> {
+        if let Some(path) = self.created_file().filter(|_| self.removed.iter().all(|line| is_blank(line))) {
+            let is_as_made =
+                bundle::files(text).get(path).is_some_and(|now| gist(now) == gist(&self.as_edit().content));
+            return is_as_made.then(|| bundle::without(text, path));
+        }
         self.is_in(text).then(|| self.swap(text, &self.added, &self.removed)).flatten()
     }
 
@@ -160,6 +183,29 @@ mod tests {
         let change = Change::between("Intro.\n", "Intro.\n\nFirst.\n");
         assert_eq!(change.take_out("Intro.\n\nFirst.\n").unwrap(), "Intro.\n");
         assert_eq!(change.take_out("Intro.\n\nFirst.\n\nSecond.\n").unwrap(), "Intro.\n\nSecond.\n");
+    }
+
+    #[test]
+    fn a_sign_tells_two_rules_apart() {
+        for (rule, other) in [("x > 5", "x < 5"), ("use C++", "use C"), ("at -5", "at 5"), ("a != b", "a = b")] {
+            let [own, others] = [rule, other].map(|text| Change::between("", text));
+            assert!(
+                own.is_in(&format!("* {rule}.")) && !own.is_in(other) && own.identity() != others.identity(),
+                "{rule}"
+            );
+        }
+    }
+
+    #[test]
+    fn a_move_and_a_new_file_can_be_found_and_taken_out() {
+        let before = bundle::with_file("- a\n- b\n- c\n", "references/a.md", "Last");
+        for after in
+            [before.replace("- a\n- b\n- c", "- c\n- a\n- b"), bundle::with_file(&before, "references/b.md", "New.\n")]
+        {
+            let change = Change::between(&before, &after);
+            assert!(change.is_in(&after) && !change.is_in(&before));
+            assert_eq!(change.take_out(&after), Some(before.clone()));
+        }
     }
 
     #[test]

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::region::Region;
 use super::{Document, SKILL_FILE, bundle};
-use crate::text::{newline, one_line, phrase};
+use crate::text::{gist, newline, one_line};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -72,31 +72,32 @@ pub struct Applied {
 
 impl Edit {
     pub fn apply(&self, document: &Document) -> Result<Applied, Misfit> {
+        if let Some(opened) = self.with_new_file(document) {
+            return self.apply(&opened);
+        }
         let (text, regions) = (document.text(), document.regions());
         let region = self.region(text, &regions)?;
-        let inside = region.read(text);
+        let inside = Document::new(region.read(text));
         // An empty part has no line ending of its own to follow.
-        let ending = newline(if inside.is_empty() { text } else { &inside });
-        let Applied { document: inside, sections, .. } = self.apply_inside(&Document::new(inside), ending)?;
-        let edited = document.with_text(region.write(text, inside.text()).ok_or(Misfit::BreaksOut)?);
-        if surroundings(&edited, &edited.regions()) != surroundings(document, &regions) {
-            return Err(Misfit::BreaksOut);
-        }
-        if !document.shape().is_whole() && frozen_text(&edited) != frozen_text(document) {
-            return Err(Misfit::Frozen);
-        }
-        if !region.name.is_empty() && !bundle::is_whole(edited.text()) {
-            return Err(Misfit::Outgrown);
-        }
-        Ok(Applied { document: edited, part: region.name.clone(), sections })
+        let ending = newline(if inside.text().is_empty() { text } else { inside.text() });
+        let (edited, sections) = self.apply_inside(&inside, ending)?;
+        Ok(Applied { document: document.with_part(region, &edited)?, part: region.name.clone(), sections })
     }
 
-    pub fn lacks_anchor(&self, document: &Document) -> bool {
-        self.apply(document).is_err_and(|misfit| misfit == Misfit::MissingAnchor)
+    fn part_name(&self) -> &str {
+        self.file.trim().trim_start_matches("./").rsplit('#').next().unwrap_or_default()
+    }
+
+    /// The skill with an empty reference file, if this edit is the first text of one.
+    fn with_new_file(&self, document: &Document) -> Option<Document> {
+        let name = self.part_name();
+        let is_taken = || bundle::files(document.text()).keys().any(|path| path.eq_ignore_ascii_case(name));
+        let creates = self.op == Op::Add && document.shape().is_whole() && bundle::may_create(name) && !is_taken();
+        creates.then(|| document.with_text(bundle::with_file(document.text(), name, "")))
     }
 
     fn region<'r>(&self, text: &str, regions: &'r [Region]) -> Result<&'r Region, Misfit> {
-        let name = self.file.trim().trim_start_matches("./").rsplit('#').next().unwrap_or_default();
+        let name = self.part_name();
         let holds_anchor =
             |region: &&Region| self.locate(&Document::new(region.read(text))) != Err(Misfit::MissingAnchor);
         let found = match regions.iter().find(|region| !name.is_empty() && region.name == name) {
@@ -107,7 +108,8 @@ impl Edit {
         found.ok_or_else(|| Misfit::NoSuchPart(one_line(name, 80)))
     }
 
-    fn apply_inside(&self, document: &Document, newline: &str) -> Result<Applied, Misfit> {
+    /// The edited part, and the sections in which the change lies.
+    fn apply_inside(&self, document: &Document, newline: &str) -> Result<(Document, Vec<String>), Misfit> {
         let (span, inserted) = self.splice(document, newline)?;
         let frozen = document.frozen();
         if frozen.iter().any(|region| region.start < span.end && span.start < region.end) {
@@ -116,23 +118,12 @@ impl Edit {
         let mut text = document.text().to_owned();
         text.replace_range(span.clone(), &inserted);
         let edited = Document::new(text);
-        if edited.text().split_whitespace().eq(document.text().split_whitespace()) {
-            return Err(Misfit::NoChange);
-        }
-        if edited.body_start() != document.body_start() {
-            return Err(Misfit::FrontMatter);
-        }
-        if frozen_text(&edited) != frozen_text(document) {
-            return Err(Misfit::Frozen);
-        }
-        if let Some(lost) = document.placeholders().difference(&edited.placeholders()).next() {
-            return Err(Misfit::DropsPlaceholder((*lost).to_owned()));
-        }
+        ensure_sound(document, &edited)?;
         let sections = match self.op {
             Op::Add => edited.sections_at(span.start + inserted.len() - inserted.trim_start().len()),
             Op::Replace | Op::Delete => document.sections_at(span.start),
         };
-        Ok(Applied { document: edited, part: String::new(), sections })
+        Ok((edited, sections))
     }
 
     /// The bytes to take out, and what to put in their place.
@@ -170,13 +161,32 @@ impl Edit {
         }
     }
 
-    /// Equal for edits that differ only in case, punctuation or, for an `add`, place.
+    /// Equal for edits of one file that differ only in case, in marks that carry no meaning or, for an `add`, in place.
     pub fn identity(&self) -> String {
+        let file = if self.part_name() == SKILL_FILE { "" } else { self.part_name() };
         match self.op {
-            Op::Add => format!("+{}", phrase(&self.content)),
-            Op::Replace => format!("-{}+{}", phrase(&self.anchor), phrase(&self.content)),
-            Op::Delete => format!("-{}", phrase(&self.anchor)),
+            Op::Add => format!("{file}+{}", gist(&self.content)),
+            Op::Replace => format!("{file}-{}+{}", gist(&self.anchor), gist(&self.content)),
+            Op::Delete => format!("{file}-{}", gist(&self.anchor)),
         }
+    }
+
+    /// The text that it writes.
+    pub fn added(&self) -> &str {
+        if self.op == Op::Delete { "" } else { &self.content }
+    }
+
+    /// The text that it takes out.
+    pub fn removed(&self) -> &str {
+        if self.op == Op::Add { "" } else { &self.anchor }
+    }
+
+    /// Whether it takes out what an earlier edit wrote.
+    pub fn undoes(&self, earlier: &Self) -> bool {
+        let (removed, written) = (gist(self.removed()), gist(earlier.added()));
+        !removed.trim().is_empty()
+            && !written.trim().is_empty()
+            && (removed.contains(&written) || written.contains(&removed))
     }
 
     /// The edit on one line, in the manner of a diff.
@@ -188,6 +198,40 @@ impl Edit {
         };
         let place = if matches!(&*self.file, "" | SKILL_FILE) { String::new() } else { format!("{}: ", self.file) };
         format!("{sign} {}", one_line(&(place + text.trim().trim_start_matches("- ")), width))
+    }
+}
+
+impl Document {
+    /// The skill with one part replaced, unless that reaches past the part.
+    pub(super) fn with_part(&self, region: &Region, part: &Self) -> Result<Self, Misfit> {
+        let edited = self.with_text(region.write(self.text(), part.text()).ok_or(Misfit::BreaksOut)?);
+        if surroundings(&edited, &edited.regions()) != surroundings(self, &self.regions()) {
+            return Err(Misfit::BreaksOut);
+        }
+        if !self.shape().is_whole() && frozen_text(&edited) != frozen_text(self) {
+            return Err(Misfit::Frozen);
+        }
+        if !region.name.is_empty() && !bundle::is_whole(edited.text()) {
+            return Err(Misfit::Outgrown);
+        }
+        Ok(edited)
+    }
+}
+
+/// What no change to a part may do.
+pub(super) fn ensure_sound(before: &Document, after: &Document) -> Result<(), Misfit> {
+    if after.text().split_whitespace().eq(before.text().split_whitespace()) {
+        return Err(Misfit::NoChange);
+    }
+    if after.body_start() != before.body_start() {
+        return Err(Misfit::FrontMatter);
+    }
+    if frozen_text(after) != frozen_text(before) {
+        return Err(Misfit::Frozen);
+    }
+    match before.placeholders().difference(&after.placeholders()).next() {
+        Some(lost) => Err(Misfit::DropsPlaceholder((*lost).to_owned())),
+        None => Ok(()),
     }
 }
 
@@ -204,9 +248,9 @@ fn frozen_text(document: &Document) -> Vec<&str> {
 }
 
 fn says_already(document: &Document, content: &str) -> bool {
-    let wanted = phrase(content);
-    let whole_line = document.body().lines().any(|line| phrase(line) == wanted);
-    whole_line || (wanted.split(' ').count() > 5 && phrase(&document.body()).contains(&wanted))
+    let wanted = gist(content);
+    let whole_line = document.body().lines().any(|line| gist(line) == wanted);
+    whole_line || (wanted.split(' ').count() > 5 && gist(&document.body()).contains(&wanted))
 }
 
 fn line_end(text: &str, from: usize) -> usize {

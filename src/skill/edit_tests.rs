@@ -15,6 +15,14 @@ fn apply(text: &str, edit: &Edit) -> Result<String, Misfit> {
 }
 
 #[test]
+fn a_sign_or_another_file_makes_another_edit_and_a_bullet_does_not() {
+    let rule = edit(Op::Add, "", "- Stop when x > 5.");
+    assert_eq!(rule.identity(), edit(Op::Add, "Rules", "stop when x > 5").identity());
+    assert_ne!(rule.identity(), edit(Op::Add, "", "- Stop when x < 5.").identity());
+    assert_ne!(rule.identity(), Edit { file: "references/a.md".into(), ..rule.clone() }.identity());
+}
+
+#[test]
 fn each_op_changes_only_its_own_lines() {
     for (edit, old, new) in [
         (edit(Op::Add, "", "- Be brief."), "twice.\n", "twice.\n- Be brief.\n"),

@@ -10,10 +10,11 @@ mod lint;
 mod outline;
 mod references;
 mod region;
+mod rewrite;
 
 pub use change::Change;
 pub use document::Document;
-pub use edit::{Edit, Op};
+pub use edit::{Applied, Edit, Misfit, Op};
 #[cfg(any(test, fuzzing))]
 pub use find::shape;
 pub use find::{INSTRUCTION_FILES, OWN_TASK_FILE, REPOSITORY_FOLDERS, SKILL_FILE, Skill, Surroundings};

@@ -5,9 +5,9 @@ use serde_json::json;
 use super::notes::Note;
 use super::recorder::RUN_TRAILER;
 use super::{Run, RunRecord, Store, id};
-use crate::engine::Verdict;
 use crate::error::{Error, Result};
 use crate::git::Id;
+use crate::record::Verdict;
 
 pub(super) const VERDICT_TRAILER: &str = "Skillopt-Verdict";
 /// Names the earlier commit whose tree a commit has.

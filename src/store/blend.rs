@@ -43,6 +43,21 @@ pub struct Blend {
 /// The files of `ours`, merged with those that both other sides have too. None is a conflict.
 /// Each known edit is settled first: git would call its neighbours a conflict, or keep it twice.
 pub(super) fn merge_around(base: &str, ours: &str, theirs: &str, changes: &[&Change]) -> Result<Option<String>> {
+    let Some(mut merged) = merge_shared_files(base, ours, theirs, changes)? else { return Ok(None) };
+    let sides = [base, ours, theirs].map(bundle::files);
+    // A file comes or goes only with an edit that made it. Any other is the person's to add or remove.
+    for path in changes.iter().filter_map(|change| change.created_file()).filter(|path| bundle::may_create(path)) {
+        match sides.each_ref().map(|files| files.get(path)) {
+            [None, None, Some(made)] => merged = bundle::with_file(&merged, path, made),
+            [Some(made), Some(own), None] if made == own => merged = bundle::without(&merged, path),
+            [None, Some(own), Some(made)] if made != own => return Ok(None),
+            _ => {}
+        }
+    }
+    Ok(Some(merged))
+}
+
+fn merge_shared_files(base: &str, ours: &str, theirs: &str, changes: &[&Change]) -> Result<Option<String>> {
     let [mut base, mut theirs] = [base, &bundle::updated(base, theirs)].map(|side| bundle::updated(ours, side));
     let mut ours = ours.to_owned();
     let unshared = |text: &str| {

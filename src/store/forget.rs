@@ -6,11 +6,10 @@ use std::time::Duration;
 
 use super::names::{BRANCHES, NOTES, RECORDS, is_ours};
 use super::{Act, Run, Store};
-use crate::engine::Verdict;
 use crate::error::{AtPath, Error, Result};
 use crate::eval::Cache;
-use crate::git::Repo;
-use crate::tasks::Split;
+use crate::git::{Id, Repo};
+use crate::record::Verdict;
 
 impl Store {
     fn pruned_here(&self) -> String {
@@ -35,13 +34,7 @@ impl Store {
         let held = self.best()?.map_or(Ok(Vec::new()), |best| self.lineage(&[best]))?;
         let (offer, unfinished) =
             (self.offer()?.map(|(record, _)| record.run), self.unfinished_run()?.map(|run| run.record.run));
-        let sealed = self
-            .latest_splits()?
-            .prompts
-            .into_iter()
-            .filter(|(_, split)| *split == Split::Test)
-            .map(|(key, _)| key)
-            .collect();
+        let sealed = self.latest_splits()?.ever_sealed();
         let (mut runs, mut overlaps) = (Vec::new(), Default::default());
         for run in self.runs()? {
             let run = run?;
@@ -81,13 +74,14 @@ impl Store {
         if self.unfinished_run()?.is_some_and(|run| runs.contains(&run.record.run)) {
             self.discard_plan()?;
         }
-        let present: Vec<String> =
-            self.run_tips()?.into_iter().map(|(run, _)| run).filter(|run| runs.contains(run)).collect();
-        for folder in present.iter().map(|run| self.private_folder(run)).filter(|folder| folder.exists()) {
+        let mut present = self.run_tips()?;
+        present.retain(|(run, _)| runs.contains(run));
+        for folder in present.iter().map(|(run, _)| self.private_folder(run)).filter(|folder| folder.exists()) {
             std::fs::remove_dir_all(&folder).writing(&folder)?;
         }
-        let names: Vec<String> = present.iter().map(|run| self.run_ref(run)).collect();
-        self.repo.delete_refs(&names)?;
+        let refs: Vec<(String, Id)> = present.iter().map(|(run, tip)| (self.run_ref(run), *tip)).collect();
+        self.repo.delete_refs(&refs)?;
+        let names: Vec<String> = refs.into_iter().map(|(name, _)| name).collect();
         if hold_secret && !names.is_empty() {
             self.purge_notes(&runs)?;
             self.remove_worktree()?;
@@ -101,12 +95,14 @@ impl Store {
 pub struct Traces {
     repo: Rc<Repo>,
     pub refs: Vec<String>,
+    /// Where each of them was.
+    tips: Vec<Id>,
 }
 
 impl Traces {
     pub fn find(repo: &Rc<Repo>) -> Result<Self> {
-        let refs = repo.refs("refs/")?.into_iter().map(|(name, _)| name).filter(|name| is_ours(name)).collect();
-        Ok(Self { repo: repo.clone(), refs })
+        let (refs, tips) = repo.refs("refs/")?.into_iter().filter(|(name, _)| is_ours(name)).unzip();
+        Ok(Self { repo: repo.clone(), refs, tips })
     }
 
     pub fn on_remote(&self, remote: &str) -> Result<Vec<String>> {
@@ -133,7 +129,10 @@ impl Traces {
 
     pub fn remove(&self) -> Result<()> {
         self.stores().iter().try_for_each(Store::remove_worktree)?;
-        self.repo.delete_refs(&self.refs)?;
+        // Deleting a remote's refs has taken those that tracked them along.
+        let left = Self::find(&self.repo)?.refs;
+        let seen = self.refs.iter().cloned().zip(self.tips.iter().copied());
+        self.repo.delete_refs(&seen.filter(|(name, _)| left.contains(name)).collect::<Vec<_>>())?;
         let folder = Store::local_folder(&self.repo);
         if folder.exists() { std::fs::remove_dir_all(&folder).writing(&folder) } else { Ok(()) }
     }

@@ -82,7 +82,7 @@ impl Store {
             let own = id(commit).ok().filter(|own| self.repo.is_ancestor(*own, tip));
             self.inspect_version(own.ok_or_else(|| refusal("it names a commit that is not its own"))?)?;
         }
-        self.splits(&run).and(self.rounds(&run)).and(self.rollouts(&run)).map(drop)
+        self.splits(&run).and(self.rounds(&run)).and(self.recorded_rollouts(&run)).map(drop)
     }
 
     /// Returns the notes that differ from ours.

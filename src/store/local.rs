@@ -10,10 +10,11 @@ use serde::{Deserialize, Serialize};
 
 use super::run::parse;
 use super::{Run, RunRecord, Store};
-use crate::engine::Memory;
+use crate::engine::{self, Counts};
 use crate::error::{AtPath, Error, Result};
-use crate::eval::{Patience, Staging};
+use crate::eval::{Journal, Patience, Staging};
 use crate::git::{Repo, Worktree};
+use crate::record::{Fate, Memory, Rejection};
 use crate::tasks::{SplitRecord, Splits};
 use crate::text::{json, one_line};
 
@@ -30,6 +31,21 @@ pub struct Plan {
     pub task_path: PathBuf,
     /// Whether the texts of its rollouts must stay out of git.
     pub is_private: bool,
+    /// The version of the engine whose calls the journal can replay. A plan from before there were versions has 0.
+    #[serde(default)]
+    pub engine: u32,
+    /// Where the replay begins, if that is not the run's start.
+    #[serde(default)]
+    pub checkpoint: Option<Checkpoint>,
+    /// The commit of the person's that an agent as optimizer may read.
+    #[serde(default)]
+    pub export: Option<String>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Checkpoint {
+    pub incumbent: String,
+    pub recorded: Counts,
 }
 
 /// Settings that change how fast a run goes, and never what it does.
@@ -84,9 +100,13 @@ impl Store {
         self.lock_shared().map(|_lock| Worktree::clear(&self.repo, &self.worktree_folder()))
     }
 
-    /// Holds the rollouts of a run whose record may not.
+    /// Holds the whole rollouts of a run whose record has only a part of them.
     pub(super) fn private_folder(&self, run: &str) -> PathBuf {
         self.local().join("private").join(run)
+    }
+
+    pub fn export_folder(&self) -> PathBuf {
+        self.local().join("export")
     }
 
     fn plan_path(&self) -> PathBuf {
@@ -149,6 +169,29 @@ impl Store {
     /// Begins a run in place of any unfinished one.
     pub fn save_plan(&self, plan: &Plan) -> Result<()> {
         self.discard_plan()?;
+        save(&self.plan_path(), plan)
+    }
+
+    /// Makes a run that cannot be replayed go on from its last recorded round. Its record, and what it has spent, stay.
+    pub fn carry_on(&self, plan: &mut Plan) -> Result<()> {
+        if let Some(run) = self.run(&plan.record.run)? {
+            let rounds = self.rounds(&run)?;
+            let rulings = || rounds.iter().flat_map(|round| round.edits.iter().map(move |ruling| (ruling, round)));
+            let recorded = Counts {
+                rounds: run.record.rounds,
+                edits: rounds.iter().map(|round| round.proposed).sum(),
+                rollouts: self.recorded_rollouts(&run)?.len(),
+            };
+            let rejected = rulings().filter(|(ruling, _)| ruling.verdict == Fate::Rejected);
+            plan.memory.rejected.extend(rejected.map(|(ruling, round)| Rejection::measured(ruling, round)));
+            if rulings().any(|(ruling, _)| ruling.verdict == Fate::Kept) {
+                plan.memory.inherits_winner = true;
+                plan.memory.inherited_evidence = None;
+            }
+            plan.checkpoint = rounds.last().map(|round| Checkpoint { incumbent: round.incumbent.clone(), recorded });
+        }
+        plan.engine = engine::VERSION;
+        Journal::restart(&self.journal_path())?;
         save(&self.plan_path(), plan)
     }
 

@@ -4,6 +4,7 @@ mod best;
 mod blend;
 mod decisions;
 mod diary;
+mod export;
 mod forget;
 mod inspect;
 mod join;
@@ -134,7 +135,7 @@ impl Store {
         let name = self.local_ref(kind);
         match commit {
             Some(commit) => self.advance(&name, self.repo.read_ref(&name)?, commit),
-            None => self.repo.delete_refs([name]),
+            None => self.repo.delete_ref(&name),
         }
     }
 }

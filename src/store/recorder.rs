@@ -1,7 +1,7 @@
 //! Writes a run into git as it goes, in the order objects, run, intent, best, notes.
 //!
 //! A resumed run replays from its start. Proposals carry the run's start as their time, so they get the
-//! same ids again, and rounds that are already recorded are skipped.
+//! same ids again. A round that is already recorded must come out the same, and is not written twice.
 
 use std::rc::Rc;
 
@@ -10,9 +10,10 @@ use serde_json::json;
 use super::notes::Note;
 use super::run::{RUN_FILE, SPLITS_FILE, rollouts_file, round_file};
 use super::{Plan, RunRecord, Store, id};
-use crate::engine::{Conclusion, Fate, GateRule, History, Method, Round, Step, Trace, Verdict, Version};
-use crate::error::Result;
+use crate::engine::{History, Version};
+use crate::error::{Error, Result};
 use crate::git::{File, Id, Worktree};
+use crate::record::{Conclusion, Fate, GateRule, LoggedRollout, Method, Round, Step, Verdict};
 use crate::skill::{Document, Edit};
 use crate::text::{count, json, one_line};
 
@@ -28,6 +29,8 @@ pub struct Recorder<'a> {
     unanchored: Vec<Id>,
     kept: Vec<String>,
     is_private: bool,
+    /// Whether the replay has come out otherwise than the record.
+    pub has_diverged: bool,
 }
 
 impl<'a> Recorder<'a> {
@@ -45,7 +48,12 @@ impl<'a> Recorder<'a> {
             unanchored: Vec::new(),
             kept: Vec::new(),
             is_private: plan.is_private,
+            has_diverged: false,
         };
+        if let Some((checkpoint, tip)) = plan.checkpoint.as_ref().zip(tip) {
+            let rounds = store.rounds(&store.run_at(tip)?)?;
+            rounds.iter().take(checkpoint.recorded.rounds).try_for_each(|round| recorder.note(round))?;
+        }
         if tip.is_none() {
             recorder.unanchored = if best == start { vec![start] } else { vec![start, best] };
             let splits = store.record_file(SPLITS_FILE, &plan.split_record)?;
@@ -65,33 +73,58 @@ impl<'a> Recorder<'a> {
         headline: impl Fn(&Conclusion) -> String,
     ) -> Result<RunRecord> {
         let best = id(&self.record.best)?;
-        let notes = self.notes(closing)?;
-        if self.record.conclusion.is_none() {
-            if conclusion.outcome == Verdict::Promoted && self.store.best()? != Some(best) {
-                conclusion.outcome = Verdict::Unconfirmed;
-                conclusion.doubt = Some("`best` was moved during the run".into());
-            }
-            let story = format!("{}: {}", self.store.name, headline(&conclusion));
-            if let Some(proposal) = conclusion.proposal.as_ref().filter(|_| conclusion.outcome == Verdict::Promoted) {
-                let label = if self.record.policy.gate == GateRule::Strict { "strict" } else { "confirmed" };
-                let story = format!("{story}\n\n{}", self.kept.join("\n"));
-                let promotion = self.store.promotion(&self.record, id(proposal)?, story.trim_end(), label)?;
-                self.unanchored.push(promotion);
-                self.record.promotion = Some(promotion.to_string());
-            }
-            // `evolve` confirms on prompts of its own.
-            self.record.unsealed =
-                self.record.splits[2] > 0 && closing.rollouts.iter().any(|it| it.step == Step::Confirm);
-            (self.record.conclusion, self.record.spent) = (Some(conclusion), closing.spent);
-            self.append(self.round_files(closing)?, &story)?;
+        self.kept.extend(headlines_of_kept(closing));
+        if conclusion.outcome == Verdict::Promoted && self.store.best()? != Some(best) {
+            conclusion.outcome = Verdict::Unconfirmed;
+            conclusion.doubt = Some("`best` was moved during the run".into());
         }
+        let story = format!("{}: {}", self.store.name, headline(&conclusion));
+        if let Some(proposal) = conclusion.proposal.as_ref().filter(|_| conclusion.outcome == Verdict::Promoted) {
+            let label = if self.record.policy.gate == GateRule::Strict { "strict" } else { "confirmed" };
+            let story = format!("{story}\n\n{}", self.kept.join("\n"));
+            let promotion = self.store.promotion(&self.record, id(proposal)?, story.trim_end(), label)?;
+            self.unanchored.push(promotion);
+            self.record.promotion = Some(promotion.to_string());
+        }
+        // `evolve` confirms on prompts of its own, and running `best` alone spends nothing.
+        let is_of_result =
+            |it: &LoggedRollout| it.step == Step::Confirm && Some(&it.skill) == conclusion.proposal.as_ref();
+        self.record.unsealed = self.record.splits[2] > 0 && closing.rollouts.iter().any(is_of_result);
+        (self.record.conclusion, self.record.spent) = (Some(conclusion), closing.spent);
+        self.append(self.round_files(closing)?, &story)?;
+        self.complete()
+    }
+
+    /// Does all that follows from a verdict that is recorded.
+    pub fn complete(self) -> Result<RunRecord> {
         if let Some(promotion) = &self.record.promotion {
-            self.store.move_best(best, id(promotion)?)?;
+            self.store.move_best(id(&self.record.best)?, id(promotion)?)?;
         }
-        self.store.annotate(&notes.into_iter().chain(self.verdict_notes()?).collect::<Vec<Note>>())?;
+        let closing: Round =
+            self.store.read(self.tip.expect("the run has begun"), &round_file(self.record.rounds + 1))?;
+        self.store.annotate(&self.notes(&closing)?.into_iter().chain(self.verdict_notes()?).collect::<Vec<Note>>())?;
         let _lock = self.store.lock_shared()?;
         drop(self.worktree);
         Ok(self.record)
+    }
+
+    /// Fails, writing nothing, unless a replayed round is the one that was recorded.
+    pub fn ensure_as_recorded(&mut self, round: &Round, is_closing: bool) -> Result<()> {
+        let Some(tip) = self.tip.filter(|_| round.number <= self.record.rounds) else { return Ok(()) };
+        let essence = |round: &Round| {
+            json(&(&round.incumbent, round.edits.iter().map(|it| (&it.commit, it.verdict)).collect::<Vec<_>>()))
+        };
+        self.has_diverged = is_closing || essence(&self.store.read(tip, &round_file(round.number))?) != essence(round);
+        match self.has_diverged {
+            true => Err(Error::storage(format!("round {} did not come out as it was recorded", round.number))
+                .hint("resume the run")),
+            false => Ok(()),
+        }
+    }
+
+    fn note(&mut self, round: &Round) -> Result<()> {
+        self.kept.extend(headlines_of_kept(round));
+        self.store.annotate(&self.notes(round)?)
     }
 
     fn prefix(&self) -> String {
@@ -103,13 +136,19 @@ impl<'a> Recorder<'a> {
     }
 
     fn round_files(&self, round: &Round) -> Result<Vec<File>> {
-        if self.is_private {
+        let for_git =
+            |whole: &LoggedRollout| json(&if self.is_private { whole.withheld() } else { whole.excerpt() }) + "\n";
+        let lines: Vec<String> = round.rollouts.iter().map(for_git).collect();
+        if round.rollouts.iter().zip(&lines).any(|(whole, line)| json(whole) != line.trim_end()) {
             super::save(&self.store.private_folder(&self.record.run).join(round_file(round.number)), &round.rollouts)?;
         }
-        let line = |trace: &Trace| if self.is_private { json(&trace.withheld()) } else { json(trace) } + "\n";
-        let rollouts: String = round.rollouts.iter().map(line).collect();
-        let rollouts = self.store.repo.write_file(&rollouts_file(round.number), rollouts.as_bytes())?;
-        Ok(vec![self.store.record_file(&round_file(round.number), round)?, rollouts])
+        let rollouts = self.store.repo.write_file(&rollouts_file(round.number), lines.concat().as_bytes())?;
+        let mut fields = json!(round);
+        if self.is_private {
+            // It quotes the failures.
+            fields["diagnosis"] = "".into();
+        }
+        Ok(vec![self.store.record_file(&round_file(round.number), &fields)?, rollouts])
     }
 
     fn append(&mut self, mut files: Vec<File>, message: &str) -> Result<()> {
@@ -128,20 +167,19 @@ impl<'a> Recorder<'a> {
         Ok(())
     }
 
-    fn commit(&mut self, document: Document, parents: &[Id], message: &str) -> Result<Version> {
+    fn commit(&mut self, document: Rc<Document>, parents: &[Id], message: &str) -> Result<Version> {
         let tree = self.store.tree_with(parents[0], document.text())?;
         let commit = self.store.repo.write_commit(tree, parents, message, self.record.started)?;
-        self.worktree.check_out(commit)?;
         if !self.unanchored.contains(&commit) {
             self.unanchored.push(commit);
         }
-        Ok(Version { commit: commit.to_string(), document: Rc::new(document) })
+        Ok(Version { commit: commit.to_string(), document })
     }
 
     fn notes(&self, round: &Round) -> Result<Vec<Note>> {
         let note = |commit: &str, fields| Ok(Note::new(id(commit)?, Some(&self.record.run), fields));
         let rulings = round.edits.iter().filter_map(|ruling| {
-            let fields = json!({"verdict": ruling.verdict, "reason": ruling.reason, "edit": ruling.edit, "probes": ruling.probes});
+            let fields = json!({"verdict": ruling.verdict, "reason": ruling.reason, "edit": ruling.edit, "probes": ruling.probes, "bundle": ruling.bundle});
             Some(note(ruling.commit.as_ref()?, fields))
         });
         let races = round.gates.iter().map(|race| {
@@ -170,7 +208,7 @@ impl<'a> Recorder<'a> {
 }
 
 impl History for Recorder<'_> {
-    fn propose(&mut self, parent: &Version, document: Document, number: usize, edit: &Edit) -> Result<Version> {
+    fn propose(&mut self, parent: &Version, document: Rc<Document>, number: usize, edit: &Edit) -> Result<Version> {
         let story = format!("{}{}\n\n{}", self.prefix(), edit.headline(70), one_line(&edit.rationale, 500));
         let message = format!("{}\n\n{RUN_TRAILER}: {}\n{EDIT_TRAILER}: {number}\n", story.trim_end(), self.record.run);
         self.commit(document, &[id(&parent.commit)?], &message)
@@ -185,20 +223,34 @@ impl History for Recorder<'_> {
             _ => format!("Merge {} for the gate", count(parts.len(), "edit")),
         };
         self.commit(
-            document,
+            Rc::new(document),
             &parents,
             &format!("{subject}\n\n{}\n\n{RUN_TRAILER}: {}\n", edits.join("\n"), self.record.run),
         )
     }
 
+    fn protect(&mut self) -> Result<()> {
+        let Some(&latest) = self.unanchored.last() else { return Ok(()) };
+        let tree = self.store.repo.commit(latest)?.tree;
+        self.worktree.check_out(self.store.repo.write_commit(
+            tree,
+            &self.unanchored,
+            "Hold a round's proposals\n",
+            self.record.started,
+        )?)
+    }
+
     fn record(&mut self, round: &Round) -> Result<()> {
-        let kept = round.edits.iter().filter(|ruling| ruling.verdict == Fate::Kept);
-        self.kept.extend(kept.map(|ruling| ruling.edit.headline(100)));
+        self.ensure_as_recorded(round, false)?;
         if round.number > self.record.rounds {
             (self.record.rounds, self.record.spent) = (round.number, round.spent);
             self.append(self.round_files(round)?, &format!("Round {}: {}", round.number, round.summary()))?;
         }
         self.unanchored.clear();
-        self.store.annotate(&self.notes(round)?)
+        self.note(round)
     }
+}
+
+fn headlines_of_kept(round: &Round) -> impl Iterator<Item = String> {
+    round.edits.iter().filter(|ruling| ruling.verdict == Fate::Kept).map(|ruling| ruling.edit.headline(100))
 }

@@ -80,7 +80,7 @@ impl Store {
 
     /// Makes a branch with one commit on the target, and returns its name and that commit.
     pub fn open_review(&self, target: &Target, path: &str, text: &str, message: &str) -> Result<(String, Id)> {
-        let tree = self.tree_with_at(target.commit, path, text)?;
+        let tree = self.tree_with_at(target.commit, path, &self.text_on(target.commit)?.unwrap_or_default(), text)?;
         let trailer = target.branch.as_ref().map_or_else(String::new, |name| format!("{TARGET_TRAILER}: {name}\n"));
         let commit = self.repo.commit_as_person(tree, target.commit, &format!("{message}{trailer}"))?;
         let name = self.reviews_ref() + &RunRecord::new_id(jiff::Timestamp::now());

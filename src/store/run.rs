@@ -6,10 +6,10 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::{Store, id};
-use crate::engine::{Conclusion, Policy, Round, Trace};
 use crate::error::{Error, Result};
 use crate::eval::{Caps, Role, Spend};
 use crate::git::Id;
+use crate::record::{Conclusion, LoggedRollout, Policy, Round};
 use crate::tasks::SplitRecord;
 
 pub const FORMAT: u32 = 1;
@@ -126,23 +126,26 @@ impl Store {
     }
 
     pub fn rounds(&self, run: &Run) -> Result<Vec<Round>> {
-        Self::entries(run).map(|number| self.read(run.tip, &round_file(number))).collect()
+        Self::entries(run).map(|number| self.read(run.tip, &round_file(number)).map(Round::with_bundle_sizes)).collect()
     }
 
-    pub fn rollouts(&self, run: &Run) -> Result<Vec<Trace>> {
-        let mut traces = Vec::new();
+    /// Whole where this clone made them, and otherwise as git has them.
+    pub fn rollouts(&self, run: &Run) -> Result<Vec<LoggedRollout>> {
+        let mut rollouts = Vec::new();
         for number in Self::entries(run) {
-            if let Some(whole) =
-                super::load::<Vec<Trace>>(&self.private_folder(&run.record.run).join(round_file(number)))?
-            {
-                traces.extend(whole);
-                continue;
-            }
-            let path = rollouts_file(number);
-            for line in self.repo.read(run.tip, &path)?.unwrap_or_default().lines() {
-                traces.push(parse(line, &path)?);
-            }
+            let whole = super::load(&self.private_folder(&run.record.run).join(round_file(number)))?;
+            rollouts.extend(whole.map_or_else(|| self.rollouts_in_git(run, number), Ok)?);
         }
-        Ok(traces)
+        Ok(rollouts)
+    }
+
+    /// As git has them.
+    pub fn recorded_rollouts(&self, run: &Run) -> Result<Vec<LoggedRollout>> {
+        Ok(Self::entries(run).map(|number| self.rollouts_in_git(run, number)).collect::<Result<Vec<_>>>()?.concat())
+    }
+
+    fn rollouts_in_git(&self, run: &Run, round: usize) -> Result<Vec<LoggedRollout>> {
+        let path = rollouts_file(round);
+        self.repo.read(run.tip, &path)?.unwrap_or_default().lines().map(|line| parse(line, &path)).collect()
     }
 }

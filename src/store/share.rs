@@ -113,7 +113,7 @@ impl<'a> Sharing<'a> {
 
     fn receive(&mut self, wanted: &BTreeSet<Shared>, here: &Refs) -> Result<Refs> {
         let staging = format!("{LOCAL}/staging/");
-        let clear = |repo: &Repo| repo.delete_refs(repo.refs(&staging)?.into_iter().map(|(name, _)| name));
+        let clear = |repo: &Repo| repo.delete_refs(&repo.refs(&staging)?);
         let pairs: Vec<(&str, String)> =
             wanted.iter().enumerate().map(|(at, it)| (it.name.as_str(), format!("{staging}{at}"))).collect();
         if pairs.is_empty() {

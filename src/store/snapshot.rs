@@ -62,11 +62,24 @@ pub(super) fn beside(main: &Path, path: &str) -> PathBuf {
     if path.is_empty() { main.to_owned() } else { main.with_file_name(path) }
 }
 
-/// Replaces those files of `old` that `new` changes.
+/// Takes the files on disk from `old` to `new`.
 pub(super) fn rewrite(main: &Path, old: &str, new: &str) -> Result<()> {
-    bundle::changed(old, &bundle::updated(old, new))
-        .into_iter()
-        .try_for_each(|(path, text)| write_text(&beside(main, path), text))
+    let (old_files, new_files) = (bundle::files(old), bundle::files(new));
+    for file in new_files.keys().filter(|path| !old_files.contains_key(*path)).map(|path| beside(main, path)) {
+        if file.symlink_metadata().is_ok() || file.parent().is_some_and(Path::is_symlink) {
+            return Err(Error::usage("the trained version has a new file where a file or link of yours is")
+                .at(file.display())
+                .hint("move yours, and run the command again"));
+        }
+    }
+    bundle::changed(old, new).into_iter().try_for_each(|(path, text)| write_text(&beside(main, path), text))?;
+    for path in old_files.keys().filter(|path| bundle::may_create(path) && !new_files.contains_key(*path)) {
+        let file = beside(main, path);
+        std::fs::remove_file(&file).writing(&file)?;
+        // This fails, as it should, if the folder holds anything else.
+        let _ = file.parent().map(std::fs::remove_dir);
+    }
+    Ok(())
 }
 
 fn crlf(text: &str) -> String {

@@ -81,11 +81,11 @@ impl Store {
 
     /// The tree of one of the skill's own commits, with another text.
     pub(super) fn tree_with(&self, commit: Id, text: &str) -> Result<Id> {
-        self.tree_with_at(commit, &self.file, text)
+        self.tree_with_at(commit, &self.file, &self.text_in(commit)?.unwrap_or_default(), text)
     }
 
-    /// The tree of any commit, with a text whose main file is at a path. Modes stay as they are.
-    pub(super) fn tree_with_at(&self, commit: Id, main: &str, text: &str) -> Result<Id> {
+    /// The tree of any commit, with `text` in the place of `old`, whose main file is at a path. Modes stay as they are.
+    pub(super) fn tree_with_at(&self, commit: Id, main: &str, old: &str, text: &str) -> Result<Id> {
         let mut files = Vec::new();
         for (path, text) in bundle::files(text) {
             let path = bundle::place(main, path);
@@ -96,6 +96,10 @@ impl Store {
             }
             files.push(File { mode, ..self.repo.write_file(&path, text.as_bytes())? });
         }
-        self.repo.write_tree(Some(self.repo.commit(commit)?.tree), &files)
+        let kept = bundle::files(text);
+        let gone = bundle::files(old).into_keys().filter(|path| bundle::may_create(path) && !kept.contains_key(path));
+        let tree =
+            self.repo.tree_without(self.repo.commit(commit)?.tree, gone.map(|path| bundle::place(main, path)))?;
+        self.repo.write_tree(Some(tree), &files)
     }
 }

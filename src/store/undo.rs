@@ -102,7 +102,7 @@ impl Store {
         let best = step.best.as_ref().map(|moved| self.unmoved(&step, moved)).transpose()?;
         let mut is_uncommitted = false;
         if let Some((file, Unwritten { now, text, .. })) = &file {
-            is_uncommitted = self.uncommit(&step, file, text)?;
+            is_uncommitted = self.uncommit(&step, file, [now, text])?;
             match step.is_new_file && text.is_empty() {
                 true => std::fs::remove_file(file).writing(file)?,
                 false => rewrite(file, now, text)?,
@@ -114,7 +114,9 @@ impl Store {
         if !step.decisions.is_empty() {
             self.decide(Act::Cancel { of: step.decisions.clone() })?;
         }
-        self.repo.delete_refs(step.pin.iter().map(|name| self.shelf("pins") + name))?;
+        if let Some(name) = &step.pin {
+            self.repo.delete_ref(&(self.shelf("pins") + name))?;
+        }
         self.set_local("adopted", step.adopted.as_deref().map(id).transpose()?.filter(|it| self.repo.has(*it)))?;
         self.set_local("undo", self.repo.commit(entry)?.parents.first().copied())?;
         let is_merged = file.is_some_and(|(_, unwritten)| unwritten.is_merged);
@@ -155,7 +157,7 @@ impl Store {
     }
 
     /// Takes back the step's commit, if it is still HEAD of that checkout and no remote has it.
-    fn uncommit(&self, step: &Step, file: &Path, text: &str) -> Result<bool> {
+    fn uncommit(&self, step: &Step, file: &Path, texts: [&str; 2]) -> Result<bool> {
         let (Some(parent), Some(folder)) = (step.head.as_deref().map(id).transpose()?, file.parent()) else {
             return Ok(false);
         };
@@ -164,7 +166,11 @@ impl Store {
         let (Some(path), Some(head)) = (path, repo.resolve("HEAD")?) else { return Ok(false) };
         let commit = repo.commit(head)?;
         let is_own = commit.parents == [parent] && commit.message.contains(VERSION_TRAILER);
-        let own: Vec<String> = bundle::files(text).into_keys().map(|own| bundle::place(&path, own)).collect();
+        let own: Vec<String> = texts
+            .into_iter()
+            .flat_map(|text| bundle::files(text).into_keys())
+            .map(|own| bundle::place(&path, own))
+            .collect();
         let paths: Vec<String> = repo.touched(&["-1", &head.to_string()])?.into_iter().map(|it| it.path).collect();
         if !is_own || !paths.iter().all(|path| own.contains(path)) || repo.is_published(head)? {
             return Ok(false);

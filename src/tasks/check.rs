@@ -234,7 +234,7 @@ impl Check {
             Op::Number => format!("the last number in the reply must be {arg}"),
             Op::ToolCalled => format!("the tool {arg} must be called"),
             Op::Regex => "the reply must have the required form".into(),
-            Op::Command => "the reply must pass an automatic test".into(),
+            Op::Command => "the work must pass an automatic check".into(),
         };
         self.why.clone().unwrap_or_else(|| if self.not { stated.replacen("must", "must not", 1) } else { stated })
     }

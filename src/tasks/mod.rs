@@ -10,6 +10,7 @@ mod matching;
 mod rows;
 mod rubric;
 mod split;
+mod wording;
 
 use serde::{Deserialize, Serialize};
 
@@ -18,7 +19,7 @@ pub use fields::task_of;
 pub use files::fingerprint;
 pub use load::{Problem, TaskFile, read_labels};
 pub use rubric::Rubric;
-pub use split::{Split, SplitRecord, Splits};
+pub use split::{Names, Split, SplitRecord, Splits};
 
 use crate::text::digest;
 use crate::workspace::{Content, Files};

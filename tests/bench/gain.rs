@@ -7,7 +7,7 @@ use crate::{header, plot};
 
 const SEEDS: u64 = 40;
 const GATES: [&str; 2] = ["confirm", "strict"];
-const CAPS: [usize; 5] = [125, 250, 500, 1000, 2000];
+const CAPS: [usize; 4] = [125, 250, 500, 1000];
 const COMPARISONS: u64 = 100;
 const UPKEEP_SEEDS: u64 = 20;
 const SERIES: u64 = 20;
@@ -32,62 +32,86 @@ fn for_seeds<T: Send>(seeds: u64, work: impl Fn(u64) -> T + Sync) -> Vec<T> {
     })
 }
 
+fn trial((sandbox, server): (Sandbox, Server), flags: &str, cap: usize, gain: impl Fn(&str) -> f64) -> Trial {
+    let run = sandbox.json(&format!("run {flags} --max-calls {cap} --trust"));
+    assert!(run["calls"] == server.count() && server.count() <= cap);
+    Trial {
+        gain: gain(&sandbox.skill_at(BEST)),
+        offered: run["proposal"].as_str().map_or(0.0, |commit| gain(&sandbox.skill_at(commit))),
+        is_promoted: run["outcome"] == "promoted",
+        calls: server.count() as f64,
+        tokens: run["tokens"].as_f64().unwrap(),
+    }
+}
+
 fn trials(climate: Climate, gate: &str, cap: usize) -> Vec<Trial> {
     for_seeds(SEEDS, |seed| {
         let world = World::new(climate, seed);
-        let (sandbox, server) = world.open();
-        let run = sandbox.json(&format!("run --gate {gate} --max-calls {cap} --seed {seed}"));
-        assert!(run["calls"] == server.count() && server.count() <= cap);
-        Trial {
-            gain: world.gain(&sandbox.skill_at(BEST)),
-            offered: run["proposal"].as_str().map_or(0.0, |commit| world.gain(&sandbox.skill_at(commit))),
-            is_promoted: run["outcome"] == "promoted",
-            calls: server.count() as f64,
-            tokens: run["tokens"].as_f64().unwrap(),
-        }
+        trial(world.open(), &format!("--gate {gate} --seed {seed}"), cap, |skill| world.gain(skill))
     })
 }
 
-pub fn worlds() {
+const COLUMNS: &str = "Gain | Offered | Promoted | False promotions | Calls | Tokens";
+
+fn print_row(name: &str, trials: &[Trial]) {
+    let mean = |field: fn(&Trial) -> f64| trials.iter().map(field).mean();
     println!(
-        "Means of {SEEDS} seeds, with a cap of 1,000 calls. The most to gain is {:.1}.\n",
-        World::new(USUAL, 0).most_gain()
+        "| {name} | {:.1} ± {:.1} | {:.1} | {:.0}% | {:.0}% | {:.0} | {:.0}k |",
+        mean(|it| it.gain),
+        trials.iter().map(|it| it.gain).std_dev() / (SEEDS as f64).sqrt(),
+        mean(|it| it.offered),
+        mean(|it| 100.0 * f64::from(it.is_promoted)),
+        mean(|it| 100.0 * f64::from(it.is_promoted && it.gain <= 0.0)),
+        mean(|it| it.calls),
+        mean(|it| it.tokens / 1000.0),
     );
-    header("World | Gate | Gain | Offered | Promoted | False promotions | Calls | Tokens");
-    for (name, climate) in [
-        ("usual", USUAL),
-        ("steady", Climate { is_steady: true, ..USUAL }),
-        ("unnamed", Climate { names_subjects: false, ..USUAL }),
-        ("small", Climate { books: 60, ..USUAL }),
-        ("tiny", Climate { books: 24, ..USUAL }),
-        ("futile", FUTILE),
-        ("futile, steady", Climate { is_steady: true, ..FUTILE }),
+}
+
+pub fn library() {
+    println!("Means of {SEEDS} seeds. The most to gain is {:.1}.\n", World::new(USUAL, 0).most_gain());
+    header(&format!("World | Cap | {COLUMNS}"));
+    for (name, climate, cap) in [
+        ("foreign", Climate { is_foreign: true, ..USUAL }, 500),
+        ("steady", Climate { is_steady: true, ..USUAL }, 1000),
+        ("tiny", Climate { books: 24, ..USUAL }, 1000),
     ] {
+        print_row(&format!("{name} | {cap}"), &trials(climate, "confirm", cap));
+    }
+}
+
+pub fn bindery() {
+    let usual = Workload { jobs: 120, is_silent: false };
+    let most = (0..SEEDS).map(|seed| Bindery::new(usual, seed).most_gain()).mean();
+    println!("Means of {SEEDS} seeds. The most to gain is {most:.1}.\n");
+    header(&format!("World | Cap | {COLUMNS}"));
+    for (name, workload, cap) in
+        [("usual", usual, 150), ("usual", usual, 300), ("silent", Workload { is_silent: true, ..usual }, 300)]
+    {
+        let trials = for_seeds(SEEDS, |seed| {
+            let bindery = Bindery::new(workload, seed);
+            trial(bindery.open(), &format!("--seed {seed}"), cap, |skill| bindery.gain(skill))
+        });
+        print_row(&format!("{name} | {cap}"), &trials);
+    }
+}
+
+/// Where no edit can help.
+pub fn futile() {
+    header(&format!("World | Gate | {COLUMNS}"));
+    for (name, climate) in [("futile", FUTILE), ("futile, steady", Climate { is_steady: true, ..FUTILE })] {
         for gate in GATES {
-            let trials = trials(climate, gate, 1000);
-            let mean = |field: fn(&Trial) -> f64| trials.iter().map(field).mean();
-            println!(
-                "| {name} | {gate} | {:.1} ± {:.1} | {:.1} | {:.0}% | {:.0}% | {:.0} | {:.0}k |",
-                mean(|it| it.gain),
-                trials.iter().map(|it| it.gain).std_dev() / (SEEDS as f64).sqrt(),
-                mean(|it| it.offered),
-                mean(|it| 100.0 * f64::from(it.is_promoted)),
-                mean(|it| 100.0 * f64::from(it.is_promoted && it.gain <= 0.0)),
-                mean(|it| it.calls),
-                mean(|it| it.tokens / 1000.0),
-            );
+            print_row(&format!("{name} | {gate}"), &trials(climate, gate, 500));
         }
     }
 }
 
 pub fn curve() {
-    header("Gate | Cap | Calls | Gain");
+    header(&format!("Gate | Cap | {COLUMNS}"));
     let lines = GATES.map(|gate| {
         let point = |cap| {
             let trials = trials(USUAL, gate, cap);
-            let (calls, gain) = (trials.iter().map(|it| it.calls).mean(), trials.iter().map(|it| it.gain).mean());
-            println!("| {gate} | {cap} | {calls:.0} | {gain:.1} |");
-            (calls, gain)
+            print_row(&format!("{gate} | {cap}"), &trials);
+            (trials.iter().map(|it| it.calls).mean(), trials.iter().map(|it| it.gain).mean())
         };
         (gate, CAPS.map(point).to_vec())
     });

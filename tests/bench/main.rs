@@ -1,6 +1,6 @@
 //! Measures the program in a simulated world whose truth is known. `docs/benchmarks.md` has the method.
 //!
-//! `cargo bench` runs every part, and `cargo bench -- speed gain` only those named.
+//! `cargo bench` runs every part, and `cargo bench -- speed library` only those named.
 
 #[path = "../support/mod.rs"]
 #[expect(dead_code, reason = "the tests use the rest")]
@@ -12,7 +12,7 @@ mod speed;
 
 fn main() {
     // Speed goes first: Linux counts the memory that this process has used towards each child's peak.
-    let parts: [(&str, fn()); 11] = [
+    let parts: [(&str, fn()); 13] = [
         ("speed", speed::speed),
         ("scale", speed::scale),
         ("hook", speed::hook),
@@ -21,8 +21,10 @@ fn main() {
         ("shrink", gain::shrink),
         ("bisect", gain::bisect),
         ("compare", gain::compare),
-        ("gain", gain::worlds),
         ("curve", gain::curve),
+        ("library", gain::library),
+        ("bindery", gain::bindery),
+        ("futile", gain::futile),
         ("series", gain::series),
     ];
     let named: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();

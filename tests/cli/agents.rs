@@ -7,15 +7,15 @@ use serde_json::{Value, json};
 use crate::scripted::*;
 use crate::support::*;
 
-const AGENTS: [&str; 4] = ["claude", "codex", "copilot", "gemini"];
+pub const AGENTS: [&str; 4] = ["claude", "codex", "copilot", "gemini"];
 const ANSWER: &str = "Update mug price to 12.50 EUR";
 
-fn printing(output: &str) -> String {
+pub fn printing(output: &str) -> String {
     format!("cat '{}/fixtures/agent-output/{output}.jsonl'", env!("CARGO_MANIFEST_DIR"))
 }
 
 /// `$LOG` in the script is a file that the test can read as `../log`.
-fn standing_in(name: &str, tasks: &[Value], script: &str) -> Sandbox {
+pub fn standing_in(name: &str, tasks: &[Value], script: &str) -> Sandbox {
     let sandbox = Sandbox::new(SKILL, tasks);
     sandbox.script(&format!("../bin/{name}"), script);
     let log = sandbox.home.path().join("log");

@@ -54,7 +54,7 @@ fn triggers_measures_theft_and_refuses_a_gain_at_a_siblings_cost() {
         let word = call.user().rsplit(' ').next().unwrap();
         let line = call.system().lines().find(|line| line.starts_with("- ") && line.contains(word));
         match () {
-            () if call.asks_for("skill") => {
+            () if call.asks_for_a_choice() => {
                 Response::text(call, json!({"skill": line.map_or("none", |it| &it[2..it.find(':').unwrap()])}))
             }
             () if call.asks_for("queries") => Response::text(call, json!({"queries": [call.user(), "Either"]})),
@@ -89,7 +89,7 @@ fn triggers_measures_theft_and_refuses_a_gain_at_a_siblings_cost() {
 
 #[test]
 fn an_unconfirmed_body_does_not_ride_on_a_run_that_trains_the_description() {
-    let (sandbox, _server) = desk(&tasks(8), |call| match call.asks_for("skill") {
+    let (sandbox, _server) = desk(&tasks(8), |call| match call.asks_for_a_choice() {
         true => Response::text(call, json!({"skill": "shelve"})),
         false => usual(call),
     });

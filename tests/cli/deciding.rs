@@ -244,7 +244,7 @@ fn blame_names_the_person_or_the_run_with_its_failures_and_its_gain() {
     sandbox
         .skillopt("blame")
         .says("is on history. -> stack")
-        .says("won on val")
+        .says("won on unseen tasks")
         .says("0% -> 33%")
         .says("The marks were wrong.");
 }

@@ -96,6 +96,37 @@ fn format_1_is_shared_adopted_and_trained_further() {
     assert_eq!(rules_in(&sandbox.read(SKILL_PATH)), "a");
 }
 
+/// The first engine stopped in its third round, with one rule kept and 400 calls as its cap.
+#[test]
+fn a_run_that_another_engine_left_unfinished_goes_on_from_its_last_round() {
+    let (server, folder) =
+        (Server::start(by_subject), format!("{}/fixtures/unfinished-run-1", env!("CARGO_MANIFEST_DIR")));
+    let sandbox = Sandbox::plain().using(&server);
+    sandbox.git("init -q -b main");
+    sandbox.git(&format!("fetch -q --update-head-ok '{folder}/repository.bundle' refs/*:refs/*"));
+    sandbox.git("reset -q --hard");
+    let read = |file: &str| std::fs::read_to_string(format!("{folder}/{file}")).unwrap();
+    let root = json!(sandbox.folder).to_string();
+    for file in ["plan.json", "journal.jsonl"] {
+        sandbox.write(
+            &format!(".git/skillopt/skills/shelve/{file}"),
+            read(file).replace("{root}", root.trim_matches('"')),
+        );
+    }
+    let before = sandbox.json("show");
+
+    let run = sandbox.skillopt("run --resume --json").exits(0).says("goes on from its last recorded round").json();
+    assert_eq!((&run["outcome"], &run["run"]), (&json!("promoted"), &before["run"]));
+    assert_eq!(rules_in(&sandbox.skill_at(BEST)), "abc");
+    let spent_before = run["calls"].as_u64().unwrap() - server.count() as u64;
+    assert!(spent_before >= 75 && run["calls"].as_u64() <= Some(400), "{run}");
+    assert!(server.calls().iter().filter(|call| call.asks_for("edits")).all(|call| call.system().contains(RULES[0])));
+    let after = sandbox.json("show");
+    assert_eq!(after["log"].as_array().unwrap()[..2], before["log"].as_array().unwrap()[..2]);
+    sandbox.json("run --dry-run");
+    sandbox.git("fsck --strict");
+}
+
 #[test]
 fn a_newer_format_is_refused_by_name() {
     let sandbox = stored(1);

@@ -8,13 +8,17 @@ mod adopting;
 #[cfg(unix)]
 mod agents;
 mod batches;
+mod candidates;
 mod caps;
 mod catalogue;
 mod comparing;
 mod deciding;
 mod diagnosing;
 mod endpoints;
+#[cfg(unix)]
+mod evidence;
 mod evolving;
+mod faults;
 mod forgetting;
 mod formats;
 mod guarding;

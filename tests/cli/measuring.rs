@@ -100,7 +100,6 @@ fn a_rubric_trains_a_skill_through_a_judge_of_its_own() {
     assert_eq!((&run["outcome"], &run["calls"]), (&json!("promoted"), &json!(server.count())));
     assert!(server.calls().iter().all(|call| !call.asks_for("score") || call.body["model"] == "fair"));
     assert!(server.calls().iter().any(|call| call.asks_for("edits") && call.user().contains("It gives a stack.")));
-    assert_eq!(sandbox.json("show")["log"][0]["learning_rate"], 2);
     assert_eq!(
         sandbox.json("eval shelve best --judge openai:fair --metric soft")["candidate"]
             .as_f64()

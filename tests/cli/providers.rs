@@ -59,7 +59,7 @@ fn anthropic() {
     });
     assert_eq!((rollout.path.as_str(), rollout.headers["x-api-key"].as_str()), ("/v1/messages", "key"));
     assert_eq!(rollout.body["system"], json!([{"type": "text", "text": BODY, "cache_control": {"type": "ephemeral"}}]));
-    assert_eq!(reflection.body["output_config"]["format"]["schema"]["required"], json!(["edits"]));
+    assert_eq!(reflection.body["output_config"]["format"]["schema"]["required"][1], "edits");
     assert!(!["Items", "Length"].iter().any(|bound| reflection.body["output_config"].to_string().contains(bound)));
 }
 

@@ -34,7 +34,7 @@ fn status_and_log_follow_the_runs() {
 fn show_gives_a_run_a_proposal_and_a_rollout() {
     let (sandbox, _server, run) = trained();
     let (id, commit) = (run["run"].as_str().unwrap(), run["kept"][0]["commit"].as_str().unwrap());
-    sandbox.skillopt(&format!("show {id}")).exits(0).says("round 1:").says("kept: won on val");
+    sandbox.skillopt(&format!("show {id}")).exits(0).says("round 1:").says("kept: won on unseen tasks");
     sandbox.skillopt(&format!("show shelve {}", &commit[..8])).exits(0).says("verdict kept").says(&format!("+{CURE}"));
     sandbox
         .skillopt(&format!("show {id}/1"))

@@ -197,7 +197,7 @@ mod on_unix {
         let calls = trained().1.count();
         let (sandbox, server) = desk(&tasks(24), usual);
         let limited = format!(
-            "-c 'trap \"\" XFSZ; ulimit -f 20; exec \"$0\" run --jobs 1' {}",
+            "-c 'trap \"\" XFSZ; ulimit -f 40; exec \"$0\" run --jobs 1' {}",
             shlex::try_quote(PROGRAM).unwrap()
         );
         Finished::from(sandbox.command("sh", &limited).output().unwrap()).fails(3, "cannot write").says("free space");

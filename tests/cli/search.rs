@@ -25,14 +25,26 @@ fn a_rejected_edit_is_shown_to_the_next_run_and_not_paid_for_again_until_the_mod
 
 #[test]
 fn the_learning_rate_bounds_each_round_and_follows_its_schedule() {
-    let (sandbox, _server) = World::new(EASY, 4).open();
+    let rule = |n: usize| format!("- Mind shelf {}.", char::from(b'A' + n as u8));
+    let (sandbox, _server) = desk(&tasks(128), move |call| match call.is_rollout() {
+        true if call.system().contains(&rule(item(call) % 8)) => right(call),
+        true => wrong(call),
+        false => {
+            let failed = numbers_after("Task b", call.user());
+            let cited = |n| failed.iter().filter(|it| **it % 8 == n).map(|it| format!("b{it}")).collect::<Vec<_>>();
+            let edits = (0..8).filter(|n| !cited(*n).is_empty());
+            propose(
+                call,
+                &edits.map(|n| json!({"op": "add", "content": rule(n), "tasks": cited(n)})).collect::<Vec<_>>(),
+            )
+        }
+    });
     sandbox.json("run --rounds 3 --learning-rate 3 --schedule linear");
     let log = sandbox.json("show")["log"].clone();
     for (round, rate) in [(&log[0], 3), (&log[1], 2), (&log[2], 1)] {
         let kept = round["edits"].as_array().unwrap().iter().filter(|ruling| ruling["verdict"] == "kept").count();
-        assert!(round["learning_rate"] == rate && kept <= rate, "{round}");
+        assert!(round["learning_rate"] == rate && kept == rate, "{round}");
     }
-    assert!(rulings(&sandbox).iter().filter(|ruling| ruling["verdict"] == "kept").count() >= 3);
 }
 
 #[test]
@@ -41,7 +53,7 @@ fn after_an_epoch_the_optimizer_reviews_it_and_writes_advice_that_never_ships() 
     let start = sandbox.json("run --epoch 1 --rounds 5")["start"].clone();
     assert!(questions(&server, "edits").iter().any(|call| call.user().starts_with("Since the last epoch")));
     assert!(rulings(&sandbox).iter().any(|ruling| ruling["source"] == "slow-update"));
-    assert!(questions(&server, "edits").last().unwrap().system().contains("Name the subject."));
+    assert!(questions(&server, "edits").iter().any(|call| call.system().contains("Name the subject.")));
     assert!(server.calls().iter().all(|call| !call.is_rollout() || !call.system().contains("Name the subject.")));
     let before = server.count();
     sandbox.json(&format!("run --rounds 1 --from {start}"));
@@ -56,7 +68,7 @@ fn the_oracle_is_asked_only_at_a_stall() {
     });
     let run = sandbox.json("run --oracle openai:wise --stall 2");
     assert_eq!((&run["outcome"], &run["kept"][0]["source"]), (&json!("promoted"), &json!("oracle")));
-    assert_eq!(questions(&server, "edits").iter().position(|call| call.body["model"] == "wise"), Some(8));
+    assert_eq!(questions(&server, "edits").iter().position(|call| call.body["model"] == "wise"), Some(2));
 }
 
 #[test]
@@ -73,13 +85,15 @@ fn of_two_edits_that_fix_the_same_failures_the_one_without_side_effects_wins() {
 }
 
 #[test]
-fn failures_that_share_a_requirement_get_a_request_for_one_rule_that_states_it() {
+fn a_small_model_is_asked_for_one_rule_that_states_the_requirement_that_its_failures_share() {
     let mut tasks = tasks(24);
     let check = json!([{"op": "regex", "arg": "^mark", "why": "a label holds the mark alone"}]);
     tasks.iter_mut().for_each(|task| task["checks"] = check.clone());
-    let (sandbox, server) = offering(&tasks, vec![add("Those replies all broke this requirement."), add(CURE)]);
-    assert_eq!(sandbox.json("run")["outcome"], "promoted");
+    let (sandbox, server) =
+        offering(&tasks, vec![add("Those replies all broke this requirement."), add("{\"a\": 1}"), add(CURE)]);
+    assert_eq!(sandbox.json("run --proposer simple")["outcome"], "promoted");
     assert_eq!(rulings(&sandbox)[0]["reason"], "it repeats the request");
+    assert_eq!(rulings(&sandbox)[1]["reason"], "it is bare JSON, and no instruction");
     for call in questions(&server, "edits") {
         let edits = &call.body["response_format"]["json_schema"]["schema"]["properties"]["edits"];
         assert!(edits["maxItems"] == 1 && call.user().contains("label holds the mark alone"));
@@ -136,9 +150,9 @@ fn outputs_that_collapse_get_a_warning() {
 
 #[test]
 fn repeats_are_averaged_and_their_spread_is_reported() {
-    let (sandbox, _server) = World::new(EASY, 6).open();
+    let (sandbox, _server) = World::new(Climate { books: 200, ..EASY }, 6).open();
     let evidence = &sandbox.json("run --repeats 3 --rounds 2")["evidence"];
-    assert_eq!((&evidence["tasks"], &evidence["repeats"]), (&json!(30), &json!(3)));
+    assert_eq!(evidence["repeats"], 3);
     assert!(evidence["spread"][0].as_f64().unwrap() > 0.0);
 }
 

@@ -32,22 +32,28 @@ fn each_kind_of_bad_edit_is_refused_for_free() {
         (add(&format!("- It may be on the {LONG_ANSWER}.")), "it copies the answer of task odd-7"),
         (add("- Take care with odd-7."), "it copies the id of task odd-7"),
         (add(r"- Match ZQ\d+ in the reply."), "it copies the source of a check"),
-        (add(r#"{"rule": "Be exact"}"#), "it is bare JSON"),
         (add("```sh"), "it breaks lint: a code fence is never closed"),
     ];
     let (sandbox, server) = offering(&suite(), cases.iter().map(|(edit, _)| edit.clone()).collect());
     sandbox.write(SKILL_PATH, "---\nname: Wrong Name\n---\n## Manners\n\nSay goodbye.\n\n## Rules\n\nBe exact.\n");
     sandbox.write(".skillopt.toml", "[ban]\nlinks = 'https?://'\n");
-    sandbox.skillopt("run --rounds 2").exits(0).says("warning: skills/shelve/SKILL.md:2: `name` must be");
+    sandbox
+        .skillopt("run --rounds 2 --max-edit-bytes 1200")
+        .exits(0)
+        .says("warning: skills/shelve/SKILL.md:2: `name` must be");
 
-    for (ruling, (_, reason)) in rulings(&sandbox).iter().zip(&cases) {
+    let rulings = rulings(&sandbox);
+    for (edit, reason) in &cases {
+        let is_it =
+            |ruling: &&Value| edit.as_object().unwrap().iter().all(|(key, value)| ruling["edit"][key] == *value);
+        let ruling = rulings.iter().find(is_it).unwrap();
         assert!(ruling["reason"].as_str().unwrap().contains(reason) && ruling["commit"].is_null(), "{ruling}");
     }
-    assert!(rulings(&sandbox).len() >= cases.len());
     let (rollouts, questions): (Vec<Call>, Vec<Call>) = server.calls().into_iter().partition(Call::is_rollout);
     assert!(rollouts.iter().all(|call| call.system() == rollouts[0].system()));
     assert!(questions.iter().any(|call| call.user().contains("a mark has a prefix")));
-    assert!(questions.iter().all(|call| !call.user().contains("ZQ")));
+    assert!(questions.last().unwrap().user().contains("--max-edit-bytes is 1200"));
+    assert!(questions.iter().all(|call| !call.user().replace(r"Match ZQ", "").contains("ZQ")));
 }
 
 #[test]

@@ -1,10 +1,12 @@
 //! What the tests and the benchmark share: a scratch repository, a loopback server and a simulated world.
 
 pub mod agent_api;
+mod bindery;
 mod sandbox;
 mod server;
 mod world;
 
+pub use bindery::*;
 pub use sandbox::*;
 pub use server::*;
 pub use world::*;

@@ -37,6 +37,11 @@ impl Call {
         self.body["response_format"]["json_schema"]["schema"]["properties"].get(key).is_some()
     }
 
+    /// Whether it wants the name of the skill to load. A request for edits has that key too, for a whole new body.
+    pub fn asks_for_a_choice(&self) -> bool {
+        self.asks_for("skill") && !self.asks_for("edits")
+    }
+
     pub fn is_rollout(&self) -> bool {
         self.body.get("response_format").is_none()
     }

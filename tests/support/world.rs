@@ -25,6 +25,7 @@ const SUBJECTS: [(&str, usize, &str); 7] = [
     ("music", 1, "file by instrument"),
     ("chess", 1, "file by phase of play"),
 ];
+const IN_JAPANESE: [&str; 7] = ["歴史", "料理", "詩", "旅行", "地質", "音楽", "チェス"];
 /// In log-odds, as are the effects below.
 const DIFFICULTIES: [f64; 5] = [-3.0, -0.5, 1.0, 2.0, 3.0];
 const CONVENTION: f64 = 4.5;
@@ -39,11 +40,11 @@ pub struct Climate {
     pub insight: f64,
     /// Whether a skill and a book always give the same reply, as at temperature 0.
     pub is_steady: bool,
-    /// Whether a convention names its subject, and so shares a word with the prompts that it helps.
-    pub names_subjects: bool,
+    /// Whether the prompts are in Japanese, and so share no word with a rule.
+    pub is_foreign: bool,
 }
 
-pub const USUAL: Climate = Climate { books: 200, insight: 0.4, is_steady: false, names_subjects: true };
+pub const USUAL: Climate = Climate { books: 200, insight: 0.4, is_steady: false, is_foreign: false };
 pub const EASY: Climate = Climate { books: 120, insight: 0.9, ..USUAL };
 pub const FUTILE: Climate = Climate { books: 60, insight: 0.0, ..USUAL };
 
@@ -55,7 +56,7 @@ pub struct World {
     times_asked: Mutex<HashMap<u64, u64>>,
 }
 
-fn hash(value: impl Hash) -> u64 {
+pub(super) fn hash(value: impl Hash) -> u64 {
     let mut hasher = DefaultHasher::new();
     value.hash(&mut hasher);
     hasher.finish()
@@ -93,7 +94,10 @@ impl World {
 
     pub fn tasks(&self) -> Vec<Value> {
         let task = |(number, (subject, _)): (usize, &(usize, f64))| {
-            let prompt = format!("Item {number} is a book on {}. Give its shelf mark.", SUBJECTS[*subject].0);
+            let prompt = match self.climate.is_foreign {
+                true => format!("Item {number} は{}の本です。請求記号を答えてください。", IN_JAPANESE[*subject]),
+                false => format!("Item {number} is a book on {}. Give its shelf mark.", SUBJECTS[*subject].0),
+            };
             json!({"id": format!("b{number}"), "prompt": prompt, "expect": format!("mark{number}")})
         };
         self.books.iter().enumerate().map(task).collect()
@@ -147,9 +151,9 @@ impl World {
             let failed = numbers_after("Task b", call.user());
             let edits: Vec<Value> =
                 (0..2).filter(|_| !failed.is_empty()).map(|_| self.edit(call.system(), &failed, &mut dice)).collect();
-            return Response::text(call, json!({"edits": edits}));
+            return Response::text(call, json!({"edits": edits, "advice": "Name the subject."}));
         } else if !call.is_rollout() {
-            return Response::text(call, json!({"advice": "Name the subject."}));
+            return Response::text(call, json!({}));
         }
         let number = numbers_after("Item ", call.user())[0];
         let (subject, difficulty) = self.books[number];
@@ -164,8 +168,7 @@ impl World {
         let cited: Vec<String> =
             failed.iter().filter(|it| self.books[**it].0 == subject).map(|it| format!("b{it}")).collect();
         let (name, _, convention) = SUBJECTS[subject];
-        let when = if self.climate.names_subjects { format!("With {name}") } else { "If it suits".into() };
-        let when = format!("{when}{}", dice.choice([",", " titles,", " volumes,"]).unwrap());
+        let when = format!("With {name}{}", dice.choice([",", " titles,", " volumes,"]).unwrap());
         let part =
             dice.choice(["spine", "jacket", "index", "preface", "binding", "blurb", "colophon", "margins"]).unwrap();
         let verb = dice.choice(["inspect", "admire", "dust", "skim", "ponder", "compare"]).unwrap();

@@ -141,7 +141,7 @@ impl Args {
             return skipped(&format!("as {variable} is not set"));
         }
         rig.ensure_trusted(subject, &config, &tasks)?;
-        let (policy, suite) = (config.policy(false)?, suite_digest(&tasks));
+        let (policy, suite) = (config.policy()?, suite_digest(&tasks));
         rig.caps = rig.caps.share(*spent, left);
         rig.fit(&mut tasks, 3 * policy.repeats, policy.seed);
 

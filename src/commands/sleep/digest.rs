@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use super::super::context::{Context, Subject};
-use crate::engine::{Fate, Round, Ruling};
 use crate::error::Result;
+use crate::record::{Fate, Round, Ruling};
 use crate::report;
 use crate::store::{Diary, Night, Run};
 use crate::text::{count, one_line};

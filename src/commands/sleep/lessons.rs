@@ -1,6 +1,6 @@
 //! From the day's episodes to each skill's tasks for the night.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use super::super::context::{Context, Subject};
@@ -17,7 +17,7 @@ use crate::workspace::Content;
 /// Older tasks that are replayed beside the new ones, and approved replies that watch for harm.
 const MOST_OLD: usize = 24;
 const MOST_APPROVED: usize = 3;
-/// Until so many tasks train, none is held out: a lesson that only a held-out task has is never learned.
+/// Until so many groups of tasks train, none is held out: a lesson that only a held-out task has is never learned.
 const FEWEST_TO_HOLD_OUT: usize = 8;
 
 /// Whether the diary lacks an episode, or one of its corrections.
@@ -112,14 +112,28 @@ fn split_by_group(tasks: Vec<(&str, Task)>, mut record: SplitRecord) -> Vec<Task
     let known = |(group, task): &(&'_ str, Task)| Some((group.to_string(), *record.ids.get(&task.id)?));
     let mut of_group: BTreeMap<String, Split> = tasks.iter().filter_map(known).collect();
     let mut firsts: Vec<Task> = Vec::new();
-    for (at, (group, task)) in
-        tasks.iter().enumerate().filter(|(at, (group, _))| tasks[..*at].iter().all(|it| it.0 != *group))
-    {
-        let split = of_group.get(*group).copied().or((at < FEWEST_TO_HOLD_OUT).then_some(Split::Train));
+    let mut seen = BTreeSet::new();
+    for (group, task) in tasks.iter().filter(|(group, _)| seen.insert(*group)) {
+        let split = of_group.get(*group).copied().or((firsts.len() < FEWEST_TO_HOLD_OUT).then_some(Split::Train));
         firsts.push(Task { id: (*group).to_owned(), split, ..task.clone() });
     }
     let groups: Vec<String> = firsts.iter().map(|it| it.id.clone()).collect();
     record.assign(firsts);
     of_group.extend(groups.into_iter().map(|group| (group.clone(), record.ids[&group])));
     tasks.into_iter().map(|(group, task)| Task { split: Some(of_group[group]), ..task }).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_first_eight_groups_train_however_many_tasks_each_has() {
+        let groups: Vec<String> = (0..12).map(|group| format!("g{group}")).collect();
+        let task = |n: usize| Task { id: format!("t{n}"), prompt: format!("q {n}"), ..Task::default() };
+        let tasks =
+            split_by_group((0..36).map(|n| (groups[n / 3].as_str(), task(n))).collect(), SplitRecord::default());
+        assert!(tasks[..24].iter().all(|task| task.split == Some(Split::Train)));
+        assert!(tasks[24..].iter().any(|task| task.split != Some(Split::Train)));
+    }
 }

@@ -42,10 +42,9 @@ impl Args {
         };
         let (shown, tasks, errors, problems) =
             (context.shown(&path), file.tasks.len(), file.errors().count(), file.problems.clone());
-        let splits = subject
-            .as_ref()
-            .map_or(Ok(SplitRecord::default()), |it| it.store.latest_splits())?
-            .assign(file.into_usable());
+        let usable = file.into_usable();
+        let splits =
+            subject.as_ref().map_or(Ok(SplitRecord::default()), |it| it.store.splits_for(&usable))?.assign(usable);
         let ([train, val, test], warnings) =
             ([&splits.train, &splits.val, &splits.test].map(Vec::len), problems.len() - errors);
         let mut lines: Vec<String> = problems
@@ -67,7 +66,7 @@ impl Args {
 
     async fn measure(&self, context: &Context, subject: &Subject, fields: &mut Value) -> Result<Vec<String>> {
         let config = subject.config(&self.measuring, &Training::default())?;
-        let ((rig, mut tasks), policy) = (Rig::for_measuring(context, subject, &config).await?, config.policy(false)?);
+        let ((rig, mut tasks), policy) = (Rig::for_measuring(context, subject, &config).await?, config.policy()?);
         let (repeats, skill) = (config.measuring.repeats.unwrap_or(SAMPLES), revision::document(subject, "copy")?);
         rig.fit(&mut tasks, 2 * repeats, policy.seed);
         let activity = format!("running {} with and without the skill", count(tasks.len(), "task"));

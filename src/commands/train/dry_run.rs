@@ -4,29 +4,29 @@ use serde_json::{Value, json};
 
 use super::super::context::Subject;
 use super::prepare::Draft;
-use crate::engine::{CONFIRMATION_CALLS, Confirmation, GateRule, Method};
+use crate::engine::{CONFIRMATION_CALLS, Sealed, Sizes, evidence_bytes};
 use crate::eval::{METERED_REPLY_LIMIT, Role};
+use crate::record::{GateRule, Method};
 use crate::report::figures;
 use crate::text::count;
 
-/// Rollouts in a usual round, from roll-out to gate.
-const USUAL_ROUND: usize = 70;
 const USUAL_EVOLVE_ROUND: usize = 7;
-/// The most that the optimizer reads besides the skill: three clipped failures, and the rest of its prompt.
-const LARGEST_REFLECTION: usize = 20_000;
 
 /// How many rounds the cap on calls buys.
 fn likely_rounds(draft: &Draft) -> usize {
-    let rollouts = draft.rig.caps.calls as usize / draft.rig.staging.calls_a_rollout(draft.splits.all());
+    let (calls, staging) = (draft.rig.caps.calls as usize, &draft.rig.staging);
     if draft.policy.method == Method::Evolve {
         let for_rounds =
-            rollouts.checked_sub(CONFIRMATION_CALLS + USUAL_EVOLVE_ROUND).unwrap_or(rollouts.min(USUAL_EVOLVE_ROUND));
+            calls.checked_sub(CONFIRMATION_CALLS + USUAL_EVOLVE_ROUND).unwrap_or(calls.min(USUAL_EVOLVE_ROUND));
         return for_rounds.div_ceil(USUAL_EVOLVE_ROUND).min(draft.policy.rounds.unwrap_or(usize::MAX));
     }
-    let reserve = Confirmation::new(&draft.splits.test, 0.0, &draft.policy).reserve(rollouts);
+    let reserve =
+        Sealed::new(&draft.splits.test, 0.0, &draft.policy).reserve(calls, |task| staging.calls_for(task), false);
     let reserve = if draft.policy.gate == GateRule::Confirm { reserve } else { 0 };
-    let round = USUAL_ROUND.min(3 * (draft.splits.train.len() + draft.splits.val.len()));
-    (rollouts.saturating_sub(reserve) / round).min(draft.policy.rounds.unwrap_or(usize::MAX))
+    let rollouts = (calls.saturating_sub(reserve) as f64 / staging.calls_a_rollout(&draft.splits.train)) as usize;
+    let round = Sizes::new(rollouts, draft.splits.val.len(), &draft.policy).usual_round();
+    (rollouts / round.min(3 * (draft.splits.train.len() + draft.splits.val.len())))
+        .min(draft.policy.rounds.unwrap_or(usize::MAX))
 }
 
 fn sizes(subject: &Subject, draft: &Draft) -> String {
@@ -62,14 +62,15 @@ pub fn opening(subject: &Subject, draft: &Draft) -> String {
 
 /// Every call at the dearest role's price, with the longest prompt and reply, and a token for each byte.
 fn most_cost(subject: &Subject, draft: &Draft) -> Option<f64> {
-    let skill = subject.skill.document.text().len()
-        + draft.policy.learning_rate * draft.policy.max_edit_bytes * likely_rounds(draft);
+    // A round adds no more than one reply of the optimizer holds, at four bytes a token.
+    let growth = (draft.policy.learning_rate * draft.policy.max_edit_bytes).min(4 * METERED_REPLY_LIMIT as usize);
+    let skill = subject.skill.document.text().len() + growth * likely_rounds(draft);
     let longest_prompt = draft.splits.all().map(|task| task.prompt.len()).max().unwrap_or_default();
     let mut dearest: f64 = 0.0;
     for (role, spec) in &draft.rig.specs {
         let (input, limit) = match role {
             Role::Target => (skill + longest_prompt, draft.rig.staging.reply_limit),
-            _ => (skill + longest_prompt + LARGEST_REFLECTION, None),
+            _ => (skill + longest_prompt + evidence_bytes(&draft.policy, spec), None),
         };
         let output = limit.or(spec.settings.max_tokens).unwrap_or(METERED_REPLY_LIMIT);
         // Nothing bounds what a program reads and writes in one call.

@@ -12,9 +12,10 @@ use serde_json::{Value, json};
 use super::context::{Context, Subject};
 use super::models::Rig;
 use crate::config::Config;
-use crate::engine::{self, Method, Prompt, Setup, Stop, Verdict, Vetting, pool};
+use crate::engine::{self, Setup, Vetting, pool};
 use crate::error::{Error, Kind, Result};
 use crate::eval::{Caps, Evaluator, Halt, Journal, Role, Spend};
+use crate::record::{Method, Prompt, Stop, Verdict};
 use crate::report::{self, Progress};
 use crate::store::{self, Plan, Recorder, RunRecord, Store};
 use crate::tasks::Task;
@@ -107,12 +108,23 @@ impl<'a> Order<'a> {
         };
         on_begin(&plan.record.run)?;
 
-        let (evaluator, progress) = rig.open(subject, Journal::open(store.journal_path()))?;
-        let trained = train(subject, &mut plan, &evaluator, &progress).await;
-        progress.finish();
-        match trained {
-            Ok(record) => Ended::with_verdict(subject, &record),
-            Err(error) => Ok(Ended::cut_short(RunRecord { spent: evaluator.caller.spent(), ..plan.record }, error)),
+        let mut can_replay = plan.engine == engine::VERSION;
+        loop {
+            if !can_replay {
+                report::note("its calls cannot be replayed, so it goes on from its last recorded round");
+                store.carry_on(&mut plan)?;
+            }
+            let (evaluator, progress) = rig.open(subject, Journal::open(store.journal_path()))?;
+            let trained = train(subject, &mut plan, &evaluator, &progress).await;
+            progress.finish();
+            store.remove_export()?;
+            match trained {
+                Ok(Some(record)) => return Ended::with_verdict(subject, &record),
+                Ok(None) => can_replay = false,
+                Err(error) => {
+                    return Ok(Ended::cut_short(RunRecord { spent: evaluator.caller.spent(), ..plan.record }, error));
+                }
+            }
         }
     }
 
@@ -174,9 +186,20 @@ impl<'a> Order<'a> {
     }
 }
 
-async fn train(subject: &Subject, plan: &mut Plan, evaluator: &Evaluator, progress: &Progress) -> Result<RunRecord> {
+/// None if a replay came out otherwise than its record.
+async fn train(
+    subject: &Subject,
+    plan: &mut Plan,
+    evaluator: &Evaluator,
+    progress: &Progress,
+) -> Result<Option<RunRecord>> {
     let store = &Store { shape: plan.record.policy.shape.clone().into(), ..subject.store.clone() };
-    let [best, start] = [&plan.record.best, &plan.record.start].map(|commit| store.version(store::id(commit)?));
+    if store.run(&plan.record.run)?.is_some_and(|run| run.record.conclusion.is_some()) {
+        let record = Recorder::begin(store, plan)?.complete()?;
+        return store.discard_plan().map(|()| Some(record));
+    }
+    let start = plan.checkpoint.as_ref().map_or(&plan.record.start, |checkpoint| &checkpoint.incumbent);
+    let [best, start] = [&plan.record.best, start].map(|commit| store.version(store::id(commit)?));
     let (best, start) = (best?, start?);
     let too_tight = |halt| match halt {
         Halt::Error(error) => error,
@@ -200,13 +223,33 @@ async fn train(subject: &Subject, plan: &mut Plan, evaluator: &Evaluator, progre
 
     let (policy, splits, memory) = (&plan.record.policy, &plan.tasks, &plan.memory);
     let vetting = Vetting::new(policy, splits, &subject.skill, evaluator.caller.spec(Role::Target).is_program())?;
-    let (mut recorder, observer) = (Recorder::begin(store, plan)?, |event: engine::Event| progress.observe(event));
-    let setup =
-        Setup { evaluator, history: &mut recorder, observer: &observer, policy, vetting, splits, memory, best, start };
-    let (conclusion, closing) = engine::train(setup).await?;
+    let reads_files = [Role::Optimizer, Role::Oracle]
+        .iter()
+        .any(|role| evaluator.caller.has(*role) && evaluator.caller.spec(*role).is_agent());
+    let export = if reads_files { store.export(plan)? } else { Default::default() };
+    let mut recorder = Recorder::begin(store, plan)?;
+    let observer = |event: engine::Event| progress.observe(event);
+    let trained = engine::train(Setup {
+        evaluator,
+        history: &mut recorder,
+        observer: &observer,
+        policy,
+        vetting: &vetting,
+        splits,
+        memory,
+        export,
+        best,
+        start,
+        recorded: plan.checkpoint.as_ref().map(|checkpoint| checkpoint.recorded).unwrap_or_default(),
+    });
+    let (conclusion, closing) =
+        match trained.await.and_then(|ended| recorder.ensure_as_recorded(&ended.1, true).map(|()| ended)) {
+            Err(_) if recorder.has_diverged => return Ok(None),
+            ended => ended?,
+        };
     let record = recorder.finish(conclusion, &closing, report::run::headline)?;
     store.discard_plan()?;
-    Ok(record)
+    Ok(Some(record))
 }
 
 impl Ended {

@@ -5,9 +5,10 @@ use super::super::models::Rig;
 use super::super::revision;
 use super::{Material, Order};
 use crate::commands::inventory;
-use crate::engine::{Confirmation, GateRule, Memory, Method, Policy, Vetting};
+use crate::engine::{self, Sealed, Vetting};
 use crate::error::{Error, Result};
 use crate::eval::{Role, Spend, Staging};
+use crate::record::{GateRule, Memory, Method, Policy};
 use crate::report;
 use crate::skill::Shape;
 use crate::store::{FORMAT, Plan, RunRecord};
@@ -43,7 +44,7 @@ impl Draft {
     pub async fn new(order: &Order<'_>) -> Result<Self> {
         let Order { context, subject, config, method, .. } = order;
         let (store, (mut rig, tasks)) = (&subject.store, order.rigged().await?);
-        let policy = config.policy(tasks.iter().any(|task| task.rubric.is_some()))?;
+        let policy = config.policy()?;
         let mut policy = Policy { method: *method, shape: (*store.shape).clone(), ..policy };
         if let Some(room) = inventory::room_in_chain(context, &subject.skill)?.filter(|room| *room < TIGHT_CHAIN) {
             let most = store.document(subject.skill.document.text().to_owned()).size() + room;
@@ -54,7 +55,14 @@ impl Draft {
             policy.max_size = Some(policy.max_size.map_or(most, |own| own.min(most)));
         }
         rig.caps = order.ceiling.map_or(rig.caps, |ceiling| rig.caps.within(ceiling));
-        let (suite, mut split_record) = (suite_digest(&tasks), store.latest_splits()?);
+        let (suite, mut split_record) = (suite_digest(&tasks), store.splits_for(&tasks)?);
+        let read_before = split_record.sealed_too_late(&tasks);
+        if !read_before.is_empty() {
+            report::warn(&format!(
+                "the file seals tasks that earlier runs learned from, so a confirmation on them proves less: {}",
+                report::figures::listed(&read_before)
+            ));
+        }
         let mut splits = split_record.assign(tasks);
         match &order.material {
             Material::Night { is_rehearsal, .. } => policy.is_rehearsal = *is_rehearsal,
@@ -71,14 +79,15 @@ impl Draft {
         for fault in subject.skill.faults() {
             report::warn(&format!("{}:{}: {}", context.shown(&subject.skill.file), fault.line, fault.message));
         }
-        let (memory, mut shortfall) = (store.memory(&suite, &conditions(&rig, &policy), &splits.sealed_keys())?, None);
+        let (memory, mut shortfall) =
+            (store.memory(&suite, &conditions(&rig, &policy), &split_record.names(&splits.test))?, None);
         if let Material::Prompts(written, language) = &order.material {
             (policy.pool, policy.language) =
                 (if written.is_empty() { &memory.pool } else { written }.clone(), language.clone());
         } else {
             ensure_trainable(&splits, *method == Method::Sleep)
                 .map_err(|error| error.at(context.shown(&rig.task_path)))?;
-            shortfall = Confirmation::new(&splits.test, memory.failed_confirmations, &policy).shortfall();
+            shortfall = Sealed::new(&splits.test, memory.failed_confirmations, &policy).shortfall();
         }
         let shortfall = shortfall.filter(|_| policy.gate == GateRule::Confirm && *method != Method::Shrink);
         if let Some(shortfall) = &shortfall {
@@ -100,6 +109,8 @@ impl Draft {
         let is_described = |policy: &Policy| policy.shape == Shape::Description;
         let (best, offer) =
             (store.best()?, store.offer()?.filter(|(it, _)| is_described(&it.policy) == is_described(&self.policy)));
+        // To be no worse than `best` does not confirm an edit, so `shrink` starts without any that waits.
+        let offer = offer.filter(|(it, _)| self.policy.method != Method::Shrink || it.policy.method == Method::Shrink);
         let offered = offer.as_ref().map(|(_, proposal)| *proposal);
         let from = match (from, best) {
             (Some(typed), _) => Some(revision::commit(subject, typed)?),
@@ -162,7 +173,26 @@ impl Draft {
             unsealed: false,
             promotion: None,
         };
-        Ok((Plan { record, tasks: splits, split_record, memory, staging, pace, task_path, is_private }, rig))
+        // Tasks that were mined from this repository's past have their fixes in its present.
+        let head = store.repo.root.is_some().then(|| store.repo.resolve("HEAD")).transpose()?.flatten();
+        let export = head.filter(|_| !splits.all().any(|task| task.is_mined)).map(|head| head.to_string());
+        let (engine, checkpoint) = (engine::VERSION, None);
+        Ok((
+            Plan {
+                record,
+                tasks: splits,
+                split_record,
+                memory,
+                staging,
+                pace,
+                task_path,
+                is_private,
+                engine,
+                checkpoint,
+                export,
+            },
+            rig,
+        ))
     }
 }
 

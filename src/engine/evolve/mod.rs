@@ -1,156 +1,208 @@
-//! Training with no tasks: a critic proposes, and a blind judge chooses between the old reply and the new.
+//! `evolve`. Training with no tasks: a critic proposes, and a blind judge chooses between the old reply and the new.
 
 mod critic;
 pub mod pool;
 
-use serde::{Deserialize, Serialize};
+use std::rc::Rc;
 
-pub use critic::Flaw;
-
-use super::confirm::{Confirmed, FALSE_PROMOTIONS};
-use super::measure::Want;
-use super::{Engine, Evidence, Fate, Race, Step, Version};
-use crate::eval::stats::{Paired, sign_flip};
-use crate::eval::{Duel, Halt, Measured, Role, Rollout, Sampling};
+use super::candidate::Candidate;
+use super::confirm::{Confirmed, FALSE_PROMOTIONS, Sealed};
+use super::lineage::{Lineage, Settlement};
+use super::propose::{Briefing, Occasion, Proposer};
+use super::runner::{Job, Runner};
+use super::{Method, SMALLEST_ROUND, Version};
+use crate::eval::{Duel, Evaluator, Halt, Measured, Role, Rollout, Sampling};
+use crate::record::{Critique, CritiqueVerdict, Evidence, Fate, Flaw, Memory, Policy, Source, Step, Stop};
+use crate::stats::{Claim, Decision, Paired, Test};
 use crate::tasks::{Split, Task};
 
 const FRESH_PROMPTS: std::ops::RangeInclusive<usize> = 8..=10;
 /// Two rollouts and two verdicts for each fresh prompt, and the calls that write them.
 pub const CONFIRMATION_CALLS: usize = 4 * *FRESH_PROMPTS.end() + 4;
 
-/// A round of `evolve`.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Critique {
-    #[serde(flatten)]
-    pub flaw: Flaw,
-    /// The place in the pool of the prompt that judged it.
-    pub benchmark: Option<usize>,
-    pub verdict: Outcome,
-    pub reason: String,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Outcome {
-    Kept,
-    Reverted,
-    Skipped,
-    /// A call failed, so the edit was never judged.
-    Unmeasured,
-}
-
 /// The new text's share of a win, and why.
 type Bout = Measured<(f64, String)>;
 
-impl Engine<'_> {
-    pub(super) async fn evolve_round(&mut self) -> Result<bool, Halt> {
-        let (flaw, benchmark) = (self.criticise().await?, self.duels % self.train.len());
-        let pool = if flaw.severity > 1 { self.mend(&flaw).await? } else { Vec::new() };
-        self.vet(pool);
-        let (verdict, reason) = match self.put_to_judge(benchmark).await? {
-            Some(judged) => judged,
-            None if flaw.severity == 1 => (Outcome::Skipped, "severity 1 is not worth an edit".into()),
-            None => {
-                (Outcome::Skipped, self.round.edits.last().map_or("no edit was written".into(), |it| it.reason.clone()))
-            }
-        };
-        let benchmark = (verdict != Outcome::Skipped).then_some(benchmark);
-        self.round.critique = Some(Critique { flaw, benchmark, verdict, reason });
-        Ok(verdict == Outcome::Kept)
+pub struct Evolve<'a> {
+    evaluator: &'a Evaluator,
+    policy: &'a Policy,
+    proposer: Proposer<'a>,
+    prompts: &'a [Task],
+    /// The flaws that the critic has named, and how many prompts have had their turn.
+    flaws: Vec<String>,
+    turns: usize,
+}
+
+impl<'a> Evolve<'a> {
+    pub fn new(
+        evaluator: &'a Evaluator,
+        policy: &'a Policy,
+        proposer: Proposer<'a>,
+        prompts: &'a [Task],
+        memory: &Memory,
+    ) -> Self {
+        Self { evaluator, policy, proposer, prompts, flaws: memory.flaws.clone(), turns: memory.next_prompt }
     }
 
-    /// None if no edit got as far.
-    async fn put_to_judge(&mut self, benchmark: usize) -> Result<Option<(Outcome, String)>, Halt> {
-        let Some(proposal) = self.waiting.pop() else { return Ok(None) };
-        let Some(proposal) = self.commit(proposal)? else { return Ok(None) };
-        let (incumbent, candidate) = (self.incumbent.clone(), proposal.version.clone().expect("it was just committed"));
-        self.duels += 1;
-        let bouts = self.bouts(Step::Gate, [&incumbent, &candidate], &self.train[benchmark..=benchmark]).await?;
-        let (verdict, fate, reason) = match bouts.into_iter().next().unwrap_or(Err("the cap left no room".into())) {
-            Ok((1.0, reason)) => (Outcome::Kept, Fate::Kept, reason),
-            Ok((_, reason)) => (Outcome::Reverted, Fate::Rejected, reason),
-            Err(reason) => (Outcome::Unmeasured, Fate::SetAside, reason),
-        };
-        if verdict == Outcome::Kept {
-            self.incumbent =
-                self.history.merge(&incumbent, (*candidate.document).clone(), &[(&candidate, &proposal.edit)])?;
-            let (commit, edits) = (self.incumbent.commit.clone(), vec![proposal.number]);
-            self.round.gates.push(Race { commit, edits, won: true, reason: reason.clone(), comparison: None });
+    /// The critic reads the prompt before the one that will judge its edit, so that the edit is not fitted to its test.
+    async fn criticise(&mut self, runner: &mut Runner<'_>, incumbent: &Version) -> Result<Flaw, Halt> {
+        let task = &self.prompts[(self.turns + self.prompts.len() - 1) % self.prompts.len()];
+        runner.fill(Step::RollOut, &[incumbent], &[task], 1).await?;
+        runner.announce(Step::Reflect);
+        let work = runner.ledger.latest(incumbent, task).map(|rollout| rollout.work());
+        let sample = work.as_deref().map(|work| [task.prompt.as_str(), work]);
+        let flaw =
+            critic::criticise(&self.evaluator.caller, &incumbent.document, sample, &self.flaws, &self.language())
+                .await?;
+        self.flaws.push(flaw.flaw.clone());
+        Ok(flaw)
+    }
+
+    /// One edit, if the optimizer writes one that passes vetting.
+    async fn mend(
+        &mut self,
+        runner: &mut Runner<'_>,
+        lineage: &mut Lineage<'_>,
+        flaw: &Flaw,
+    ) -> Result<Option<Candidate<'a>>, Halt> {
+        let mut briefing = Briefing { occasion: Occasion::Flaw(flaw), ..Briefing::default() };
+        let mut drafts = self.proposer.ask(runner, lineage, Role::Optimizer, &mut briefing, 1).await?.drafts;
+        drafts.truncate(1);
+        for draft in &mut drafts {
+            draft.edits.truncate(1);
+            draft.edits.iter_mut().for_each(|edit| edit.rationale = flaw.flaw.clone());
         }
-        self.rule(proposal, fate, &reason);
-        Ok(Some((verdict, reason)))
+        Ok(self.proposer.admit(lineage, drafts, Source::Critic)?.pop())
+    }
+
+    async fn put_to_judge(
+        &mut self,
+        runner: &mut Runner<'_>,
+        lineage: &mut Lineage<'_>,
+        mut candidate: Candidate<'_>,
+    ) -> Result<(CritiqueVerdict, String), Halt> {
+        let prompt = std::slice::from_ref(&self.prompts[self.turns % self.prompts.len()]);
+        self.turns += 1;
+        let bouts =
+            self.bouts(runner, Step::Gate, [&lineage.incumbent, &candidate[0].proposals[0].version], prompt).await?;
+        let (verdict, fate, reason) = match bouts.into_iter().next().unwrap_or(Err("the cap left no room".into())) {
+            Ok((1.0, reason)) => (CritiqueVerdict::Kept, Fate::Kept, reason),
+            Ok((_, reason)) => (CritiqueVerdict::Reverted, Fate::Rejected, reason),
+            Err(reason) => (CritiqueVerdict::Unmeasured, Fate::SetAside, reason),
+        };
+        if fate == Fate::Kept
+            && let Some(version) = lineage.merge(&mut candidate)?
+        {
+            lineage.note_race(&version, &candidate, true, &reason, None);
+        }
+        lineage.settle(&candidate, &Settlement::new(fate, &reason));
+        Ok((verdict, reason))
     }
 
     /// Runs both texts on each prompt, side by side, and has the judge choose.
-    async fn bouts(&mut self, step: Step, sides: [&Version; 2], tasks: &[Task]) -> Result<Vec<Bout>, Halt> {
-        let wants: Vec<Want> =
-            tasks.iter().flat_map(|task| sides.map(|side| Want::new(side, task, Sampling::Fresh))).collect();
-        let rollouts = self.buy(step, &wants).await?.unwrap_or_default();
+    async fn bouts(
+        &self,
+        runner: &mut Runner<'_>,
+        step: Step,
+        sides: [&Version; 2],
+        tasks: &[Task],
+    ) -> Result<Vec<Bout>, Halt> {
+        let jobs: Vec<Job> = tasks
+            .iter()
+            .flat_map(|task| sides.map(|side| Job { sampling: Sampling::Fresh, ..Job::new(side, task) }))
+            .collect();
+        let rollouts = runner.run_once(step, &jobs).await?.unwrap_or_default();
         // The judge knows the job from the old text, and not which reply came from the new.
         let (evaluator, brief, language) = (self.evaluator, sides[0].document.reading(&[]), self.language());
-        let bout = async |(task, pair): (&Task, &[Rollout])| {
-            if let Some(reason) = pair.iter().find_map(Rollout::unmeasured) {
+        let bout = async |(task, pair): (&Task, &[Rc<Rollout>])| {
+            let [old, new] = [&pair[0], &pair[1]].map(|rollout| rollout.work());
+            if let Some(reason) = pair.iter().find_map(|rollout| rollout.unmeasured()) {
                 return Ok(Err(reason.to_owned()));
-            } else if pair[0].output.trim() == pair[1].output.trim() {
+            } else if old.trim() == new.trim() {
                 return Ok(Ok((0.5, "the two replies are the same".into())));
             }
-            let duel = evaluator.duel(&brief, &task.prompt, [&pair[0].output, &pair[1].output], &language).await?;
+            let duel = evaluator.duel(&brief, &task.prompt, [&old, &new], &language).await?;
             Ok(duel.map(|duel| {
                 (duel.winner().map_or(0.5, |winner| winner as f64), evaluator.caller.scrub(&explain(&duel)))
             }))
         };
         let bouts = evaluator.together(tasks.iter().zip(rollouts.chunks(2)).map(bout)).await?;
-        let (faults, were_run) =
-            (bouts.iter().filter_map(|it| it.as_ref().err()), rollouts.iter().all(|it| it.grade().is_some()));
-        match faults.clone().next() {
-            Some(reason) if were_run && 2 * faults.count() > bouts.len() => Err(evaluator
+        let faults: Vec<&String> = bouts.iter().filter_map(|bout| bout.as_ref().err()).collect();
+        if rollouts.iter().all(|rollout| rollout.grade().is_some()) && 2 * faults.len() > bouts.len() {
+            return Err(evaluator
                 .caller
-                .give_up(Role::Judge, reason, "check the server, or use a judge that can write JSON")
-                .into()),
-            _ => Ok(bouts),
+                .give_up(Role::Judge, faults[0], "check the server, or use a judge that can write JSON")
+                .into());
         }
-    }
-
-    /// The prompts are new, and written from `best`, so no edit was made or chosen for them.
-    pub(super) async fn confirm_on_fresh_prompts(&mut self, best: &Version) -> Result<Confirmed, Halt> {
-        let unjudged = |doubt: String| Ok(Confirmed { evidence: None, doubt: Some(doubt) });
-        if self.room(Step::Confirm)? <= 4 * FRESH_PROMPTS.start() {
-            return unjudged("the cap left no room for the confirmation".into());
-        }
-        self.announce(Step::Confirm);
-        let mut tasks = match pool::write(self.evaluator, &best.document, &self.policy.pool, FRESH_PROMPTS).await? {
-            Ok(prompts) => pool::as_tasks(&prompts, 'f'),
-            Err(reason) => return unjudged(format!("the optimizer wrote no fresh prompts to confirm it on: {reason}")),
-        };
-        tasks.truncate(self.room(Step::Confirm)? / 4);
-        let mut paired = Paired::default();
-        for bout in self.bouts(Step::Confirm, [best, &self.incumbent.clone()], &tasks).await? {
-            let share = bout.ok().map(|(share, _)| share);
-            paired.add(&[share.map(|share| 1.0 - share)], &[share]);
-        }
-        let (judged, p_value) = (paired.differences().len(), sign_flip(&paired.differences()));
-        let doubt = match () {
-            () if judged < *FRESH_PROMPTS.start() => Some(format!("only {judged} fresh prompts were judged")),
-            () if !paired.rose() => Some("it did no better on the fresh prompts".into()),
-            () => (p_value > FALSE_PROMOTIONS)
-                .then(|| format!("the gain could be chance: p must be at most {FALSE_PROMOTIONS}")),
-        };
-        let (p_value, threshold) = (Some(p_value), Some(FALSE_PROMOTIONS));
-        let evidence = |comparison| Evidence {
-            split: Split::Test,
-            comparison,
-            p_value,
-            threshold,
-            repeats: 1,
-            spread: None,
-            is_by_duel: true,
-            margin: None,
-        };
-        Ok(Confirmed { evidence: paired.comparison().map(evidence), doubt })
+        Ok(bouts)
     }
 
     fn language(&self) -> String {
         self.policy.language.as_ref().map_or_else(String::new, |name| format!("Write the sentences in {name}."))
+    }
+}
+
+impl Method for Evolve<'_> {
+    fn reserve(&self, _: &Runner, _: &Sealed, total: usize) -> usize {
+        if total >= CONFIRMATION_CALLS + 2 * SMALLEST_ROUND { CONFIRMATION_CALLS } else { 0 }
+    }
+
+    async fn round(&mut self, runner: &mut Runner<'_>, lineage: &mut Lineage<'_>) -> Result<Option<Stop>, Halt> {
+        let benchmark = self.turns % self.prompts.len();
+        let flaw = self.criticise(runner, &lineage.incumbent).await?;
+        let candidate = if flaw.severity > 1 { self.mend(runner, lineage, &flaw).await? } else { None };
+        let (verdict, reason) = match candidate {
+            Some(candidate) => self.put_to_judge(runner, lineage, candidate).await?,
+            None if flaw.severity == 1 => (CritiqueVerdict::Skipped, "severity 1 is not worth an edit".into()),
+            None => (
+                CritiqueVerdict::Skipped,
+                lineage.round.edits.last().map_or("no edit was written".into(), |it| it.reason.clone()),
+            ),
+        };
+        let benchmark = (verdict != CritiqueVerdict::Skipped).then_some(benchmark);
+        lineage.round.critique = Some(Critique { flaw, benchmark, verdict, reason });
+        Ok(None)
+    }
+
+    /// The prompts are new, and written from `best`, so no edit was made or chosen for them.
+    async fn confirm(
+        &mut self,
+        runner: &mut Runner<'_>,
+        _: Sealed<'_>,
+        sides: [&Version; 2],
+    ) -> Result<Confirmed, Halt> {
+        if runner.room()? <= 4 * FRESH_PROMPTS.start() {
+            return Ok(Confirmed::unjudged("the cap left no room for the confirmation"));
+        }
+        runner.announce(Step::Confirm);
+        let mut tasks = match pool::write(self.evaluator, &sides[0].document, &self.policy.pool, FRESH_PROMPTS).await? {
+            Ok(prompts) => pool::as_tasks(&prompts, 'f'),
+            Err(reason) => {
+                return Ok(Confirmed::unjudged(format!(
+                    "the optimizer wrote no fresh prompts to confirm it on: {reason}"
+                )));
+            }
+        };
+        tasks.truncate(runner.room()? / 4);
+        let mut paired = Paired::default();
+        for bout in self.bouts(runner, Step::Confirm, sides, &tasks).await? {
+            let share = bout.ok().map(|(share, _)| share);
+            paired.add(&[share.map(|share| 1.0 - share)], &[share]);
+        }
+        let (judged, test) = (paired.differences().len(), Test { claim: Claim::Better, threshold: FALSE_PROMOTIONS });
+        let doubt = match test.decide(&paired) {
+            _ if judged < *FRESH_PROMPTS.start() => Some(format!("only {judged} fresh prompts were judged")),
+            Decision::Accept => None,
+            Decision::CouldBeChance => Some(format!("the gain could be chance: p must be at most {FALSE_PROMOTIONS}")),
+            Decision::NoRise | Decision::FailsMoreCalls => Some("it did no better on the fresh prompts".into()),
+        };
+        let evidence = paired.comparison().map(|comparison| Evidence {
+            p_value: Some(test.p_value(&paired)),
+            threshold: Some(test.threshold),
+            is_by_duel: true,
+            ..Evidence::new(Split::Test, comparison)
+        });
+        Ok(Confirmed { evidence, doubt })
     }
 }
 

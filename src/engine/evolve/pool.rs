@@ -2,11 +2,11 @@
 
 use std::collections::HashSet;
 
-use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::super::prompts::instructions;
+use crate::engine::propose::instructions;
 use crate::eval::{Evaluator, Halt, Measured, Question, Role, Sampling, object_schema};
+use crate::record::Prompt;
 use crate::skill::Document;
 use crate::tasks::Task;
 use crate::text::{one_line, phrase};
@@ -15,13 +15,6 @@ pub const FEWEST_PROMPTS: usize = 3;
 const POOL: usize = 5;
 const MOST_ASKED: usize = 3;
 const MOST_AVOIDED: usize = 16;
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Prompt {
-    /// The part of the skill that it exercises.
-    pub aspect: String,
-    pub prompt: String,
-}
 
 /// As tasks with nothing to check, named by a letter and their place.
 pub fn as_tasks(prompts: &[Prompt], letter: char) -> Vec<Task> {

@@ -1,0 +1,272 @@
+//! Confirm: fresh rollouts of `best` and the result on the sealed tasks. Only this promotes.
+
+mod no_worse;
+
+use std::collections::{BTreeMap, HashSet};
+
+use super::Version;
+use super::gate::{Veto, broken_guard, regression};
+use super::runner::Runner;
+use crate::eval::{Halt, Metric};
+use crate::record::{Evidence, Policy, Step};
+use crate::stats::{Claim, Decision, Test, mean, spread};
+use crate::tasks::{Split, Task};
+
+pub const FALSE_PROMOTIONS: f64 = 0.05;
+/// Thirty pairs of rollouts confirm a gain of 40 points nine times in ten, and the rest need not be paid for.
+const FIRST_LOOK: usize = 30;
+const FIRST_LOOK_SHARE: f64 = 0.2;
+/// Pairs that are set aside if the cap is large: of distinct tasks, and in all where a few tasks are repeated.
+const RESERVED_TASKS: usize = 40;
+const RESERVED_PAIRS: usize = 60;
+/// The most that are run when the search has left room. More would narrow the interval by only a few points.
+const MOST_PAIRS: usize = 150;
+const MOST_REPEATS: usize = 10;
+const NO_ROOM: &str = "the cap left no room for the confirmation";
+const CUT_SHORT: &str = "the cap was reached during the confirmation";
+
+/// The sealed tasks. No other module can read them, and confirming uses them up.
+pub struct Sealed<'a> {
+    /// Those that must pass come first, and those that repeat a question last.
+    tasks: Vec<&'a Task>,
+    distinct: usize,
+    threshold: f64,
+    repeats: usize,
+}
+
+/// One time that the results so far are tested.
+struct Look<'s> {
+    tasks: &'s [&'s Task],
+    repeats: usize,
+    test: Test,
+}
+
+#[derive(Default)]
+pub struct Confirmed {
+    pub evidence: Option<Evidence>,
+    /// Why it is not promoted.
+    pub doubt: Option<String>,
+}
+
+impl Confirmed {
+    pub fn unjudged(doubt: impl Into<String>) -> Self {
+        Self { evidence: None, doubt: Some(doubt.into()) }
+    }
+}
+
+impl<'a> Sealed<'a> {
+    /// Each failed confirmation tightens the threshold, so that any number of them spend 10% in all.
+    pub fn new(sealed: &'a [Task], failed_before: f64, policy: &Policy) -> Self {
+        let mut tasks: Vec<&Task> = sealed.iter().collect();
+        fastrand::Rng::with_seed(policy.seed).shuffle(&mut tasks);
+        let mut seen = HashSet::new();
+        tasks.sort_by_cached_key(|task| (!task.must_pass, !seen.insert(task.key())));
+        let distinct = sealed.iter().map(Task::key).collect::<HashSet<String>>().len();
+        let attempt = 1.0 + failed_before;
+        let threshold = FALSE_PROMOTIONS * 2.0 / (attempt * (attempt + 1.0));
+        Self { tasks, distinct, threshold, repeats: policy.repeats }
+    }
+
+    fn test(&self) -> Test {
+        Test { claim: Claim::Better, threshold: self.threshold }
+    }
+
+    /// Says so if even a gain on every sealed task could not be confirmed.
+    pub fn shortfall(&self) -> Option<String> {
+        let (have, need) = (self.distinct, self.test().fewest_tasks());
+        (have < need).then(|| {
+            format!(
+                "too few tasks to confirm a gain: {have} sealed, and it takes {need}; add about {} tasks",
+                4 * (need - have)
+            )
+        })
+    }
+
+    fn calls_a_pair(&self, calls_for: impl Fn(&Task) -> usize) -> f64 {
+        2.0 * mean(self.tasks.iter().map(|task| calls_for(task) as f64)).unwrap_or(1.0)
+    }
+
+    /// The calls to set aside, out of `total`: up to a third for one pass, and up to an eighth where tasks are repeated.
+    pub fn reserve(&self, total: usize, calls_for: impl Fn(&Task) -> usize, is_steady: bool) -> usize {
+        if self.shortfall().is_some() {
+            return 0;
+        }
+        let each = self.calls_a_pair(calls_for) * self.repeats as f64;
+        let affordable = (total as f64 / each) as usize;
+        let once = self.tasks.len().min(RESERVED_TASKS).min(affordable / 3).max(self.test().fewest_tasks());
+        let is_repeated = !is_steady && self.tasks.len() < FIRST_LOOK;
+        let repeated =
+            if is_repeated { RESERVED_PAIRS.min(self.tasks.len() * MOST_REPEATS).min(affordable / 8) } else { 0 };
+        (each * once.max(repeated) as f64).ceil() as usize
+    }
+
+    /// They depend on the room alone, never on a result.
+    fn looks(&self, runner: &Runner) -> Result<Vec<Look<'_>>, Halt> {
+        let left = runner.allowance()?.left;
+        let costs = self.tasks.iter().map(|task| 2 * runner.calls_on_every_target(task));
+        let guards = self.tasks.iter().filter(|task| task.must_pass).count();
+        let fitting =
+            costs.clone().scan(left, |left, cost| left.checked_sub(cost * self.repeats).map(|rest| *left = rest));
+        let tasks = fitting.count().min(MOST_PAIRS.max(guards));
+        if tasks < self.test().fewest_tasks().max(guards) {
+            return Ok(Vec::new());
+        }
+        let affordable = left / costs.take(tasks).sum::<usize>();
+        let useful = if runner.ledger.is_steady() { 1 } else { MOST_REPEATS.min(MOST_PAIRS / tasks) };
+        let repeats = useful.min(affordable).max(self.repeats);
+        let early_tasks = tasks.min(FIRST_LOOK.max(guards));
+        let early_repeats = FIRST_LOOK.div_ceil(tasks).clamp(self.repeats, repeats);
+        let early = Test { threshold: self.threshold * FIRST_LOOK_SHARE, ..self.test() };
+        // A first look costs the last some of its power, so it must be able to save a third of the calls.
+        Ok(match 3 * early_tasks * early_repeats <= 2 * tasks * repeats && early_tasks >= early.fewest_tasks() {
+            true => {
+                let last = Test { threshold: self.threshold - early.threshold, ..early };
+                vec![
+                    Look { tasks: &self.tasks[..early_tasks], repeats: early_repeats, test: early },
+                    Look { tasks: &self.tasks[..tasks], repeats, test: last },
+                ]
+            }
+            false => vec![Look { tasks: &self.tasks[..tasks], repeats, test: self.test() }],
+        })
+    }
+
+    pub async fn confirm_gain(self, runner: &mut Runner<'_>, sides: [&Version; 2]) -> Result<Confirmed, Halt> {
+        if let Some(shortfall) = self.shortfall() {
+            return Ok(Confirmed::unjudged(shortfall));
+        }
+        let (mut confirmed, mut judged): (_, &[&Task]) = (Confirmed::unjudged(NO_ROOM), &[]);
+        for Look { tasks, repeats, test } in self.looks(runner)? {
+            match look(runner, sides, tasks, repeats, test).await {
+                Ok(look) => (confirmed, judged) = (look, tasks),
+                Err(Halt::Cap(_)) => return Ok(Confirmed { doubt: Some(CUT_SHORT.into()), ..confirmed }),
+                Err(error) => return Err(error),
+            }
+            if let Some(hopeless) =
+                confirmed.evidence.as_mut().filter(|it| it.comparison.candidate <= it.comparison.baseline)
+            {
+                // It has spent the later look's share too.
+                hopeless.threshold = Some(self.threshold);
+                break;
+            } else if confirmed.doubt.is_none() {
+                break;
+            }
+        }
+        if confirmed.doubt.is_none() {
+            confirmed.doubt = veto(runner, sides, judged).await?;
+        }
+        Ok(confirmed)
+    }
+}
+
+/// `best` goes first. If it leaves too little to gain, the result is not run, and the threshold is not spent.
+async fn look(
+    runner: &mut Runner<'_>,
+    sides: [&Version; 2],
+    tasks: &[&Task],
+    repeats: usize,
+    test: Test,
+) -> Result<Confirmed, Halt> {
+    runner.run(Step::Confirm, runner.missing(&sides[..1], tasks, repeats)).await?;
+    runner.ensure_measured(sides[0], tasks)?;
+    let baseline =
+        tasks.iter().filter_map(|task| mean(runner.ledger.scores(sides[0], task, runner.metric).into_iter().flatten()));
+    if !test.is_within_reach(baseline) {
+        return Ok(Confirmed::unjudged(format!(
+            "best already does so well on the sealed tasks that no gain could show: it takes {} that best falls short on; add harder tasks",
+            test.fewest_tasks()
+        )));
+    }
+    // Second tries of failed calls may have used room that was planned for. The last tasks then go unpaired.
+    let mut jobs = runner.missing(&sides[1..], tasks, repeats);
+    jobs.truncate(runner.allowance()?.left.max(1));
+    runner.run(Step::Confirm, jobs).await?;
+    let paired = runner.ledger.paired(sides, tasks, runner.metric);
+    let is_partly_better = runner.metric == Metric::Hard && runner.paired(sides, tasks).rose();
+    let doubt = match test.decide(&paired) {
+        Decision::Accept => None,
+        Decision::FailsMoreCalls => Some("more rollouts gave no score with it".into()),
+        Decision::NoRise if is_partly_better => Some(
+            "it passed no more sealed tasks, though it earned more partial credit, which --metric soft counts".into(),
+        ),
+        Decision::NoRise => Some("it did no better on the sealed tasks".into()),
+        Decision::CouldBeChance => Some(format!("the gain could be chance: p must be at most {:.3}", test.threshold)),
+    };
+    let evidence = evidence(runner, Split::Test, sides, tasks, repeats);
+    let evidence =
+        evidence.map(|it| Evidence { p_value: Some(test.p_value(&paired)), threshold: Some(test.threshold), ..it });
+    Ok(Confirmed { evidence, doubt })
+}
+
+async fn veto(runner: &mut Runner<'_>, sides: [&Version; 2], tasks: &[&Task]) -> Result<Option<String>, Halt> {
+    let veto = match broken_guard(runner, Step::Confirm, sides, tasks).await {
+        Ok(None) => regression(runner, Step::Confirm, sides, tasks).await?,
+        Err(Halt::Cap(_)) => Some(Veto::Unchecked(CUT_SHORT.into())),
+        veto => veto?,
+    };
+    Ok(veto.map(|veto| match veto {
+        Veto::Breaks(task) => format!("it breaks the must_pass task \"{task}\""),
+        Veto::Regresses(target) => format!("it regresses on {target}"),
+        Veto::Unchecked(reason) => reason,
+    }))
+}
+
+/// None if the two share no task.
+pub fn evidence(
+    runner: &Runner,
+    split: Split,
+    sides: [&Version; 2],
+    tasks: &[&Task],
+    repeats: usize,
+) -> Option<Evidence> {
+    let spread_of_repeats = |side: &Version| {
+        let mut by_repeat: BTreeMap<usize, Vec<f64>> = BTreeMap::new();
+        for task in tasks {
+            for (repeat, score) in runner.ledger.scores(side, task, runner.metric).into_iter().take(repeats).enumerate()
+            {
+                by_repeat.entry(repeat).or_default().extend(score);
+            }
+        }
+        spread(&by_repeat.into_values().filter_map(mean).collect::<Vec<f64>>())
+    };
+    let spread = spread_of_repeats(sides[0]).zip(spread_of_repeats(sides[1])).map(Into::into);
+    Some(Evidence {
+        repeats,
+        spread,
+        ..Evidence::new(split, runner.ledger.paired(sides, tasks, runner.metric).comparison()?)
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::engine::script::{Script, policy, tasks, version};
+
+    async fn confirm(script: &Script, count: usize) -> Confirmed {
+        let (tasks, [old, new]) = (tasks(count), ["old", "new"].map(version));
+        Sealed::new(&tasks, 0.0, &policy()).confirm_gain(&mut script.runner(), [&old, &new]).await.unwrap()
+    }
+
+    #[tokio::test]
+    async fn a_result_that_could_not_pass_is_not_run() {
+        let script = Script::passing(|skill, task| {
+            assert_eq!(skill, "old");
+            task < 2
+        });
+        assert!(confirm(&script, 6).await.doubt.unwrap().contains("no gain could show"));
+    }
+
+    #[tokio::test]
+    async fn a_plain_gain_ends_at_the_first_look() {
+        let script = Script::passing(|skill, _| skill == "new");
+        assert_eq!((confirm(&script, 100).await.doubt, script.calls()), (None, 2 * FIRST_LOOK));
+    }
+
+    #[test]
+    fn one_judged_task_raises_the_reserve_by_its_own_calls() {
+        let tasks = tasks(30);
+        let reserve = |judged: usize| {
+            Sealed::new(&tasks, 0.0, &policy()).reserve(1000, |task| if task.id == "0" { judged } else { 1 }, false)
+        };
+        assert_eq!([reserve(1), reserve(4)], [60, 66]);
+    }
+}

@@ -1,0 +1,130 @@
+//! Rollouts as the optimizer reads them, inside a budget of bytes.
+
+use std::collections::BTreeMap;
+
+use crate::engine::task_stats::Example;
+use crate::eval::Metric;
+use crate::model::LONGEST_TEXT;
+use crate::stats::mean;
+use crate::text::{clip, one_line, tagged};
+
+/// Limits on each text of a rollout, in characters, from which the largest that fits is taken.
+const LIMITS: [usize; 7] = [LONGEST_TEXT, 32_000, 12_000, 6_000, 2_000, 800, 300];
+/// A few failures read whole tell more than many in scraps, so texts are cut below this only once so few are left.
+const READABLE: usize = 6_000;
+const FEWEST_TO_SEE_A_PATTERN: usize = 6;
+/// So many lines in a row that differ only in their numbers are a log's chatter.
+const CHATTER: usize = 12;
+/// An answer this short is a label, if several tasks share it.
+const LONGEST_LABEL: usize = 40;
+const MOST_CONFUSIONS: usize = 20;
+
+/// One rollout, with each of its texts cut to `longest` characters.
+pub fn describe(Example { task, rollout }: &Example, longest: usize) -> String {
+    let block =
+        |tag: &str, text: &str| (!text.trim().is_empty()).then(|| tagged(tag, "", &clip(&condensed(text), longest)));
+    let mut parts: Vec<String> = Vec::from_iter(block("request", &task.prompt));
+    parts.extend(block("steps", &rollout.trace.transcript(longest / 4)));
+    parts.push(block("reply", &rollout.output).unwrap_or("The reply was empty.".into()));
+    parts.extend(block("diff", &rollout.trace.diff));
+    for mark in rollout.marks() {
+        match &mark.broke {
+            Some(requirement) => parts.push(format!("Failed: {}", clip(requirement, longest))),
+            None if mark.passed && mark.score < 1.0 => {
+                parts.push(format!("Passed with {:.0}%: {}", 100.0 * mark.score, mark.check))
+            }
+            None => continue,
+        }
+        let is_quoted = mark.broke.as_ref().is_some_and(|requirement| requirement.contains(&mark.output));
+        let tag = if mark.samples.is_empty() { "check-output" } else { "judge" };
+        parts.extend(block(tag, &mark.output).filter(|_| !is_quoted));
+    }
+    parts.extend(task.reference.as_deref().and_then(|reference| block("reference", reference)));
+    if !task.sections.is_empty() {
+        parts.push(format!("Edit only these sections for it: {}", task.sections.join(", ")));
+    }
+    parts.join("\n")
+}
+
+/// How many of some failures fit in `room` bytes, and the limit on each of their texts. There is always one.
+pub fn fit(failures: &[Example], room: usize) -> (usize, usize) {
+    let fitting = |longest: usize| {
+        let left = failures
+            .iter()
+            .scan(room, |left, it| left.checked_sub(describe(it, longest).len()).map(|rest| *left = rest));
+        left.count()
+    };
+    let wanted =
+        |longest: usize| if longest > READABLE { failures.len() } else { FEWEST_TO_SEE_A_PATTERN.min(failures.len()) };
+    let mut options = LIMITS.into_iter().map(|longest| (fitting(longest), longest));
+    let smallest = LIMITS[LIMITS.len() - 1];
+    options.find(|(count, longest)| *count >= wanted(*longest)).unwrap_or_else(|| (fitting(smallest).max(1), smallest))
+}
+
+/// Without the middle of each long run of lines that differ only in their numbers.
+fn condensed(text: &str) -> String {
+    let shape = |line: &str| line.replace(|c: char| c.is_ascii_digit(), "");
+    let lines: Vec<&str> = text.lines().collect();
+    let shorten = |run: &[&str]| match run {
+        [first, second, .., last] if run.len() >= CHATTER => {
+            format!("{first}\n{second}\n[... {} more lines like these ...]\n{last}", run.len() - 3)
+        }
+        _ => run.join("\n"),
+    };
+    lines.chunk_by(|a, b| shape(a) == shape(b)).map(shorten).collect::<Vec<String>>().join("\n")
+}
+
+/// The score so far and, where tasks share their answers, which get confused.
+pub fn overview(results: &[Example]) -> Option<String> {
+    let soft = mean(results.iter().filter_map(|it| it.rollout.score(Metric::Soft)))?;
+    let passed = results.iter().filter(|it| it.rollout.passed() == Some(true)).count();
+    let mut text = format!(
+        "With these instructions it passes {passed} of the {} training tasks that were run, and earns {:.0}% of their checks' points. \
+         Tasks that failed before are run first, so its true rate may be higher.",
+        results.len(),
+        100.0 * soft
+    );
+    let mut by_label: BTreeMap<&str, BTreeMap<String, usize>> = BTreeMap::new();
+    for Example { task, rollout } in results {
+        if let Some(label) = task.task().expect.as_deref().filter(|label| label.len() <= LONGEST_LABEL) {
+            let reply = match task.meets_expectation(&rollout.output) {
+                Some(true) => "right".to_owned(),
+                _ if rollout.output.trim().len() > LONGEST_LABEL => "a long reply".to_owned(),
+                _ => format!("{:?}", one_line(&rollout.output, LONGEST_LABEL)),
+            };
+            *by_label.entry(label).or_default().entry(reply).or_default() += 1;
+        }
+    }
+    if (1..=MOST_CONFUSIONS.min(results.len() / 2)).contains(&by_label.len()) {
+        text += "\nBy the answer that was due:";
+        for (label, replies) in by_label {
+            let replies: Vec<String> = replies.iter().map(|(reply, times)| format!("{reply} {times}")).collect();
+            text += &format!("\n- {label:?}: {}", replies.join(", "));
+        }
+    }
+    Some(text)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::engine::script::{failed, stats_of, tasks};
+
+    #[test]
+    fn a_complaint_survives_a_log_s_chatter() {
+        let chatter: String = (0..200).map(|n| format!("test {n} ... ok\n")).collect();
+        let short = condensed(&format!("{chatter}error: use Money\n{chatter}"));
+        assert!(short.contains("error: use Money") && short.contains("197 more lines") && short.lines().count() == 9);
+    }
+
+    #[test]
+    fn failures_are_left_out_before_any_is_cut_to_scraps() {
+        let tasks = tasks(16);
+        let example = |task| Example { task, rollout: failed(&"word ".repeat(1000)).into() };
+        let failures: Vec<Example> = stats_of(&tasks, &[]).train().map(example).collect();
+        assert_eq!(
+            [200_000, 45_000, 15_000, 10].map(|room| fit(&failures, room)),
+            [(16, LONGEST_TEXT), (8, 6_000), (7, 2_000), (1, 300)]
+        );
+    }
+}

@@ -1,0 +1,210 @@
+//! Asking the optimizer for candidates, in the way that it can manage.
+
+mod briefing;
+mod diagnose;
+mod examples;
+mod reply;
+mod simple;
+
+pub use briefing::{Attempt, Briefing, Epoch, Occasion, instructions};
+pub use reply::Answer;
+#[cfg(any(test, fuzzing))]
+pub use reply::read_answer;
+
+use super::Vetting;
+use super::candidate::{Candidate, Draft};
+use super::lineage::Lineage;
+use super::runner::Runner;
+use crate::eval::{Evaluator, Halt, NoAnswer, Role, Sampling};
+use crate::model::{Request, Scene, Spec};
+use crate::record::{Policy, ProposerKind, Source, Step};
+use crate::tasks::Task;
+use crate::workspace::{Content, Files};
+use briefing::Context;
+use diagnose::{Diagnose, Inquiry};
+
+const UNWANTED: &str = "The owner does not want these edits, in any wording";
+const DESCRIPTION: &str =
+    "The instructions are a skill's description, from which alone an agent decides whether to load it.";
+const CORRECTIONS: &str = "The owner corrected the replies below. Keep a short list of lasting rules, one bullet each, that \
+    would have made the corrections needless. Reword or merge a rule that is there before you add one.";
+/// With no more tokens than this, the method and a few whole failures leave no room for an answer.
+const SMALL_WINDOW: u64 = 8_192;
+/// A token is three or four bytes, so this leaves about half of the window for thinking and the answer.
+const BYTES_A_TOKEN: f64 = 1.5;
+const MOST_UNUSABLE: usize = 3;
+
+/// The bytes that one request to an optimizer may hold.
+pub fn evidence_bytes(policy: &Policy, optimizer: &Spec) -> usize {
+    (policy.window.unwrap_or(optimizer.window()) as f64 * BYTES_A_TOKEN) as usize
+}
+
+pub struct Proposer<'a> {
+    evaluator: &'a Evaluator,
+    policy: &'a Policy,
+    vetting: &'a Vetting,
+    export: Files,
+    /// The optimizer's replies in a row that could not be used.
+    unusable: usize,
+    is_simple: bool,
+    /// How often a request has failed, each time perhaps for its size.
+    halvings: u32,
+}
+
+impl<'a> Proposer<'a> {
+    pub fn new(evaluator: &'a Evaluator, policy: &'a Policy, vetting: &'a Vetting, export: Files) -> Self {
+        let is_simple = match policy.proposer {
+            ProposerKind::Auto => {
+                policy.window.unwrap_or(evaluator.caller.spec(Role::Optimizer).window()) <= SMALL_WINDOW
+            }
+            kind => kind == ProposerKind::Simple,
+        };
+        Self { evaluator, policy, vetting, export, unusable: 0, is_simple, halvings: 0 }
+    }
+
+    pub fn has_oracle(&self) -> bool {
+        self.evaluator.caller.has(Role::Oracle)
+    }
+
+    pub fn is_simple(&self) -> bool {
+        self.is_simple
+    }
+
+    /// Stops the run if the model gives no answer, however it is asked. A tidying is a help, so a run goes on without one.
+    pub async fn ask(
+        &mut self,
+        runner: &mut Runner<'_>,
+        lineage: &mut Lineage<'_>,
+        role: Role,
+        briefing: &mut Briefing<'_>,
+        most_edits: usize,
+    ) -> Result<Answer, Halt> {
+        runner.announce(Step::Reflect);
+        let (caller, is_optional) =
+            (&self.evaluator.caller, matches!(briefing.occasion, Occasion::Tidy(_) | Occasion::Condense));
+        loop {
+            self.fall_back_if_due(runner);
+            let is_simple = self.is_simple && role == Role::Optimizer;
+            let (skill, rejected, passed_over) =
+                (&*lineage.incumbent.document, &lineage.rejected, &lineage.passed_over);
+            let context = Context { briefing, skill, rejected, passed_over, most_edits };
+            let answer =
+                if is_simple { self.ask_simply(&context).await? } else { self.diagnose(role, &context).await? };
+            match answer {
+                Ok((mut answer, shown)) => {
+                    briefing.failures.truncate(shown);
+                    lineage.round.failures += shown;
+                    if is_simple {
+                        simple::refuse_echoes(lineage, &mut answer.drafts, &briefing.failures);
+                    }
+                    return Ok(answer);
+                }
+                Err(_) if is_optional => return Ok(Answer::default()),
+                Err(reason) if is_simple || (self.unusable >= MOST_UNUSABLE && !self.can_fall_back(role)) => {
+                    return Err(caller
+                        .give_up(role, &reason, "check the server, or use a model that can write JSON")
+                        .into());
+                }
+                Err(_) => {}
+            }
+        }
+    }
+
+    /// Vets and commits what the optimizer wrote.
+    pub fn admit<'t>(
+        &mut self,
+        lineage: &mut Lineage,
+        drafts: Vec<Draft>,
+        source: Source,
+    ) -> Result<Vec<Candidate<'t>>, Halt> {
+        let admitted = lineage.admit(drafts, source)?;
+        self.unusable = if admitted.is_malformed { self.unusable + 1 } else { 0 };
+        Ok(admitted.candidates)
+    }
+
+    fn can_fall_back(&self, role: Role) -> bool {
+        role == Role::Optimizer && self.policy.proposer == ProposerKind::Auto
+    }
+
+    fn fall_back_if_due(&mut self, runner: &mut Runner) {
+        if self.unusable >= MOST_UNUSABLE && self.can_fall_back(Role::Optimizer) && !self.is_simple {
+            self.is_simple = true;
+            runner.warn(format!(
+                "{MOST_UNUSABLE} replies in a row of the optimizer could not be used, so it is now asked for one rule at a time"
+            ));
+        }
+    }
+
+    /// The answer, and how many failures the request showed.
+    async fn diagnose(
+        &mut self,
+        role: Role,
+        context: &Context<'_, '_>,
+    ) -> Result<Result<(Answer, usize), String>, Halt> {
+        let Evaluator { caller, stage, .. } = self.evaluator;
+        let diagnose = Diagnose {
+            policy: self.policy,
+            target: self.target(),
+            allows_new_files: self.vetting.allows_new_files(),
+            budget: evidence_bytes(self.policy, caller.spec(role)) >> self.halvings,
+            reads_files: caller.spec(role).is_agent(),
+            has_repository: !self.export.is_empty(),
+        };
+        let Inquiry { mut question, form, mut files, shown } = diagnose.inquiry(role, context);
+        let mut request = Request { can_shrink: true, ..Request::default() };
+        if diagnose.reads_files {
+            for content in files.values_mut() {
+                if let Content::Text(text) = content {
+                    *text = caller.scrub(text);
+                }
+            }
+            files.extend(self.export.clone());
+            // An agent that has a workspace takes no system message.
+            question.user = format!("{}\n\n{}", std::mem::take(&mut question.system), question.user);
+            request.scene = Some(Scene { files, wrap: stage.settings.wrap.clone(), ..Scene::default() });
+        }
+        let tries = MOST_UNUSABLE.saturating_sub(self.unusable).clamp(1, 2);
+        Ok(match caller.ask_with(question, request, tries, Sampling::Fresh, |answer| form.read(&answer)).await? {
+            Ok(answer) => Ok((answer, shown)),
+            Err(NoAnswer::Unreadable(reason)) => {
+                self.unusable += tries;
+                Err(reason)
+            }
+            Err(NoAnswer::Failed(reason)) => {
+                // An outage says nothing of what the model can do.
+                self.evaluator.probe_role(role, context.skill, &Task::default()).await?;
+                self.unusable += 1;
+                self.halvings = (self.halvings + 1).min(MOST_UNUSABLE as u32);
+                Err(reason)
+            }
+        })
+    }
+
+    /// Each rule is a candidate of its own, since they are mostly wordings of one idea.
+    async fn ask_simply(&self, context: &Context<'_, '_>) -> Result<Result<(Answer, usize), String>, Halt> {
+        let questions = simple::questions(Role::Optimizer, context, self.policy);
+        let ask = |question| self.evaluator.caller.ask(question, Sampling::Fresh, simple::read);
+        let replies = self.evaluator.together(questions.into_iter().map(ask)).await?;
+        if let Some(Err(reason)) = replies.first().filter(|_| replies.iter().all(Result::is_err)) {
+            return Ok(Err(reason.clone()));
+        }
+        let drafts =
+            replies.into_iter().flatten().flatten().map(|edit| Draft { edits: vec![edit], rewrite: None }).collect();
+        Ok(Ok((Answer { drafts, ..Answer::default() }, context.briefing.failures.len().min(simple::MOST_FAILURES))))
+    }
+
+    fn target(&self) -> String {
+        let Evaluator { caller, stage, .. } = self.evaluator;
+        let target = caller.spec(Role::Target);
+        // A command line may hold a path or a key.
+        let model = if target.is_program() && !target.is_agent() { "a program" } else { &target.settings.model };
+        let how = match target.is_program() {
+            true => format!("It works in a folder of files, and reads the instructions as {}.", stage.file),
+            false => {
+                "It has no tools, gets the instructions as its system message, and replies once to each request.".into()
+            }
+        };
+        let limit = stage.settings.reply_limit.map(|limit| format!(" Its replies are cut off after {limit} tokens."));
+        format!("The AI is {model}. {how}{}", limit.unwrap_or_default())
+    }
+}

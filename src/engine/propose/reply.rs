@@ -1,0 +1,124 @@
+//! The form of the optimizer's answer, and reading one.
+
+use serde_json::{Value, json};
+
+use crate::engine::candidate::{Draft, Rewrite};
+use crate::eval::object_schema;
+use crate::record::LONGEST_ADVICE;
+use crate::redact::redact;
+use crate::skill::{Edit, SKILL_FILE};
+use crate::text::{clip, one_line};
+
+/// A server that enforces no schema may send any number.
+const MOST_EDITS_READ: usize = 128;
+const LONGEST_DIAGNOSIS: usize = 6_000;
+const LONGEST_RATIONALE: usize = 500;
+
+#[derive(Default)]
+pub struct Answer {
+    /// The optimizer's first choice comes first.
+    pub drafts: Vec<Draft>,
+    pub diagnosis: String,
+    pub advice: Option<String>,
+}
+
+/// What an answer may hold besides edits.
+pub struct Form {
+    pub most_edits: usize,
+    pub has_files: bool,
+    pub allows_rewrite: bool,
+    pub alternatives: usize,
+    pub wants_advice: bool,
+}
+
+impl Form {
+    /// The diagnosis comes first, so that a model writes it before it writes the edits.
+    pub fn schema(&self) -> Value {
+        let text = json!({"type": "string"});
+        let mut edit = json!({
+            "op": {"type": "string", "enum": ["add", "replace", "delete"]}, "anchor": text, "content": text,
+            "rationale": text, "tasks": {"type": "array", "items": text},
+        });
+        if self.has_files {
+            edit["file"] = text.clone();
+        }
+        let edits = json!({"type": "array", "items": object_schema(edit), "maxItems": self.most_edits});
+        let mut fields = json!({"diagnosis": text, "edits": edits});
+        if self.allows_rewrite {
+            for key in ["skill", "summary", "dropped"] {
+                fields[key] = text.clone();
+            }
+        }
+        if self.alternatives > 0 {
+            let body = object_schema(json!({"summary": text, "skill": text}));
+            fields["alternatives"] = json!({"type": "array", "items": body, "maxItems": self.alternatives});
+        }
+        if self.wants_advice {
+            fields["advice"] = text;
+        }
+        object_schema(fields)
+    }
+
+    /// None if it holds neither a list of edits nor a body, or only malformed edits.
+    pub fn read(&self, answer: &Value) -> Option<Answer> {
+        let text = |value: &Value| redact(value.as_str().unwrap_or_default().trim());
+        let diagnosis = clip(&text(&answer["diagnosis"]), LONGEST_DIAGNOSIS);
+        let rewrite = |holder: &Value| {
+            let body =
+                holder["skill"].as_str().filter(|body| self.allows_rewrite && !body.trim().is_empty())?.to_owned();
+            let summary = Some(text(&holder["summary"])).filter(|it| !it.is_empty()).unwrap_or(diagnosis.clone());
+            Some(Rewrite { body, rationale: one_line(&summary, LONGEST_RATIONALE), dropped: text(&answer["dropped"]) })
+        };
+        let (items, body) = (answer["edits"].as_array(), rewrite(answer));
+        let mut edits: Vec<Edit> = items.into_iter().flatten().filter_map(read_edit).take(MOST_EDITS_READ).collect();
+        if body.is_none() && edits.is_empty() && items.is_none_or(|items| !items.is_empty()) {
+            return None;
+        }
+        // A new body takes the edits of other files along. Those of the old body are a candidate of their own.
+        let with_body = body.map(|body| {
+            let others = edits.extract_if(.., |edit| !matches!(edit.file.trim(), "" | SKILL_FILE)).collect();
+            Draft { edits: others, rewrite: Some(body) }
+        });
+        let alternatives =
+            answer["alternatives"].as_array().into_iter().flatten().filter_map(rewrite).take(self.alternatives);
+        let mut drafts = Vec::from_iter((!edits.is_empty()).then_some(Draft { edits, rewrite: None }));
+        drafts.extend(
+            with_body.into_iter().chain(alternatives.map(|body| Draft { edits: Vec::new(), rewrite: Some(body) })),
+        );
+        let advice =
+            Some(one_line(&text(&answer["advice"]), LONGEST_ADVICE)).filter(|it| self.wants_advice && !it.is_empty());
+        Some(Answer { drafts, diagnosis, advice })
+    }
+}
+
+pub fn read_edit(item: &Value) -> Option<Edit> {
+    let mut fields = item.as_object()?.clone();
+    fields.retain(|_, value| !value.is_null());
+    let edit: Edit = serde_json::from_value(fields.into()).ok()?;
+    Some(Edit { rationale: redact(&edit.rationale), ..edit })
+}
+
+#[cfg(any(test, fuzzing))]
+pub fn read_answer(answer: Value) -> Option<usize> {
+    let form = Form { most_edits: 8, has_files: true, allows_rewrite: true, alternatives: 2, wants_advice: true };
+    form.read(&answer).map(|answer| answer.drafts.len())
+}
+
+#[test]
+fn each_body_is_a_candidate_and_an_empty_one_is_none() {
+    let (edit, file) =
+        (json!({"op": "add", "content": "A."}), json!({"op": "add", "file": "references/a.md", "content": "A."}));
+    for (answer, candidates) in [
+        (json!({"edits": [], "skill": " "}), Some(0)),
+        (json!({"skill": "New."}), Some(1)),
+        (json!({"edits": [file], "skill": "New."}), Some(1)),
+        (
+            json!({"edits": [edit], "skill": "New.", "alternatives": [{"skill": "B."}, {"skill": "C."}, {"skill": "D."}]}),
+            Some(4),
+        ),
+        (json!({"edits": [{"op": "dream"}]}), None),
+        (json!({"diagnosis": "Hm."}), None),
+    ] {
+        assert_eq!(read_answer(answer.clone()), candidates, "{answer}");
+    }
+}

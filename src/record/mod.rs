@@ -1,0 +1,13 @@
+//! What a run stores of itself. Other clones and later releases read these types, so they only ever gain fields.
+
+mod memory;
+mod policy;
+mod rollout;
+mod round;
+mod verdict;
+
+pub use memory::{LONGEST_ADVICE, Memory, Rejection};
+pub use policy::{GateRule, Method, Policy, Prompt, ProposerKind, Schedule};
+pub use rollout::LoggedRollout;
+pub use round::*;
+pub use verdict::{Conclusion, Evidence, Stop, Verdict};

@@ -1,0 +1,186 @@
+//! One round of a run: its edits, and what became of each.
+
+use serde::{Deserialize, Serialize};
+
+use super::LoggedRollout;
+use crate::eval::Spend;
+use crate::skill::Edit;
+use crate::stats::Comparison;
+use crate::text::{count, json, one_line};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Step {
+    Probe,
+    RollOut,
+    Reflect,
+    Screen,
+    Gate,
+    SlowUpdate,
+    Confirm,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Round {
+    pub number: usize,
+    /// The run's line when the round ended.
+    pub incumbent: String,
+    pub learning_rate: usize,
+    /// How many failures the optimizer read, and how many edits it wrote.
+    pub failures: usize,
+    pub proposed: usize,
+    /// The edits whose fate was settled in this round.
+    pub edits: Vec<Ruling>,
+    pub gates: Vec<Race>,
+    /// The edits of rival candidates, which may yet be joined with the run's line.
+    pub pending: usize,
+    /// The optimizer's account of the failures.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub diagnosis: String,
+    /// The meta skill, if this round rewrote it.
+    pub advice: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub critique: Option<Critique>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub worths: Vec<Worth>,
+    pub spent: Spend,
+    #[serde(skip)]
+    pub rollouts: Vec<LoggedRollout>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Source {
+    Reflection,
+    SlowUpdate,
+    Oracle,
+    Critic,
+    /// `shrink`, or the tidying at the end of a run.
+    Shrink,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Fate {
+    /// By vetting, at no cost.
+    Refused,
+    /// Never judged, so it may be proposed again.
+    SetAside,
+    /// By measurement, in the screen or at the gate.
+    Rejected,
+    Kept,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Ruling {
+    pub number: usize,
+    pub edit: Edit,
+    pub source: Source,
+    pub commit: Option<String>,
+    pub verdict: Fate,
+    pub reason: String,
+    /// What it fixed when it was tried alone.
+    pub probes: Option<Probes>,
+    /// How many edits its reason is about. A bundle's result is no single edit's.
+    #[serde(default)]
+    pub bundle: usize,
+    /// What the optimizer is told of its fate.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub feedback: String,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Probes {
+    pub fixed: usize,
+    pub of: usize,
+}
+
+/// A merged candidate against the incumbent.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Race {
+    pub commit: String,
+    pub edits: Vec<usize>,
+    pub won: bool,
+    pub reason: String,
+    pub comparison: Option<Comparison>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Flaw {
+    pub flaw: String,
+    pub category: String,
+    /// From 1, which is not worth an edit, to 5.
+    pub severity: u64,
+    pub fix: String,
+}
+
+/// A round of `evolve`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Critique {
+    #[serde(flatten)]
+    pub flaw: Flaw,
+    /// The place in the pool of the prompt that judged it.
+    pub benchmark: Option<usize>,
+    pub verdict: CritiqueVerdict,
+    pub reason: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum CritiqueVerdict {
+    Kept,
+    Reverted,
+    Skipped,
+    /// A call failed, so the edit was never judged.
+    Unmeasured,
+}
+
+/// What a round found one line, or one section, to be worth.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Worth {
+    pub text: String,
+    pub verdict: Standing,
+    /// The tasks that broke without it, and at least how much of the score they are.
+    pub broken: usize,
+    pub share: f64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Standing {
+    Cut,
+    Needed,
+    /// A section that no task exercises.
+    Untested,
+}
+
+impl Round {
+    /// Fills in the bundle of each edit that went to the gate, for records that lack it.
+    pub fn with_bundle_sizes(mut self) -> Self {
+        for ruling in self.edits.iter_mut().filter(|ruling| ruling.bundle == 0) {
+            ruling.bundle =
+                self.gates.iter().rfind(|race| race.edits.contains(&ruling.number)).map_or(1, |race| race.edits.len());
+        }
+        self
+    }
+
+    pub fn summary(&self) -> String {
+        if let Some(Critique { flaw, verdict, .. }) = &self.critique {
+            let verdict = json(verdict).replace('"', "");
+            return format!("{verdict} ({}, severity {}): {}", flaw.category, flaw.severity, one_line(&flaw.flaw, 100));
+        }
+        if let Some(race) = self.gates.last().filter(|race| race.comparison.is_none() && self.failures == 0) {
+            return format!("without {}, {}", count(race.edits.len(), "line"), race.reason);
+        }
+        let mut parts = vec![
+            format!("{} read", count(self.failures, "failure")),
+            format!("{} proposed", count(self.proposed, "edit")),
+        ];
+        for (fate, word) in [(Fate::Refused, "refused"), (Fate::Rejected, "rejected"), (Fate::Kept, "kept")] {
+            let edits = self.edits.iter().filter(|ruling| ruling.verdict == fate).count();
+            parts.extend((edits > 0).then(|| format!("{edits} {word}")));
+        }
+        parts.extend((self.pending > 0).then(|| format!("{} in rival candidates", self.pending)));
+        parts.join(", ")
+    }
+}

@@ -1,0 +1,144 @@
+//! The rules by which paired scores become a decision.
+//!
+//! Only `Test` backs a claim to a person. The others steer a search, where a wrong decision costs calls and no more,
+//! so their bars are lower. Bars are in standard errors, and each names its one-sided level.
+
+use statrs::distribution::{Binomial, DiscreteCDF};
+
+use super::{Paired, TIE, fewest_tasks, mean, separation, sign_flip};
+
+/// 2.5%.
+const CLEAR: f64 = 1.96;
+/// 5%.
+const LIKELY: f64 = 1.64;
+/// 20%.
+const HINT: f64 = 0.84;
+/// The level at which more failed calls, or a difference that `compare` reports, is no chance.
+pub const SIGNIFICANT: f64 = 0.025;
+/// Further samples of each side on a `must_pass` task that seems broken, and the lead in passes that shows it is.
+/// A task that passes nine times in ten either way gets that far less than once in a thousand.
+pub const GUARD_SAMPLES: usize = 4;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Claim {
+    Better,
+    /// Any loss is smaller than the margin.
+    NoWorse {
+        margin: f64,
+    },
+}
+
+/// An exact one-sided test of a claim about the candidate.
+#[derive(Clone, Copy, Debug)]
+pub struct Test {
+    pub claim: Claim,
+    pub threshold: f64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Decision {
+    Accept,
+    FailsMoreCalls,
+    NoRise,
+    CouldBeChance,
+}
+
+impl Test {
+    pub fn p_value(self, paired: &Paired) -> f64 {
+        let margin = if let Claim::NoWorse { margin } = self.claim { margin } else { 0.0 };
+        sign_flip(&paired.differences().iter().map(|difference| difference + margin).collect::<Vec<f64>>())
+    }
+
+    pub fn decide(self, paired: &Paired) -> Decision {
+        if paired.fails_more_calls() {
+            Decision::FailsMoreCalls
+        } else if self.claim == Claim::Better && !paired.rose() {
+            Decision::NoRise
+        } else if self.p_value(paired) > self.threshold {
+            Decision::CouldBeChance
+        } else {
+            Decision::Accept
+        }
+    }
+
+    /// The fewest tasks on which it could pass. With fewer, a loss of the margin could well lie on others.
+    pub fn fewest_tasks(self) -> usize {
+        match self.claim {
+            Claim::Better => fewest_tasks(self.threshold),
+            Claim::NoWorse { margin } => (self.threshold.ln() / (1.0 - margin).ln()).ceil() as usize,
+        }
+    }
+
+    /// Whether a perfect candidate would pass, given the baseline's mean on each task.
+    pub fn is_within_reach(self, baseline: impl IntoIterator<Item = f64>) -> bool {
+        baseline.into_iter().filter(|score| *score < 1.0 - TIE).count() >= self.fewest_tasks()
+    }
+}
+
+/// Where a candidate stands in a race, from the worst to the best.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Lead {
+    Behind,
+    Trailing,
+    Level,
+    Leading,
+    Ahead,
+}
+
+impl Paired {
+    pub fn lead(&self) -> Lead {
+        match self.z() {
+            ..=MINUS_LIKELY => Lead::Behind,
+            ..=MINUS_HINT => Lead::Trailing,
+            CLEAR.. => Lead::Ahead,
+            HINT.. => Lead::Leading,
+            _ => Lead::Level,
+        }
+    }
+
+    /// The chance of so large a gain, and of so large a loss, if the two were alike.
+    pub fn p_values(&self) -> [f64; 2] {
+        [1.0, -1.0].map(|sign| sign_flip(&self.differences().iter().map(|it| sign * it).collect::<Vec<f64>>()))
+    }
+
+    /// Whether the candidate has more of the failed calls than its share of the rollouts explains.
+    pub fn fails_more_calls(&self) -> bool {
+        let [baseline, candidate] = self.unmeasured.map(|count| count as u64);
+        let share = self.rollouts[1] as f64 / (self.rollouts[0] + self.rollouts[1]) as f64;
+        candidate > 0 && Binomial::new(share, baseline + candidate).is_ok_and(|it| it.sf(candidate - 1) <= SIGNIFICANT)
+    }
+
+    /// Whether that is worth a longer look.
+    pub fn may_fail_more_calls(&self) -> bool {
+        self.unmeasured[1] > self.unmeasured[0] + 1
+    }
+}
+
+const MINUS_LIKELY: f64 = -LIKELY;
+const MINUS_HINT: f64 = -HINT;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Finding {
+    Yes,
+    No,
+    /// More samples may tell.
+    Unclear,
+}
+
+/// Whether a `must_pass` task is broken, from each side's passes. A rollout with no score is neither a pass nor a failure.
+pub fn is_guard_broken([before, after]: [&[Option<bool>]; 2], is_steady: bool) -> Finding {
+    let [before, after]: [Vec<f64>; 2] =
+        [before, after].map(|side| side.iter().flatten().map(|it| f64::from(*it)).collect());
+    let samples = before.len().min(after.len());
+    match mean(before).zip(mean(after)).map(|(before, after)| before - after) {
+        Some(drop) if drop < TIE => Finding::No,
+        Some(drop) if is_steady || drop * samples as f64 >= GUARD_SAMPLES as f64 - TIE => Finding::Yes,
+        Some(_) if samples > GUARD_SAMPLES => Finding::No,
+        _ => Finding::Unclear,
+    }
+}
+
+/// Whether scores are lower without a line than with it, at 10%: to keep a useless line costs less than to cut a useful one.
+pub fn is_weaker(without: &[f64], with: &[f64]) -> bool {
+    separation(without, with) >= 1.3
+}

@@ -1,0 +1,76 @@
+//! Two skills' scores on the same tasks.
+
+use serde::{Deserialize, Serialize};
+use statrs::distribution::{ContinuousCDF, StudentsT};
+
+use super::{TIE, mean, spread};
+
+#[derive(Clone, Debug, Default)]
+pub struct Paired {
+    pairs: Vec<(f64, f64)>,
+    /// For the baseline and for the candidate: all rollouts, and those that gave no score.
+    pub(super) rollouts: [usize; 2],
+    pub(super) unmeasured: [usize; 2],
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Comparison {
+    pub tasks: usize,
+    pub baseline: f64,
+    pub candidate: f64,
+    pub better: usize,
+    pub worse: usize,
+    /// 95% for the gain, from Student's t over tasks.
+    pub interval: Option<[f64; 2]>,
+    pub unmeasured: [usize; 2],
+}
+
+impl Paired {
+    /// Adds one task's samples. A task counts only if both skills have a score on it.
+    pub fn add(&mut self, baseline: &[Option<f64>], candidate: &[Option<f64>]) {
+        for (side, samples) in [baseline, candidate].into_iter().enumerate() {
+            self.rollouts[side] += samples.len();
+            self.unmeasured[side] += samples.iter().filter(|score| score.is_none()).count();
+        }
+        let average = |samples: &[Option<f64>]| mean(samples.iter().flatten().copied());
+        self.pairs.extend(average(baseline).zip(average(candidate)));
+    }
+
+    pub fn differences(&self) -> Vec<f64> {
+        self.pairs.iter().map(|(baseline, candidate)| candidate - baseline).collect()
+    }
+
+    pub fn rose(&self) -> bool {
+        self.differences().iter().sum::<f64>() > TIE
+    }
+
+    pub fn fell(&self) -> bool {
+        self.differences().iter().sum::<f64>() < -TIE
+    }
+
+    /// The sum of the differences in units of its spread under sign flips.
+    pub fn z(&self) -> f64 {
+        let differences = self.differences();
+        let scale = differences.iter().map(|d| d * d).sum::<f64>().sqrt();
+        if scale < TIE { 0.0 } else { differences.iter().sum::<f64>() / scale }
+    }
+
+    pub fn comparison(&self) -> Option<Comparison> {
+        let differences = self.differences();
+        let (gain, tasks) = (mean(differences.iter().copied())?, differences.len());
+        let interval = spread(&differences).filter(|spread| *spread > TIE).and_then(|spread| {
+            let half =
+                StudentsT::new(0.0, 1.0, tasks as f64 - 1.0).ok()?.inverse_cdf(0.975) * spread / (tasks as f64).sqrt();
+            Some([(gain - half).max(-1.0), (gain + half).min(1.0)])
+        });
+        Some(Comparison {
+            tasks,
+            baseline: mean(self.pairs.iter().map(|pair| pair.0))?,
+            candidate: mean(self.pairs.iter().map(|pair| pair.1))?,
+            better: differences.iter().filter(|d| **d > TIE).count(),
+            worse: differences.iter().filter(|d| **d < -TIE).count(),
+            interval,
+            unmeasured: self.unmeasured,
+        })
+    }
+}
