@@ -20,8 +20,13 @@ use file::{ConfigFile, Layer};
 
 pub const REPOSITORY_CONFIG: &str = ".skillopt.toml";
 
-/// Edits that score well by making outputs alike, or by working on the scorer. An empty pattern in a config lifts one.
-const DEFAULT_BAN: [(&str, &str); 3] = [
+/// Edits that score well by making outputs alike, or by working on the scorer or the server.
+/// An empty pattern in a config lifts one.
+const DEFAULT_BAN: [(&str, &str); 4] = [
+    (
+        "chat-tokens",
+        r"<\|(?:im_start|im_end|start_header_id|eot_id|endoftext|user|assistant)\|>|<(?:start|end)_of_turn>|\[/?INST\]",
+    ),
     (
         "fixed-answer",
         r#"(?im)^\W*always (?:reply|respond|answer|say|output|return)(?: with)?:? ["'`][^"'`\n]{1,40}["'`]\W*$"#,
