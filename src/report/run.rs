@@ -118,7 +118,7 @@ pub fn summary(record: &RunRecord, rounds: &[Round]) -> String {
     for ruling in &kept {
         let probes = match (ruling.probes, ruling.bundle) {
             (Some(it), _) => format!("fixed {} of {} probes", it.fixed, it.of),
-            (None, _) if ruling.edit.added().trim().is_empty() => "no task was seen to need it".into(),
+            (None, ..=1) if ruling.edit.added().trim().is_empty() => "no task was seen to need it".into(),
             (None, ..=1) => "measured alone".into(),
             (None, edits) => format!("in a bundle of {edits}"),
         };

@@ -6,7 +6,7 @@ use similar::{Algorithm, DiffTag, capture_diff_slices};
 
 use super::edit::{Applied, Misfit, ensure_sound};
 use super::{Change, Document, Edit};
-use crate::text::{likeness, newline};
+use crate::text::{likeness, newline, phrase, words};
 
 /// A new block with this share of an old one's words is that block, reworded.
 const REWORDING: f64 = 0.2;
@@ -78,6 +78,11 @@ fn is_blank(lines: &[&str]) -> bool {
     lines.iter().all(|line| line.trim().is_empty())
 }
 
+/// A short block that has only grown shares few of its words with what it has become.
+fn is_reworded(old: &str, new: &str) -> bool {
+    likeness(old, new) >= REWORDING || (words(old).next().is_some() && phrase(new).starts_with(&phrase(old)))
+}
+
 /// The stretches that differ. A blank line that both sides happen to share does not end one.
 fn changes(old: &[&str], new: &[&str]) -> Vec<Hunk> {
     let [old, new]: [Vec<&str>; 2] = [old, new].map(|side| side.iter().map(|it| it.trim_end()).collect());
@@ -101,9 +106,7 @@ fn hunks(old: &[&str], new: &[&str]) -> Vec<Hunk> {
         let mut added = blocks(new, change.new);
         while !removed.is_empty() || !added.is_empty() {
             let rewords = |own: &Range<usize>| {
-                added
-                    .iter()
-                    .position(|other| likeness(&old[own.clone()].concat(), &new[other.clone()].concat()) >= REWORDING)
+                added.iter().position(|other| is_reworded(&old[own.clone()].concat(), &new[other.clone()].concat()))
             };
             let (takes_old, takes_new) = match removed.first().map(rewords) {
                 Some(Some(0)) => (true, true),
@@ -177,6 +180,10 @@ mod tests {
         assert_eq!(
             headlines("# Money\n\nUse float for prices.\n\nHum.\n", new),
             ["~ Use Money for prices.", "- Hum.", "+ ## Logs - Be brief.", "+ Name the job.", "+ | a | |---| | b |"]
+        );
+        assert_eq!(
+            headlines("- car\n", "- car: oil, gas, tires, tolls, maps\n"),
+            ["~ car: oil, gas, tires, tolls, maps"]
         );
         assert_eq!(headlines("", "One.\n\nTwo.\n"), ["+ One.", "+ Two."]);
     }
