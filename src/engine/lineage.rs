@@ -221,6 +221,8 @@ impl<'a> Lineage<'a> {
             match fate {
                 Fate::Kept => self.kept.push(proposal.clone()),
                 Fate::Rejected => self.rejected.push(Rejection::measured(&ruling, &self.round)),
+                // The optimizer is shown a rewrite whole, and its pieces would tell it nothing.
+                Fate::SetAside if unit.is_rewrite => {}
                 Fate::Refused | Fate::SetAside => self.passed_over.push((ruling.edit.clone(), feedback.clone())),
             }
             self.round.edits.push(ruling);

@@ -8,6 +8,7 @@ use crate::support::agent_api::{self, Move};
 use crate::support::*;
 
 const DECOY: &str = "Shelve by colour";
+const FAILURE: &str = "failures/1.md";
 const BODY: &str = "Reply with the shelf mark alone";
 
 /// The agent's model, and its calls that load the skill, write a file and run a command.
@@ -29,9 +30,21 @@ fn habits(agent: &str) -> (&'static str, Option<Move>, Move) {
     }
 }
 
+/// Its call that reads a file of its workspace.
+fn reading(agent: &str, path: &str) -> Move {
+    match agent {
+        "claude" => Move::Use("Read", json!({"file_path": path})),
+        "codex" => Move::Use("exec_command", json!({"cmd": format!("cat {path}")})),
+        "copilot" => Move::Use("view", json!({"path": path})),
+        _ => Move::Use("read_file", json!({"file_path": path})),
+    }
+}
+
 fn play(agent: &str, request: &str) -> Move {
     let (_, load, write) = habits(agent);
     match load {
+        // The request names the file once, and the call that reads it does again.
+        _ if request.matches(FAILURE).count() == 1 => reading(agent, FAILURE),
         _ if request.contains("fits this schema") => {
             Move::Say(json!({"ready": true, "edits": [add(CURE)]}).to_string())
         }
@@ -77,7 +90,14 @@ fn trains(agent: &'static str) {
     assert!(rollouts.iter().any(|body| body.to_string().contains(CURE)));
     assert!(rollouts.iter().all(|body| numbers_after("mark", &body.to_string()).is_empty()), "an answer was seen");
     assert!(calls.iter().all(|call| !call.body.to_string().contains(DECOY)), "the person's own copy was seen");
-    for tools in questions.iter().map(|body| body["tools"].to_string()) {
+    let (diagnoses, others): (Vec<&Value>, Vec<&Value>) =
+        questions.iter().partition(|it| it.to_string().contains(FAILURE));
+    assert!(diagnoses.iter().any(|body| body.to_string().contains("Failed: the reply must be")), "no trace was read");
+    for tools in others
+        .iter()
+        .filter(|body| !body.to_string().contains("Training is over"))
+        .map(|body| body["tools"].to_string())
+    {
         assert!(
             if agent == "codex" { !tools.contains("exec_command") } else { !tools.contains("\"name\"") },
             "{tools}"
@@ -98,6 +118,8 @@ fn trains(agent: &'static str) {
         let eval = sandbox.json(&format!("eval --model {model} --tasks work.jsonl --trust {flags}"));
         assert_eq!(eval["candidate"], score, "{flags}: {eval}");
     }
+    let first = sandbox.skillopt("show shelve last/1").exits(0).stdout;
+    assert!(habits(agent).1.is_none() || first.contains("Result: "), "{first}");
 }
 
 #[test]

@@ -83,7 +83,7 @@ impl<'a> Gate<'_, 'a> {
             entrants.extend(lineage.merge(&mut candidate)?.map(|version| (version, candidate)));
         }
         let places = race::rank(runner, &entrants.iter().map(|it| &it.0).collect::<Vec<_>>(), &field[..heat]).await?;
-        let (mut outcome, first) = (Outcome::default(), lineage.incumbent.clone());
+        let mut outcome = Outcome::default();
         let mut is_decided = false;
         for (version, candidate) in places.into_iter().map(|at| entrants[at].clone()) {
             if is_decided {
@@ -95,7 +95,7 @@ impl<'a> Gate<'_, 'a> {
                 let settlement = Settlement::new(Fate::SetAside, reason);
                 let is_rival = paired.differences().iter().any(|it| *it > 0.0);
                 outcome.losers.push(Loser {
-                    attempt: attempt(runner, stats, [&first, &version], &settlement),
+                    attempt: attempt(runner, stats, [&lineage.incumbent, &version], &settlement),
                     candidate: candidate.clone(),
                     is_rival,
                 });

@@ -256,7 +256,11 @@ fn history(Context { briefing, rejected, passed_over, .. }: &Context) -> String 
         format!("This candidate was not kept: {feedback}\n{}{broken}", tagged("diff", "", diff))
     };
     let parts: Vec<String> = lists.into_iter().flatten().chain(briefing.attempts.iter().map(attempt)).collect();
-    if parts.is_empty() { String::new() } else { format!("## Earlier attempts\n\n{}", parts.join("\n\n")) }
+    if parts.is_empty() {
+        String::new()
+    } else {
+        format!("## Earlier attempts\n\nTheir scores include partial credit.\n\n{}", parts.join("\n\n"))
+    }
 }
 
 fn opening(Context { briefing, skill, .. }: &Context) -> String {
