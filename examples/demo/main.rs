@@ -72,7 +72,7 @@ async fn demo(args: Args) -> Result<()> {
     };
 
     let repository = scratch_repository().await?;
-    let mut flags = format!("--max-calls 200 --max-time 14m --seed {}", args.seed);
+    let mut flags = format!("--max-calls 200 --max-time 40m --seed {}", args.seed);
     // A city fits in 16 tokens, and a slow model need not finish its essay. One that thinks first needs room.
     if let Some(name) = model.strip_prefix("ollama:")
         && !ollama.can(name, "thinking").await
