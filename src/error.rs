@@ -26,11 +26,23 @@ pub struct Error {
     pub message: String,
     pub location: Option<String>,
     pub hints: Vec<String>,
+    /// What a measurement had spent when it failed.
+    #[serde(skip)]
+    pub bill: Option<Bill>,
+    /// Whether a stored record could not be parsed, which is the remote's fault if it was fetched.
+    #[serde(skip)]
+    pub is_damage: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Bill {
+    pub calls: u64,
+    pub tokens: u64,
 }
 
 impl Error {
     fn new(kind: Kind, message: impl Display) -> Self {
-        Self { kind, message: message.to_string(), location: None, hints: Vec::new() }
+        Self { kind, message: message.to_string(), location: None, hints: Vec::new(), bill: None, is_damage: false }
     }
 
     pub fn usage(message: impl Display) -> Self {

@@ -79,7 +79,25 @@ pub fn replies(input: &str) {
 }
 
 pub fn transcripts(input: &str) {
-    for episode in harvest::read_as_every_source(input) {
+    let home = tempfile::tempdir().expect("there is a temporary folder");
+    for place in
+        ["projects/p/agent-transcripts", "sessions", "session-state", "tmp/p/chats", "workspaceStorage/p/chatSessions"]
+    {
+        text::write_text(&home.path().join(place).join("a.jsonl"), input).expect("it can be written");
+    }
+    let search = harvest::Search {
+        project: None,
+        since: None,
+        includes_headless: true,
+        most_tasks: 2,
+        verdicts: &harvest::Verdicts::new(),
+        may_live_on: &|_, _| false,
+    };
+    let mut scan = harvest::Scan::new(&search);
+    for agent in crate::agents::ALL {
+        scan.read(agent.name, |scan| (agent.read_transcripts)(home.path(), scan));
+    }
+    for episode in scan.finish().episodes {
         assert!(redact::find_key(&episode.request).is_none());
         crate::tasks::task_of(&episode.row());
     }

@@ -1,8 +1,10 @@
 //! `git skillopt` trains the Markdown files that steer AI agents, and records the evidence in git.
 //!
 //! The command line is the interface, so this library exports only its entry point.
-//! Data flows one way: `commands` to `engine` to `eval` to `model`.
+//! Data flows one way: `commands` to `app` to `engine` to `eval` to `model`.
 
+mod agents;
+mod app;
 mod commands;
 mod config;
 mod engine;

@@ -9,6 +9,8 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde::Serialize;
 use sha2::{Digest, Sha256};
+use unicode_segmentation::UnicodeSegmentation;
+use unicode_width::UnicodeWidthStr;
 
 use crate::error::{AtPath, Error, Result};
 
@@ -182,6 +184,29 @@ pub fn one_line(text: &str, limit: usize) -> String {
         return line;
     }
     line.chars().take(limit.saturating_sub(3)).chain("...".chars()).collect()
+}
+
+/// The columns that a text takes on a terminal, where a Japanese character takes two.
+pub fn columns(text: &str) -> usize {
+    text.width()
+}
+
+pub fn padded(text: &str, width: usize) -> String {
+    format!("{text}{}", " ".repeat(width.saturating_sub(columns(text))))
+}
+
+/// One printable line of at most `width` columns.
+pub fn within_columns(text: &str, width: usize) -> String {
+    let line = one_line(text, usize::MAX);
+    if columns(&line) <= width {
+        return line;
+    }
+    let mut taken = "...".len();
+    let fits = |cluster: &&str| {
+        taken += columns(cluster);
+        taken <= width
+    };
+    line.graphemes(true).take_while(fits).chain(["..."]).collect()
 }
 
 /// Whether a character could move a cursor, hide text or reorder it.

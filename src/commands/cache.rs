@@ -1,11 +1,9 @@
 use std::time::Duration;
 
-use serde_json::json;
-
-use super::context::Context;
-use crate::error::{AtPath, Result};
-use crate::eval::Cache;
-use crate::store::Store;
+use super::output::Output;
+use crate::app::{Context, prune};
+use crate::error::Result;
+use crate::eval::CacheSize;
 use crate::text::count;
 
 /// Show the size of the cache of model replies, or prune it
@@ -28,25 +26,14 @@ enum Verb {
 }
 
 impl Args {
-    pub fn run(self, context: &Context) -> Result<()> {
+    pub fn run(self, context: &Context) -> Result<Output> {
         let (skill, age) = match self.verb {
             Some(Verb::Prune { skill, older_than }) => (skill, Some(older_than.unwrap_or_default())),
             None => (None, None),
         };
-        let repo = match context.repo.clone().filter(|_| skill.is_none()) {
-            Some(repo) => repo,
-            None => context.subject(skill.as_deref())?.store.repo,
-        };
-        let cache = Cache::new(Store::cache_folder(&repo));
-        let (removed, size) = (age.map(|age| cache.prune(age)).transpose()?, cache.size());
-        let setups = Store::setups_folder(&repo);
-        if age.is_some_and(|age| age.is_zero()) && setups.exists() {
-            std::fs::remove_dir_all(&setups).writing(&setups)?;
-        }
-        let describe = |files, bytes: u64| format!("{} ({} KiB)", count(files, "file"), bytes.div_ceil(1024));
-        let mut text = removed.map_or_else(String::new, |it| format!("removed {}; ", describe(it.files, it.bytes)));
-        text += &format!("the cache holds {}", describe(size.files, size.bytes));
-        context.print(json!({"files": size.files, "bytes": size.bytes, "removed": removed}), &text);
-        Ok(())
+        let state = prune::cache(context, skill.as_deref(), age)?;
+        let describe = |it: &CacheSize| format!("{} ({} KiB)", count(it.files, "file"), it.bytes.div_ceil(1024));
+        let removed = state.removed.as_ref().map_or_else(String::new, |it| format!("removed {}; ", describe(it)));
+        Ok(Output::new(&state, format!("{removed}the cache holds {}", describe(&state.size))))
     }
 }

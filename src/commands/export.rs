@@ -2,28 +2,10 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
-use super::context::{Context, Subject};
-use super::revision;
-use crate::error::{AtPath, Error, Result};
-use crate::record::{Fate, Method, Round};
-use crate::report::{self, benchmark, evolve};
-use crate::store::{RunRecord, UserFile};
-use crate::text::{inert, json, one_line};
-
-const COLUMNS: [&str; 12] = [
-    "run",
-    "round",
-    "learning_rate",
-    "failures",
-    "proposed",
-    "kept",
-    "rejected",
-    "baseline",
-    "candidate",
-    "calls",
-    "tokens",
-    "edits",
-];
+use super::output::{Output, Text};
+use crate::app::Context;
+use crate::app::export::{ExportRequest, Exported, Format};
+use crate::error::Result;
 
 /// Write the best skill as best_skill.md, or a run's round log as JSONL or TSV
 ///
@@ -45,118 +27,14 @@ pub struct Args {
     force: bool,
 }
 
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-enum Format {
-    #[value(alias = "md")]
-    Skill,
-    Jsonl,
-    Tsv,
-    /// The prompts of `evolve`
-    Benchmark,
-    /// The rounds of `evolve`
-    Results,
-}
-
 impl Args {
-    pub fn run(self, context: &Context) -> Result<()> {
-        let subject = context.subject(self.skill.as_deref())?;
-        let named = self.output.as_ref().and_then(|path| match path.file_name()?.to_str()? {
-            benchmark::FILE => Some(Format::Benchmark),
-            evolve::RESULTS_FILE => Some(Format::Results),
-            _ => clap::ValueEnum::from_str(path.extension()?.to_str()?, true).ok(),
-        });
-        let format = self.format.or(named).unwrap_or(Format::Skill);
-        let usual = |format| match format {
-            Format::Skill => "best_skill.md".into(),
-            Format::Benchmark => benchmark::FILE.into(),
-            Format::Results => evolve::RESULTS_FILE.into(),
-            Format::Jsonl | Format::Tsv => PathBuf::from("-"),
-        };
-        let mut files = vec![(self.output.clone().unwrap_or_else(|| usual(format)), self.text(&subject, format)?)];
-        if files[0].0.as_os_str() == "-" {
-            match context.json {
-                true => report::print_json(&json!({"content": files[0].1})),
-                false => report::print_raw(&files[0].1),
+    pub fn run(self, context: &Context) -> Result<Output> {
+        let Self { skill, rev, format, output, force } = self;
+        Ok(match (ExportRequest { rev, format, output, force }).apply(&context.subject(skill.as_deref())?)? {
+            Exported::ForStdout(content) => Output::new(&json!({"content": content}), Text::Exact(content)),
+            Exported::Files(files) => {
+                Output::new(&json!({"file": files[0], "files": files}), format!("wrote {}", files.join(", ")))
             }
-            return Ok(());
-        }
-        if self.format.is_none() && self.output.is_none() && !evolutions(&subject)?.is_empty() {
-            for format in [Format::Benchmark, Format::Results] {
-                files.push((usual(format), self.text(&subject, format)?));
-            }
-        }
-        for (path, text) in files.iter().filter(|(path, _)| !self.force && path.is_file()) {
-            // A log that has only grown loses nothing.
-            if !text.as_bytes().starts_with(&std::fs::read(path).reading(path)?) {
-                return Err(Error::usage("the file is there already, and holds something else")
-                    .at(path.display())
-                    .hint("pass --force to replace it, or name another with --output"));
-            }
-        }
-        files.iter().try_for_each(|(path, text)| UserFile::read(path)?.write_result(text, &subject.store, "export"))?;
-        let names: Vec<String> = files.iter().map(|(path, _)| path.display().to_string()).collect();
-        context.print(json!({"file": names[0], "files": names}), &format!("wrote {}", names.join(", ")));
-        Ok(())
-    }
-
-    fn text(&self, subject: &Subject, format: Format) -> Result<String> {
-        match format {
-            Format::Skill => Ok(revision::document(subject, self.rev.as_deref().unwrap_or("best"))?.main().to_owned()),
-            Format::Jsonl | Format::Tsv => self.log(subject, format),
-            Format::Benchmark | Format::Results => match &evolutions(subject)?[..] {
-                [] => Err(Error::usage("`evolve` has not run on it")
-                    .hint(format!("run `git skillopt evolve {}`", subject.argument))),
-                [.., (last, _)] if format == Format::Benchmark => Ok(benchmark::write(&last.skill, &last.policy.pool)),
-                runs => Ok(evolve::results(runs)),
-            },
-        }
-    }
-
-    fn log(&self, subject: &Subject, format: Format) -> Result<String> {
-        let run = revision::named_run(subject, self.rev.as_deref())?;
-        let (id, rounds) = (&run.record.run, subject.store.rounds(&run)?);
-        let rounds = rounds.iter().take(run.record.rounds);
-        let line = |round: &Round| {
-            let mut fields = json!(round);
-            fields["run"] = json!(id);
-            inert(&json(&fields)) + "\n"
-        };
-        Ok(match format {
-            Format::Tsv => [COLUMNS.join("\t") + "\n"].into_iter().chain(rounds.map(|round| row(id, round))).collect(),
-            _ => rounds.map(line).collect(),
         })
     }
-}
-
-/// The runs of `evolve`, the earliest first.
-fn evolutions(subject: &Subject) -> Result<Vec<(RunRecord, Vec<Round>)>> {
-    let (store, mut runs) = (&subject.store, Vec::new());
-    for run in store.runs()? {
-        let run = run?;
-        if run.record.policy.method == Method::Evolve {
-            runs.insert(0, (run.record.clone(), store.rounds(&run)?));
-        }
-    }
-    Ok(runs)
-}
-
-fn row(run: &str, round: &Round) -> String {
-    let with_fate = |fate: Fate| round.edits.iter().filter(move |ruling| ruling.verdict == fate);
-    let gate =
-        round.gates.iter().rfind(|race| race.won).or(round.gates.last()).and_then(|race| race.comparison.as_ref());
-    let [baseline, candidate] =
-        gate.map(|it| [it.baseline, it.candidate].map(|score| format!("{score:.3}"))).unwrap_or_default();
-    // Each starts with its number, so that a spreadsheet cannot take a model's text for a formula.
-    let edits: Vec<String> =
-        with_fate(Fate::Kept).map(|ruling| format!("#{} {}", ruling.number, ruling.edit.headline(200))).collect();
-    let counts = [
-        round.number,
-        round.learning_rate,
-        round.failures,
-        round.proposed,
-        edits.len(),
-        with_fate(Fate::Rejected).count(),
-    ];
-    let (counts, edits) = (counts.map(|count| count.to_string()).join("\t"), one_line(&edits.join(" "), usize::MAX));
-    format!("{run}\t{counts}\t{baseline}\t{candidate}\t{}\t{}\t{edits}\n", round.spent.calls, round.spent.tokens)
 }

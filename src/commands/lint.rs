@@ -1,12 +1,8 @@
-use std::process::ExitCode;
-
-use serde_json::json;
-
-use super::context::Context;
-use super::inventory;
+use super::output::Output;
+use crate::app::Context;
+use crate::app::inventory::{self, FileFault, Total};
 use crate::error::Result;
 use crate::report::figures;
-use crate::skill::Severity;
 use crate::text::count;
 
 /// Check a skill, or all of them, against the Agent Skills rules and the agents' limits
@@ -19,40 +15,21 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self, context: &Context) -> Result<ExitCode> {
-        let entries = inventory::entries(context, context.skills(self.skill.as_deref())?);
-        let (mut lines, mut faults, mut errors) = (Vec::new(), Vec::new(), 0);
-        for entry in &entries {
+    pub fn run(self, context: &Context) -> Result<Output> {
+        let lint = inventory::lint(context, self.skill.as_deref())?;
+        let line = |FileFault { file, fault }: &FileFault| {
+            format!("{file}:{}: {}: {}", fault.line, figures::name(&fault.severity), fault.message)
+        };
+        let mut lines = Vec::new();
+        for entry in &lint.inventory {
             lines.push(format!("{}: {}", entry.file, entry.summary()));
-            for fault in &entry.faults {
-                errors += usize::from(fault.severity == Severity::Error);
-                lines.push(format!(
-                    "  {}:{}: {}: {}",
-                    entry.file,
-                    fault.line,
-                    figures::name(&fault.severity),
-                    fault.message
-                ));
-                let mut fields = json!(fault);
-                fields["file"] = json!(entry.file);
-                faults.push(fields);
-            }
+            lines.extend(lint.faults.iter().filter(|it| it.file == entry.file).map(|it| format!("  {}", line(it))));
         }
-        for (file, error) in if self.skill.is_none() { context.unreadable() } else { Vec::new() } {
-            let file = context.shown(&file);
-            errors += 1;
-            lines.push(format!("{file}:1: error: {}", error.message));
-            faults.push(json!({"rule": "unreadable", "severity": Severity::Error, "line": 1, "message": error.message, "file": file}));
-        }
-        let totals = if self.skill.is_none() { inventory::totals(context)? } else { Vec::new() };
-        let (warnings, (totals, sums)) = (faults.len() - errors, inventory::describe(&totals));
-        let tally =
-            [(entries.len(), "skill"), (errors, "error"), (warnings, "warning")].map(|(n, noun)| count(n, noun));
-        lines.push(format!("\n{}: {}, {}\n{sums}", tally[0], tally[1], tally[2]));
-        let fields = json!({
-            "skills": entries.len(), "errors": errors, "warnings": warnings, "faults": faults, "inventory": entries, "totals": totals,
-        });
-        context.print(fields, &lines.join("\n"));
-        Ok(super::exit_code(errors == 0))
+        let is_unreadable = |it: &&FileFault| lint.inventory.iter().all(|entry| entry.file != it.file);
+        lines.extend(lint.faults.iter().filter(is_unreadable).map(line));
+        let tally = [count(lint.errors, "error"), count(lint.warnings, "warning")].join(", ");
+        lines.push(format!("\n{}: {tally}", count(lint.skills, "skill")));
+        lines.extend(lint.totals.iter().map(Total::line));
+        Ok(Output::new(&lint, lines.join("\n")).passing_if(lint.errors == 0))
     }
 }

@@ -1,6 +1,7 @@
 use serde_json::{Value, json};
 
-use super::context::Context;
+use super::output::Output;
+use crate::app::{Context, catalogue};
 use crate::error::Result;
 use crate::report::{self, figures};
 
@@ -15,15 +16,8 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self, context: &Context) -> Result<()> {
-        let (mut records, most) = (Vec::new(), self.max_count.unwrap_or(usize::MAX));
-        for subject in context.trained(self.skill.as_deref())? {
-            for run in subject.store.runs()?.take(most) {
-                records.push(run?.record);
-            }
-        }
-        records.sort_by(|a, b| b.run.cmp(&a.run));
-        records.truncate(most);
+    pub fn run(self, context: &Context) -> Result<Output> {
+        let records = catalogue::runs(context, self.skill.as_deref(), self.max_count.unwrap_or(usize::MAX))?;
         let entry = |record: &crate::store::RunRecord| {
             let target = record.models.values().next().map_or("", String::as_str);
             format!(
@@ -36,7 +30,6 @@ impl Args {
         };
         let text: String = records.iter().map(entry).collect();
         let runs: Vec<Value> = records.iter().map(report::run::json).collect();
-        context.print(json!({"runs": runs}), if records.is_empty() { "no runs yet" } else { &text });
-        Ok(())
+        Ok(Output::new(&json!({"runs": runs}), if records.is_empty() { "no runs yet".into() } else { text }))
     }
 }

@@ -1,11 +1,10 @@
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::context::{Context, Subject};
-use super::{delivery, revision};
-use crate::config::{Measuring, Training};
-use crate::error::{Error, Result};
+use super::output::Output;
+use crate::app::pin::{self, Pin};
+use crate::app::{Context, Subject};
+use crate::error::Result;
 use crate::report::figures::short;
-use crate::store::Store;
 
 /// Name a version for good, or list the names
 ///
@@ -21,53 +20,23 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self, context: &Context) -> Result<()> {
+    pub fn run(self, context: &Context) -> Result<Output> {
         let subject = context.subject(self.skill.as_deref())?;
-        let Some(name) = &self.name else { return list(context, &subject) };
-        let (store, skill) = (&subject.store, &subject.argument);
-        Store::ensure_pin_name(name)?;
-        let _attempt = store.begin("pin")?;
-        let commit = match &self.rev {
-            Some(typed) => {
-                let version = store.text(revision::commit(&subject, typed)?)?;
-                store.arrival(&version)?.map(|(commit, _)| commit).ok_or_else(|| {
-                    Error::usage(format!("best has never had \"{typed}\", and only its versions can be pinned"))
-                        .hint(format!("take it first, with `git skillopt adopt {skill} {typed} --unconfirmed`"))
-                })?
-            }
-            None => {
-                let config = subject.config(&Measuring::default(), &Training::default())?;
-                store.begin_best(
-                    &store.copy(&subject.skill)?.hiding(&subject.task_path(&config, &context.surroundings.cwd)),
-                )?
-            }
-        };
-        let is_new = store.pin(name, commit)?;
-        if self.rev.is_none() && store.text(commit)? != store.copy(&subject.skill)?.text {
-            crate::report::note("this pins best, from which your copy differs");
-        }
-        let (commit, label) = (commit.to_string(), delivery::label(store, commit)?);
-        let summary = format!(
-            "{}: {name} names {} ({label})\n\ngit skillopt rollback {skill} {name} goes back to it",
-            store.name,
-            short(&commit)
-        );
-        context.print(
-            json!({"skill": store.name, "pin": name, "commit": commit, "label": label, "changed": is_new}),
-            &summary,
-        );
-        Ok(())
+        let Some(name) = &self.name else { return list(&subject) };
+        let (pin, is_new) = pin::pin(context, &subject, name, self.rev.as_deref())?;
+        let skill = &subject.store.name;
+        let way_back = format!("git skillopt rollback {} {name} goes back to it", subject.argument);
+        let text = format!("{skill}: {name} names {} ({})\n\n{way_back}", short(&pin.commit), pin.label);
+        Ok(Output::new(&pin, text).and(&json!({"skill": skill, "changed": is_new})))
     }
 }
 
-fn list(context: &Context, subject: &Subject) -> Result<()> {
-    let (mut pins, mut lines): (Vec<Value>, Vec<String>) = Default::default();
-    for (name, commit) in subject.store.pins()? {
-        let (commit, label) = (commit.to_string(), delivery::label(&subject.store, commit)?);
-        lines.push(format!("{}  {name} ({label})", short(&commit)));
-        pins.push(json!({"pin": name, "commit": commit, "label": label}));
-    }
-    lines.extend(pins.is_empty().then(|| format!("no pins yet\n\nnext: git skillopt pin {} NAME", subject.argument)));
-    context.print(json!({"skill": subject.store.name, "pins": pins}), &lines.join("\n"));
-    Ok(())
+fn list(subject: &Subject) -> Result<Output> {
+    let pins = pin::list(&subject.store)?;
+    let line = |it: &Pin| format!("{}  {} ({})\n", short(&it.commit), it.pin, it.label);
+    let text = match pins.is_empty() {
+        true => format!("no pins yet\n\nnext: git skillopt pin {} NAME", subject.argument),
+        false => pins.iter().map(line).collect(),
+    };
+    Ok(Output::new(&json!({"skill": subject.store.name, "pins": pins}), text))
 }

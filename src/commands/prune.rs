@@ -1,10 +1,9 @@
 use std::time::Duration;
 
-use serde_json::json;
-
-use super::context::Context;
+use super::output::Output;
+use crate::app::Context;
+use crate::app::prune::{PruneRequest, PrunedRun};
 use crate::error::Result;
-use crate::store::Store;
 use crate::text::count;
 
 /// Remove the records of old runs
@@ -30,42 +29,22 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self, context: &Context) -> Result<()> {
-        let stores: Vec<Store> = match context.repo.as_ref().filter(|_| self.skill.is_none()) {
-            Some(repo) => Store::trained(repo)?.iter().map(|name| Store::named(repo, name)).collect(),
-            None => context.subjects(self.skill.as_deref())?.into_iter().map(|subject| subject.store).collect(),
+    pub fn run(self, context: &Context) -> Result<Output> {
+        let Self { skill, older_than, keep, everywhere, dry_run } = self;
+        let request = PruneRequest {
+            older_than: older_than.unwrap_or_default(),
+            keep: keep.unwrap_or_default(),
+            everywhere,
+            dry_run,
         };
-        let (mut lines, mut removed, mut kept, now) = (Vec::new(), Vec::new(), Vec::new(), jiff::Timestamp::now());
-        for store in stores {
-            let (_lock, mut due) = (store.lock("prune")?, Vec::new());
-            for (run, need) in store.runs_in_use()?.into_iter().skip(self.keep.unwrap_or_default()) {
-                let age = Duration::try_from(now.duration_since(run.record.started)).unwrap_or_default();
-                match need {
-                    _ if age < self.older_than.unwrap_or_default() => {}
-                    Some(need) => {
-                        lines.push(format!("{}: keeps {}: {need}", store.name, run.record.run));
-                        kept.push(json!({"skill": store.name, "run": run.record.run, "reason": need}));
-                    }
-                    None => due.push(run.record.run),
-                }
-            }
-            if !due.is_empty() && !self.dry_run {
-                store.prune(&due, self.everywhere)?;
-            }
-            removed.extend(due.iter().map(|run| json!({"skill": store.name, "run": run})));
+        let pruned = request.apply(context, skill.as_deref())?;
+        let line = |it: &PrunedRun| format!("{}: keeps {}: {}\n", it.skill, it.run, it.reason.unwrap_or_default());
+        let mut text: String = pruned.kept.iter().map(line).collect();
+        text += &format!("{} {}", if dry_run { "would remove" } else { "removed" }, count(pruned.removed.len(), "run"));
+        if !pruned.removed.is_empty() && !dry_run {
+            let push = if everywhere { "git skillopt push, then " } else { "" };
+            text += &format!("\n\nnext: {push}git gc, to free the space");
         }
-        lines.push(format!(
-            "{} {}",
-            if self.dry_run { "would remove" } else { "removed" },
-            count(removed.len(), "run")
-        ));
-        if !removed.is_empty() && !self.dry_run {
-            lines.push(format!(
-                "\nnext: {}git gc, to free the space",
-                if self.everywhere { "git skillopt push, then " } else { "" }
-            ));
-        }
-        context.print(json!({"removed": removed, "kept": kept, "dry_run": self.dry_run}), &lines.join("\n"));
-        Ok(())
+        Ok(Output::new(&pruned, text))
     }
 }

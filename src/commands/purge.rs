@@ -1,8 +1,6 @@
-use serde_json::json;
-
-use super::context::Context;
-use super::revision;
-use crate::error::{Error, Result};
+use super::output::Output;
+use crate::app::{Context, prune};
+use crate::error::Result;
 use crate::report;
 
 /// Remove a run that holds a secret: its record, its notes and their history, and the cache of replies
@@ -17,39 +15,19 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self, context: &Context) -> Result<()> {
-        let subject = context.subject(Some(&self.skill))?;
-        let (store, _lock) = (&subject.store, subject.store.lock("purge")?);
-        // By its ref alone, so that a damaged record can go too.
-        let mut runs: Vec<String> = store.run_tips()?.into_iter().map(|(run, _)| run).collect();
-        // One that was pruned here may still be on a remote.
-        let pruned: Vec<String> =
-            store.dropped_runs(true)?.into_iter().filter(|run| self.run != "last" && !runs.contains(run)).collect();
-        runs.extend(pruned);
-        let runs = runs.into_iter().filter(|run| revision::names_run(&self.run, run));
-        let run = match &runs.take(if self.run == "last" { 1 } else { 2 }).collect::<Vec<String>>()[..] {
-            [run] => run.clone(),
-            found => {
-                let how_many = if found.is_empty() { "no run" } else { "more than one run" };
-                return Err(Error::usage(format!("{how_many} is called \"{}\"", self.run))
-                    .hint("`git skillopt log` lists them"));
-            }
-        };
-        let is_on_best =
-            store.best()?.map_or(Ok(Vec::new()), |best| store.lineage(&[best]))?.iter().any(|edit| edit.run == run);
-        store.purge(&run)?;
-        if is_on_best {
+    pub fn run(self, context: &Context) -> Result<Output> {
+        let purged = prune::purge(&context.subject(Some(&self.skill))?, &self.run)?;
+        if purged.edits_on_best {
             report::warn(
                 "the edits that it won, and their reasons, stay in the history of best, which is never rewritten",
             );
         }
         let summary = format!(
-            "{}: purged run {run}\n\n  Change the secret too, if the run was ever pushed. The history of the remote's notes keeps its edits,\n  \
+            "{}: purged run {}\n\n  Change the secret too, if the run was ever pushed. The history of the remote's notes keeps its edits,\n  \
              but no prompt or reply; to clear that, run `git push REMOTE --delete refs/notes/skillopt` before the next push.\n\n\
              next: git gc --prune=now, and git skillopt push if it was shared",
-            store.name
+            purged.skill, purged.run
         );
-        context.print(json!({"skill": store.name, "run": run, "edits_on_best": is_on_best}), &summary);
-        Ok(())
+        Ok(Output::new(&purged, summary))
     }
 }

@@ -1,12 +1,9 @@
-use serde_json::json;
-
-use super::context::{Context, Subject};
-use super::delivery::{self, Adoption};
-use super::revision;
-use crate::error::{Error, Result};
-use crate::git::Id;
+use super::adopt::next_step;
+use super::output::Output;
+use crate::app::rollback::RollbackRequest;
+use crate::app::{Context, revision};
+use crate::error::Result;
 use crate::report::figures::short;
-use crate::store::{Rollback, Step};
 
 /// Take best back to an earlier version, or take one edit out of it, by a new commit
 ///
@@ -33,76 +30,19 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self, context: &Context) -> Result<()> {
-        let subject = context.subject(self.skill.as_deref())?;
-        let (store, skill, file) = (&subject.store, &subject.argument, context.shown(&subject.skill.file));
-        Adoption::ensure_possible(&subject, self.commit)?;
-        let _attempt = store.begin("rollback")?;
-        let subject = subject.reread()?;
-        let (rollback, copy) = (self.plan(&subject, revision::best(&subject)?)?, store.copy(&subject.skill)?);
-        let (version, mut step) = (rollback.commit, Step::new("rollback"));
-        let mut vetoed = store.vetoed()?;
-        vetoed.retain(|change| !rollback.restored.iter().any(|veto| veto.covers(change)));
-        vetoed.extend(rollback.reverted.iter().map(|edit| edit.change.clone()));
-        let blend = store.blend((&copy).into(), version, &vetoed)?;
-        let text = self.adopt.then(|| delivery::merged(&subject, &blend, &file)).transpose()?;
-        text.map_or(Ok(()), |text| copy.ensure_writable(text))?;
-        store.carry_out(&rollback, self.reason.as_deref().unwrap_or_default(), &mut step)?;
-        let commit = match text {
-            Some(text) => {
-                Adoption { copy: &copy, text, version, base: version, commits: self.commit }.write(&subject, step)?
-            }
-            None => None,
-        };
+    pub fn run(self, context: &Context) -> Result<Output> {
+        let Self { skill, rev, edit: edits, reason, adopt, commit } = self;
+        let subject = context.subject(skill.as_deref())?;
+        let done = RollbackRequest { rev, edits, reason, adopt, commit }.apply(context, &subject)?;
 
-        let (id, label) = (version.to_string(), delivery::label(store, version)?);
-        let mut summary = format!("{}: best is now {} ({label})\n", store.name, short(&id));
-        let restored: Vec<_> = rollback.restored.iter().map(|veto| &veto.edit).collect();
-        summary.extend(rollback.reverted.iter().map(|edit| format!("\n  reverted {}", revision::listed(edit))));
-        summary.extend(restored.iter().map(|edit| format!("\n  restored {}", revision::listed(edit))));
-        let is_changed = text.is_some_and(|text| text != copy.text);
-        summary = summary.trim_end().to_owned()
-            + &match () {
-                () if is_changed || commit.is_some() => delivery::next_step(context, &subject, commit),
-                () if blend.text.as_ref() == Some(&copy.text) => format!("\n\n{file} needs no change"),
-                () => format!("\n\nnext: git skillopt adopt {skill}, or git skillopt review {skill}"),
-            };
-        let fields = json!({
-            "skill": store.name, "best": id, "label": label, "reverted": rollback.reverted, "restored": restored,
-            "changed": is_changed, "committed": commit.map(|commit| commit.to_string()),
-        });
-        context.print(fields, &summary);
-        Ok(())
-    }
-
-    fn plan(&self, subject: &Subject, best: Id) -> Result<Rollback> {
-        let (store, skill) = (&subject.store, &subject.argument);
-        let hint = match store.offer()? {
-            Some(_) => {
-                format!("`git skillopt reject {skill} --reason WHY` turns down the proposal, which best does not have")
-            }
-            None => format!("`git log {}` lists its versions", store.best_branch()),
+        let mut text = format!("{}: best is now {} ({})\n", done.skill, short(&done.best), done.label);
+        text.extend(done.reverted.iter().map(|edit| format!("\n  reverted {}", revision::listed(edit))));
+        text.extend(done.restored.iter().map(|edit| format!("\n  restored {}", revision::listed(edit))));
+        let next = match &done.written {
+            Some(written) => next_step(written, &subject.argument),
+            None if done.is_copy_current => format!("{} needs no change", context.shown(&subject.skill.file)),
+            None => format!("next: git skillopt adopt {0}, or git skillopt review {0}", subject.argument),
         };
-        let refusal = |message: &str| Error::usage(message).hint(&hint);
-        match &self.rev {
-            Some(typed) => match revision::commit(subject, typed)? {
-                version if store.have_one_tree(version, best)? => {
-                    Err(Error::usage(format!("best is at \"{typed}\" already"))
-                        .hint(format!("`git skillopt adopt {skill}` writes it into your copy")))
-                }
-                version if store.is_on_best(version, best)? => store.roll_back_to(best, version, typed),
-                _ => Err(Error::usage(format!("best has never had \"{typed}\""))
-                    .hint(format!("take it with `git skillopt adopt {skill} {typed} --unconfirmed`"))),
-            },
-            None if self.edit.is_empty() => {
-                store.roll_back_once(best, store.previous(best)?.ok_or_else(|| refusal("best has no earlier version"))?)
-            }
-            None => {
-                let (text, mut held) = (store.text(best)?, store.lineage(&[best])?);
-                held.retain(|edit| edit.change.is_in(&text));
-                let edits = revision::edits(&self.edit, &held, "on best")?;
-                store.roll_back_edits(best, &edits)?.ok_or_else(|| refusal("best has none of those edits"))
-            }
-        }
+        Ok(Output::new(&done, format!("{}\n\n{next}", text.trim_end())))
     }
 }

@@ -1,16 +1,16 @@
 //! `push` and `fetch`.
 
 use std::collections::BTreeSet;
-use std::process::ExitCode;
 
 use serde_json::{Value, json};
 
-use super::context::Context;
+use super::output::Output;
+use crate::app::Context;
+use crate::app::share::{self, Synced};
 use crate::error::Result;
-use crate::redact::redact;
 use crate::report;
+use crate::store::Transfer;
 use crate::store::names::{Kind, Shared};
-use crate::store::{Exchange, Sharing};
 use crate::text::count;
 
 const MOST_REFUSALS_SHOWN: usize = 10;
@@ -34,18 +34,14 @@ pub struct Fetch {
 }
 
 impl Push {
-    pub fn run(self, context: &Context) -> Result<ExitCode> {
-        let repo = context.repository()?;
-        let remote = repo.remote(self.remote.as_deref())?;
-        Ok(print(context, &redact(&remote), &Sharing::new(repo, &remote)?.push()?))
+    pub fn run(self, context: &Context) -> Result<Output> {
+        share::sync(context, self.remote.as_deref(), true).map(output)
     }
 }
 
 impl Fetch {
-    pub fn run(self, context: &Context) -> Result<ExitCode> {
-        let repo = context.repository()?;
-        let remote = repo.remote(self.remote.as_deref())?;
-        Ok(print(context, &redact(&remote), &Sharing::new(repo, &remote)?.fetch()?))
+    pub fn run(self, context: &Context) -> Result<Output> {
+        share::sync(context, self.remote.as_deref(), false).map(output)
     }
 }
 
@@ -67,8 +63,8 @@ fn summary(refs: &BTreeSet<Shared>) -> String {
     skills.into_iter().map(of_skill).chain(notes).collect::<Vec<String>>().join(", ")
 }
 
-fn print(context: &Context, remote: &str, exchange: &Exchange) -> ExitCode {
-    let Exchange { received, sent, removed, joined, refused } = exchange;
+fn output(Synced { remote, records, lessons }: Synced) -> Output {
+    let Transfer { received, sent, removed, joined, reviews, refused } = &records;
     let moves = [
         (format!("from {remote}"), received),
         (format!("to {remote}"), sent),
@@ -79,6 +75,14 @@ fn print(context: &Context, remote: &str, exchange: &Exchange) -> ExitCode {
         .filter(|(_, refs)| !refs.is_empty())
         .map(|(way, refs)| format!("{way}: {}", summary(refs)))
         .collect();
+    lines.extend(reviews.iter().map(|branch| format!("from {remote}: the review {branch}")));
+    let pooled = [(lessons.received, "from"), (lessons.sent, "to"), (lessons.withdrawn, "withdrawn from")];
+    lines.extend(
+        pooled
+            .iter()
+            .filter(|(n, _)| *n > 0)
+            .map(|(n, way)| format!("{way} {remote}: {}", count(*n, "reviewed lesson"))),
+    );
     lines.extend(joined.iter().map(|skill| {
         format!("{skill}: the two bests had diverged and are joined; the next run starts from the edits of both")
     }));
@@ -95,7 +99,8 @@ fn print(context: &Context, remote: &str, exchange: &Exchange) -> ExitCode {
     let errors: Vec<Value> = refused.iter().map(|(name, error)| json!({"ref": name, "error": error})).collect();
     let fields = json!({
         "remote": remote, "received": names(received), "sent": names(sent), "removed": names(removed), "joined": joined, "refused": errors,
+        "reviews": reviews, "lessons": lessons,
     });
-    context.print(fields, &lines.join("\n"));
-    refused.values().map(|error| error.exit_code()).max().unwrap_or_default().into()
+    Output::new(&fields, lines.join("\n"))
+        .exiting(refused.values().map(|error| error.exit_code()).max().unwrap_or_default())
 }

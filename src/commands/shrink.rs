@@ -1,13 +1,10 @@
-use std::process::ExitCode;
-
-use super::context::Context;
-use super::train::{Flags, Material, Order};
-use crate::config::{Measuring, Training};
-use crate::error::{Error, Result};
-use crate::record::Method;
-
-/// Each is tried against the whole text, so the work grows with the square of this.
-const MOST_PIECES: usize = 1_000;
+use super::output::Output;
+use super::training;
+use crate::app::Context;
+use crate::app::shrink::ShrinkRequest;
+use crate::app::train::TrainFlags;
+use crate::config::Measuring;
+use crate::error::Result;
 
 /// Cut what a skill does not need, and show on sealed tasks that it is no worse
 ///
@@ -23,23 +20,17 @@ pub struct Args {
     #[arg(long)]
     cut_untested: bool,
     #[command(flatten)]
-    flags: Flags,
+    flags: TrainFlags,
     #[command(flatten)]
     measuring: Measuring,
 }
 
 impl Args {
-    pub async fn run(self, context: &Context) -> Result<ExitCode> {
+    pub async fn run(self, context: &Context) -> Result<Output> {
         let subject = context.subject(self.skill.as_deref())?;
-        if subject.store.document(subject.skill.document.text().to_owned()).deletions().len() > MOST_PIECES {
-            return Err(Error::usage(format!("the skill has over {MOST_PIECES} paragraphs and list items"))
-                .at(context.shown(&subject.skill.file))
-                .hint("split it into several skills, and shrink each"));
-        }
-        let mut config = subject.config(&self.measuring, &Training::default())?;
-        (config.training, config.measuring.oracle) = (Training { stall: Some(9_999), ..Training::default() }, None);
-        let material = Material::Cuts { margin: f64::from(self.margin) / 100.0, cuts_untested: self.cut_untested };
-        let order = Order { method: Method::Shrink, material, ..Order::new(context, &subject, config, self.flags) };
-        Ok(order.train().await?.print(context, &format!("shrink {}", subject.argument)))
+        let margin = f64::from(self.margin) / 100.0;
+        let request =
+            ShrinkRequest { margin, cuts_untested: self.cut_untested, flags: self.flags, measuring: self.measuring };
+        Ok(training::output(&request.train(context, &subject).await?, "shrink", &subject.argument))
     }
 }

@@ -1,16 +1,10 @@
-use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use serde_json::json;
 
-use super::context::{Context, Subject};
-use crate::config::{self, Config, Grant, Measuring, Training, Trust};
-use crate::error::{Error, Result};
-use crate::history::Recipe;
-use crate::skill::{Document, SKILL_FILE, Shape, bundle};
-use crate::text::quoted;
-
-const MOST_LISTED: usize = 5;
+use super::output::Output;
+use crate::app::{Context, trust};
+use crate::error::Result;
 
 /// Allow the commands and endpoints that the repository's files name
 ///
@@ -25,120 +19,12 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self, context: &Context) -> Result<()> {
-        let flags = Measuring { tasks: self.tasks, ..Measuring::default() };
-        let mut trusted = BTreeSet::new();
-        for subject in context.subjects(self.skill.as_deref())? {
-            let config = subject.config(&flags, &Training::default())?;
-            let mut grants: Vec<Grant> =
-                config.model_grants.values().chain(config.setting_grants.values()).cloned().collect();
-            if flags.tasks.is_some() || subject.task_path(&config, &context.surroundings.cwd).exists() {
-                let (path, file) = context.task_file(&subject, &config)?;
-                grants.extend(Grant::commands(file.tasks.iter(), &path));
-            } else if let Some(recipe) =
-                Recipe::suggested(&subject.root).filter(|_| !subject.skill.is_folder() || self.skill.is_some())
-            {
-                // What `tasks mine` would run.
-                grants.extend(
-                    recipe
-                        .lines()
-                        .map(|line| Grant::command(line, &subject.task_path(&config, &context.surroundings.cwd), "")),
-                );
-            }
-            let (store, trust) = (&subject.store, of(&subject)?);
-            let recorded = store.best()?.into_iter().chain(store.offer()?.map(|(_, proposal)| proposal));
-            let versions =
-                recorded.map(|commit| Ok(store.document(store.text(commit)?))).collect::<Result<Vec<Document>>>()?;
-            grants.extend(
-                links_out(&subject, &config)?.into_iter().chain(foreign_code(&subject, &Vec::from_iter(&versions))?),
-            );
-            for grant in grants {
-                trust.grant(&grant)?;
-                trusted.insert(grant.description);
-            }
-        }
-        let listed: String = trusted.iter().map(|description| format!("trusted {description}\n")).collect();
-        context
-            .print(json!({"trusted": trusted}), if trusted.is_empty() { "nothing here needs trust" } else { &listed });
-        Ok(())
+    pub fn run(self, context: &Context) -> Result<Output> {
+        let trusted = trust::grant_all(context, self.skill.as_deref(), self.tasks)?;
+        let text: String = match trusted.is_empty() {
+            true => "nothing here needs trust".into(),
+            false => trusted.iter().map(|description| format!("trusted {description}\n")).collect(),
+        };
+        Ok(Output::new(&json!({"trusted": trusted}), text))
     }
-}
-
-pub fn of(subject: &Subject) -> Result<Trust> {
-    Ok(Trust::new(&config::data_folder()?, &subject.store.repo.common_dir))
-}
-
-pub fn ensure(subject: &Subject, config: &Config, needed: Vec<Grant>) -> Result<()> {
-    if needed.is_empty() || config.measuring.trust {
-        return Ok(());
-    }
-    let trust = of(subject)?;
-    let lacking: BTreeSet<&str> =
-        needed.iter().filter(|grant| !trust.covers(grant)).map(|it| it.description.as_str()).collect();
-    if lacking.is_empty() {
-        return Ok(());
-    }
-    let listed: String = lacking.iter().take(MOST_LISTED).map(|description| format!("\n  {description}")).collect();
-    let more = if lacking.len() > MOST_LISTED { "\n  and more" } else { "" };
-    let named = config.measuring.tasks.as_ref().map(|file| format!(" --tasks {}", quoted(&file.to_string_lossy())));
-    let skill = subject.skill.link.as_ref().map_or(subject.argument.clone(), |link| quoted(&link.to_string_lossy()));
-    Err(Error::usage(format!("this repository's files name things that you have not trusted:{listed}{more}")).hint(
-        format!(
-            "read them, then run `git skillopt trust {skill}{}`, or pass --trust for this once",
-            named.unwrap_or_default()
-        ),
-    ))
-}
-
-/// The skill and its tasks, where the repository's own files lead out of it to them.
-pub fn links_out(subject: &Subject, config: &Config) -> Result<Vec<Grant>> {
-    let mut grants = Vec::from_iter(subject.skill.link.as_ref().map(|link| Grant::outside(link, &subject.skill.file)));
-    let tasks = config.measuring.tasks.clone().unwrap_or_else(|| subject.skill.task_file());
-    // A folder of tasks shares a rubric, which may lie beside it.
-    let beside = [tasks.as_path(), tasks.parent().unwrap_or(&tasks)].into_iter().filter(|_| tasks.is_dir());
-    let inside = beside
-        .flat_map(|folder| walkdir::WalkDir::new(folder).max_depth(if folder == tasks { 8 } else { 1 }))
-        .flatten();
-    for path in inside.filter(|entry| entry.path_is_symlink()).map(|entry| entry.into_path()).chain([tasks.clone()]) {
-        let link = subject.store.repo.link_out(&path)?;
-        grants.extend(link.zip(dunce::canonicalize(&path).ok()).map(|(link, real)| Grant::outside(&link, &real)));
-    }
-    Ok(grants)
-}
-
-/// All of a version that can be run: its scripts, or the source around its blocks.
-pub fn code_in(subject: &Subject, version: &Document) -> Option<Grant> {
-    let file = &subject.store.file;
-    let code: Vec<String> = match version.shape() {
-        Shape::Blocks { .. } if !bundle::is_prose(file) => vec![version.blank().text().to_owned()],
-        _ => {
-            let is_code = |path: &str| {
-                if path.is_empty() { file != SKILL_FILE && !bundle::is_prose(file) } else { !bundle::is_prose(path) }
-            };
-            bundle::files(version.text())
-                .into_iter()
-                .filter(|(path, _)| is_code(path))
-                .map(|(path, text)| format!("{path}\0{text}"))
-                .collect()
-        }
-    };
-    let look = format!("`git diff {}:{file} {}`", subject.store.best_branch(), quoted(&subject.path_in_repository()));
-    (!code.is_empty() && !version.text().is_empty()).then(|| {
-        Grant::code(
-            format!("code in a recorded version of {} that your copy lacks; see {look}", subject.store.name),
-            &code,
-        )
-    })
-}
-
-/// The code in some versions that neither the person's copy nor their branch has had.
-pub fn foreign_code(subject: &Subject, versions: &[&Document]) -> Result<Vec<Grant>> {
-    let (store, mut grants) = (&subject.store, Vec::from_iter(versions.iter().filter_map(|it| code_in(subject, it))));
-    if !grants.is_empty() {
-        let copy = store.copy(&subject.skill)?.text;
-        let own = store.past_texts(&["HEAD"], &copy)?.into_iter().chain([copy]);
-        let own: Vec<Grant> = own.filter_map(|text| code_in(subject, &store.document(text))).collect();
-        grants.retain(|grant| !own.contains(grant));
-    }
-    Ok(grants)
 }

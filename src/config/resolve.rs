@@ -66,7 +66,12 @@ impl Config {
     pub fn spec(&self, label: &str) -> Result<Spec> {
         // What was trusted is the file in the repository, wherever the command is run.
         let cwd = std::env::current_dir().ok().filter(|_| !self.model_grants.contains_key(label));
-        Spec::resolve(label, &self.aliases, &[cwd.as_deref().unwrap_or(&self.root), &self.root])
+        Spec::resolve(
+            label,
+            &self.aliases,
+            &[cwd.as_deref().unwrap_or(&self.root), &self.root],
+            &crate::agents::launchers(),
+        )
     }
 
     pub fn caps(&self, specs: &BTreeMap<Role, Spec>) -> Result<Caps> {

@@ -14,6 +14,7 @@ mod ledger;
 mod lineage;
 mod meter;
 mod propose;
+mod reword;
 mod run;
 mod runner;
 #[cfg(test)]
@@ -51,7 +52,7 @@ use runner::Runner;
 
 /// Raise it with any change to which calls a run makes. A run that another version began cannot be replayed, and is
 /// carried on from its last recorded round.
-pub const VERSION: u32 = 3;
+pub const VERSION: u32 = 4;
 /// With fewer rollouts left than this, a round could not both find a failure and test an edit.
 const SMALLEST_ROUND: usize = 8;
 
@@ -128,6 +129,11 @@ pub async fn train(setup: Setup<'_>) -> Result<(Conclusion, Round)> {
     });
     let stats = task_stats::TaskStats::new(train, val, policy.metric);
     let trained = match policy.method {
+        _ if let Some(rewording) = &memory.rewording => {
+            let can_confirm = memory.inherits_winner && !splits.test.is_empty();
+            let tasks = stats.all().collect();
+            play(reword::Reword { rewording, tasks, repeats: policy.repeats, can_confirm, is_kept: false }, setup).await
+        }
         record::Method::Run if policy.goal != Goal::Score => {
             play(economize::Economize::new(policy, proposer, stats), setup).await
         }

@@ -25,7 +25,7 @@ pub struct Cache {
 }
 
 #[derive(Clone, Copy, Default, Serialize)]
-pub struct Size {
+pub struct CacheSize {
     pub files: usize,
     pub bytes: u64,
 }
@@ -79,22 +79,22 @@ impl Cache {
         left
     }
 
-    pub fn size(&self) -> Size {
+    pub fn size(&self) -> CacheSize {
         self.sweep(Duration::ZERO, |_| Ok(())).unwrap_or_default()
     }
 
     /// Removes the shelves that have not grown for `age`.
-    pub fn prune(&self, age: Duration) -> Result<Size> {
+    pub fn prune(&self, age: Duration) -> Result<CacheSize> {
         self.sweep(age, |path| std::fs::remove_file(path).writing(path))
     }
 
-    fn sweep(&self, age: Duration, visit: impl Fn(&Path) -> Result<()>) -> Result<Size> {
-        let mut size = Size::default();
+    fn sweep(&self, age: Duration, visit: impl Fn(&Path) -> Result<()>) -> Result<CacheSize> {
+        let mut size = CacheSize::default();
         for entry in std::fs::read_dir(&self.folder).into_iter().flatten().flatten() {
             let facts = entry.metadata().reading(&entry.path())?;
             if facts.modified().reading(&entry.path())?.elapsed().unwrap_or_default() >= age {
                 visit(&entry.path())?;
-                size = Size { files: size.files + 1, bytes: size.bytes + facts.len() };
+                size = CacheSize { files: size.files + 1, bytes: size.bytes + facts.len() };
             }
         }
         Ok(size)

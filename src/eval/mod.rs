@@ -27,7 +27,7 @@ mod survey;
 
 pub use bisection::Bisection;
 pub use budget::{Allowance, Budget, Cap, Caps, METERED_REPLY_LIMIT, Spend};
-pub use cache::Cache;
+pub use cache::{Cache, CacheSize};
 pub use calibration::{Calibration, Specimen};
 pub use caller::{Caller, Patience, Sampling};
 pub use choice::Triggering;
@@ -42,7 +42,7 @@ pub use profile::Secrets;
 pub use role::Role;
 pub use rollout::{Evaluator, Job, Rollout};
 pub use stage::{Stage, Staging};
-pub use structured::{NoAnswer, Question, object_schema};
+pub use structured::{NoAnswer, Question, object_schema, schema_of};
 pub use survey::{Score, Survey, Usage, run_arm};
 
 use crate::error::Error;

@@ -76,9 +76,9 @@ impl Rollout {
         self.grade().map_or(&[], |grade| &grade.checks)
     }
 
-    /// The reply and what was done to files, as a judge reads them.
+    /// The reply, the tool calls and what was done to files, as a judge reads them.
     pub fn work(&self) -> String {
-        super::judge::with_diff(&self.output, &self.trace.diff)
+        super::judge::with_work(&self.output, &self.tools, &self.trace.diff)
     }
 
     /// What all of some failures said, if they are alike in that, in their diffs and in what their checks printed.
@@ -275,7 +275,10 @@ impl Evaluator {
                 grade.checks.push(Mark { check: "rubric".into(), ..Mark::default() })
             }
             Some(rubric) => {
-                match self.judge(task, rubric, &super::judge::with_diff(output, &reply.trace.diff), sampling).await? {
+                match self
+                    .judge(task, rubric, &super::judge::with_work(output, &reply.tools, &reply.trace.diff), sampling)
+                    .await?
+                {
                     Ok(mark) => grade.checks.push(mark),
                     Err(reason) => return Ok(Err(reason)),
                 }

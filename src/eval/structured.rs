@@ -1,5 +1,8 @@
 //! Asking a model for JSON.
 
+use schemars::generate::SchemaSettings;
+use schemars::transform::RecursiveTransform;
+use schemars::{JsonSchema, Schema};
 use serde_json::{Value, json};
 
 use super::{Caller, Halt, Measured, Role, Sampling};
@@ -26,6 +29,21 @@ pub enum NoAnswer {
 pub fn object_schema(properties: Value) -> Value {
     let required: Vec<&String> = properties.as_object().into_iter().flat_map(|fields| fields.keys()).collect();
     json!({"type": "object", "properties": properties, "required": required, "additionalProperties": false})
+}
+
+/// The same for a type. Each of its structs must deny unknown fields, and have no optional one.
+pub fn schema_of<T: JsonSchema>() -> Value {
+    let settings = SchemaSettings::draft07().with(|settings| {
+        settings.inline_subschemas = true;
+        settings.meta_schema = None;
+    });
+    // Some providers refuse these, and the prompt says what they would.
+    let plain = RecursiveTransform(|schema: &mut Schema| {
+        for key in ["title", "description", "format", "default"] {
+            schema.remove(key);
+        }
+    });
+    settings.with_transform(plain).into_generator().into_root_schema_for::<T>().into()
 }
 
 impl Caller {

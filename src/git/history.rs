@@ -149,3 +149,17 @@ impl Repo {
         Ok(lines)
     }
 }
+
+impl Repo {
+    /// Whether a file has a line on any branch, here or on a remote, or in the stash.
+    pub fn any_branch_has(&self, path: &str, line: &str) -> Result<bool> {
+        let mut seen = std::collections::HashSet::new();
+        for (_, tip) in [self.refs("refs/heads/")?, self.refs("refs/remotes/")?, self.refs("refs/stash")?].concat() {
+            let Some(file) = self.entry(tip, path)?.filter(|file| seen.insert(file.blob)) else { continue };
+            if self.text(file.blob)?.lines().any(|own| own.trim() == line) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+}

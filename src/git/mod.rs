@@ -22,7 +22,7 @@ pub use baseline::Baseline;
 pub use checkout::Staged;
 pub use forge::{Opening, PullRequest, ReviewComment};
 pub use git2::Oid as Id;
-pub use history::{Authorship, Touch};
+pub use history::Touch;
 pub use merge::merge_texts;
 pub use objects::{Commit, File, Mode, blob_id};
 pub use program::{OLDEST_GIT, edit, is_colour_off, version};

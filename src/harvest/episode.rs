@@ -1,39 +1,79 @@
 //! A request and what came of it, which stands alone once its transcript is gone.
 
-use std::collections::HashMap;
+use std::mem::discriminant;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::Source;
 use crate::redact::redact;
 use crate::tasks::Split;
-use crate::text::{digest, likeness, phrase};
+use crate::text::{digest, likeness};
 
 /// Requests with this share of their words in common are the same, asked again.
-const RECURRING: f64 = 0.7;
-const MOST_CORRECTIONS: usize = 8;
-/// Beyond the tasks that are wanted, so many are held in case they recur.
-const SPARE: usize = 500;
+pub(super) const RECURRING: f64 = 0.7;
 
 /// The most instructive first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Outcome {
     Fail,
     Success,
     /// A long exchange with no verdict.
     Mixed,
+    #[default]
     Unknown,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+/// A sign that something should have gone otherwise, though nobody said so.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "kebab-case")]
+pub enum Unspoken {
+    /// A command failed, and one like it then worked.
+    Retried { wrong: String, error: String, right: String },
+    /// What the agent wrote to a file is gone, and the agent did not take it out.
+    Undone { path: String, text: String },
+    /// The person follows several requests up in the same words.
+    Reminded { message: String, times: usize },
+    /// The request is made again and again, in these other wordings too.
+    Recurs { wordings: Vec<String>, times: usize },
+}
+
+impl Unspoken {
+    pub fn describe(&self) -> String {
+        match self {
+            Self::Retried { wrong, error, right } => format!("`{wrong}` failed, and `{right}` then worked: {error}"),
+            Self::Undone { path, text } => format!("the change to {path} was undone by hand: {text}"),
+            Self::Reminded { message, times } => {
+                format!("after {times} requests, this had to be asked for too: {message}")
+            }
+            Self::Recurs { wordings, times } => {
+                wordings.iter().fold(format!("this was asked {times} times"), |all, it| format!("{all}; once as: {it}"))
+            }
+        }
+    }
+
+    fn texts(&mut self) -> Vec<&mut String> {
+        match self {
+            Self::Retried { wrong, error, right } => vec![wrong, error, right],
+            Self::Undone { path, text } => vec![path, text],
+            Self::Reminded { message, .. } => vec![message],
+            Self::Recurs { wordings, .. } => wordings.iter_mut().collect(),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Episode {
     pub id: String,
     pub request: String,
     /// The attempt that the person judged.
     pub answer: String,
+    /// Its tool calls, one on a line.
+    #[serde(default)]
+    pub actions: Vec<String>,
     pub corrections: Vec<String>,
+    #[serde(default)]
+    pub unspoken: Vec<Unspoken>,
     pub follow_ups: Vec<String>,
     pub outcome: Outcome,
     /// Whether the person approved once it was corrected.
@@ -43,34 +83,34 @@ pub struct Episode {
     /// The id of the first of the requests that are like it, and how often it was asked.
     pub group: String,
     pub times: usize,
-    pub source: Source,
+    /// The agent.
+    pub source: String,
     pub project: String,
     pub commit: Option<String>,
     pub at: jiff::Timestamp,
 }
 
 impl Episode {
-    pub(super) fn new(request: String, source: Source, at: jiff::Timestamp) -> Self {
-        let (id, answer, corrections, follow_ups, is_fixed, skill, used_tools, group, project, commit) =
-            Default::default();
-        let outcome = Outcome::Unknown;
-        Self {
-            id,
-            request,
-            answer,
-            corrections,
-            follow_ups,
-            outcome,
-            is_fixed,
-            skill,
-            used_tools,
-            group,
-            times: 1,
-            source,
-            project,
-            commit,
-            at,
-        }
+    /// Whether anything in it, said or not, calls for a change.
+    pub fn has_fault(&self) -> bool {
+        self.outcome == Outcome::Fail || !self.unspoken.is_empty()
+    }
+
+    pub fn faults(&self) -> Vec<String> {
+        self.corrections.iter().cloned().chain(self.unspoken.iter().map(Unspoken::describe)).collect()
+    }
+
+    /// Whether it shows anything that an earlier reading of the same request did not.
+    pub fn adds_to(&self, known: &Self) -> bool {
+        let is_known = |sign: &Unspoken| known.unspoken.iter().any(|it| discriminant(it) == discriminant(sign));
+        self.corrections.iter().any(|it| !known.corrections.contains(it))
+            || !self.unspoken.iter().all(is_known)
+            || (self.outcome == Outcome::Fail && self.times > known.times)
+    }
+
+    /// How sure it is that its fault was no fluke. Two is enough to learn from.
+    pub fn weight(&self) -> usize {
+        self.times.max(self.corrections.len() + self.unspoken.len()) + usize::from(self.is_fixed)
     }
 
     pub fn is_like(&self, other: &Self) -> bool {
@@ -80,14 +120,13 @@ impl Episode {
     /// What the person's own words ask of a reply.
     pub fn rubric(&self) -> String {
         match self.outcome {
-            Outcome::Fail => format!(
-                "It does what was asked, and would not draw these corrections:\n{}",
-                self.corrections.join("\n")
-            ),
+            _ if self.has_fault() => {
+                format!("It does what was asked, and would not draw these corrections:\n{}", self.faults().join("\n"))
+            }
             Outcome::Success => {
                 format!("It does what was asked, at least as well as this accepted reply:\n{}", self.answer)
             }
-            Outcome::Mixed | Outcome::Unknown => "It does what was asked.".into(),
+            _ => "It does what was asked.".into(),
         }
     }
 
@@ -99,69 +138,21 @@ impl Episode {
             "id": self.id, "prompt": self.request, "rubric": self.rubric(), "split": split, "origin": "mined", "reviewed": false,
             "corrections": self.corrections, "follow_ups": self.follow_ups, "answer": self.answer, "outcome": self.outcome,
             "skill": self.skill, "group": self.group, "times": self.times, "source": self.source, "project": self.project, "at": self.at,
+            "unspoken": self.unspoken,
         })
     }
 
-    fn rank(&self) -> impl Ord + use<> {
-        (self.outcome, std::cmp::Reverse((self.times, self.at)), self.id.clone())
+    pub(super) fn rank(&self) -> impl Ord + use<> {
+        let order = if self.unspoken.is_empty() { self.outcome } else { Outcome::Fail };
+        (order, self.outcome, std::cmp::Reverse((self.times, self.at)), self.id.clone())
     }
 
-    fn redacted(mut self) -> Self {
-        let texts =
-            [&mut self.request, &mut self.answer].into_iter().chain(&mut self.corrections).chain(&mut self.follow_ups);
-        texts.for_each(|text| *text = redact(text));
+    pub(super) fn redacted(mut self) -> Self {
+        let lists = [&mut self.corrections, &mut self.follow_ups, &mut self.actions].into_iter().flatten();
+        let unspoken = self.unspoken.iter_mut().flat_map(Unspoken::texts);
+        for text in [&mut self.request, &mut self.answer].into_iter().chain(lists).chain(unspoken) {
+            *text = redact(text);
+        }
         self
-    }
-}
-
-/// Holds the best episodes so far, in bounded memory.
-pub(super) struct Basket {
-    episodes: HashMap<String, Episode>,
-    wanted: usize,
-    dropped: usize,
-}
-
-impl Basket {
-    pub fn new(wanted: usize) -> Self {
-        Self { episodes: HashMap::new(), wanted, dropped: 0 }
-    }
-
-    pub fn add(&mut self, mut episode: Episode) {
-        episode.id = format!("m-{}", &digest(&(phrase(&episode.request), &episode.skill))[..10]);
-        if let Some(earlier) = self.episodes.remove(&episode.id) {
-            // A resumed or archived session repeats its messages with their times.
-            let times = earlier.times + usize::from(earlier.at != episode.at);
-            let (better, other) =
-                if episode.outcome < earlier.outcome { (episode, earlier) } else { (earlier, episode) };
-            episode =
-                Episode { times, at: better.at.max(other.at), is_fixed: better.is_fixed || other.is_fixed, ..better };
-            let new: Vec<String> =
-                other.corrections.into_iter().filter(|it| !episode.corrections.contains(it)).collect();
-            episode.corrections.extend(new);
-            episode.corrections.truncate(MOST_CORRECTIONS);
-        }
-        self.episodes.insert(episode.id.clone(), episode);
-        if self.episodes.len() > self.wanted.saturating_add(2 * SPARE) {
-            self.episodes = self.best(self.wanted + SPARE).into_iter().map(|it| (it.id.clone(), it)).collect();
-        }
-    }
-
-    fn best(&mut self, count: usize) -> Vec<Episode> {
-        let mut all: Vec<Episode> = self.episodes.drain().map(|(_, episode)| episode).collect();
-        all.sort_by_cached_key(Episode::rank);
-        self.dropped += all.len().saturating_sub(count);
-        all.truncate(count);
-        all
-    }
-
-    /// The tasks, redacted and grouped, and how many were left out.
-    pub fn into_best(mut self) -> (Vec<Episode>, usize) {
-        let mut best: Vec<Episode> = Vec::new();
-        for episode in self.best(self.wanted).into_iter().map(Episode::redacted) {
-            let group =
-                best.iter().find(|other| other.is_like(&episode)).map_or(&episode.id, |other| &other.group).clone();
-            best.push(Episode { group, ..episode });
-        }
-        (best, self.dropped)
     }
 }

@@ -4,21 +4,15 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::program::{Account, Kind};
 use super::spec::variable;
 use super::{Alias, Endpoint, Provider};
 use crate::text::quoted;
 
 const MOST_LISTED: usize = 8;
 
-/// The agents on PATH. None is started.
-pub fn agents() -> impl Iterator<Item = (&'static str, Account)> {
-    Kind::ALL.into_iter().filter(|kind| which::which(kind.name()).is_ok()).map(|kind| (kind.name(), kind.account(None)))
-}
-
-/// A line for each model or key at hand, with the flag that uses it. Spends nothing.
+/// A line for each key or local model at hand, with the flag that uses it. Spends nothing.
 pub async fn detect() -> Vec<String> {
-    let mut found: Vec<String> = agents().map(|(name, _)| format!("{name} is installed: use --model {name}")).collect();
+    let mut found: Vec<String> = Vec::new();
     for provider in
         Provider::ALL.into_iter().filter(|provider| !matches!(provider, Provider::Ollama | Provider::Responses))
     {

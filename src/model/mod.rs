@@ -10,7 +10,7 @@ mod http;
 mod json;
 mod ollama;
 mod openai;
-mod program;
+pub mod program;
 mod responses;
 mod scene;
 mod spec;
@@ -25,10 +25,10 @@ use futures_util::future::LocalBoxFuture;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-pub use detect::{agents, detect};
+pub use detect::detect;
 pub use json::{find_object, without_thinking};
 pub use scene::{Access, Layout, Scene, Subject, ToolCall};
-pub use spec::{Alias, Price, Spec};
+pub use spec::{Alias, Price, Spec, variable};
 pub use trace::{LONGEST_TEXT, Trace, TraceStep};
 
 use crate::workspace::Workspace;
@@ -124,17 +124,17 @@ pub enum Fault {
 }
 
 /// A count of tokens as a server or an agent reports it, bounded so that no sum of them overflows.
-fn reported(count: &Value) -> u64 {
+pub fn reported(count: &Value) -> u64 {
     count.as_u64().unwrap_or_default().min(u32::MAX.into())
 }
 
 impl Usage {
     /// Some servers count thinking in the total alone.
-    fn out_of(self, total: u64) -> Self {
+    pub fn out_of(self, total: u64) -> Self {
         Self { output: self.output.max(total.saturating_sub(self.input)), ..self }
     }
 
-    fn plus(self, more: Self) -> Self {
+    pub fn plus(self, more: Self) -> Self {
         Self {
             input: self.input.saturating_add(more.input),
             output: self.output.saturating_add(more.output),
@@ -159,7 +159,7 @@ impl Fault {
         Self::Transient { message: message.into(), wait: None, throttled: false }
     }
 
-    fn fatal(message: impl Into<String>, hint: impl Into<String>) -> Self {
+    pub fn fatal(message: impl Into<String>, hint: impl Into<String>) -> Self {
         Self::Fatal { message: message.into(), hint: hint.into() }
     }
 }

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use crate::error::{AtPath, Error, Result};
 use crate::git::{self, Baseline};
 use crate::redact::redact;
-use crate::skill::{INSTRUCTION_FILES, REPOSITORY_FOLDERS, SKILL_FILE};
+use crate::skill::{INSTRUCTION_FILES, SKILL_FILE};
 use crate::text::clip;
 use crate::workspace::hidden::{HiddenTests, Tested};
 use crate::workspace::{Content, Depot, Files, Start, Workspace};
@@ -168,7 +168,9 @@ impl Scene {
         // The task's files may be a whole project, with an older copy of the skill and its tests.
         let named = if let Subject::Skill(name) = &self.subject { Some(name) } else { None };
         for name in self.skills.keys().chain(named) {
-            let copies = REPOSITORY_FOLDERS.iter().map(|folder| top.join(folder).join(name));
+            let agents =
+                std::fs::read_dir(top)?.flatten().filter(|it| it.file_name().to_string_lossy().starts_with('.'));
+            let copies = agents.map(|it| it.path()).chain([top.clone()]).map(|it| it.join("skills").join(name));
             copies.filter(|copy| copy.exists()).try_for_each(|copy| workspace.make_room(&copy))?;
         }
         let (mut candidate, mut standing) = (Vec::new(), self.house_rules.clone());

@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 
 use super::Usage;
 use super::endpoint::{Endpoint, LimitField, Provider};
-use super::program::Program;
+use super::program::{Launcher, Program};
 use crate::error::{Error, Result};
 use crate::text::digest;
 
@@ -75,26 +75,34 @@ pub(super) enum Via {
     Program(Program),
 }
 
-pub(super) fn variable(name: &str) -> Option<String> {
+/// None if it is unset or blank.
+pub fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
 }
 
 impl Spec {
     /// A `cmd:` model's relative paths are looked up in `folders`.
-    pub fn resolve(label: &str, aliases: &BTreeMap<String, Alias>, folders: &[&Path]) -> Result<Self> {
+    pub fn resolve(
+        label: &str,
+        aliases: &BTreeMap<String, Alias>,
+        folders: &[&Path],
+        agents: &[&'static Launcher],
+    ) -> Result<Self> {
         let plain = || Alias { model: label.to_owned(), ..Alias::default() };
         let settings = aliases.get(label).cloned().unwrap_or_else(plain);
         if settings.price.is_some_and(|price| !(price.input >= 0.0 && price.output >= 0.0)) {
             return Err(Error::usage(format!("{label} has a negative price")).hint("give dollars for a million tokens"));
         }
-        let via = match (Endpoint::resolve(label, &settings)?, Program::resolve(label, &settings, folders)?) {
+        let via = match (Endpoint::resolve(label, &settings)?, Program::resolve(label, &settings, folders, agents)?) {
             (Some(endpoint), _) => Via::Server(endpoint.into()),
             (_, Some(program)) => Via::Program(program),
             _ => {
-                return Err(Error::usage(format!("\"{}\" does not name a model", settings.model)).hint(
+                let names: Vec<&str> = agents.iter().map(|agent| agent.name).collect();
+                return Err(Error::usage(format!("\"{}\" does not name a model", settings.model)).hint(format!(
                     "write openai:NAME, or the same with anthropic, google, ollama, openrouter, azure, bedrock, vertex or \
-                     responses; claude, codex, copilot or gemini; cmd:PROGRAM; or the name of a [models.NAME] table in the config",
-                ));
+                     responses; one of {}; cmd:PROGRAM; or the name of a [models.NAME] table in the config",
+                    names.join(", ")
+                )));
             }
         };
         Ok(Self { label: label.to_owned(), settings, via })

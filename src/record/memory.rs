@@ -26,6 +26,19 @@ pub struct Memory {
     pub pool: Vec<Prompt>,
     pub next_prompt: usize,
     pub flaws: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rewording: Option<Rewording>,
+}
+
+/// A person's change to the starting skill.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Rewording {
+    Passage {
+        old: String,
+        new: String,
+    },
+    /// The whole of the main file.
+    Text(String),
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -6,7 +6,7 @@ mod rollout;
 mod round;
 mod verdict;
 
-pub use memory::{ExamPlan, LONGEST_ADVICE, Memory, Rejection};
+pub use memory::{ExamPlan, LONGEST_ADVICE, Memory, Rejection, Rewording};
 pub use policy::{GateRule, Goal, Method, Policy, Prompt, ProposerKind, Schedule};
 pub use rollout::LoggedRollout;
 pub use round::*;

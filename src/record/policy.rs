@@ -106,6 +106,9 @@ pub struct Policy {
     /// Whether its result is neither promoted nor offered.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_rehearsal: bool,
+    /// Whether it measures a person's own words, and asks no optimizer.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_rewording: bool,
     /// The prompts of `evolve`, and the language of what models write for its report.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub pool: Vec<Prompt>,

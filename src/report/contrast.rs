@@ -18,7 +18,7 @@ pub struct Report<'a> {
     pub model: &'a str,
     /// What the old and the new text are called.
     pub names: [&'a str; 2],
-    pub contrast: &'a Contrast<'a>,
+    pub contrast: Contrast<'a>,
     pub bill: String,
 }
 
@@ -28,7 +28,7 @@ impl Report<'_> {
         [without, old, new]
     }
 
-    fn p_value(&self) -> f64 {
+    pub fn p_value(&self) -> f64 {
         self.contrast.p_values().into_iter().fold(1.0, f64::min)
     }
 
@@ -62,7 +62,7 @@ impl Report<'_> {
     }
 
     fn remarks(&self) -> Vec<String> {
-        let (contrast, [_, old, new]) = (self.contrast, self.contrast.usage());
+        let (contrast, [_, old, new]) = (&self.contrast, self.contrast.usage());
         let comparison = contrast.change.paired().comparison();
         let mut lines = Vec::new();
         let ([better, worse], broken) =
@@ -109,7 +109,7 @@ impl Report<'_> {
     }
 
     pub fn json(&self) -> Value {
-        let (contrast, [better, worse]) = (self.contrast, self.contrast.movers());
+        let (contrast, [better, worse]) = (&self.contrast, self.contrast.movers());
         let comparison = contrast.change.paired().comparison();
         let mut fields = json!({
             "skill": self.skill, "outcome": contrast.difference(), "model": self.model, "tasks": contrast.change.rows.len(),

@@ -46,8 +46,8 @@ pub fn bill(spent: &Spend) -> String {
 }
 
 /// "a, b, c and 4 more"
-pub fn listed(names: &[&str]) -> String {
-    let shown: Vec<String> = names.iter().take(MOST_LISTED).map(|name| one_line(name, 60)).collect();
+pub fn listed(names: &[impl AsRef<str>]) -> String {
+    let shown: Vec<String> = names.iter().take(MOST_LISTED).map(|name| one_line(name.as_ref(), 60)).collect();
     let more =
         names.len().checked_sub(MOST_LISTED + 1).map_or_else(String::new, |more| format!(" and {} more", more + 1));
     shown.join(", ") + &more

@@ -1,11 +1,13 @@
 //! What a person reads. Results go to stdout; progress, warnings and hints go to stderr.
 
 pub mod benchmark;
+pub mod catalogue;
 pub mod contrast;
 pub mod detail;
 pub mod effort;
 pub mod evolve;
 pub mod figures;
+pub mod harvest;
 pub mod language;
 pub mod markdown;
 pub mod message;
@@ -29,7 +31,7 @@ pub use progress::Progress;
 use crate::error::Error;
 use crate::redact::redact;
 use crate::skill::bundle;
-use crate::text::{inert, json, printable};
+use crate::text::{inert, json, padded, printable};
 
 const RED: Style = AnsiColor::Red.on_default();
 const GREEN: Style = AnsiColor::Green.on_default();
@@ -43,13 +45,6 @@ pub enum Format {
     #[value(alias = "md")]
     Markdown,
     Json,
-}
-
-impl Format {
-    /// `--json` outranks `--format`.
-    pub fn given(self, json: bool) -> Self {
-        if json { Self::Json } else { self }
-    }
 }
 
 /// Follows git's `color.ui`, which `asks_for_none` reads only where there is a terminal.
@@ -140,7 +135,7 @@ pub fn error(error: &Error) {
 pub fn table(columns: &[&str], rows: &[Vec<String>]) -> String {
     let header: Vec<String> = columns.iter().map(|name| (*name).to_owned()).collect();
     let all = || [&header].into_iter().chain(rows);
-    let width = |at: usize| all().map(|row| row[at].chars().count()).max().unwrap_or_default();
+    let width = |at: usize| all().map(|row| crate::text::columns(&row[at])).max().unwrap_or_default();
     if std::io::stdout().is_terminal()
         && (0..columns.len()).map(|at| width(at) + 2).sum::<usize>() > textwrap::termwidth()
     {
@@ -153,9 +148,8 @@ pub fn table(columns: &[&str], rows: &[Vec<String>]) -> String {
         };
         return rows.iter().map(paragraph).collect();
     }
-    let line = |row: &Vec<String>| {
-        row.iter().enumerate().map(|(at, cell)| format!("{cell:0$}  ", width(at))).collect::<String>()
-    };
+    let line =
+        |row: &Vec<String>| row.iter().enumerate().map(|(at, cell)| padded(cell, width(at) + 2)).collect::<String>();
     all().map(|row| line(row).trim_end().to_owned() + "\n").collect()
 }
 
@@ -195,4 +189,11 @@ pub fn print_patch(patch: &str) {
 fn a_narrow_terminal_breaks_prose_and_never_a_command() {
     let text = "  + File cookery by region.\n\nnext: git skillopt adopt shelve";
     assert_eq!(fitted(text, 20), "  + File cookery by\n    region.\n\nnext: git skillopt adopt shelve");
+}
+
+#[test]
+fn a_table_lines_up_with_japanese_text() {
+    let rows = [["要約", "80%"], ["brief", "5%"]].map(|row| row.map(String::from).to_vec());
+    assert_eq!(table(&["skill", "with"], &rows), "skill  with\n要約   80%\nbrief  5%\n");
+    assert_eq!(crate::text::within_columns("荷物は明日届きます", 10), "荷物は...");
 }

@@ -9,7 +9,7 @@ use crate::skill::Shape;
 use crate::stats::interval;
 use crate::store::RunRecord;
 use crate::tasks::Split;
-use crate::text::count;
+use crate::text::{columns, count, padded, within_columns};
 
 const WIDEST_EDIT: usize = 88;
 
@@ -119,12 +119,14 @@ pub fn summary(record: &RunRecord, rounds: &[Round]) -> String {
     match record.policy.method {
         Method::Evolve => return super::evolve::summary(record, rounds),
         Method::Shrink => return super::shrink::summary(record, rounds),
+        Method::Run if record.policy.is_rewording => return of_rewording(record, rounds),
         Method::Run | Method::Sleep => {}
     }
     let kept = lasting(rounds);
     let others: Vec<&Ruling> = rulings(rounds).filter(|ruling| ruling.verdict != Fate::Kept).collect();
     let mut lines = vec![format!("{}: {}", record.skill, state(record)), String::new()];
-    let width = kept.iter().map(|ruling| ruling.edit.headline(WIDEST_EDIT).chars().count()).max().unwrap_or_default();
+    let shown = |ruling: &Ruling| within_columns(&ruling.edit.headline(WIDEST_EDIT), WIDEST_EDIT);
+    let width = kept.iter().map(|ruling| columns(&shown(ruling))).max().unwrap_or_default();
     for ruling in &kept {
         let probes = match (ruling.probes, ruling.bundle) {
             (Some(it), _) => format!("fixed {} of {} probes", it.fixed, it.of),
@@ -133,7 +135,7 @@ pub fn summary(record: &RunRecord, rounds: &[Round]) -> String {
             (None, ..=1) => "measured alone".into(),
             (None, edits) => format!("in a bundle of {edits}"),
         };
-        lines.push(format!("  {:width$}  {probes}", ruling.edit.headline(WIDEST_EDIT)));
+        lines.push(format!("  {}  {probes}", padded(&shown(ruling), width)));
     }
     lines.extend((!kept.is_empty()).then(String::new));
     let dropped = match (others.len(), if kept.is_empty() { "edit" } else { "other edit" }) {
@@ -153,12 +155,27 @@ pub fn summary(record: &RunRecord, rounds: &[Round]) -> String {
     lines.join("\n")
 }
 
+fn of_rewording(record: &RunRecord, rounds: &[Round]) -> String {
+    let mut lines = vec![format!("{}: {}\n", record.skill, state(record))];
+    lines.extend(rulings(rounds).map(|it| format!("  {}", it.edit.headline(WIDEST_EDIT))));
+    let mut fates: Vec<String> =
+        rulings(rounds).map(|it| format!("\n  Your wording is {}: {}.", it.verdict, it.reason)).collect();
+    fates.dedup();
+    lines.extend(fates);
+    lines.extend(record.conclusion.as_ref().and_then(|it| Some(format!("  Not promoted: {}.", it.doubt.as_ref()?))));
+    lines.push(format!("  {}.", figures::bill(&record.spent)));
+    lines.join("\n")
+}
+
 /// What would settle a result that is not confirmed, with the command.
 pub fn remedy(record: &RunRecord, skill: &str) -> Option<String> {
     let conclusion =
         record.conclusion.as_ref().filter(|it| it.outcome == Verdict::Unconfirmed && !record.policy.is_rehearsal)?;
+    if record.policy.is_rewording && conclusion.remedy.is_none() {
+        return None;
+    }
     let again = match (record.policy.method, record.policy.goal) {
-        _ if record.policy.shape == Shape::Description => format!("git skillopt triggers {skill} --train"),
+        _ if record.policy.shape == Shape::Description => format!("git skillopt triggers {skill}"),
         (method, Goal::Score) => format!("git skillopt {} {skill}", figures::name(&method)),
         (_, goal) => format!("git skillopt run {skill} --goal {}", figures::name(&goal)),
     };

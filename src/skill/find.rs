@@ -12,8 +12,6 @@ pub const SKILL_FILE: &str = "SKILL.md";
 pub const OWN_TASK_FILE: &str = "evals/tasks.jsonl";
 pub const REPOSITORY_FOLDERS: [&str; 6] =
     [".claude/skills", ".agents/skills", "skills", ".github/skills", ".codex/skills", ".gemini/skills"];
-const USER_FOLDERS: [&str; 5] =
-    [".claude/skills", ".agents/skills", ".codex/skills", ".copilot/skills", ".gemini/skills"];
 pub const INSTRUCTION_FILES: [&str; 3] = ["CLAUDE.md", "AGENTS.md", "GEMINI.md"];
 /// Ours, then those of skill-creator, gbrain and promptfoo.
 const TASK_FILES: &str = "evals/tasks.jsonl evals/tasks.yaml evals/tasks.yml evals/tasks.csv evals/tasks.tsv evals/tasks.json \
@@ -28,6 +26,8 @@ pub struct Surroundings {
     /// The top of the repository, or `cwd` outside one.
     pub root: PathBuf,
     pub home: Option<PathBuf>,
+    /// Where agents look for the person's own skills, in the order of lookup.
+    pub own_folders: Vec<PathBuf>,
     /// Every file that steers an agent and that git knows of, wherever it lies.
     pub listed: Listed,
 }
@@ -48,7 +48,13 @@ pub struct Skill {
 impl Surroundings {
     /// With only the usual places of a folder to look in.
     pub fn at(root: &Path) -> Self {
-        Self { cwd: root.to_owned(), root: root.to_owned(), home: None, listed: LazyCell::new(Box::new(Vec::new)) }
+        Self {
+            cwd: root.to_owned(),
+            root: root.to_owned(),
+            home: None,
+            own_folders: Vec::new(),
+            listed: LazyCell::new(Box::new(Vec::new)),
+        }
     }
 
     /// `is_link` tells a link that git checked out as a plain file.
@@ -138,8 +144,8 @@ impl Surroundings {
 
     /// Each distinct file that goes by a name, in the order of lookup.
     fn named(&self, name: &str) -> Vec<PathBuf> {
-        let home = self.home.iter().flat_map(|home| USER_FOLDERS.map(|folder| home.join(folder)));
-        let folders = REPOSITORY_FOLDERS.map(|folder| self.root.join(folder)).into_iter().chain(home);
+        let folders =
+            REPOSITORY_FOLDERS.map(|folder| self.root.join(folder)).into_iter().chain(self.own_folders.clone());
         let mut files: Vec<PathBuf> = folders.map(|f| f.join(name).join(SKILL_FILE)).collect();
         files.insert(REPOSITORY_FOLDERS.len(), self.root.join(name).join(SKILL_FILE));
         if self.root.file_name().is_some_and(|folder| folder == name) {
@@ -174,7 +180,7 @@ impl Surroundings {
 
     /// The person's own skills, which agents load in every repository.
     pub fn own(&self) -> Vec<PathBuf> {
-        let folders = self.home.iter().flat_map(|home| USER_FOLDERS.map(|folder| home.join(folder)));
+        let folders = self.own_folders.iter();
         distinct(
             folders
                 .flat_map(std::fs::read_dir)

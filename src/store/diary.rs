@@ -1,5 +1,6 @@
 //! What `sleep` keeps from night to night. It holds the person's own words, so it stays under no ref.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
@@ -9,7 +10,7 @@ use super::local::{Lock, wait_for};
 use super::{FORMAT, Store, load, save};
 use crate::error::Result;
 use crate::git::Repo;
-use crate::harvest::{Episode, Verdicts};
+use crate::harvest::{Complaint, Episode, Verdicts};
 
 const MOST_NIGHTS: usize = 100;
 const MOST_LESSONS: usize = 2000;
@@ -24,6 +25,29 @@ pub struct Diary {
     pub lessons: Vec<Lesson>,
     #[serde(default)]
     pub verdicts: Verdicts,
+    #[serde(default)]
+    pub watch: Watch,
+}
+
+/// What the nights have seen of the skills and the adopted rules in use.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Watch {
+    /// The time of the earliest request that any night read.
+    pub since: Option<jiff::Timestamp>,
+    /// When each skill was last loaded.
+    pub loaded: BTreeMap<String, jiff::Timestamp>,
+    /// By the identity of each one's change.
+    pub rules: BTreeMap<String, WatchedRule>,
+    /// The time of the latest complaint that has been held against the rules.
+    pub checked_until: Option<jiff::Timestamp>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct WatchedRule {
+    pub adopted: jiff::Timestamp,
+    /// How many nights have read sessions that came after it.
+    pub nights: usize,
+    pub relapses: Vec<Complaint>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -43,6 +67,17 @@ pub struct Lesson {
     pub row: Option<Value>,
     /// Whether no finished night has had it yet.
     pub is_new: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pooled: Option<Pooled>,
+}
+
+/// Where a lesson lies in a team's pool.
+#[derive(Serialize, Deserialize)]
+pub struct Pooled {
+    /// A digest of the remote's name, which may be an address with a password.
+    pub remote: String,
+    pub name: String,
+    pub is_fetched: bool,
 }
 
 impl Diary {
@@ -69,10 +104,5 @@ impl Diary {
     /// The latest night that trained anything.
     pub fn latest(&self) -> Option<&Night> {
         self.nights.iter().rfind(|night| !night.runs.is_empty())
-    }
-
-    /// Holds copies of the repository at earlier commits, during a night.
-    pub fn copies(repo: &Repo) -> PathBuf {
-        Store::local_folder(repo).join("copies")
     }
 }

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::decisions::DECISION_FILE;
 use super::names::{NOTES, Shared, is_safe};
-use super::run::{DAMAGED, RUN_FILE, parse};
+use super::run::{RUN_FILE, parse};
 use super::snapshot::{MOST_BYTES, MOST_FILES};
 use super::{Store, id};
 use crate::error::{Error, Result};
@@ -24,7 +24,7 @@ fn refusal(fault: impl std::fmt::Display) -> Error {
 
 /// A damaged record that never got in is bad input, and no fault of this clone.
 pub(super) fn blame_remote(error: Error) -> Error {
-    if error.message.starts_with(DAMAGED) { refusal(error.message) } else { error }
+    if error.is_damage { refusal(error.message) } else { error }
 }
 
 fn ensure(is_sound: bool, fault: &str) -> Result<()> {

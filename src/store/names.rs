@@ -6,6 +6,8 @@ pub(super) const NOTES: &str = "refs/notes/skillopt";
 pub(super) const BRANCHES: &str = "refs/heads/skillopt";
 pub(super) const RECORDS: &str = "refs/skillopt";
 pub(super) const LOCAL: &str = "refs/skillopt-local";
+/// Only a remote has these. They lie beside `RECORDS`, where a release that knows no lessons would refuse them.
+pub(super) const LESSONS: &str = "refs/skillopt-lessons";
 const LONGEST_NAME: usize = 64;
 /// What `ref_component` adds to a name that it had to change.
 const HASH_LENGTH: usize = 6;
@@ -54,7 +56,7 @@ impl Shared {
 pub fn is_ours(name: &str) -> bool {
     matches!(
         name.split('/').collect::<Vec<&str>>()[..],
-        ["refs", "skillopt" | "skillopt-local", ..]
+        ["refs", "skillopt" | "skillopt-local" | "skillopt-lessons", ..]
             | ["refs", "notes", "skillopt"]
             | ["refs", "heads", "skillopt", _, "best"]
             | ["refs", "heads", "skillopt", _, "review", _]
@@ -63,12 +65,36 @@ pub fn is_ours(name: &str) -> bool {
     )
 }
 
+pub struct ReviewBranch<'a> {
+    pub skill: &'a str,
+    pub branch: String,
+    /// None for a local branch.
+    pub remote: Option<&'a str>,
+}
+
+pub fn review_branch(name: &str) -> Option<ReviewBranch<'_>> {
+    let (remote, skill, id) = match name.split('/').collect::<Vec<&str>>()[..] {
+        ["refs", "heads", "skillopt", skill, "review", id] => (None, skill, id),
+        ["refs", "remotes", remote, "skillopt", skill, "review", id] => (Some(remote), skill, id),
+        _ => return None,
+    };
+    (is_safe(skill) && is_safe(id)).then(|| ReviewBranch {
+        skill,
+        branch: format!("skillopt/{skill}/review/{id}"),
+        remote,
+    })
+}
+
 pub fn is_notes(name: &str) -> bool {
     name.starts_with("refs/notes/")
 }
 
 pub fn of_branch(branch: &str) -> String {
     format!("refs/heads/{branch}")
+}
+
+pub fn is_lesson(name: &str) -> bool {
+    name.starts_with(LESSONS)
 }
 
 pub fn is_local(name: &str) -> bool {

@@ -1,16 +1,19 @@
 //! Review branches. Each result gets a new one, and its landing is found by content, so a squash or a rebase shows too.
 
+use std::collections::BTreeMap;
+
 use serde::Serialize;
 
 use super::best::VERDICT_TRAILER;
 use super::blend::{changes, merge_around};
-use super::{RunRecord, Store};
+use super::{RunRecord, Store, names};
 use crate::error::{Error, Result};
-use crate::git::Id;
+use crate::git::{Id, Repo};
 
 /// Names the commit of the skill's own history that a commit of the person's brings.
 pub(super) const VERSION_TRAILER: &str = "Skillopt-Version";
 const TARGET_TRAILER: &str = "Skillopt-Target";
+const REMOTES: &str = "refs/remotes/";
 const MOST_REVIEWS: usize = 3;
 
 /// The branch that a review is for.
@@ -26,7 +29,12 @@ pub struct Target {
 pub struct Review {
     pub branch: String,
     pub target: Option<String>,
+    /// The remote that has the branch, if this clone has no local one.
+    pub remote: Option<String>,
+    /// Whether the remote's target has it. Where no remote has the target, the local one counts.
     pub landed: bool,
+    /// Whether the local target has it.
+    pub merged_locally: bool,
     /// Whether it brings `best` or the proposal that is on offer, and not a version that those have left behind.
     #[serde(skip)]
     pub is_latest: bool,
@@ -46,7 +54,7 @@ impl Store {
             });
         }
         let default = remote.map(|remote| self.repo.default_branch(remote)).transpose()?.flatten();
-        let current = self.repo.current_branch()?.filter(|name| !super::names::is_ours(&format!("refs/heads/{name}")));
+        let current = self.repo.current_branch()?.filter(|name| !names::is_ours(&format!("refs/heads/{name}")));
         let mut fallback = None;
         for name in default.into_iter().chain(current).chain(["main", "master"].map(String::from)) {
             match self.branch_tip(&name, remote)? {
@@ -107,32 +115,67 @@ impl Store {
         Ok(versions)
     }
 
-    /// The latest few, the latest first.
-    pub fn reviews(&self) -> Result<Vec<Review>> {
-        let branches = self.repo.refs(&self.reviews_ref())?.into_iter().rev().take(MOST_REVIEWS);
-        branches.map(|(name, tip)| self.review(&name["refs/heads/".len()..], tip)).collect()
+    /// The names of the skills that have a review on a remote.
+    pub fn under_review(repo: &Repo) -> Result<Vec<String>> {
+        Ok(repo
+            .refs(REMOTES)?
+            .iter()
+            .filter_map(|(name, _)| Some(names::review_branch(name)?.skill.to_owned()))
+            .collect())
     }
 
-    fn review(&self, branch: &str, tip: Id) -> Result<Review> {
+    /// The latest few, here or on a remote, the latest first.
+    pub fn reviews(&self) -> Result<Vec<Review>> {
+        let refs = [self.repo.refs(REMOTES)?, self.repo.refs(&self.reviews_ref())?].concat();
+        let own = refs
+            .iter()
+            .filter_map(|(name, tip)| Some((names::review_branch(name).filter(|it| it.skill == self.name)?, *tip)));
+        let by_branch: BTreeMap<String, _> = own.map(|(it, tip)| (it.branch, (it.remote, tip))).collect();
+        by_branch
+            .into_iter()
+            .rev()
+            .take(MOST_REVIEWS)
+            .map(|(branch, (remote, tip))| self.review(branch, remote, tip))
+            .collect()
+    }
+
+    fn review(&self, branch: String, remote: Option<&str>, tip: Id) -> Result<Review> {
         // A reviewer may have added commits on top of ours.
         let own = self.repo.latest_with(tip, VERSION_TRAILER)?.map(|own| self.repo.commit(own)).transpose()?;
         let target = own.as_ref().and_then(|own| own.trailer(TARGET_TRAILER)).map(str::to_owned);
         let version = own.as_ref().and_then(|own| own.trailer(VERSION_TRAILER)?.parse().ok());
-        let is_latest = version == self.best()? || version == self.offer()?.map(|(_, proposal)| proposal);
-        let mut review = Review { branch: branch.to_owned(), target, landed: false, is_latest };
+        let is_latest =
+            version.is_some() && [self.best()?, self.offer()?.map(|(_, proposal)| proposal)].contains(&version);
+        let mut review = Review {
+            branch,
+            target,
+            remote: remote.map(str::to_owned),
+            landed: false,
+            merged_locally: false,
+            is_latest,
+        };
         let Some(parent) = own.as_ref().and_then(|own| own.parents.first()) else {
             return Ok(review);
         };
         let (before, after) = (self.text_on(*parent)?.unwrap_or_default(), self.text_on(tip)?.unwrap_or_default());
-        let mut commits = vec![format!("^{parent}"), "--ignore-missing".into()];
-        match &review.target {
-            Some(name) => commits.extend([format!("refs/heads/{name}"), format!("--remotes=*/{name}")]),
-            None => commits.push("HEAD".into()),
-        }
-        let edits = self.lineage(&self.reviewed_versions()?)?;
-        for text in self.past_texts(&commits.iter().map(String::as_str).collect::<Vec<&str>>(), &after)? {
-            review.landed |= merge_around(&before, &text, &after, &changes(&edits))?.as_ref() == Some(&text);
-        }
+        let lineage = self.lineage(&self.reviewed_versions()?)?;
+        let edits = changes(&lineage);
+        let has_it = |tips: &[String]| -> Result<bool> {
+            let since = format!("^{parent}");
+            let revisions: Vec<&str> =
+                [&since, "--ignore-missing"].into_iter().chain(tips.iter().map(String::as_str)).collect();
+            for text in self.past_texts(&revisions, &after)? {
+                if merge_around(&before, &text, &after, &edits)?.as_ref() == Some(&text) {
+                    return Ok(true);
+                }
+            }
+            Ok(false)
+        };
+        let is_target = |name: &String| name.splitn(4, '/').nth(3) == review.target.as_deref();
+        let shared: Vec<String> =
+            self.repo.refs(REMOTES)?.into_iter().map(|(name, _)| name).filter(is_target).collect();
+        review.merged_locally = has_it(&[review.target.as_deref().map_or("HEAD".into(), names::of_branch)])?;
+        review.landed = if shared.is_empty() { review.merged_locally } else { has_it(&shared)? };
         Ok(review)
     }
 }

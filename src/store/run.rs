@@ -13,7 +13,6 @@ use crate::record::{Conclusion, LoggedRollout, Policy, Round, Verdict};
 use crate::tasks::SplitRecord;
 
 pub const FORMAT: u32 = 1;
-pub(super) const DAMAGED: &str = "a record is damaged";
 pub(super) const RUN_FILE: &str = "run.json";
 pub(super) const SPLITS_FILE: &str = "splits.json";
 
@@ -91,7 +90,8 @@ pub(super) fn parse<T: DeserializeOwned>(text: &str, place: &str) -> Result<T> {
         return Err(Error::usage("a newer git skillopt wrote this record").at(place).hint("upgrade git skillopt"));
     }
     serde_json::from_str(text).map_err(|cause| {
-        Error::storage(format!("{DAMAGED}: {cause}")).at(place).hint("restore it from another clone, or delete it")
+        let error = Error::storage(format!("a record is damaged: {cause}")).at(place);
+        Error { is_damage: true, ..error.hint("restore it from another clone, or delete it") }
     })
 }
 

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use super::inspect;
-use super::names::{BRANCHES, Kind, LOCAL, NOTES, RECORDS, Shared};
+use super::names::{self, BRANCHES, Kind, LOCAL, NOTES, RECORDS, Shared};
 use super::{Act, Store, local};
 use crate::error::{Error, Result};
 use crate::git::{Id, Repo};
@@ -17,13 +17,15 @@ type Refs = BTreeMap<String, Id>;
 
 /// What a fetch or a push did.
 #[derive(Default)]
-pub struct Exchange {
+pub struct Transfer {
     pub received: BTreeSet<Shared>,
     pub sent: BTreeSet<Shared>,
     /// Runs that were pruned or purged for everyone.
     pub removed: BTreeSet<Shared>,
     /// The skills whose `best` had diverged.
     pub joined: BTreeSet<String>,
+    /// The review branches that are new here.
+    pub reviews: Vec<String>,
     /// By ref. Everything else went through.
     pub refused: BTreeMap<String, Error>,
 }
@@ -31,21 +33,44 @@ pub struct Exchange {
 pub struct Sharing<'a> {
     repo: &'a Rc<Repo>,
     remote: &'a str,
-    exchange: Exchange,
+    transfer: Transfer,
     _lock: local::Lock,
 }
 
 impl<'a> Sharing<'a> {
     pub fn new(repo: &'a Rc<Repo>, remote: &'a str) -> Result<Self> {
-        Ok(Self { repo, remote, exchange: Exchange::default(), _lock: local::wait_for(repo, "sharing")? })
+        Ok(Self { repo, remote, transfer: Transfer::default(), _lock: local::wait_for(repo, "sharing")? })
     }
 
-    pub fn fetch(mut self) -> Result<Exchange> {
-        self.take_in().map(|_| self.exchange)
+    pub fn fetch(mut self) -> Result<Transfer> {
+        self.take_in()?;
+        self.track_reviews().map(|()| self.transfer)
+    }
+
+    /// Brings the review branches up to date as `git fetch --prune` would, which a clone of one branch never does.
+    fn track_reviews(&mut self) -> Result<()> {
+        if self.repo.setting(&format!("remote.{}.url", self.remote))?.is_none() {
+            return Ok(());
+        }
+        let prefix = format!("refs/remotes/{}/", self.remote);
+        let there = self.repo.remote_refs(self.remote, &[&format!("{BRANCHES}/*/review/*")])?;
+        let tracking = |name: &str| Some(format!("{prefix}{}", names::review_branch(name)?.branch));
+        let mut stale = self.repo.refs(&format!("{prefix}skillopt/"))?;
+        let mut wanted = Vec::new();
+        for (name, tip) in &there {
+            let Some(place) = tracking(name) else { continue };
+            if stale.extract_if(.., |(own, id)| *own == place && id == tip).count() == 0 {
+                self.transfer.reviews.push(place[prefix.len()..].to_owned());
+                wanted.push((name.as_str(), place));
+            }
+        }
+        stale.retain(|(name, _)| names::review_branch(name).is_some());
+        self.repo.delete_refs(&stale)?;
+        if wanted.is_empty() { Ok(()) } else { self.repo.fetch(self.remote, &wanted) }
     }
 
     /// Fetches first, and again whenever another clone's push gets in between.
-    pub fn push(mut self) -> Result<Exchange> {
+    pub fn push(mut self) -> Result<Transfer> {
         let mut there = self.take_in()?;
         for attempt in 1..=MOST_TRIES {
             let refused = self.send(&there)?;
@@ -59,12 +84,12 @@ impl<'a> Sharing<'a> {
                 for (name, reason) in refused {
                     let error =
                         Error::storage(reason).hint("check your right to push there, and the hooks on both sides");
-                    self.exchange.refused.insert(name, error);
+                    self.transfer.refused.insert(name, error);
                 }
                 break;
             }
         }
-        Ok(self.exchange)
+        Ok(self.transfer)
     }
 
     fn store(&self, shared: &Shared) -> Store {
@@ -97,7 +122,7 @@ impl<'a> Sharing<'a> {
         {
             let error = Error::usage("this release knows no such record")
                 .hint("upgrade git skillopt, or remove it from the remote");
-            self.exchange.refused.insert(name.clone(), error);
+            self.transfer.refused.insert(name.clone(), error);
         }
         // Decisions come alone, since they say which runs must not even be downloaded.
         for are_decisions in [true, false] {
@@ -105,7 +130,7 @@ impl<'a> Sharing<'a> {
             let differing = there.iter().filter(|(name, id)| here.get(*name) != Some(id));
             let mut wanted: BTreeSet<Shared> = differing.filter_map(|(name, _)| Shared::parse(name)).collect();
             wanted.retain(|it| (it.kind == Kind::Decision) == are_decisions && !dropped.contains(it));
-            wanted.retain(|it| !self.exchange.refused.contains_key(&it.name));
+            wanted.retain(|it| !self.transfer.refused.contains_key(&it.name));
             there.extend(self.receive(&wanted, &here)?);
         }
         Ok(there)
@@ -125,9 +150,9 @@ impl<'a> Sharing<'a> {
             let Some(&theirs) = staged.get(place) else { continue };
             fetched.insert(shared.name.clone(), theirs);
             match self.admit(shared, here.get(&shared.name).copied(), theirs) {
-                Ok(true) => _ = self.exchange.received.insert(shared.clone()),
+                Ok(true) => _ = self.transfer.received.insert(shared.clone()),
                 Ok(false) => {}
-                Err(error) => _ = self.exchange.refused.insert(shared.name.clone(), inspect::blame_remote(error)),
+                Err(error) => _ = self.transfer.refused.insert(shared.name.clone(), inspect::blame_remote(error)),
             }
         }
         clear(self.repo).map(|()| fetched)
@@ -167,7 +192,7 @@ impl<'a> Sharing<'a> {
         if let Act::Prune { runs } | Act::Purge { runs } = &act {
             let _lock = store.lock("fetch")?;
             let removed = store.remove_runs(runs, matches!(act, Act::Purge { .. }))?;
-            self.exchange.removed.extend(removed.iter().filter_map(|name| Shared::parse(name)));
+            self.transfer.removed.extend(removed.iter().filter_map(|name| Shared::parse(name)));
         }
         store.advance(&shared.name, None, commit)
     }
@@ -181,7 +206,7 @@ impl<'a> Sharing<'a> {
             Some(ours) if self.repo.is_ancestor(ours, theirs) => store.move_best(ours, theirs),
             Some(ours) => {
                 store.move_best(ours, store.join(ours, theirs)?)?;
-                self.exchange.joined.insert(store.name.clone());
+                self.transfer.joined.insert(store.name.clone());
                 Ok(())
             }
         }
@@ -202,7 +227,7 @@ impl<'a> Sharing<'a> {
         for (name, ours) in self.here()? {
             let is_ahead =
                 there.get(&name).is_none_or(|theirs| *theirs != ours && self.repo.is_ancestor(*theirs, ours));
-            let shared = Shared::parse(&name).filter(|_| is_ahead && !self.exchange.refused.contains_key(&name));
+            let shared = Shared::parse(&name).filter(|_| is_ahead && !self.transfer.refused.contains_key(&name));
             due.extend(shared.map(|shared| (shared, Some(ours))));
         }
         let (mut refused, mut unproven) = (BTreeMap::new(), HashSet::new());
@@ -217,8 +242,8 @@ impl<'a> Sharing<'a> {
                     (true, _) => {
                         unproven.extend(matches!(shared.kind, Kind::Run | Kind::Decision).then(|| shared.skill.clone()))
                     }
-                    (false, Some(_)) => _ = self.exchange.sent.insert(shared.clone()),
-                    (false, None) => _ = self.exchange.removed.insert(shared.clone()),
+                    (false, Some(_)) => _ = self.transfer.sent.insert(shared.clone()),
+                    (false, None) => _ = self.transfer.removed.insert(shared.clone()),
                 }
             }
         }

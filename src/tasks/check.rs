@@ -54,6 +54,8 @@ pub enum On {
     Diff,
     /// The paths of the files that the agent made, one on a line.
     NewFiles,
+    /// The same for every file that it made, changed or deleted.
+    ChangedFiles,
 }
 
 /// The argument of a `set`.
@@ -182,6 +184,10 @@ impl Check {
             None => reply.to_owned(),
             Some(On::Diff) => diff.to_owned(),
             Some(On::NewFiles) => lines.windows(2).filter_map(new_file).collect(),
+            Some(On::ChangedFiles) => {
+                let headers = lines.iter().filter_map(|line| line.strip_prefix("diff --git "));
+                headers.filter_map(|header| Some(header.rsplit_once(" b/")?.1.to_owned() + "\n")).collect()
+            }
         }
     }
 
@@ -292,6 +298,7 @@ impl Check {
             None => stated,
             Some(On::Diff) => stated.replacen("the reply", "the diff", 1),
             Some(On::NewFiles) => stated.replacen("the reply", "the list of new files", 1),
+            Some(On::ChangedFiles) => stated.replacen("the reply", "the list of changed files", 1),
         };
         self.why.clone().unwrap_or_else(|| if self.not { stated.replacen("must", "must not", 1) } else { stated })
     }

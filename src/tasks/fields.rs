@@ -27,7 +27,7 @@ pub const FIELDS: [&str; 12] = [
 ];
 
 /// What `harvest`, `tasks draft` and `tasks mine` record of where a task came from.
-const NOTES: &str = "corrections follow_ups answer outcome group times source project at labelled_by";
+const NOTES: &str = "corrections follow_ups answer outcome group times source project at labelled_by unspoken";
 
 /// A row as read: `errors` each complete the sentence "task X has ...".
 #[derive(Default)]

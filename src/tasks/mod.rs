@@ -23,7 +23,7 @@ pub use files::{contained, home};
 pub use load::{Problem, TaskFile, read_labels};
 pub use rubric::Rubric;
 pub use sources::has_cases;
-pub use split::{Arrangement, Names, Need, Split, SplitRecord, Splits};
+pub use split::{Arrangement, Names, Need, Split, SplitRecord, SplitSizes, Splits};
 
 use crate::text::digest;
 use crate::workspace::hidden::HiddenTests;

@@ -222,7 +222,18 @@ impl SplitRecord {
     }
 }
 
+#[derive(Clone, Copy, Serialize)]
+pub struct SplitSizes {
+    pub train: usize,
+    pub val: usize,
+    pub test: usize,
+}
+
 impl Splits {
+    pub fn sizes(&self) -> SplitSizes {
+        SplitSizes { train: self.train.len(), val: self.val.len(), test: self.test.len() }
+    }
+
     pub fn all(&self) -> impl Iterator<Item = &Task> + Clone {
         self.train.iter().chain(&self.val).chain(&self.test)
     }

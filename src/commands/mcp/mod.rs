@@ -8,27 +8,32 @@ use std::process::Stdio;
 use process_wrap::tokio::{ChildWrapper, CommandWrap};
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
-    PaginatedRequestParams, ProgressNotificationParam, ServerCapabilities, ServerConfig,
+    PaginatedRequestParams, ProgressNotificationParam, ServerCapabilities, ServerConfig, Tool,
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
 
+use super::output::Output;
 use crate::error::{Error, Result};
 
 /// Serve status, harvest, sleep, run, diff, adopt and undo to an agent, by the Model Context Protocol on stdio
 #[derive(clap::Args)]
 pub struct Args {}
 
-struct Server;
+struct Server(Vec<Tool>);
 
 impl Args {
-    pub async fn run(self) -> Result<()> {
-        let service = Server.serve(rmcp::transport::stdio()).await.map_err(|cause| {
+    pub async fn run(self, top: clap::Command) -> Result<Output> {
+        let service = Server(tools::all(&top)).serve(rmcp::transport::stdio()).await.map_err(|cause| {
             Error::usage(format!("no client began a session: {cause}"))
                 .hint("an agent starts this itself, once `git skillopt install mcp` has told it how")
         })?;
-        service.waiting().await.map(drop).map_err(|cause| Error::storage(format!("the server failed: {cause}")))
+        service
+            .waiting()
+            .await
+            .map(|_| Output::silent())
+            .map_err(|cause| Error::storage(format!("the server failed: {cause}")))
     }
 }
 
@@ -44,7 +49,7 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        Ok(ListToolsResult::with_all_items(tools::all()))
+        Ok(ListToolsResult::with_all_items(self.0.clone()))
     }
 
     async fn call_tool(

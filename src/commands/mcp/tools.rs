@@ -32,8 +32,7 @@ fn kind(argument: &str) -> &'static str {
 }
 
 /// The words are those of the command line's help.
-pub fn all() -> Vec<Tool> {
-    let top = super::super::definition();
+pub fn all(top: &clap::Command) -> Vec<Tool> {
     let tool = |(name, effect, arguments): (&'static str, Effect, &[&str])| {
         let command = top.find_subcommand(name)?;
         let property = |id: &&str| {

@@ -1,16 +1,10 @@
 use std::path::PathBuf;
-use std::process::ExitCode;
 
-use serde_json::json;
-
-use super::super::context::Context;
-use super::super::models::{self, Rig};
-use super::super::{project, revision};
-use crate::config::{Measuring, Training};
-use crate::engine::task_writer::{self, Project};
-use crate::error::{Error, Result};
-use crate::eval::{Evaluator, Role};
-use crate::model::Access;
+use crate::app::Context;
+use crate::app::tasks::draft::{DraftRequest, Drafted};
+use crate::commands::output::Output;
+use crate::config::Measuring;
+use crate::error::Result;
 use crate::report::figures;
 use crate::text::count;
 
@@ -40,64 +34,21 @@ pub struct Args {
 }
 
 impl Args {
-    pub async fn run(self, context: &Context) -> Result<ExitCode> {
+    pub async fn run(self, context: &Context) -> Result<Output> {
         let subject = context.subject(self.skill.as_deref())?;
-        let mut config = subject.config(&self.measuring, &Training::default())?;
-        config.measuring.target = config.measuring.optimizer.clone().or(config.measuring.target);
-        let file = super::destination(&subject, self.output.or(self.measuring.tasks.clone()), None)?;
-        config.measuring.judge_samples = config.measuring.judge_samples.or(Some(1));
-        let rig = Rig::new(&config, models::choose(&config, true, self.repository).await?, file.clone())?;
-        rig.ensure_trusted(&subject, &config, [])?;
-        let (skill, model, mut rows) =
-            (revision::document(&subject, "copy")?, &rig.specs[&Role::Optimizer].label, Vec::new());
-        let (repo, brief) = (&subject.store.repo, self.brief.as_deref().unwrap_or_default());
-        let project = match self.repository.then(|| repo.resolve("HEAD")).transpose()? {
-            Some(None) => {
-                return Err(Error::usage("--repository needs a commit to start from").hint("commit the project first"));
-            }
-            head => head.flatten().map(|head| {
-                let allows_commands = config.measuring.allow == Some(Access::Shell) || config.measuring.trust;
-                Project::read(
-                    repo,
-                    head,
-                    &project::withheld(&subject, &context.surroundings.cwd.join(&file)),
-                    self.setup.clone(),
-                    allows_commands,
-                )
-            }),
+        let request = DraftRequest {
+            count: self.count.into(),
+            brief: self.brief.unwrap_or_default(),
+            is_in_repository: self.repository,
+            setup: self.setup,
+            output: self.output,
+            measuring: self.measuring,
         };
-        let (project, mut unsound) = (project.transpose()?, 0);
-        let draft = async |it: &Evaluator| match &project {
-            Some(project) => {
-                project.draft(it, &skill, brief, self.count.into(), &mut rows).await.map(|dropped| unsound = dropped)
-            }
-            None => task_writer::draft(it, &skill, brief, self.count.into(), &mut rows).await,
-        };
-        let (drafted, spent) = rig.work(&subject, "drafting tasks".into(), draft).await?;
-        if unsound > 0 {
-            crate::report::note(&format!(
-                "left out: {} that could not be both passed and failed",
-                count(unsound, "draft")
-            ));
-        }
-        for row in &mut rows {
-            (row["origin"], row["reviewed"], row["labelled_by"]) =
-                (json!("drafted"), json!(false), json!(format!("model: {model}")));
-        }
-        let (added, shown) = (super::append(&subject, &file, rows, "draft")?, context.shown(&file));
-        if let Err(halt) = drafted {
-            crate::report::note(&format!("{} had been drafted, and are in {shown}", count(added, "task")));
-            return Ok(models::print_failure(context, halt, spent));
-        }
-        context.print(
-            json!({"file": shown, "tasks": added, "model": model, "calls": spent.calls, "tokens": spent.tokens}),
-            &format!(
-                "added {} to {shown}, model-labelled by {model}. {}.\n\nnext: git skillopt tasks review {}",
-                count(added, "draft"),
-                figures::bill(&spent),
-                subject.argument
-            ),
-        );
-        Ok(ExitCode::SUCCESS)
+        let drafted = request.draft(context, &subject).await?;
+        let Drafted { file, tasks, model, spent } = &drafted;
+        let added =
+            format!("added {} to {file}, model-labelled by {model}. {}.", count(*tasks, "draft"), figures::bill(spent));
+        Ok(Output::new(&drafted, format!("{added}\n\nnext: git skillopt tasks review {}", subject.argument))
+            .costing(*spent))
     }
 }

@@ -1,12 +1,9 @@
 use std::path::PathBuf;
 
-use serde_json::{Value, json};
-
-use super::super::context::Context;
-use crate::config::{Measuring, Training};
-use crate::error::{Error, Result};
-use crate::report;
-use crate::tasks::TaskFile;
+use crate::app::Context;
+use crate::app::tasks::import::{self, Imported};
+use crate::commands::output::Output;
+use crate::error::Result;
 use crate::text::count;
 
 /// Copy tasks from another tool's file into the skill's own
@@ -28,35 +25,11 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self, context: &Context) -> Result<()> {
+    pub fn run(self, context: &Context) -> Result<Output> {
         let subject = context.subject(self.skill.as_deref())?;
-        let config = subject
-            .config(&Measuring { tasks: self.file.or(self.tasks), ..Measuring::default() }, &Training::default())?;
-        let (source, read) = context.task_file(&subject, &config)?;
-        let file = super::destination(&subject, self.output, Some(&source))?;
-        if let Some(first) = read.errors().next() {
-            let place = format!("{}:{}", context.shown(&source), first.line);
-            return Err(Error::usage(&first.message).at(place).hint("correct it there, and import again"));
-        }
-        read.problems
-            .iter()
-            .for_each(|it| report::warn(&format!("{}:{}: {}", context.shown(&source), it.line, it.message)));
-        let is_runnable = |row: &Value| row["unsupported"].as_array().is_none_or(Vec::is_empty);
-        let (rows, left_out): (Vec<Value>, Vec<Value>) =
-            TaskFile::rows(&source)?.into_iter().flatten().map(|it| it.1).partition(is_runnable);
-        let (all, added, shown) = (rows.len(), super::append(&subject, &file, rows, "import")?, context.shown(&file));
-        let unsupported: Vec<&Value> =
-            left_out.iter().flat_map(|row| row["unsupported"].as_array()).flatten().collect();
-        context.print(
-            json!({"file": shown, "tasks": added, "known": all - added, "left_out": left_out.len(), "unsupported": unsupported}),
-            &format!(
-                "added {} to {shown} ({} there already, {} left out)\n\nnext: git skillopt tasks check {}",
-                count(added, "task"),
-                all - added,
-                left_out.len(),
-                subject.argument
-            ),
-        );
-        Ok(())
+        let imported = import::import(context, &subject, self.file.or(self.tasks), self.output)?;
+        let Imported { file, tasks, known, left_out, .. } = &imported;
+        let added = format!("added {} to {file} ({known} there already, {left_out} left out)", count(*tasks, "task"));
+        Ok(Output::new(&imported, format!("{added}\n\nnext: git skillopt tasks check {}", subject.argument)))
     }
 }

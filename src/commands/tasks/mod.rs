@@ -1,16 +1,13 @@
-mod adding;
 mod check;
 mod draft;
 mod export;
 mod import;
-pub mod mine;
+mod mine;
 mod review;
 
-use std::process::ExitCode;
-
-use super::context::Context;
+use super::output::Output;
+use crate::app::Context;
 use crate::error::Result;
-use adding::{append, destination};
 
 /// Check, mine, draft, import, export and review a skill's tasks
 #[derive(clap::Args)]
@@ -30,14 +27,14 @@ enum Verb {
 }
 
 impl Args {
-    pub async fn run(self, context: &Context) -> Result<ExitCode> {
+    pub async fn run(self, context: &Context) -> Result<Output> {
         match self.verb {
             Verb::Check(args) => args.run(context).await,
             Verb::Mine(args) => args.run(context).await,
-            Verb::Export(args) => args.run(context).map(|()| ExitCode::SUCCESS),
+            Verb::Export(args) => args.run(context),
             Verb::Draft(args) => args.run(context).await,
-            Verb::Import(args) => args.run(context).map(|()| ExitCode::SUCCESS),
-            Verb::Review(args) => args.run(context).map(|()| ExitCode::SUCCESS),
+            Verb::Import(args) => args.run(context),
+            Verb::Review(args) => args.run(context),
         }
     }
 }

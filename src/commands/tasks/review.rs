@@ -1,14 +1,14 @@
 use std::path::PathBuf;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::super::context::Context;
-use crate::config::{Measuring, Training};
+use crate::app::Context;
+use crate::app::tasks::review::{Choice, Tally, TaskReview};
+use crate::commands::output::Output;
 use crate::error::{Error, Result};
 use crate::report;
-use crate::store::{Diary, UserFile};
 use crate::tasks::task_of;
-use crate::text::{MIB, count, json, read_text};
+use crate::text::count;
 
 /// Accept, edit or drop drafts and mined tasks, one by one
 ///
@@ -23,113 +23,57 @@ pub struct Args {
     /// Accept these tasks, or `all`, and ask nothing
     #[arg(long, value_name = "ID", value_delimiter = ',')]
     accept: Vec<String>,
-    /// Drop these tasks, or `all`, and ask nothing
+    /// Drop these tasks, or `all`, and ask nothing. A lesson that you have pushed is withdrawn at the next push
     #[arg(long, value_name = "ID", value_delimiter = ',')]
     drop: Vec<String>,
 }
 
-#[derive(Default, serde::Serialize)]
-struct Tally {
-    accepted: usize,
-    dropped: usize,
-    waiting: usize,
-    #[serde(skip)]
-    has_quit: bool,
-}
-
 impl Args {
-    pub fn run(self, context: &Context) -> Result<()> {
-        let subject = (self.skill.is_some() || self.tasks.is_none())
-            .then(|| context.subject(self.skill.as_deref()))
-            .transpose()?;
-        let usual = subject.as_ref().map(|it| {
-            it.config(&Measuring::default(), &Training::default())
-                .map(|config| it.task_path(&config, &context.surroundings.cwd))
-        });
-        let (file, mut tally) = (self.tasks.clone().or(usual.transpose()?).unwrap_or_default(), Tally::default());
-        if self.tasks.is_some() || (file.is_file() && file.extension().is_some_and(|extension| extension == "jsonl")) {
-            let (read, old, mut new) = (UserFile::read(&file)?, read_text(&file, 256 * MIB)?, String::new());
-            for line in old.split_inclusive('\n') {
-                let Some(row) = serde_json::from_str(line).ok().filter(is_unreviewed) else {
-                    new += line;
-                    continue;
-                };
-                let decided = self.decide(context, row, &mut tally)?;
-                new.extend(decided.map(|row| json(&row) + &line[line.trim_end().len()..]));
+    pub fn run(self, context: &Context) -> Result<Output> {
+        let mut asks = self.accept.is_empty() && self.drop.is_empty();
+        let mut choose = |id: &str, row: Value| {
+            let is_in = |ids: &[String], wanted: &str| ids.iter().any(|own| own == wanted);
+            if is_in(&self.drop, id) || (is_in(&self.drop, "all") && !is_in(&self.accept, id)) {
+                Choice::Drop
+            } else if is_in(&self.accept, id) || is_in(&self.accept, "all") {
+                Choice::Accept(row)
+            } else {
+                ask(context, id, row, &mut asks)
             }
-            if tally.accepted + tally.dropped > 0 {
-                read.write(
-                    &new,
-                    &subject.as_ref().map_or_else(|| context.store_for(&file), |it| Ok(it.store.clone()))?,
-                    "review of tasks",
-                )?;
+        };
+        let mut review = TaskReview { choose: &mut choose, withdrawn: &self.drop, tally: Tally::default() };
+        match (&self.tasks, self.skill.as_deref()) {
+            (Some(file), None) => review.of_file(file, || context.store_for(file))?,
+            (Some(file), skill) => {
+                let subject = context.subject(skill)?;
+                review.of_file(file, || Ok(subject.store))?;
             }
+            (None, skill) => review.of_skill(context, &context.subject(skill)?)?,
         }
-        if let Some((subject, repo)) = subject.as_ref().zip(context.repo.as_ref()).filter(|_| self.tasks.is_none()) {
-            let (_lock, mut diary) = (Diary::lock(repo)?, Diary::read(repo)?);
-            let mut accepted = Vec::new();
-            for lesson in diary
-                .lessons
-                .iter_mut()
-                .filter(|it| it.skill == subject.skill.file && it.row.as_ref().is_some_and(is_unreviewed))
-            {
-                lesson.row = self.decide(context, lesson.row.take().unwrap_or_default(), &mut tally)?;
-                let shared = |row: &Value| json!({"id": row["id"], "prompt": row["prompt"], "checks": row["checks"], "rubric": row["rubric"], "origin": "mined"});
-                accepted.extend(lesson.row.iter().filter(|row| !is_unreviewed(row)).map(shared));
-            }
-            if !accepted.is_empty() {
-                super::append(subject, &super::destination(subject, None, None)?, accepted, "review of tasks")?;
-            }
-            diary.write(repo)?;
-        }
-        let Tally { accepted, dropped, waiting, .. } = tally;
-        context.print(
-            json!(tally),
-            &format!("{accepted} accepted, {dropped} dropped, {} still to review", count(waiting, "task")),
-        );
-        Ok(())
-    }
-
-    /// The row as it is to be kept, or None if it is dropped.
-    fn decide(&self, context: &Context, mut row: Value, tally: &mut Tally) -> Result<Option<Value>> {
-        let id = row["id"]
-            .as_str()
-            .map_or_else(|| format!("t-{}", &task_of(&row).unwrap_or_default().key()[..10]), str::to_owned);
-        let names = |ids: &[String], wanted: &str| ids.iter().any(|own| own == wanted);
-        loop {
-            let choice = match () {
-                () if names(&self.drop, &id) || (names(&self.drop, "all") && !names(&self.accept, &id)) => 'd',
-                () if names(&self.accept, &id) || names(&self.accept, "all") => 'a',
-                () if tally.has_quit || !self.accept.is_empty() || !self.drop.is_empty() => 's',
-                () => {
-                    report::note(&format!("\n{id}\n{}", serde_yaml::to_string(&row).unwrap_or_default()));
-                    report::choose("[a]ccept, [e]dit, [d]rop, [s]kip, [q]uit:", "aedsq").unwrap_or('q')
-                }
-            };
-            match choice {
-                'e' => match edited(context, &row) {
-                    Ok(new) => row = new,
-                    Err(error) => report::error(&error),
-                },
-                'a' => {
-                    (row["reviewed"], tally.accepted) = (true.into(), tally.accepted + 1);
-                    return Ok(Some(row));
-                }
-                'd' => {
-                    tally.dropped += 1;
-                    return Ok(None);
-                }
-                _ => {
-                    (tally.has_quit, tally.waiting) = (tally.has_quit || choice == 'q', tally.waiting + 1);
-                    return Ok(Some(row));
-                }
-            }
-        }
+        let Tally { accepted, dropped, waiting } = review.tally;
+        Ok(Output::new(
+            &review.tally,
+            format!("{accepted} accepted, {dropped} dropped, {} still to review", count(waiting, "task")),
+        ))
     }
 }
 
-fn is_unreviewed(row: &Value) -> bool {
-    task_of(row).is_some_and(|task| task.is_unreviewed)
+/// Quitting turns `asks` off for the rest.
+fn ask(context: &Context, id: &str, mut row: Value, asks: &mut bool) -> Choice {
+    while *asks {
+        report::note(&format!("\n{id}\n{}", serde_yaml::to_string(&row).unwrap_or_default()));
+        match report::choose("[a]ccept, [e]dit, [d]rop, [s]kip, [q]uit:", "aedsq") {
+            Some('a') => return Choice::Accept(row),
+            Some('d') => return Choice::Drop,
+            Some('s') => break,
+            Some('e') => match edited(context, &row) {
+                Ok(new) => row = new,
+                Err(error) => report::error(&error),
+            },
+            _ => *asks = false,
+        }
+    }
+    Choice::Later(row)
 }
 
 fn edited(context: &Context, row: &Value) -> Result<Value> {

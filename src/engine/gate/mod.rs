@@ -7,7 +7,7 @@ mod veto;
 
 use std::collections::{HashMap, VecDeque};
 
-pub use judge::strict_doubt;
+pub use judge::{strict_doubt, tally};
 pub use veto::{Veto, broken_guard, regression};
 
 use super::Version;
@@ -22,7 +22,7 @@ use crate::record::{Fate, GateRule};
 use crate::stats::{Harm, Paired};
 use crate::tasks::Task;
 use crate::text::unified_diff;
-use judge::{Entry, Finish, tally};
+use judge::{Entry, Finish};
 
 /// Outputs that must be compared before their being alike means anything.
 const FEWEST_TO_COLLAPSE: usize = 6;

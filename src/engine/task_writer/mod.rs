@@ -1,23 +1,26 @@
 //! A model writes tasks: from a correction, or from a skill that has none. What it writes is a row of a task file.
 
+mod miner;
 mod project;
+mod relapses;
 mod verdicts;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
+pub use miner::mine;
 pub use project::Project;
+pub use relapses::broken_rules;
 pub use verdicts::{EXCHANGES_A_CALL, verdicts};
 
 use super::propose::instructions;
-use crate::eval::{Evaluator, Halt, Measured, Question, Role, Sampling, object_schema};
-use crate::harvest::Episode;
+use crate::eval::{Evaluator, Halt, Question, Role, Sampling, object_schema};
 use crate::skill::Document;
 use crate::tasks::task_of;
-use crate::text::{clip, one_line, tagged};
+use crate::text::one_line;
 
-const DRAFTS_A_CALL: usize = 6;
+pub const DRAFTS_A_CALL: usize = 6;
 const QUERIES_A_CALL: usize = 16;
 const MOST_AVOIDED: usize = 40;
 const HOW_TO_SCORE: &str = "\"checks\" are what a program can test in any right reply: \"contains\" or \"not_contains\" a text, \
@@ -43,39 +46,6 @@ fn checks(answer: &Value) -> Vec<Value> {
 
 fn rubric(answer: &Value) -> Option<&str> {
     answer["rubric"].as_str().filter(|text| !text.trim().is_empty())
-}
-
-/// None for a correction that holds no lasting lesson.
-pub async fn mine(evaluator: &Evaluator, episode: &Episode) -> Result<Measured<Option<Value>>, Halt> {
-    let said = [
-        ("request", &clip(&episode.request, 4000)),
-        ("reply", &episode.answer),
-        ("corrections", &episode.corrections.join("\n")),
-    ];
-    let question = Question {
-        role: Role::Optimizer,
-        system: "A person corrected an AI assistant. You turn that into a test of future replies. Answer in JSON."
-            .into(),
-        user: format!(
-            "{}\n\n\"lasting\" is false if the corrections are about a passing fault or a change of mind, and true if they show \
-             a preference that will hold. {HOW_TO_SCORE}",
-            said.map(|(tag, text)| tagged(tag, "", text)).join("\n")
-        ),
-        schema: scoring_schema(json!({"lasting": {"type": "boolean"}})),
-        key: "checks",
-    };
-    let read = |answer: Value| {
-        let (mut row, checks) = (episode.row(), checks(&answer));
-        (row["checks"], row["split"]) = (json!(checks), Value::Null);
-        // A test that the corrected reply passes has missed the point, which the person's own words still hold.
-        let catches_it = task_of(&row)?.checks.iter().any(|check| check.passes(&episode.answer) == Ok(false));
-        if let Some(rubric) = rubric(&answer) {
-            row["rubric"] =
-                json!(if catches_it { rubric.to_owned() } else { format!("{rubric}\n{}", episode.rubric()) });
-        }
-        Some((answer["lasting"] != false).then_some(row))
-    };
-    evaluator.caller.ask(question, Sampling::Reusable, read).await
 }
 
 /// What the owner wants, and the prompts that there are already.

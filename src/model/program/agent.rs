@@ -1,7 +1,6 @@
-//! What the four coding agents share: how one is started, and what its output is boiled down to.
+//! A coding agent as a model: how one is started, and what its output is boiled down to. `agents` has a file for each.
 
 use std::io;
-use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 use tokio::process::Command;
@@ -9,40 +8,48 @@ use tokio::process::Command;
 use super::super::scene::{Layout, ToolCall};
 use super::super::spec::variable;
 use super::super::{Fault, LONGEST_TEXT, Reply, Trace, TraceStep, Usage};
-use super::{Turn, claude, codex, copilot, failure, gemini, no_workspace};
+use super::failure::{self, no_workspace};
+use super::turn::Turn;
 use crate::process;
+use crate::skill::SKILL_FILE;
 use crate::text::one_line;
 
 const LONGEST_TOOL_NAME: usize = 200;
 const MOST_TOOL_CALLS: usize = 500;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
-    Claude,
-    Codex,
-    Copilot,
-    Gemini,
-}
-
-/// One agent's habits. Each has a file.
-pub(super) struct Habits {
+/// How one agent is run headless.
+#[derive(Debug)]
+pub struct Launcher {
+    /// What a person types for it as a model.
     pub name: &'static str,
+    pub program: &'static str,
+    /// Where a workspace holds its skills, and the file that it always reads.
     pub skills: &'static str,
     pub instructions: &'static str,
+    /// The command that logs in.
     pub login: &'static str,
-    /// The variable in which it takes a key.
-    pub key: &'static str,
+    /// The variable in which it takes a key. None for one that takes each provider's own.
+    pub key: Option<&'static str>,
     /// What the names of the other secrets that it may need start with.
     pub secrets: fn() -> Vec<String>,
     /// What pays when no key does, if anything is set up to. A key in the environment then stays out.
     pub subscription: fn() -> Option<String>,
+    /// Whether the cost that it reports is sure enough to hold a cap to.
+    pub reports_cost: bool,
     /// Sets the arguments and the environment, and returns what to write to stdin.
     pub launch: fn(&Turn, &mut Command) -> io::Result<String>,
+    /// Reads the lines of JSON that it printed.
     pub read: fn(&Turn, &[Value]) -> Transcript,
 }
 
+impl PartialEq for Launcher {
+    fn eq(&self, other: &Self) -> bool {
+        self.name == other.name
+    }
+}
+
 #[derive(Default)]
-pub(super) struct Transcript {
+pub struct Transcript {
     /// None unless it ended well.
     pub answer: Option<String>,
     pub complaint: Option<String>,
@@ -62,67 +69,64 @@ pub struct Account {
     pub payer: String,
     /// False where no key or login was found, though a keychain may hold one.
     pub is_known: bool,
-    /// The command that logs in.
-    pub login: &'static str,
-    key: Option<String>,
+    /// The variable that gives it a key, and that key.
+    key: Option<(String, String)>,
 }
 
-impl Kind {
-    pub const ALL: [Self; 4] = [Self::Claude, Self::Codex, Self::Copilot, Self::Gemini];
-
-    fn habits(self) -> &'static Habits {
-        match self {
-            Self::Claude => &claude::HABITS,
-            Self::Codex => &codex::HABITS,
-            Self::Copilot => &copilot::HABITS,
-            Self::Gemini => &gemini::HABITS,
-        }
+impl Launcher {
+    pub fn is_installed(&self) -> bool {
+        which::which(self.program).is_ok()
     }
 
-    pub fn name(self) -> &'static str {
-        self.habits().name
-    }
-
-    pub(super) fn layout(self) -> Layout {
-        Layout { skills: self.habits().skills, instructions: Some(self.habits().instructions) }
+    pub(super) fn layout(&self) -> Layout {
+        Layout { skills: self.skills, instructions: Some(self.instructions) }
     }
 
     /// A subscription goes before a key that happens to be set, unless an alias names the key.
-    pub fn account(self, chosen: Option<&str>) -> Account {
-        let (habits, subscription) = (self.habits(), (self.habits().subscription)());
-        let name = chosen.or(subscription.is_none().then_some(habits.key));
-        let (key, payer) = name
-            .and_then(|name| Some((variable(name)?, format!("the account of {name}, through {}", habits.name))))
-            .unzip();
-        let (payer, unknown) = (payer.or(subscription), format!("the login that {} has", habits.name));
-        Account { is_known: payer.is_some(), payer: payer.unwrap_or(unknown), login: habits.login, key }
+    pub fn account(&self, chosen: Option<&str>) -> Account {
+        let subscription = (self.subscription)();
+        let holder = chosen.or(self.key.filter(|_| subscription.is_none()));
+        let Some((holder, key)) = holder.and_then(|name| Some((name, variable(name)?))) else {
+            let unknown = format!("the login that {} has", self.name);
+            return Account { is_known: subscription.is_some(), payer: subscription.unwrap_or(unknown), key: None };
+        };
+        let payer = format!("the account of {holder}, through {}", self.name);
+        Account { is_known: true, payer, key: Some((self.key.unwrap_or(holder).to_owned(), key)) }
     }
 
-    pub(super) async fn run(self, turn: &Turn<'_>, model: Option<&str>, key_env: Option<&str>) -> Result<Reply, Fault> {
-        let (habits, workspace) = (self.habits(), turn.workspace);
-        // A wrapper may have another file system. Without one, `which` knows of `claude.cmd` on Windows.
-        let program = which::which(habits.name).ok().filter(|_| !workspace.is_wrapped());
-        let (mut command, own) = (workspace.command(program.unwrap_or(habits.name.into())), (habits.secrets)());
+    fn command(&self, turn: &Turn, key_env: Option<&str>) -> Command {
+        let (mut command, own) = (turn.command(self.program), (self.secrets)());
         process::withhold(&mut command, |name| {
             process::looks_secret(name) && !own.iter().any(|it| name.starts_with(it))
         });
+        if let Some(name) = self.key {
+            command.env_remove(name);
+        }
+        command.envs(self.account(key_env).key).env("NO_COLOR", "1");
         command
-            .env_remove(habits.key)
-            .envs(self.account(key_env).key.map(|key| (habits.key, key)))
-            .env("NO_COLOR", "1");
-        let input = (habits.launch)(turn, &mut command).map_err(no_workspace)?;
+    }
+
+    pub(super) async fn run(
+        &self,
+        turn: &Turn<'_>,
+        model: Option<&str>,
+        key_env: Option<&str>,
+    ) -> Result<Reply, Fault> {
+        let workspace = turn.workspace;
+        let mut command = self.command(turn, key_env);
+        let input = (self.launch)(turn, &mut command).map_err(no_workspace)?;
         command.args(model.into_iter().flat_map(|model| ["--model", model]));
-        let finished = process::run(command, &input).await.map_err(|cause| failure::not_run(habits.name, &cause))?;
+        let finished = process::run(command, &input).await.map_err(|cause| failure::not_run(self.program, &cause))?;
 
         let events: Vec<Value> = finished.stdout.lines().filter_map(|line| serde_json::from_str(line).ok()).collect();
         let Transcript { answer, complaint, fault, resets, usage, model, mut steps, skills } =
-            (habits.read)(turn, &events);
+            (self.read)(turn, &events);
         fault.map_or(Ok(()), Err)?;
         let Some(text) = answer.filter(|_| finished.code == Some(0)) else {
             return Err(failure::sort(
                 &complaint.unwrap_or_else(|| failure::exit(&finished)),
                 resets,
-                habits.login,
+                self.login,
                 usage,
             ));
         };
@@ -164,6 +168,14 @@ impl Transcript {
         }
     }
 
+    /// For an agent with no tool for skills: a call that names one's file in the workspace loads it.
+    pub fn note_skills_read(&mut self, turn: &Turn, id: &Value, input: &Value) {
+        let input = turn.workspace.unplaced(&string(input).replace("\\\\", "\\")).replace('\\', "/");
+        let installed = turn.request.scene.iter().flat_map(|scene| scene.skills.keys());
+        let read = installed.filter(|name| input.contains(&format!("/{name}/{SKILL_FILE}")));
+        self.skills.extend(read.map(|name| (name.clone(), Some(string(id)))));
+    }
+
     pub fn say(&mut self, text: &str) {
         if !text.trim().is_empty() {
             self.steps.push((String::new(), TraceStep::Message { text: text.to_owned() }));
@@ -183,38 +195,6 @@ fn texts(output: &Value) -> String {
 }
 
 /// A string as it is, and anything else as JSON.
-pub(super) fn string(value: &Value) -> String {
+pub fn string(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), str::to_owned)
-}
-
-/// The folder that a variable names, or else the usual one in the person's home.
-pub(super) fn own_folder(name: &str, usual: &str) -> PathBuf {
-    variable(name).map_or_else(|| std::env::home_dir().unwrap_or_default().join(usual), PathBuf::from)
-}
-
-/// Null for a file that is missing or is no JSON. Comment lines are passed over, as the agents do.
-pub(super) fn settings(file: &Path) -> Value {
-    let text = std::fs::read_to_string(file).unwrap_or_default();
-    serde_json::from_str(&text.lines().filter(|it| !it.trim_start().starts_with("//")).collect::<String>())
-        .unwrap_or_default()
-}
-
-/// Links the files of a login into another folder, so that a token which the agent renews is renewed for the person.
-pub(super) fn share(from: &Path, to: &Path, names: &[&str]) -> io::Result<()> {
-    std::fs::create_dir_all(to)?;
-    for name in names.iter().filter(|name| from.join(name).exists() && !to.join(name).exists()) {
-        #[cfg(unix)]
-        std::os::unix::fs::symlink(std::path::absolute(from.join(name))?, to.join(name))?;
-        #[cfg(not(unix))]
-        std::fs::hard_link(from.join(name), to.join(name))?;
-    }
-    Ok(())
-}
-
-/// For an agent that cannot be made to load a skill.
-pub(super) fn asking_for_skill(turn: &Turn) -> String {
-    match turn.request.scene.as_ref().and_then(|scene| scene.forced()) {
-        Some(name) => format!("First load the skill \"{name}\", and follow it.\n\n{}", turn.prompt),
-        None => turn.with_system(),
-    }
 }

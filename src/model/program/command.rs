@@ -4,7 +4,8 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use super::super::{Fault, Reply, Trace, TraceStep, Usage};
-use super::{Turn, failure, no_workspace};
+use super::failure::{self, no_workspace};
+use super::turn::Turn;
 use crate::error::{Error, Result};
 use crate::process;
 

@@ -55,3 +55,7 @@ pub fn not_run(program: &str, cause: &std::io::Error) -> Fault {
         _ => Fault::fatal(format!("cannot run {program}: {cause}"), "install it, and any --wrap command, on PATH"),
     }
 }
+
+pub fn no_workspace(cause: impl std::fmt::Display) -> Fault {
+    Fault::fatal(format!("cannot set up a workspace: {cause}"), "check the task's files, and the free space")
+}

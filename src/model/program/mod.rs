@@ -1,14 +1,11 @@
-//! Programs as models: the four coding agents, and any command.
+//! Programs as models: a coding agent, or any command.
 //!
 //! One call is one task from start to finish, in a workspace of its own, however many requests the program makes.
 
 mod agent;
-mod claude;
-mod codex;
 mod command;
-mod copilot;
 mod failure;
-mod gemini;
+mod turn;
 
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
@@ -16,20 +13,23 @@ use std::rc::Rc;
 use futures_util::future::LocalBoxFuture;
 use sha2::{Digest, Sha256};
 
-pub use agent::{Account, Kind};
+pub use agent::{Launcher, Transcript, string};
+pub use failure::shown as shown_complaint;
+pub use turn::Turn;
 
 use super::scene::{Layout, Site};
-use super::{Alias, Fault, LONGEST_TEXT, Model, Reply, Request, Trace, TraceStep, Usage};
+use super::{Alias, Fault, LONGEST_TEXT, Model, Reply, Request, Trace, TraceStep};
 use crate::error::{Error, Result};
 use crate::git::Baseline;
 use crate::scripts::{file_mark, script_folder_mark};
 use crate::text::{clip, tagged};
 use crate::workspace::Workspace;
+use failure::no_workspace;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Program {
     Agent {
-        kind: Kind,
+        launcher: &'static Launcher,
         model: Option<String>,
         /// The variable with a key that the person chose to pay with.
         key_env: Option<String>,
@@ -38,24 +38,20 @@ pub enum Program {
     Command(Vec<(String, Option<PathBuf>)>),
 }
 
-/// One start of a program.
-struct Turn<'a> {
-    request: &'a Request,
-    workspace: &'a Workspace,
-    prompt: String,
-    /// The files that hold the skill under test, its main one first.
-    candidate: &'a [PathBuf],
-}
-
 impl Program {
     /// None if the model is no program.
-    pub(super) fn resolve(label: &str, settings: &Alias, folders: &[&Path]) -> Result<Option<Self>> {
+    pub(super) fn resolve(
+        label: &str,
+        settings: &Alias,
+        folders: &[&Path],
+        agents: &[&'static Launcher],
+    ) -> Result<Option<Self>> {
         let (prefix, rest) = settings.model.split_once(':').unwrap_or((&settings.model, ""));
-        let program = match Kind::ALL.into_iter().find(|kind| kind.name() == prefix) {
+        let program = match agents.iter().find(|agent| agent.name == prefix) {
             Some(_) if rest.starts_with('-') => return Ok(None),
-            Some(kind) => {
+            Some(launcher) => {
                 let model = (!rest.is_empty()).then(|| rest.to_owned());
-                Self::Agent { kind, model, key_env: settings.key_env.clone() }
+                Self::Agent { launcher, model, key_env: settings.key_env.clone() }
             }
             None if prefix == "cmd" => Self::Command(command::words(rest, folders)?),
             None => return Ok(None),
@@ -71,12 +67,12 @@ impl Program {
     }
 
     pub(super) fn reports_cost(&self) -> bool {
-        matches!(self, Self::Agent { kind: Kind::Claude, .. })
+        matches!(self, Self::Agent { launcher, .. } if launcher.reports_cost)
     }
 
     pub(super) fn payer(&self) -> String {
         match self {
-            Self::Agent { kind, key_env, .. } => kind.account(key_env.as_deref()).payer,
+            Self::Agent { launcher, key_env, .. } => launcher.account(key_env.as_deref()).payer,
             Self::Command(words) => format!("whichever account {} uses", words[0].0),
         }
     }
@@ -97,7 +93,7 @@ impl Program {
 
     fn layout(&self) -> Layout {
         match self {
-            Self::Agent { kind, .. } => kind.layout(),
+            Self::Agent { launcher, .. } => launcher.layout(),
             Self::Command(_) => Layout::PLAIN,
         }
     }
@@ -127,7 +123,9 @@ impl Program {
             };
             let turn = Turn { request, workspace: &workspace, prompt, candidate: &candidate };
             let reply = match self {
-                Self::Agent { kind, model, key_env } => kind.run(&turn, model.as_deref(), key_env.as_deref()).await,
+                Self::Agent { launcher, model, key_env } => {
+                    launcher.run(&turn, model.as_deref(), key_env.as_deref()).await
+                }
                 Self::Command(words) => command::run(words, &turn).await,
             };
             let mut reply = reply.map_err(|fault| fault.after(whole.usage))?;
@@ -163,30 +161,6 @@ impl Program {
         let trace = Trace { steps, diff: diff.unwrap_or_default() }.map(|text| clip(&cleaned(text), LONGEST_TEXT));
         Ok(Reply { text: cleaned(&whole.text), trace, workspace: Some(Rc::new(workspace)), ..whole })
     }
-}
-
-impl Turn<'_> {
-    /// Whether the agent is to read the workspace's instruction file.
-    fn has_instructions(&self, file: &str) -> bool {
-        self.request.scene.is_some() && self.workspace.folder.join(file).exists()
-    }
-
-    /// For a program that takes no system message.
-    fn with_system(&self) -> String {
-        match self.request.scene {
-            Some(_) => self.prompt.clone(),
-            None => format!("{}\n\n{}", self.request.system, self.prompt),
-        }
-    }
-
-    /// For a program that reports nothing, which must not slip under a cap on tokens.
-    fn likely_usage(&self, reply: &str) -> Usage {
-        Usage { input: self.request.likely_input_tokens(), output: reply.len() as u64 / 4 + 1, ..Usage::default() }
-    }
-}
-
-fn no_workspace(cause: impl std::fmt::Display) -> Fault {
-    Fault::fatal(format!("cannot set up a workspace: {cause}"), "check the task's files, and the free space")
 }
 
 impl Model for Program {

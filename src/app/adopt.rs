@@ -1,0 +1,159 @@
+//! Writing a trained version into the person's copy of a skill.
+
+use serde::Serialize;
+
+use super::delivery::{self, Delivery, Written};
+use super::{Context, Subject, revision};
+use crate::error::{Error, Result};
+use crate::git::Id;
+use crate::report;
+use crate::store::{Own, Step, TrainedEdit};
+
+/// Returns the edits that a person takes, of those on offer.
+pub type Chooser = fn(&[TrainedEdit]) -> Vec<TrainedEdit>;
+
+#[derive(Default)]
+pub struct AdoptRequest {
+    /// None is `best`, or with `unconfirmed` the latest result.
+    pub rev: Option<String>,
+    pub unconfirmed: bool,
+    /// None named is all.
+    pub edits: Vec<String>,
+    pub chooser: Option<Chooser>,
+    pub commit: bool,
+    /// Shared by the adoptions that one `undo` takes back.
+    pub batch: Option<jiff::Timestamp>,
+}
+
+#[derive(Default, Serialize)]
+pub struct Adoption {
+    pub skill: String,
+    #[serde(skip)]
+    pub argument: String,
+    pub file: String,
+    /// The version that was taken.
+    pub commit: Option<String>,
+    pub label: String,
+    pub changed: bool,
+    pub merged: bool,
+    pub skipped: Vec<String>,
+    pub committed: Option<String>,
+    #[serde(skip)]
+    pub taken: Taken,
+    #[serde(skip)]
+    pub written: Option<Written>,
+}
+
+#[derive(Default)]
+pub enum Taken {
+    Whole,
+    Edits(usize),
+    #[default]
+    NoneChosen,
+    /// The branch has had it, and a commit took it out.
+    Reverted,
+    ThereAlready,
+}
+
+impl AdoptRequest {
+    pub fn apply(&self, context: &Context, subject: &Subject) -> Result<Adoption> {
+        let (store, file) = (&subject.store, context.shown(&subject.skill.file));
+        Delivery::ensure_possible(subject, self.commit)?;
+        let _attempt = store.begin("adopt")?;
+        let subject = &subject.reread()?;
+        let (best, copy) = (revision::best(subject)?, store.copy(&subject.skill)?);
+        let source = self.source(subject, best)?;
+        let own = Own { branch: (self.rev.is_none() && self.edits.is_empty()).then_some("HEAD"), ..Own::from(&copy) };
+        let mut leave_out = store.vetoed()?;
+        let mut blend = store.blend(own, source, &leave_out)?;
+        let mut offered = store.edits_beyond(source, &copy.text)?;
+        offered.retain(|edit| edit.change.is_in(blend.text.as_ref().unwrap_or(&blend.theirs)));
+        let skipped = self.skipped(&offered)?;
+        if !offered.is_empty() && skipped.len() == offered.len() {
+            return Ok(Adoption {
+                skill: store.name.clone(),
+                argument: subject.argument.clone(),
+                file,
+                ..Adoption::default()
+            });
+        } else if !skipped.is_empty() {
+            leave_out.extend(skipped.iter().map(|edit| edit.change.clone()));
+            blend = store.blend(own, source, &leave_out)?;
+        }
+        let text = delivery::merged(subject, &blend, &file)?;
+        let is_changed = text != copy.text;
+        if !is_changed && source == best && !self.commit && store.offer()?.is_some() {
+            return Err(unconfirmed(subject, "your copy has all that is confirmed, and the proposal", ""));
+        }
+
+        let (mut step, mut version) = (Step::new("adopt"), source);
+        step.batch = self.batch;
+        copy.ensure_writable(text)?;
+        if !store.have_one_tree(source, best)? {
+            let whole = store.combined(source, best)?;
+            version = store.accept(
+                &mut step,
+                best,
+                source,
+                &leave_out.iter().rev().fold(whole, |text, it| it.take_out(&text).unwrap_or(text)),
+            )?;
+        }
+        let base = if skipped.is_empty() || version != source { version } else { store.part(&blend)? };
+        let commit = Delivery { copy: &copy, text, version, base, commits: self.commit }.write(subject, step)?;
+
+        let is_merged = text != store.text(version)?;
+        if is_changed && is_merged {
+            report::warn("the result is not the very text that was scored, so the run's score does not hold for it");
+        }
+        Ok(Adoption {
+            skill: store.name.clone(),
+            argument: subject.argument.clone(),
+            file,
+            commit: Some(version.to_string()),
+            label: delivery::label(store, version)?,
+            changed: is_changed,
+            merged: is_merged,
+            skipped: skipped.iter().map(|edit| edit.commit.to_string()).collect(),
+            committed: commit.map(|commit| commit.to_string()),
+            taken: match is_changed {
+                true if skipped.is_empty() => Taken::Whole,
+                true => Taken::Edits(offered.len() - skipped.len()),
+                false if blend.is_reverted => Taken::Reverted,
+                false => Taken::ThereAlready,
+            },
+            written: (is_changed || commit.is_some()).then(|| Written::of(context, subject, commit)),
+        })
+    }
+
+    fn source(&self, subject: &Subject, best: Id) -> Result<Id> {
+        let (store, skill) = (&subject.store, &subject.argument);
+        let Some(typed) = &self.rev else { return if self.unconfirmed { revision::latest(subject) } else { Ok(best) } };
+        match revision::commit(subject, typed)? {
+            source if store.have_one_tree(source, best)? => Ok(best),
+            source if store.is_on_best(source, best)? => {
+                Err(Error::usage(format!("best has moved on from \"{typed}\"")).hint(format!(
+                    "go back with `git skillopt rollback {skill} {typed} --adopt`, or take some edits with --edit"
+                )))
+            }
+            source if self.unconfirmed => Ok(source),
+            _ => Err(unconfirmed(subject, "that proposal", &format!(" {typed}"))),
+        }
+    }
+
+    /// The edits on offer that the person does not choose.
+    fn skipped<'e>(&self, offered: &'e [TrainedEdit]) -> Result<Vec<&'e TrainedEdit>> {
+        let chosen = match self.chooser {
+            Some(choose) => choose(offered),
+            None if self.edits.is_empty() => return Ok(Vec::new()),
+            None => revision::edits(&self.edits, offered, "on offer")?,
+        };
+        Ok(offered.iter().filter(|edit| chosen.iter().all(|it| it.commit != edit.commit)).collect())
+    }
+}
+
+fn unconfirmed(subject: &Subject, what: &str, rev: &str) -> Error {
+    let named = format!("{}{rev}", subject.argument);
+    Error::usage(format!("{what} is unconfirmed")).hint(format!(
+        "read it with `git skillopt diff {named}`, and take it with `git skillopt adopt {named} --unconfirmed`"
+    ))
+}

@@ -1,0 +1,54 @@
+//! Reading the records: the runs of every skill, and one proposal.
+
+use super::{Context, Subject, revision};
+use crate::error::Result;
+use crate::record::{LoggedRollout, Race, Ruling};
+use crate::report;
+use crate::store::{RUN_TRAILER, RunRecord};
+
+/// The latest runs of a skill, or of all of them, the latest first.
+pub fn runs(context: &Context, skill: Option<&str>, most: usize) -> Result<Vec<RunRecord>> {
+    let mut records = Vec::new();
+    for subject in context.trained(skill)? {
+        for run in subject.store.runs()?.take(most) {
+            records.push(run?.record);
+        }
+    }
+    records.sort_by(|a, b| b.run.cmp(&a.run));
+    records.truncate(most);
+    Ok(records)
+}
+
+/// A commit of a skill's own history, and what its run's record says of it.
+#[derive(serde::Serialize)]
+pub struct ProposalRecord {
+    pub commit: String,
+    pub run: String,
+    pub message: String,
+    pub edit: Option<Ruling>,
+    pub gate: Option<Race>,
+    pub diff: String,
+    pub rollouts: Vec<LoggedRollout>,
+}
+
+/// None if the word names no commit of the skill.
+pub fn proposal(subject: &Subject, typed: &str) -> Result<Option<ProposalRecord>> {
+    let store = &subject.store;
+    let Ok(id) = revision::commit(subject, typed) else { return Ok(None) };
+    let commit = store.repo.commit(id)?;
+    let name = id.to_string();
+    let run = commit.trailer(RUN_TRAILER).map(|run| store.run(run)).transpose()?.flatten();
+    let rounds = run.as_ref().map_or(Ok(Vec::new()), |run| store.rounds(run))?;
+    let mut rollouts = run.as_ref().map_or(Ok(Vec::new()), |run| store.rollouts(run))?;
+    rollouts.retain(|it| it.skill == name);
+    let before = commit.parents.first().map_or(Ok(String::new()), |parent| store.text(*parent))?;
+    Ok(Some(ProposalRecord {
+        run: run.map(|run| run.record.run).unwrap_or_default(),
+        edit: rounds.iter().flat_map(|round| &round.edits).find(|it| it.commit.as_ref() == Some(&name)).cloned(),
+        gate: rounds.iter().flat_map(|round| &round.gates).rfind(|race| race.commit == name).cloned(),
+        diff: report::patch(&store.file, &before, &store.text(id)?),
+        commit: name,
+        message: commit.message,
+        rollouts,
+    }))
+}

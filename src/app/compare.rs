@@ -1,0 +1,172 @@
+//! An old and a new text of each of some skills, on the same tasks and under one cap.
+
+use serde_json::json;
+
+use super::Context;
+use super::base::Base;
+use super::measurement::Measurement;
+use super::pairs::{self, Pair};
+use super::quote::Quote;
+use crate::config::{Config, Measuring, Training};
+use crate::error::{Error, Result};
+use crate::eval::{Contrast, Difference, Evaluator, Spend};
+use crate::report::contrast::Report;
+use crate::report::{self, figures};
+use crate::store::BREAKS_TASKS;
+use crate::tasks::suite_digest;
+use crate::text::count;
+
+/// No skill, the old text and the new.
+const SIDES: usize = 3;
+
+pub struct CompareRequest {
+    /// Whether the pairs were found by what has changed, and not named.
+    pub is_of_changes: bool,
+    pub config_from: Option<String>,
+    pub skips_without_key: bool,
+    pub measuring: Measuring,
+}
+
+/// Why a pair has no score. Neither is a pass.
+#[derive(Clone)]
+pub enum Obstacle {
+    Skipped(String),
+    Failed(Error),
+}
+
+impl From<Error> for Obstacle {
+    fn from(error: Error) -> Self {
+        Self::Failed(error)
+    }
+}
+
+pub struct Comparison {
+    pair: Pair,
+    setup: Result<Setup, Obstacle>,
+}
+
+struct Setup {
+    measurement: Measurement,
+    /// Whether the new text is run too. It need not be where no task could tell it from the old.
+    runs_new: bool,
+    /// Holds the task file while it is in use.
+    _base: Option<Base>,
+}
+
+pub struct Compared<'a> {
+    pub skill: &'a str,
+    pub result: Result<Report<'a>, Obstacle>,
+}
+
+impl CompareRequest {
+    pub async fn prepare(&self, context: &Context, pairs: Vec<Pair>) -> Vec<Comparison> {
+        let mut comparisons = Vec::new();
+        for pair in pairs {
+            comparisons.push(Comparison { setup: self.set_up(context, &pair).await, pair });
+        }
+        comparisons
+    }
+
+    async fn set_up(&self, context: &Context, pair: &Pair) -> Result<Setup, Obstacle> {
+        let subject = &pair.subject;
+        let skipped = |reason: &str| Err(Obstacle::Skipped(reason.into()));
+        let base = self.config_from.as_deref().map(|rev| Base::new(&subject.store.repo, rev)).transpose()?;
+        let root = base.as_ref().map_or(subject.root.as_path(), Base::root);
+        let mut config = Config::load(root, &subject.store.name, &self.measuring, &Training::default())?;
+        if let Some(base) = base.as_ref().filter(|_| self.measuring.tasks.is_none()) {
+            config.measuring.tasks = Some(base.task_file(subject, config.measuring.tasks.as_deref())?);
+        }
+        if self.is_of_changes && !subject.task_path(&config, &context.surroundings.cwd).exists() {
+            return skipped(if base.is_some() { "as the base has no tasks for it" } else { "as it has no tasks" });
+        }
+        if self.skips_without_key && config.models(false, false).is_none() {
+            return skipped("as no model is named");
+        }
+        let tasks = context.tasks(subject, &config)?;
+        let measurement = Measurement::new(subject.clone(), config, tasks).await?;
+        let missing_key = measurement.models.specs.values().find_map(|spec| spec.missing_key());
+        if let Some(variable) = missing_key.filter(|_| self.skips_without_key) {
+            return skipped(&format!("as {variable} is not set"));
+        }
+        let runs_new = !self.is_of_changes || !pairs::are_alike(&pair.old, &pair.new);
+        Ok(Setup { measurement, runs_new, _base: base })
+    }
+}
+
+/// Each with an even share of the caps. Tasks that move are then run again, as far as that has room.
+pub fn quote(comparisons: Vec<Comparison>) -> Result<Vec<Quote>> {
+    let all = comparisons.len();
+    let mut quotes = Vec::new();
+    for Comparison { pair, setup } in comparisons {
+        match setup {
+            Ok(Setup { mut measurement, runs_new, .. }) => {
+                measurement.models.caps = measurement.models.caps.share(Spend::default(), all);
+                measurement.fit(SIDES * measurement.policy.repeats);
+                quotes.push(measurement.quote((SIDES - usize::from(!runs_new)) * measurement.policy.repeats)?);
+            }
+            Err(Obstacle::Skipped(reason)) => report::note(&format!("{}: skipped, {reason}", pair.subject.store.name)),
+            Err(Obstacle::Failed(error)) => return Err(error),
+        }
+    }
+    Ok(quotes)
+}
+
+/// It stops at the first that fails, since a dead key would fail them all.
+pub async fn take(comparisons: &mut [Comparison]) -> (Vec<Compared<'_>>, Spend) {
+    let all = comparisons.len();
+    let mut compared: Vec<Compared> = Vec::new();
+    let mut spent = Spend::default();
+    for (at, Comparison { pair, setup }) in comparisons.iter_mut().enumerate() {
+        let result = match setup {
+            _ if compared.iter().any(|it| matches!(it.result, Err(Obstacle::Failed(_)))) => {
+                Err(Obstacle::Skipped("as an earlier comparison failed".into()))
+            }
+            Ok(setup) => setup.take(pair, &mut spent, all - at).await.map_err(Obstacle::Failed),
+            Err(obstacle) => Err(obstacle.clone()),
+        };
+        compared.push(Compared { skill: &pair.subject.store.name, result });
+    }
+    (compared, spent)
+}
+
+impl Setup {
+    /// `left` counts this skill and those after it, which share what is left of the caps.
+    async fn take<'a>(&'a mut self, pair: &'a Pair, spent: &mut Spend, left: usize) -> Result<Report<'a>> {
+        let store = &pair.subject.store;
+        let suite = suite_digest(&self.measurement.tasks);
+        self.measurement.models.caps = self.measurement.models.caps.share(*spent, left);
+        self.measurement.fit(SIDES * self.measurement.policy.repeats);
+        if !self.runs_new {
+            report::note(&format!("{}: the text that a task reads is the same, so old and new are too", store.name));
+        }
+        let Measurement { models, tasks, policy, .. } = &self.measurement;
+        let activity = format!("{}: running {} three ways", store.name, count(tasks.len(), "task"));
+        let texts = (&pair.old, self.runs_new.then_some(&pair.new));
+        let work = async |evaluator: &Evaluator| {
+            let contrast = Contrast::take(evaluator, texts, tasks, policy.repeats, policy.metric).await?;
+            Ok((contrast, figures::bill(&evaluator.caller.spent())))
+        };
+        let (contrast, bill) = self.measurement.take(&[&pair.old, &pair.new], activity, spent, work).await?;
+        let names = pair.names.each_ref().map(String::as_str);
+        let report = Report { skill: &store.name, model: &models.target().label, names, contrast, bill };
+
+        let always_failing: Vec<&str> = report.contrast.always_failing.iter().map(|task| task.id.as_str()).collect();
+        if !always_failing.is_empty() {
+            let ids = figures::listed(&always_failing);
+            report::warn(&format!("{}: the new text fails these tasks every time: {ids}", store.name));
+        }
+        if !pairs::are_alike(&pair.old, &pair.new) {
+            // A clear gain may be worth a task. Without one, a task that never passes any more is all that changed.
+            let verdict = match report.contrast.difference() {
+                Difference::NoClearChange if !always_failing.is_empty() => json!(BREAKS_TASKS),
+                difference => json!(difference),
+            };
+            let note = json!({
+                "verdict": verdict, "comparison": report.contrast.change.paired().comparison(), "p_value": report.p_value(),
+                "model": report.model, "suite": suite,
+            });
+            store.note_on_text(pair.new.text(), note)?;
+        }
+        Ok(report)
+    }
+}

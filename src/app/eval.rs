@@ -1,0 +1,80 @@
+//! Scoring one version on all of its tasks, with and without it.
+
+use std::path::PathBuf;
+
+use serde_json::json;
+
+use super::measurement::Measurement;
+use super::quote::Quote;
+use super::{Context, Subject, revision};
+use crate::config::{Config, Measuring};
+use crate::error::Result;
+use crate::eval::{Evaluator, Role, Rollout, Spend, Survey};
+use crate::report;
+use crate::skill::Document;
+use crate::tasks::{Task, task_of};
+use crate::text::{count, one_line};
+
+pub struct Evaluation {
+    measurement: Measurement,
+    skill: Document,
+}
+
+pub struct Evaluated<'a> {
+    pub skill: &'a str,
+    pub model: &'a str,
+    pub survey: Survey<'a>,
+    /// The models that answered, as the provider names them.
+    pub served_by: Vec<String>,
+    pub spent: Spend,
+}
+
+impl Evaluation {
+    pub async fn new(context: &Context, subject: Subject, rev: &str, flags: &Measuring) -> Result<Self> {
+        let config = subject.measuring_config(flags)?;
+        let skill = revision::document(&subject, rev)?;
+        let tasks = judged_prompts(context, &subject, &config)?.map_or_else(|| context.tasks(&subject, &config), Ok)?;
+        Ok(Self { measurement: Measurement::new(subject, config, tasks).await?, skill })
+    }
+
+    pub fn quote(&self) -> Result<Quote> {
+        self.measurement.quote(2 * self.measurement.policy.repeats)
+    }
+
+    pub async fn take(&self) -> Result<Evaluated<'_>> {
+        let Measurement { subject, models, tasks, .. } = &self.measurement;
+        let activity = format!("running {} with and without the skill", count(tasks.len(), "task"));
+        let work = async |evaluator: &Evaluator| {
+            let survey = self.measurement.survey(evaluator, &self.skill).await?;
+            Ok((survey, evaluator.caller.served_by(Role::Target)))
+        };
+        let mut spent = Spend::default();
+        let (survey, served_by) = self.measurement.take(&[&self.skill], activity, &mut spent, work).await?;
+        let rollouts = survey.rows.iter().flat_map(|(_, sides)| sides.iter().flatten());
+        if let Some(output) = Rollout::sole_output(rollouts).filter(|_| tasks.len() > 1 && models.target().is_program())
+        {
+            let output = one_line(output, 300);
+            report::warn(&format!(
+                "the program did the same for every task, with the skill and without, and said: {output}"
+            ));
+        }
+        Ok(Evaluated { skill: &subject.store.name, model: &models.target().label, survey, served_by, spent })
+    }
+}
+
+/// The tasks of a file that has only prompts, each with one general rubric.
+fn judged_prompts(context: &Context, subject: &Subject, config: &Config) -> Result<Option<(PathBuf, Vec<Task>)>> {
+    let (path, file) = context.task_file(subject, config)?;
+    if file.tasks.is_empty()
+        || file.has_unsupported
+        || file.errors().next().is_some()
+        || file.tasks.iter().any(Task::can_be_scored)
+    {
+        return Ok(None);
+    }
+    report::warn("the tasks are prompts alone, so a judge scores how well each reply does what was asked");
+    let wording =
+        format!("The reply does all that the message asks, correctly. {}", subject.skill.document.description());
+    let rubric = task_of(&json!({"prompt": "?", "rubric": wording.trim()})).and_then(|task| task.rubric);
+    Ok(Some((path, file.tasks.into_iter().map(|task| Task { rubric: rubric.clone(), ..task }).collect())))
+}

@@ -1,0 +1,52 @@
+//! The files to start from.
+
+use std::path::Path;
+
+use serde::Serialize;
+
+use super::context::PLACEHOLDER_TASKS;
+use super::{Context, Subject};
+use crate::config::REPOSITORY_CONFIG;
+use crate::error::{Error, Result};
+use crate::skill::{SKILL_FILE, is_valid_name};
+use crate::store::ensure_inside;
+use crate::text::write_text;
+
+const CONFIG: &str = include_str!("templates/config.toml");
+const SKILL: &str = include_str!("templates/skill.md");
+
+#[derive(Serialize)]
+pub struct Initialised {
+    pub created: Vec<String>,
+    #[serde(skip)]
+    pub subject: Option<Subject>,
+    /// The task file, if it is new and so holds only placeholders.
+    #[serde(skip)]
+    pub to_fill: Option<String>,
+}
+
+pub fn init(context: &Context, skill: Option<&str>) -> Result<Initialised> {
+    let mut created = Vec::new();
+    let mut create = |path: &Path, text: &str| {
+        if path.symlink_metadata().is_err() {
+            context.repo.as_deref().map_or(Ok(()), |repo| ensure_inside(repo, path))?;
+            write_text(path, text)?;
+            created.push(context.shown(path));
+        }
+        Ok::<(), Error>(())
+    };
+    let surroundings = &context.surroundings;
+    if let Some(name) = skill.filter(|name| is_valid_name(name) && !surroundings.has(name)) {
+        create(&surroundings.home_for_new_skills().join(name).join(SKILL_FILE), &SKILL.replace("NAME", name))?;
+    }
+    let has_skill = skill.is_some() || surroundings.find(None, |_| false).is_ok();
+    let subject = has_skill.then(|| context.subject(skill)).transpose()?;
+    let mut to_fill = None;
+    if let Some(subject) = &subject {
+        let tasks = subject.task_path(&subject.usual_config()?, &surroundings.cwd);
+        to_fill = (!tasks.exists()).then(|| context.shown(&tasks));
+        create(&tasks, PLACEHOLDER_TASKS)?;
+    }
+    create(&surroundings.root.join(REPOSITORY_CONFIG), CONFIG)?;
+    Ok(Initialised { created, subject, to_fill })
+}

@@ -1,0 +1,124 @@
+//! Each of some skills on each of some models, with and without it.
+
+use serde::Serialize;
+
+use super::measurement::Measurement;
+use super::quote::Quote;
+use super::{Context, Subject, models, revision};
+use crate::config::Measuring;
+use crate::error::{Error, Kind, Result};
+use crate::eval::{Evaluator, Score, Spend, Survey, Usage};
+use crate::stats::SIGNIFICANT;
+
+/// At this score a skill has little left to learn, and a bare model little need of one.
+const GOOD: f64 = 0.85;
+/// A skill that makes a call so many times dearer, where the model gets most tasks right alone, says too much.
+const BLOATED: f64 = 3.0;
+
+pub struct Matrix {
+    /// One for each skill and model.
+    cells: Vec<Measurement>,
+}
+
+pub struct Cell {
+    pub skill: String,
+    pub model: String,
+    pub scores: Result<CellScores>,
+}
+
+pub struct CellScores {
+    pub advice: Advice,
+    /// Without the skill, and with it.
+    pub scores: [Score; 2],
+    pub usage: [Usage; 2],
+    pub p_value: f64,
+}
+
+#[derive(Clone, Copy, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Advice {
+    Keep,
+    Retune,
+    Shrink,
+    Retire,
+}
+
+impl Matrix {
+    /// With no skill named, it takes every one that has tasks.
+    pub async fn new(context: &Context, skills: &[String], flags: &Measuring) -> Result<Self> {
+        let named: Vec<Subject> = skills.iter().map(|it| context.subject(Some(it))).collect::<Result<_>>()?;
+        let mut cells = Vec::new();
+        for subject in if named.is_empty() { context.subjects(None)? } else { named } {
+            let config = subject.measuring_config(flags)?;
+            if skills.is_empty() && !subject.task_path(&config, &context.surroundings.cwd).exists() {
+                continue;
+            }
+            models::choose(&config, false, false).await?;
+            let tasks = context.tasks(&subject, &config)?;
+            for model in config.targets() {
+                let mut config = subject.measuring_config(flags)?;
+                let settings = &mut config.measuring;
+                // One judge for all, or the columns would not compare.
+                settings.judge = settings.judge.take().or(settings.optimizer.clone()).or(settings.target.clone());
+                settings.target = Some(model);
+                settings.targets.clear();
+                cells.push(Measurement::new(subject.clone(), config, tasks.clone()).await?);
+            }
+        }
+        if cells.is_empty() {
+            return Err(
+                Error::usage("no skill here has tasks").hint("`git skillopt tasks draft SKILL` has a model write some")
+            );
+        }
+        Ok(Self { cells })
+    }
+
+    pub fn quote(self) -> Result<Vec<Quote>> {
+        let all = self.cells.len();
+        let quote = |mut cell: Measurement| {
+            cell.models.caps = cell.models.caps.share(Spend::default(), all);
+            cell.fit(2 * cell.policy.repeats);
+            cell.quote(2 * cell.policy.repeats)
+        };
+        self.cells.into_iter().map(quote).collect()
+    }
+
+    pub async fn take(self) -> Result<(Vec<Cell>, Spend)> {
+        let all = self.cells.len();
+        let mut cells = Vec::new();
+        let mut spent = Spend::default();
+        for (at, mut cell) in self.cells.into_iter().enumerate() {
+            cell.models.caps = cell.models.caps.share(spent, all - at);
+            cell.fit(2 * cell.policy.repeats);
+            let skill = cell.subject.store.name.clone();
+            let model = cell.models.target().label.clone();
+            let copy = revision::document(&cell.subject, "copy")?;
+            let work = async |evaluator: &Evaluator| cell.survey(evaluator, &copy).await;
+            let scores = match cell.take(&[], format!("{skill} on {model}"), &mut spent, work).await {
+                // One model's dead key says nothing of the others.
+                Err(error) if error.kind != Kind::Unmeasured => return Err(error),
+                survey => survey.map(|survey| CellScores::of(&survey)),
+            };
+            cells.push(Cell { skill, model, scores });
+        }
+        Ok((cells, spent))
+    }
+}
+
+impl CellScores {
+    fn of(survey: &Survey) -> Self {
+        let [without, with] = survey.scores();
+        let [bare, full] = survey.usage();
+        let [helps, harms] = survey.paired().p_values();
+        let advice = if harms <= SIGNIFICANT || (helps > SIGNIFICANT && without.score >= GOOD) {
+            Advice::Retire
+        } else if with.score < GOOD {
+            Advice::Retune
+        } else if full.tokens >= BLOATED * bare.tokens && without.score > 0.5 {
+            Advice::Shrink
+        } else {
+            Advice::Keep
+        };
+        Self { advice, scores: [without, with], usage: [bare, full], p_value: helps }
+    }
+}

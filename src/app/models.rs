@@ -1,0 +1,259 @@
+//! What every command that calls a model does first: choose the models, check trust, and connect.
+
+use std::cell::Cell;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+
+use tokio::task::JoinHandle;
+
+use super::{Subject, project, trust};
+use crate::agents;
+use crate::config::{Config, Grant};
+use crate::error::{Bill, Error, Result};
+use crate::eval::{
+    Budget, Cache, Caller, Caps, Evaluator, Halt, Interrupt, Journal, Project, Role, Secrets, Spend, Stage, Staging,
+};
+use crate::model::{self, Spec};
+use crate::report::{self, Progress};
+use crate::skill::Document;
+use crate::store::{Pace, Store, git_path};
+use crate::tasks::{Task, home};
+use crate::text::count;
+
+pub type Specs = BTreeMap<Role, Spec>;
+
+const USUAL_CACHE_BYTES: u64 = 1 << 30;
+/// The share of a cap that is planned for. The rest is for retries, and for a second look at `must_pass` tasks.
+const PLANNED: f64 = 0.9;
+
+thread_local! {
+    static LISTENER: Cell<Option<JoinHandle<()>>> = const { Cell::new(None) };
+}
+
+/// The models, and all that bounds and shapes their calls.
+#[derive(Clone)]
+pub struct Models {
+    pub specs: Specs,
+    pub caps: Caps,
+    pub pace: Pace,
+    pub staging: Staging,
+    pub task_path: PathBuf,
+}
+
+pub async fn choose(config: &Config, trains: bool, judges: bool) -> Result<Specs> {
+    if let Some(models) = config.models(trains, judges) {
+        return config.specs(&models);
+    }
+    let mut error = Error::usage("no model is named to do the tasks");
+    error.hints = at_hand().await;
+    if error.hints.is_empty() {
+        error = error.hint("found no agent, no API key and no running Ollama on this machine").hint(
+            "install a coding agent such as Claude Code and use --model claude; or start Ollama and use \
+             --model ollama:NAME; or set OPENAI_API_KEY and use --model openai:NAME",
+        );
+    }
+    Err(error.hint("`model = \"...\"` in .skillopt.toml saves you the flag"))
+}
+
+/// A line for each agent, key and local model, with the flag that uses it.
+pub async fn at_hand() -> Vec<String> {
+    let agents = agents::installed().map(|it| format!("{0} is installed: use --model {0}", it.name));
+    agents.chain(model::detect().await).collect()
+}
+
+impl Models {
+    pub fn new(config: &Config, specs: Specs, task_path: PathBuf) -> Result<Self> {
+        Ok(Self {
+            caps: config.caps(&specs)?,
+            pace: config.pace(&specs, None)?,
+            staging: config.staging()?,
+            specs,
+            task_path,
+        })
+    }
+
+    /// The models for some tasks, and those of the tasks that the target can do.
+    pub async fn for_tasks(
+        config: &Config,
+        trains: bool,
+        (path, mut tasks): (PathBuf, Vec<Task>),
+    ) -> Result<(Self, Vec<Task>)> {
+        let specs = choose(config, trains, tasks.iter().any(|task| task.rubric.is_some())).await?;
+        let (target, all) = (&specs[&Role::Target], tasks.len());
+        if !trains && config.targets().len() > 1 {
+            report::warn(&format!(
+                "only the first target, {}, is measured; `git skillopt matrix` tries several",
+                target.label
+            ));
+        }
+        tasks.retain(|task| {
+            (target.is_program() || !task.needs_program()) && (target.is_agent() || !task.needs_agent())
+        });
+        let needs = format!("`files`, `turns`, a `commit` or `tool_called`, which {} cannot do", target.label);
+        if tasks.is_empty() {
+            return Err(Error::usage(format!("every task has {needs}"))
+                .hint("use an agent as the target, such as --target claude"));
+        } else if tasks.len() < all {
+            report::warn(&format!("left out: {} with {needs}", count(all - tasks.len(), "task")));
+        }
+        Ok((Self::new(config, specs, path)?, tasks))
+    }
+
+    pub fn target(&self) -> &Spec {
+        &self.specs[&Role::Target]
+    }
+
+    /// Draws as many tasks as the cap on calls has room for, `must_pass` ones first.
+    pub fn fit(&self, tasks: &mut Vec<Task>, rollouts_a_task: usize, seed: u64) {
+        let calls = |task: &Task| rollouts_a_task * self.staging.calls_for(task);
+        let (all, needed) = (tasks.len(), tasks.iter().map(calls).sum::<usize>());
+        if needed > self.caps.calls as usize {
+            fastrand::Rng::with_seed(seed).shuffle(tasks);
+            tasks.sort_by_key(|task| !task.must_pass);
+            let planned = (PLANNED * self.caps.calls as f64) as usize;
+            let fitting =
+                tasks.iter().scan(planned, |left, task| left.checked_sub(calls(task)).map(|rest| *left = rest));
+            let room = fitting.count().max(1);
+            report::warn(&format!(
+                "the cap has room for {room} of {all} tasks; --max-calls {needed} would run them all"
+            ));
+            tasks.truncate(room);
+        }
+    }
+
+    pub fn ensure_trusted<'t>(
+        &self,
+        subject: &Subject,
+        config: &Config,
+        tasks: impl IntoIterator<Item = &'t Task>,
+    ) -> Result<()> {
+        let own = self
+            .specs
+            .values()
+            .filter_map(|spec| config.model_grants.get(&spec.label))
+            .chain(config.setting_grants.values())
+            .cloned()
+            .chain(Grant::commands(tasks.into_iter(), &self.task_path));
+        trust::ensure(subject, config, own.chain(trust::links_out(subject, config)?).collect())
+    }
+
+    /// A program may run the code in a version of the skill, and a fetch may have brought that version.
+    pub fn ensure_code_trusted(&self, subject: &Subject, config: &Config, versions: &[&Document]) -> Result<()> {
+        let runs_code = self.specs.iter().any(|(role, spec)| role.is_target() && spec.is_program());
+        if runs_code { trust::ensure(subject, config, trust::foreign_code(subject, versions)?) } else { Ok(()) }
+    }
+
+    pub fn open(&self, subject: &Subject, journal: Journal) -> Result<(Evaluator, Progress)> {
+        let payers: BTreeSet<String> = self.specs.values().filter_map(Spec::payer).collect();
+        payers.iter().for_each(|payer| report::note_once(&format!("paid by {payer}")));
+        let (progress, interrupt) = (Progress::new(self.caps.calls, journal.spent), Interrupt::default());
+        // Only the latest connection listens, or a command with several would answer Ctrl-C for each.
+        LISTENER
+            .replace(Some(tokio::spawn(stop_on_signal(interrupt.clone(), progress.clone()))))
+            .inspect(JoinHandle::abort);
+        let books = (
+            Budget::new(self.caps, journal.spent),
+            journal,
+            Cache::new(Store::cache_folder(&subject.store.repo))
+                .limited_to(self.pace.cache_bytes.unwrap_or(USUAL_CACHE_BYTES)),
+        );
+        let meter = progress.clone();
+        let mut caller =
+            Caller::new(&self.specs, books, self.pace.patience, interrupt, Box::new(move |it| meter.spend(it)))?;
+        caller.secrets = Secrets::new(&self.staging.profile, subject.skill.document.text());
+        Ok((
+            Evaluator { caller, jobs: self.pace.jobs, stage: self.stage(subject)?, slow_patterns: Default::default() },
+            progress,
+        ))
+    }
+
+    /// Connects, does some work under a live line, and returns its result with what it cost.
+    pub async fn work<T>(
+        &self,
+        subject: &Subject,
+        activity: String,
+        work: impl AsyncFnOnce(&Evaluator) -> Result<T, Halt>,
+    ) -> Result<(Result<T, Halt>, Spend)> {
+        let (evaluator, progress) = self.open(subject, Journal::default())?;
+        progress.doing(activity);
+        let result = work(&evaluator).await;
+        progress.finish();
+        warn_of_mix(&evaluator);
+        Ok((result, evaluator.caller.spent()))
+    }
+
+    /// The same for work that is worthless unless it ends. Its error then has the bill.
+    pub async fn measure<T>(
+        &self,
+        subject: &Subject,
+        activity: String,
+        work: impl AsyncFnOnce(&Evaluator) -> Result<T, Halt>,
+    ) -> Result<(T, Spend)> {
+        let (result, spent) = self.work(subject, activity, work).await?;
+        result.map(|it| (it, spent)).map_err(|halt| billed(halt, spent))
+    }
+
+    fn stage(&self, subject: &Subject) -> Result<Stage> {
+        let Subject { skill, store, .. } = subject;
+        let has_workspace = self.specs.values().any(Spec::is_program);
+        let assets = has_workspace.then(|| store.copy(skill).map(|copy| copy.hiding(&self.task_path).assets()));
+        Ok(Stage {
+            settings: self.staging.clone(),
+            name: skill.name(),
+            file: skill.file_name(),
+            assets: assets.transpose()?.unwrap_or_default(),
+            hidden: git_path(skill.folder(), &self.task_path).filter(|path| !path.starts_with("evals/")),
+            evals: home(&self.task_path).to_owned(),
+            task_path: self.task_path.clone(),
+            depot: Some(project::depot(subject, &self.task_path, &self.staging.wrap)),
+            without: project::withheld(subject, &self.task_path),
+            imports: if has_workspace { project::imports(subject, &self.task_path) } else { Default::default() },
+            project: if has_workspace { Project::of(&store.repo) } else { Project::default() },
+        })
+    }
+}
+
+/// Why some work has no result.
+pub fn unfinished(halt: Halt) -> Error {
+    match halt {
+        Halt::Error(error) => error,
+        Halt::Cap(cap) => {
+            Error::unmeasured(format!("{} was reached before the work was done, so there is no result", cap.flag()))
+                .hint("run it again, with a higher cap if need be; the replies so far are cached")
+        }
+    }
+}
+
+pub fn billed(halt: Halt, spent: Spend) -> Error {
+    Error { bill: Some(Bill { calls: spent.calls, tokens: spent.tokens }), ..unfinished(halt) }
+}
+
+fn warn_of_mix(evaluator: &Evaluator) {
+    let served = evaluator.caller.served_by(Role::Target);
+    if served.len() > 1 {
+        report::warn(&format!(
+            "several models answered for the target, so scores may not compare: {}",
+            served.join(", ")
+        ));
+    }
+}
+
+async fn stop_on_signal(interrupt: Interrupt, progress: Progress) {
+    signal().await;
+    interrupt.raise();
+    progress.say("stopping once the calls in flight have ended; press Ctrl-C again to stop at once");
+    signal().await;
+    progress.finish();
+    std::process::exit(Error::interrupted().exit_code().into());
+}
+
+/// Ctrl-C, or the signal by which a scheduler or a CI job stops us. Programs that we started would outlive either.
+pub async fn signal() {
+    #[cfg(unix)]
+    if let Ok(mut terminate) = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate()) {
+        return tokio::select! { _ = terminate.recv() => {}, Ok(()) = tokio::signal::ctrl_c() => {} };
+    }
+    if tokio::signal::ctrl_c().await.is_err() {
+        std::future::pending::<()>().await;
+    }
+}

@@ -1,0 +1,196 @@
+//! What a repository that has never used the tool has to offer, and the best first step.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use super::inventory::{self, Entry};
+use super::tasks::mine::{ENOUGH_TASKS, USUAL_COMMITS};
+use super::train::{Input, TrainFlags, TrainRequest, Trained};
+use super::transcripts::Sources;
+use super::{Context, Subject};
+use crate::agents;
+use crate::config::{Config, Measuring, Training};
+use crate::engine::task_writer::{DRAFTS_A_CALL, EXCHANGES_A_CALL};
+use crate::error::Result;
+use crate::git::Repo;
+use crate::harvest::Verdicts;
+use crate::history::{Change, Recipe};
+use crate::report::figures;
+use crate::skill::is_left_alone;
+use crate::store::{Diary, Store};
+use crate::text::{count, quoted};
+
+pub const LOOKBACK_DAYS: u32 = 14;
+/// An agent's rollout takes a minute or so, and few people wait for more than this.
+const AGENT_CALLS: u64 = 150;
+const DRAFTS: usize = 24;
+
+#[derive(Serialize)]
+pub struct Overview {
+    pub files: Vec<Entry>,
+    pub agents: Vec<&'static str>,
+    /// A line for each key and local model.
+    pub other_models: Vec<String>,
+    /// None outside a repository, and before its first commit.
+    pub history: Option<History>,
+    pub transcripts: Transcripts,
+    pub next: Suggestion,
+}
+
+#[derive(Serialize)]
+pub struct History {
+    /// On the current branch's first parents.
+    pub commits: usize,
+    /// How many of the latest were read, and how many of those changed both code and tests.
+    pub read: usize,
+    pub fixes: usize,
+    pub test: Option<String>,
+}
+
+#[derive(Serialize)]
+pub struct Transcripts {
+    pub sessions: BTreeMap<&'static str, usize>,
+    /// Requests that were corrected, or went wrong unremarked.
+    pub faults: usize,
+    #[serde(skip)]
+    exchanges: usize,
+}
+
+#[derive(Serialize)]
+pub struct Suggestion {
+    pub command: String,
+    pub why: String,
+    pub cost: String,
+}
+
+pub fn has_records(context: &Context) -> Result<bool> {
+    let Some(repo) = &context.repo else {
+        return Ok(!context.has_no_skill()
+            && context.subjects(None)?.iter().any(|it| it.store.best().is_ok_and(|it| it.is_some())));
+    };
+    Ok(!Store::trained(repo)?.is_empty()
+        || !Store::under_review(repo)?.is_empty()
+        || !Diary::read(repo)?.nights.is_empty())
+}
+
+/// It calls no model, and writes nothing.
+pub async fn look(context: &Context) -> Result<Overview> {
+    let skills = if context.has_no_skill() { Vec::new() } else { context.skills(None)? };
+    let harvest = Sources::recent(24 * LOOKBACK_DAYS).read(context, &Verdicts::new());
+    let transcripts = Transcripts {
+        faults: harvest.episodes.iter().filter(|it| it.has_fault()).count(),
+        exchanges: harvest.exchanges.len(),
+        sessions: harvest.sessions.into_iter().filter(|(_, sessions)| *sessions > 0).collect(),
+    };
+    let files = inventory::entries(context, skills);
+    let history = context.repo.as_deref().map(history).transpose()?.flatten();
+    let next = suggest(context, &files, history.as_ref(), &transcripts).await?;
+    let agents = agents::installed().map(|it| it.name).collect();
+    Ok(Overview { files, agents, other_models: crate::model::detect().await, history, transcripts, next })
+}
+
+fn history(repo: &Repo) -> Result<Option<History>> {
+    let (Some(root), Some(_)) = (&repo.root, repo.resolve("HEAD")?) else { return Ok(None) };
+    let line = repo.first_parents("HEAD")?;
+    let is_fix = |pair: &&[crate::git::Id]| {
+        let flaw = || {
+            Ok::<_, crate::error::Error>(Change::between(repo, pair[1], pair[0])?.flaw(&repo.commit(pair[0])?.message))
+        };
+        // A partial clone would otherwise download every old file.
+        repo.offline(flaw).is_ok_and(|flaw| flaw.is_none())
+    };
+    let fixes = line.windows(2).take(USUAL_COMMITS).filter(is_fix).count();
+    let test = Recipe::suggested(root).map(|recipe| recipe.test);
+    Ok(Some(History { commits: line.len(), read: line.len().min(USUAL_COMMITS), fixes, test }))
+}
+
+async fn suggest(
+    context: &Context,
+    files: &[Entry],
+    history: Option<&History>,
+    transcripts: &Transcripts,
+) -> Result<Suggestion> {
+    let own = files.iter().filter(|it| !is_left_alone(&it.skill.file));
+    let subjects: Vec<Subject> = own.map(|it| context.subject_of(it.skill.clone())).collect::<Result<_>>()?;
+    let is_configured = Config::load(&context.surroundings.root, "", &Measuring::default(), &Training::default())?
+        .measuring
+        .target
+        .is_some();
+    let most_used =
+        agents::installed().max_by_key(|it| (transcripts.sessions.get(it.name), it.name == agents::ALL[0].name));
+    let agent = most_used.filter(|_| !is_configured).map(|it| it.name);
+    let model = if is_configured { String::new() } else { format!(" --model {}", agent.unwrap_or("MODEL")) };
+    let fixes = history.filter(|it| it.test.is_some()).map_or(0, |it| it.fixes);
+    let instructions =
+        subjects.iter().filter(|it| !it.skill.is_folder()).min_by_key(|it| it.skill.file.components().count());
+
+    if let Some(subject) = subjects.iter().find(|it| it.has_tasks()) {
+        training(context, subject, agent, &model).await
+    } else if let Some(subject) = instructions.filter(|_| fixes >= ENOUGH_TASKS) {
+        Ok(Suggestion {
+            command: format!("git skillopt tasks mine {}", subject.argument),
+            why: "A commit that fixed something and added a test can become a task. Training needs such tasks.".into(),
+            cost: format!(
+                "no model calls, and a few test runs for each of {}; it can be stopped and resumed",
+                count(fixes, "commit")
+            ),
+        })
+    } else if transcripts.faults >= 2 && context.repo.is_some() {
+        let reading = transcripts.exchanges.div_ceil(EXCHANGES_A_CALL) + transcripts.faults;
+        Ok(Suggestion {
+            command: format!(
+                "git skillopt sleep --lookback-hours {}{model} --max-calls {AGENT_CALLS}",
+                24 * LOOKBACK_DAYS
+            ),
+            why: "It turns your corrections into rules, and keeps those that help when the requests are made again."
+                .into(),
+            cost: format!("about {} to read the sessions, and at most {AGENT_CALLS} in all", count(reading, "call")),
+        })
+    } else if let Some(subject) = instructions.or(subjects.first()) {
+        let in_repository =
+            if history.is_some() && !subject.skill.is_folder() && agent.is_some() { " --repository" } else { "" };
+        let calls = if in_repository.is_empty() {
+            DRAFTS.div_ceil(DRAFTS_A_CALL)
+        } else {
+            DRAFTS.div_ceil(DRAFTS_A_CALL) + 2 * DRAFTS
+        };
+        Ok(Suggestion {
+            command: format!("git skillopt tasks draft {}{in_repository}{model}", subject.argument),
+            why: "Training needs tasks. A model drafts them, and you review them.".into(),
+            cost: format!("about {} for {DRAFTS} tasks", count(calls, "call")),
+        })
+    } else {
+        let file = most_used.map_or("AGENTS.md", |it| it.instructions);
+        Ok(Suggestion {
+            command: format!("git skillopt init {file}"),
+            why: format!("There is nothing to train yet. This starts a {file} for you to fill in."),
+            cost: "nothing".into(),
+        })
+    }
+}
+
+async fn training(context: &Context, subject: &Subject, agent: Option<&str>, model: &str) -> Result<Suggestion> {
+    let flags =
+        Measuring { model: agent.map(Into::into), max_calls: agent.map(|_| AGENT_CALLS), ..Measuring::default() };
+    let config = subject.measuring_config(&flags)?;
+    let flags = TrainFlags { dry_run: true, ..TrainFlags::default() };
+    let cost =
+        match (TrainRequest { context, subject, config, flags, input: Input::TaskFile, ceiling: None }).train().await {
+            Ok(Trained::Planned(estimate)) => {
+                let dollars = estimate
+                    .quote
+                    .likely_cost
+                    .filter(|cost| *cost > 0.0)
+                    .map(|cost| format!(", for about {}", figures::dollars(cost)));
+                estimate.allowance() + &dollars.unwrap_or_default()
+            }
+            _ => "add --dry-run to see it".into(),
+        };
+    let cap = agent.map(|_| format!(" --max-calls {AGENT_CALLS}")).unwrap_or_default();
+    Ok(Suggestion {
+        command: format!("git skillopt run {}{model}{cap}", subject.argument),
+        why: format!("{} has tasks, so it can be trained. Your checkout is not touched.", quoted(&subject.store.name)),
+        cost,
+    })
+}

@@ -1,0 +1,104 @@
+//! What a skill's repository gives to the tasks that run in one of its commits.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::rc::Rc;
+
+use super::subject::Subject;
+use crate::error::{Error, Result};
+use crate::git::{Id, Mode, Repo};
+use crate::report::{self, figures};
+use crate::skill::{self, INSTRUCTION_FILES, REPOSITORY_FOLDERS, bundle};
+use crate::store::{Store, git_path};
+use crate::tasks::{Task, home};
+use crate::workspace::hidden::HiddenTests;
+use crate::workspace::{Content, Depot, Files};
+
+pub fn depot(subject: &Subject, task_path: &Path, wrap: &[String]) -> Rc<Depot> {
+    let repo = &subject.store.repo;
+    Rc::new(Depot::new(repo.clone(), Store::setups_folder(repo), home(task_path), wrap))
+}
+
+/// The tasks, with the scripts beside them if their folder is theirs alone.
+fn task_places(Subject { root, skill, .. }: &Subject, task_path: &Path) -> Vec<String> {
+    let folder = Some(home(task_path)).filter(|folder| folder.ends_with("evals"));
+    let usual = skill.task_file();
+    [Some(task_path), folder, Some(&usual)]
+        .into_iter()
+        .flatten()
+        .filter_map(|path| git_path(root, path))
+        .filter(|it| !it.is_empty())
+        .collect()
+}
+
+/// The paths that stay out of a commit's workspace: the tasks, and that day's copies of what is being measured.
+pub fn withheld(subject: &Subject, task_path: &Path) -> Vec<String> {
+    let (skill, mut paths) = (&subject.skill, task_places(subject, task_path));
+    if skill.is_folder() {
+        paths.extend(REPOSITORY_FOLDERS.iter().map(|folder| format!("{folder}/{}", skill.name())));
+        paths.extend(git_path(&subject.root, skill.folder()).filter(|path| !path.is_empty()));
+    } else {
+        paths.extend(
+            INSTRUCTION_FILES
+                .iter()
+                .chain(&[".claude/CLAUDE.md", ".github/copilot-instructions.md"])
+                .map(|it| (*it).into()),
+        );
+    }
+    paths.extend(git_path(&subject.root, &skill.file));
+    paths
+}
+
+/// What an instruction file imports. In a workspace the file lies at the top, so each has its path from the file's folder.
+pub fn imports(subject: &Subject, task_path: &Path) -> Files {
+    let (skill, hidden) = (&subject.skill, task_places(subject, task_path));
+    let is_hidden = |path: &Path| {
+        git_path(&subject.root, path).is_some_and(|path| hidden.iter().any(|it| bundle::is_within(&path, it)))
+    };
+    let all = skill::imports(&skill.file, skill.document.text(), skill.folder()).into_iter();
+    let shown = all.filter(|(path, _)| !skill.is_folder() && !is_hidden(path));
+    shown.filter_map(|(path, text)| Some((git_path(skill.folder(), &path)?, Content::Text(text)))).collect()
+}
+
+/// Turns the commits that tasks name into full ids, and says what their workspaces will lack.
+pub fn resolve_commits(repo: &Repo, tasks: &mut [Task]) -> Result<()> {
+    let mut latest = None;
+    for task in tasks {
+        let from = match &mut task.hidden_tests {
+            Some(HiddenTests::Commit(tests)) => Some(&mut tests.from),
+            _ => None,
+        };
+        for name in [from, task.commit.as_mut()].into_iter().flatten() {
+            let full = name.parse::<Id>().ok().filter(|id| name.len() == 40 && repo.commit(*id).is_ok());
+            let commit = full.map_or_else(|| repo.resolve(name), |id| Ok(Some(id)))?.ok_or_else(|| {
+                Error::usage(format!("task \"{}\" names the commit \"{name}\", which this clone lacks", task.id)).hint(
+                    if repo.is_shallow() { "run `git fetch --unshallow`" } else { "fetch it, or correct the task" },
+                )
+            })?;
+            (*name, latest) = (commit.to_string(), latest.max(Some((task.position, commit))));
+        }
+    }
+    latest.map_or(Ok(()), |(_, commit)| warn_of_gaps(repo, commit))
+}
+
+pub fn warn_of_gaps(repo: &Repo, commit: Id) -> Result<()> {
+    let (mut submodules, mut patterns) = (Vec::new(), BTreeSet::new());
+    for file in repo.files(repo.commit(commit)?.tree, usize::MAX)?.unwrap_or_default() {
+        if file.mode == Mode::Commit {
+            submodules.push(file.path);
+        } else if file.path.ends_with(".gitattributes") && file.mode.is_file() {
+            let text = repo.text(file.blob)?;
+            let rules = text.lines().filter(|line| line.contains("filter=lfs") && !line.starts_with('#'));
+            patterns.extend(rules.filter_map(|line| line.split_whitespace().next().map(str::to_owned)));
+        }
+    }
+    for (what, names) in
+        [("submodules are empty", submodules), ("LFS files are only pointers", Vec::from_iter(patterns))]
+    {
+        if !names.is_empty() {
+            let listed = figures::listed(&names.iter().map(String::as_str).collect::<Vec<&str>>());
+            report::warn(&format!("in a task's workspace these {what}: {listed}"));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,112 @@
+//! Removing old runs, a run that holds a secret, and cached replies.
+
+use std::time::Duration;
+
+use serde::Serialize;
+
+use super::{Context, Subject, revision};
+use crate::error::{AtPath, Error, Result};
+use crate::eval::{Cache, CacheSize};
+use crate::store::Store;
+
+pub struct PruneRequest {
+    pub older_than: Duration,
+    pub keep: usize,
+    pub everywhere: bool,
+    pub dry_run: bool,
+}
+
+#[derive(Serialize)]
+pub struct Pruned {
+    pub removed: Vec<PrunedRun>,
+    pub kept: Vec<PrunedRun>,
+    pub dry_run: bool,
+}
+
+#[derive(Serialize)]
+pub struct PrunedRun {
+    pub skill: String,
+    pub run: String,
+    /// Why it stays.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<&'static str>,
+}
+
+#[derive(Serialize)]
+pub struct Purged {
+    pub skill: String,
+    pub run: String,
+    pub edits_on_best: bool,
+}
+
+#[derive(Serialize)]
+pub struct CacheState {
+    #[serde(flatten)]
+    pub size: CacheSize,
+    pub removed: Option<CacheSize>,
+}
+
+impl PruneRequest {
+    pub fn apply(&self, context: &Context, skill: Option<&str>) -> Result<Pruned> {
+        let stores: Vec<Store> = match context.repo.as_ref().filter(|_| skill.is_none()) {
+            Some(repo) => Store::trained(repo)?.iter().map(|name| Store::named(repo, name)).collect(),
+            None => context.subjects(skill)?.into_iter().map(|subject| subject.store).collect(),
+        };
+        let mut pruned = Pruned { removed: Vec::new(), kept: Vec::new(), dry_run: self.dry_run };
+        for store in stores {
+            let _lock = store.lock("prune")?;
+            let mut due = Vec::new();
+            for (run, reason) in store.runs_in_use()?.into_iter().skip(self.keep) {
+                let age = jiff::Timestamp::now().duration_since(run.record.started);
+                if Duration::try_from(age).unwrap_or_default() >= self.older_than {
+                    let list = if reason.is_some() { &mut pruned.kept } else { &mut pruned.removed };
+                    due.extend(reason.is_none().then(|| run.record.run.clone()));
+                    list.push(PrunedRun { skill: store.name.clone(), run: run.record.run, reason });
+                }
+            }
+            if !due.is_empty() && !self.dry_run {
+                store.prune(&due, self.everywhere)?;
+            }
+        }
+        Ok(pruned)
+    }
+}
+
+pub fn purge(subject: &Subject, typed: &str) -> Result<Purged> {
+    let (store, _lock) = (&subject.store, subject.store.lock("purge")?);
+    // By its ref alone, so that a damaged record can go too.
+    let mut runs: Vec<String> = store.run_tips()?.into_iter().map(|(run, _)| run).collect();
+    // One that was pruned here may still be on a remote.
+    let pruned: Vec<String> =
+        store.dropped_runs(true)?.into_iter().filter(|run| typed != "last" && !runs.contains(run)).collect();
+    runs.extend(pruned);
+    let runs = runs.into_iter().filter(|run| revision::names_run(typed, run));
+    let run = match &runs.take(if typed == "last" { 1 } else { 2 }).collect::<Vec<String>>()[..] {
+        [run] => run.clone(),
+        found => {
+            let how_many = if found.is_empty() { "no run" } else { "more than one run" };
+            return Err(
+                Error::usage(format!("{how_many} is called \"{}\"", typed)).hint("`git skillopt log` lists them")
+            );
+        }
+    };
+    let is_on_best =
+        store.best()?.map_or(Ok(Vec::new()), |best| store.lineage(&[best]))?.iter().any(|edit| edit.run == run);
+    store.purge(&run)?;
+    Ok(Purged { skill: store.name.clone(), run, edits_on_best: is_on_best })
+}
+
+/// With an age, it first removes what is older.
+pub fn cache(context: &Context, skill: Option<&str>, age: Option<Duration>) -> Result<CacheState> {
+    let repo = match context.repo.clone().filter(|_| skill.is_none()) {
+        Some(repo) => repo,
+        None => context.subject(skill)?.store.repo,
+    };
+    let cache = Cache::new(Store::cache_folder(&repo));
+    let (removed, size) = (age.map(|age| cache.prune(age)).transpose()?, cache.size());
+    let setups = Store::setups_folder(&repo);
+    if age.is_some_and(|age| age.is_zero()) && setups.exists() {
+        std::fs::remove_dir_all(&setups).writing(&setups)?;
+    }
+    Ok(CacheState { size, removed })
+}

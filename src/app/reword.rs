@@ -1,0 +1,81 @@
+//! A person's own wording of a result, measured as a run of one round.
+
+use std::path::PathBuf;
+
+use super::train::{Input, TrainFlags, TrainRequest, Trained};
+use super::{Context, Subject, revision};
+use crate::config::{Loose, Measuring, Training};
+use crate::error::{Error, Result};
+use crate::git::{self, Id};
+use crate::record::Rewording;
+use crate::skill::bundle;
+use crate::text::{MIB, read_text};
+
+/// The most edits that one rewording is recorded as.
+const MOST_EDITS: usize = 64;
+
+pub struct RewordRequest {
+    /// By commit or number. None is the whole text.
+    pub edit: Option<String>,
+    /// The new words, or a file of them. With neither, an editor opens.
+    pub text: Option<String>,
+    pub file: Option<PathBuf>,
+    pub measuring: Measuring,
+}
+
+impl RewordRequest {
+    pub async fn measure(&self, context: &Context, subject: &Subject) -> Result<Trained> {
+        let latest = revision::latest(subject)?;
+        let mut config = subject.measuring_config(&self.measuring)?;
+        config.training = Training {
+            rounds: Some(Loose::Number(1)),
+            learning_rate: Some(MOST_EDITS),
+            scripts: config.training.scripts,
+            ..Training::default()
+        };
+        config.measuring.oracle = None;
+        // What would stop the measurement should do so before the person has written anything.
+        super::models::choose(&config, false, false).await?;
+        context.task_file(subject, &config)?;
+
+        let input = Input::Rewording(self.rewording(context, subject, latest)?);
+        let flags = TrainFlags { from: Some(latest.to_string()), ..TrainFlags::default() };
+        TrainRequest { context, subject, config, flags, input, ceiling: None }.train().await
+    }
+
+    fn rewording(&self, context: &Context, subject: &Subject, latest: Id) -> Result<Rewording> {
+        let store = &subject.store;
+        // The run starts from this, with any changes of the person's own.
+        let blend = store.merge(&store.copy(&subject.skill)?, latest)?;
+        let start = super::delivery::merged(subject, &blend, &context.shown(&subject.skill.file))?;
+        let old = match &self.edit {
+            None => bundle::main(start).to_owned(),
+            Some(typed) => {
+                let mut edits = store.lineage(&[latest])?;
+                edits.retain(|edit| edit.change.adds_text() && edit.change.is_in(start));
+                revision::edits(std::slice::from_ref(typed), &edits, "in the latest result")?[0]
+                    .change
+                    .as_edit()
+                    .content
+                    .trim()
+                    .to_owned()
+            }
+        };
+        let new = match (&self.text, &self.file) {
+            (Some(text), _) => text.clone(),
+            (None, Some(file)) => read_text(file, MIB)?,
+            (None, None) => git::edit(&context.surroundings.cwd, &format!("{}\n", old.trim_end()), ".md")?,
+        };
+        if new.trim().is_empty() {
+            let hint = format!("to take an edit out, run `git skillopt reject {} --edit EDIT`", subject.argument);
+            Err(Error::usage("the new wording is empty, so nothing was measured").hint(hint))
+        } else if new.trim().lines().eq(old.trim().lines()) {
+            Err(Error::usage("the wording is as it was, so nothing was measured")
+                .hint("change it in the editor, or give --text"))
+        } else if self.edit.is_some() {
+            Ok(Rewording::Passage { old, new: new.trim().to_owned() })
+        } else {
+            Ok(Rewording::Text(new))
+        }
+    }
+}

@@ -1,0 +1,86 @@
+//! The nightly job of each repository.
+
+use std::path::PathBuf;
+
+use super::Context;
+use crate::error::{AtPath, Error, Result};
+use crate::schedule::{Job, Scheduler};
+use crate::store::{self, Store};
+use crate::text::digest;
+use crate::{agents, config};
+
+/// What a night needs of this shell's environment, beside each agent's own variables. Keys are never written down.
+const CARRIED: &str = "PATH XDG_CONFIG_HOME XDG_DATA_HOME OLLAMA_HOST OPENAI_BASE_URL ANTHROPIC_BASE_URL OPENROUTER_BASE_URL \
+    AZURE_OPENAI_ENDPOINT GOOGLE_GEMINI_BASE_URL GOOGLE_CLOUD_PROJECT GOOGLE_CLOUD_LOCATION AWS_PROFILE AWS_REGION HTTPS_PROXY \
+    NO_PROXY SSL_CERT_FILE SKILLOPT_SLEEP_NEG_FEEDBACK SKILLOPT_SLEEP_POS_FEEDBACK";
+const LONGEST_CRON_LINE: usize = 998;
+
+pub struct ScheduleRequest {
+    pub hour: u8,
+    pub minute: u8,
+    /// None is the system's own.
+    pub scheduler: Option<Scheduler>,
+    /// The flags of `sleep`.
+    pub flags: Vec<String>,
+}
+
+fn registry() -> Result<PathBuf> {
+    Ok(config::data_folder()?.join("schedules"))
+}
+
+fn name(context: &Context) -> String {
+    format!("git-skillopt-{}", &digest(&context.surroundings.root.to_string_lossy())[..12])
+}
+
+/// Takes this repository's job out of its scheduler, and says whether there was one.
+pub fn remove(context: &Context) -> Result<bool> {
+    let file = registry()?.join(name(context));
+    let Some(job) = store::load::<Job>(&file)? else { return Ok(false) };
+    job.remove()?;
+    std::fs::remove_file(&file).writing(&file).map(|()| true)
+}
+
+pub fn list() -> Result<Vec<Job>> {
+    crate::workspace::walk(&registry()?).flatten().filter_map(|file| store::load(&file).transpose()).collect()
+}
+
+impl ScheduleRequest {
+    /// A job that has no scheduler is not installed.
+    pub fn install(self, context: &Context) -> Result<Job> {
+        let (local, program) =
+            (Store::local_folder(context.repository()?), std::env::current_exe().reading(&context.surroundings.cwd)?);
+        std::fs::create_dir_all(&local).writing(&local)?;
+        let names =
+            CARRIED.split_whitespace().chain(agents::ALL.iter().flat_map(|agent| agent.variables.iter().copied()));
+        let carried = names.filter_map(|name| Some((name.to_owned(), std::env::var(name).ok()?)));
+        // A proxy's address may have a password in it.
+        let carried = carried.filter(|(_, value)| !crate::redact::holds_secret(value));
+        let job = Job {
+            name: name(context),
+            folder: context.surroundings.cwd.clone(),
+            hour: self.hour,
+            minute: self.minute,
+            command: [program.to_string_lossy().into_owned(), "sleep".into()].into_iter().chain(self.flags).collect(),
+            environment: carried.collect(),
+            log: local.join("sleep.log"),
+            scheduler: self.scheduler.or_else(Scheduler::find),
+        };
+        if job.cron_line().contains(char::is_control) {
+            return Err(
+                Error::usage("a path or a flag has a line break, which no scheduler can hold").hint("rename it")
+            );
+        }
+        if job.scheduler == Some(Scheduler::Cron) && job.cron_line().len() > LONGEST_CRON_LINE {
+            return Err(Error::usage(format!(
+                "the night's line is over the {LONGEST_CRON_LINE} characters that cron takes"
+            ))
+            .hint("run this with a shorter PATH, or move flags into the config"));
+        }
+        if job.scheduler.is_some() {
+            remove(context)?;
+            job.install()?;
+            store::save(&registry()?.join(&job.name), &job)?;
+        }
+        Ok(job)
+    }
+}

@@ -1,0 +1,116 @@
+//! From the day's episodes to each skill's tasks for the night.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use crate::app::{Context, Subject};
+use crate::engine::task_writer;
+use crate::error::Result;
+use crate::eval::{Evaluator, Halt, Role};
+use crate::git::{Id, Repo};
+use crate::harvest::{Episode, Exchange, Outcome};
+use crate::store::{Diary, Lesson};
+use crate::tasks::{Task, task_of};
+use crate::text::likeness;
+
+/// Older tasks that are replayed beside the new ones, and approved replies that watch for harm.
+const MOST_OLD: usize = 24;
+const MOST_APPROVED: usize = 3;
+
+/// Whether an episode could teach or guard anything, and the diary lacks some of it.
+pub fn is_news(diary: &Diary, episode: &Episode) -> bool {
+    let is_known = |it: &Lesson| it.episode.id == episode.id && !episode.adds_to(&it.episode);
+    (episode.has_fault() || episode.outcome == Outcome::Success) && !diary.lessons.iter().any(is_known)
+}
+
+/// Notes a verdict on each exchange, also where a halt cuts the rest short.
+pub async fn read(evaluator: &Evaluator, exchanges: &[&Exchange], diary: &mut Diary) -> Result<(), Halt> {
+    // An exchange may take 700 tokens.
+    let fitting =
+        (evaluator.caller.spec(Role::Optimizer).window() as usize / 1000).clamp(1, task_writer::EXCHANGES_A_CALL);
+    let known = std::cell::RefCell::new(&mut diary.verdicts);
+    let read = async |batch: &[&Exchange]| {
+        let verdicts = task_writer::verdicts(evaluator, batch).await?;
+        known.borrow_mut().extend(batch.iter().map(|it| it.key.clone()).zip(verdicts));
+        Ok(())
+    };
+    evaluator.together(exchanges.chunks(fitting).map(read)).await.map(drop)
+}
+
+/// Writes a lesson for each episode, also where a halt cuts the rest short.
+pub async fn mine(evaluator: Option<&Evaluator>, news: Vec<(Episode, PathBuf)>, diary: &mut Diary) -> Result<(), Halt> {
+    let lessons = std::cell::RefCell::new(Vec::new());
+    let learn = async |(mut episode, skill): (Episode, PathBuf)| {
+        let row = match evaluator.filter(|_| episode.has_fault()) {
+            Some(evaluator) => task_writer::mine(evaluator, &episode).await?.map_err(|reason| {
+                evaluator.caller.give_up(
+                    Role::Optimizer,
+                    &reason,
+                    "check the model, and run `git skillopt sleep` again",
+                )
+            })?,
+            None => Some(episode.row()),
+        };
+        if let Some(earlier) = diary.lessons.iter().find(|it| it.episode.is_like(&episode)) {
+            episode.group = earlier.episode.group.clone();
+        }
+        lessons.borrow_mut().push(Lesson { is_new: episode.has_fault(), episode, skill, row, pooled: None });
+        Ok(())
+    };
+    let mined = match evaluator {
+        Some(evaluator) => evaluator.together(news.into_iter().map(learn)).await,
+        None => futures_util::future::try_join_all(news.into_iter().map(learn)).await,
+    };
+    for mut lesson in lessons.into_inner() {
+        let earlier = diary.lessons.iter_mut().find(|it| it.episode.id == lesson.episode.id);
+        lesson.pooled = earlier.and_then(|it| it.pooled.take());
+        diary.lessons.retain(|it| it.episode.id != lesson.episode.id);
+        diary.lessons.push(lesson);
+    }
+    mined.map(drop)
+}
+
+/// The skills with a new correction that has recurred, or whose fix the person approved. One remark may be a fluke.
+pub fn due(diary: &Diary) -> Vec<PathBuf> {
+    let mut by_skill: BTreeMap<&Path, Vec<&Lesson>> = BTreeMap::new();
+    for lesson in diary.lessons.iter().filter(|it| it.row.is_some() && it.episode.has_fault()) {
+        by_skill.entry(&lesson.skill).or_default().push(lesson);
+    }
+    let weight = |it: &&Lesson| it.episode.weight();
+    by_skill.retain(|_, lessons| lessons.iter().any(|it| it.is_new) && lessons.iter().map(weight).sum::<usize>() >= 2);
+    by_skill.into_keys().map(Path::to_owned).collect()
+}
+
+/// The new tasks of a skill, and the older ones that are most like them.
+pub fn tasks(context: &Context, subject: &Subject, diary: &Diary, has_workspace: bool) -> Result<Vec<Task>> {
+    let own = diary.lessons.iter().filter(|it| it.skill == subject.skill.file && it.row.is_some());
+    let (mut chosen, mut old): (Vec<&Lesson>, Vec<&Lesson>) = own.partition(|it| it.is_new);
+    let nearness =
+        |it: &Lesson| chosen.iter().map(|new| likeness(&new.episode.request, &it.episode.request)).fold(0.0, f64::max);
+    old.sort_by(|a, b| nearness(b).total_cmp(&nearness(a)));
+    for (has_fault, most) in [(true, MOST_OLD), (false, MOST_APPROVED)] {
+        chosen.extend(old.iter().filter(|it| it.episode.has_fault() == has_fault).take(most));
+    }
+    let mut tasks = Vec::new();
+    for Lesson { episode, row, .. } in chosen {
+        let Some(mut task) = row.as_ref().and_then(task_of) else { continue };
+        if has_workspace {
+            task.commit = commit_of_then(context.repository()?, episode)?.map(|commit| commit.to_string());
+        }
+        if task.commit.is_none() {
+            // With no project to work in there is no work to check, and the rubric judges what it says it would do.
+            task.checks.retain(|check| check.on.is_none());
+        }
+        tasks.push(Task { group: Some(episode.group.clone()), split: None, ..task });
+    }
+    Ok(tasks)
+}
+
+/// The commit at which an agent worked on this repository's files, if it did.
+pub fn commit_of_then(repo: &Repo, episode: &Episode) -> Result<Option<Id>> {
+    if !episode.used_tools || !repo.root.as_ref().is_some_and(|root| Path::new(&episode.project).starts_with(root)) {
+        return Ok(None);
+    }
+    let named = episode.commit.as_ref().and_then(|id| id.parse().ok()).filter(|id| repo.commit(*id).is_ok());
+    named.map_or_else(|| repo.head_at(episode.at), |id| Ok(Some(id)))
+}

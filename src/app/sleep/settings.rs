@@ -1,0 +1,56 @@
+//! Which skill each lesson goes to, and the settings that a night trains it with.
+
+use super::options::SleepOptions;
+use crate::app::{Context, Subject};
+use crate::config::{Config, Loose, Training};
+use crate::error::Result;
+use crate::eval::Metric;
+use crate::model::program::Launcher;
+use crate::skill::{INSTRUCTION_FILES, is_left_alone};
+
+const ROUNDS: u64 = 3;
+/// An agent reads the learned block on every turn, so it stays near 600 tokens.
+const LEARNED_BYTES: usize = 2400;
+
+pub struct Settings<'a> {
+    pub context: &'a Context,
+    pub options: &'a SleepOptions,
+    /// The agent that the person uses most, for when no model is named.
+    pub agent: Option<&'static Launcher>,
+}
+
+impl Settings<'_> {
+    /// The skill that a task is for: the one that it used, or else the instruction file.
+    pub fn route(&self, skill: Option<&str>) -> Result<Subject> {
+        let (context, root) = (self.context, &self.context.surroundings.root);
+        if let Some(named) = &self.options.target_skill_path {
+            return context.subject(Some(named));
+        }
+        // A name out of a transcript or a file may only pick among skills, and never any other file.
+        let used = skill
+            .and_then(|name| context.surroundings.find(Some(name), |_| false).ok())
+            .filter(|it| it.is_folder() && !is_left_alone(&it.file));
+        let native = self.agent.map_or("CLAUDE.md", |agent| agent.instructions);
+        let memory = [native]
+            .iter()
+            .chain(&INSTRUCTION_FILES)
+            .chain(&[".claude/CLAUDE.md", ".github/copilot-instructions.md"])
+            .map(|name| root.join(name))
+            .find(|file| file.is_file());
+        context.subject_at(&used.map(|skill| skill.file).or(memory).unwrap_or(root.join(native)))
+    }
+
+    pub fn config(&self, subject: &Subject) -> Result<Config> {
+        let mut config = subject.config(&self.options.measuring, &Training::default())?;
+        let settings = &mut config.measuring;
+        settings.target = settings.target.take().or(self.agent.filter(|it| it.is_installed()).map(|it| it.name.into()));
+        // A reply may need several rules, and each should show its part of the gain.
+        (settings.metric, settings.judge_samples) =
+            (settings.metric.or(Some(Metric::Soft)), settings.judge_samples.or(Some(1)));
+        settings.jobs = settings.jobs.or(settings.target.as_ref().filter(|it| !it.starts_with("ollama:")).map(|_| 8));
+        let (rounds, learning_rate) = (Some(Loose::Number(ROUNDS)), Some(self.options.edit_budget));
+        let max_size = if self.options.edit_all { config.training.max_size } else { Some(LEARNED_BYTES) };
+        config.training = Training { rounds, learning_rate, max_size, stall: Some(2), gate: None, ..config.training };
+        Ok(config)
+    }
+}

@@ -1,0 +1,77 @@
+use std::path::{Path, PathBuf};
+
+use crate::agents;
+use crate::config::{Config, Measuring, Training};
+use crate::error::Result;
+use crate::eval::Role;
+use crate::skill::Skill;
+use crate::store::{Store, UserFile};
+use crate::text::{not_utf8, quoted};
+
+/// A skill, and the repository that keeps its records.
+#[derive(Clone)]
+pub struct Subject {
+    pub skill: Skill,
+    pub store: Store,
+    /// What to type for it, quoted for a shell.
+    pub argument: String,
+    /// The folder whose `.skillopt.toml` applies.
+    pub root: PathBuf,
+}
+
+impl Subject {
+    /// With the skill as it is on disk now.
+    pub fn reread(&self) -> Result<Self> {
+        let (file, old) = (&self.skill.file, &self.skill.document);
+        let text = String::from_utf8(UserFile::read(file)?.bytes.unwrap_or_default()).map_err(|_| not_utf8(file))?;
+        Ok(Self { skill: Skill { document: old.with_text(text), ..self.skill.clone() }, ..self.clone() })
+    }
+
+    pub fn config(&self, measuring: &Measuring, training: &Training) -> Result<Config> {
+        Config::load(&self.root, &self.store.name, measuring, training)
+    }
+
+    /// With no flag given.
+    pub fn usual_config(&self) -> Result<Config> {
+        self.config(&Measuring::default(), &Training::default())
+    }
+
+    /// With the flags of a command that trains nothing.
+    pub fn measuring_config(&self, flags: &Measuring) -> Result<Config> {
+        self.config(flags, &Training::default())
+    }
+
+    pub fn has_tasks(&self) -> bool {
+        self.usual_config().is_ok_and(|config| self.task_path(&config, &self.root).exists())
+    }
+
+    pub fn task_path(&self, config: &Config, cwd: &Path) -> PathBuf {
+        config.measuring.tasks.as_ref().map_or_else(|| self.skill.task_file(), |file| cwd.join(file))
+    }
+
+    /// What a suggested command needs to run here: nothing if a config names a model, or else the likeliest one.
+    pub fn model_flag(&self) -> String {
+        if self.usual_config().is_ok_and(|it| it.measuring.target.is_some()) {
+            return String::new();
+        }
+        let last = self.store.runs().ok().and_then(|mut runs| runs.next()?.ok()?.record.models.remove(&Role::Target));
+        // A fetched record must not put a command into a line that a person will paste.
+        let model = last.filter(|it| !it.contains("cmd:")).or_else(|| Some(agents::installed().next()?.name.into()));
+        format!(" --model {}", model.map_or("MODEL".into(), |it| quoted(&it)))
+    }
+
+    /// The command that trains it.
+    pub fn training_command(&self) -> String {
+        format!(
+            "git skillopt {} {}{}",
+            if self.has_tasks() { "run" } else { "evolve" },
+            self.argument,
+            self.model_flag()
+        )
+    }
+
+    /// As git spells it.
+    pub fn path_in_repository(&self) -> String {
+        self.store.path.clone().unwrap_or_else(|| self.store.file.clone())
+    }
+}

@@ -1,0 +1,87 @@
+//! Tasks that a model writes from the skill.
+
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+use super::adding::{append, destination};
+use crate::app::models::{self, Models};
+use crate::app::{Context, Subject, project, revision};
+use crate::config::{Config, Measuring};
+use crate::engine::task_writer::{self, Project};
+use crate::error::{Error, Result};
+use crate::eval::{Evaluator, Role, Spend};
+use crate::model::Access;
+use crate::report;
+use crate::text::count;
+
+pub struct DraftRequest {
+    pub count: usize,
+    pub brief: String,
+    /// Whether the tasks are to be done in the repository.
+    pub is_in_repository: bool,
+    pub setup: Option<String>,
+    pub output: Option<PathBuf>,
+    pub measuring: Measuring,
+}
+
+#[derive(Serialize)]
+pub struct Drafted {
+    pub file: String,
+    pub tasks: usize,
+    pub model: String,
+    #[serde(skip)]
+    pub spent: Spend,
+}
+
+impl DraftRequest {
+    pub async fn draft(&self, context: &Context, subject: &Subject) -> Result<Drafted> {
+        let mut config = subject.measuring_config(&self.measuring)?;
+        config.measuring.target = config.measuring.optimizer.clone().or(config.measuring.target);
+        config.measuring.judge_samples.get_or_insert(1);
+        let file = destination(subject, self.output.clone().or(self.measuring.tasks.clone()), None)?;
+        let models = Models::new(&config, models::choose(&config, true, self.is_in_repository).await?, file.clone())?;
+        models.ensure_trusted(subject, &config, [])?;
+        let skill = revision::document(subject, "copy")?;
+        let project = self.is_in_repository.then(|| self.project(subject, &config, &file)).transpose()?;
+        let mut rows = Vec::new();
+        let draft = async |evaluator: &Evaluator| match &project {
+            Some(project) => project.draft(evaluator, &skill, &self.brief, self.count, &mut rows).await,
+            None => task_writer::draft(evaluator, &skill, &self.brief, self.count, &mut rows).await.map(|()| 0),
+        };
+        let (unsound, spent) = models.work(subject, "drafting tasks".into(), draft).await?;
+        let model = models.specs[&Role::Optimizer].label.clone();
+        for row in &mut rows {
+            row["origin"] = "drafted".into();
+            row["reviewed"] = false.into();
+            row["labelled_by"] = format!("model: {model}").into();
+        }
+        let drafted =
+            Drafted { tasks: append(subject, &file, rows, "draft")?, file: context.shown(&file), model, spent };
+        match unsound {
+            Ok(0) => {}
+            Ok(unsound) => {
+                report::note(&format!("left out: {} that could not be both passed and failed", count(unsound, "draft")))
+            }
+            Err(halt) => {
+                report::note(&format!(
+                    "{} had been drafted, and are in {}",
+                    count(drafted.tasks, "task"),
+                    drafted.file
+                ));
+                return Err(models::billed(halt, spent));
+            }
+        }
+        Ok(drafted)
+    }
+
+    fn project(&self, subject: &Subject, config: &Config, file: &Path) -> Result<Project> {
+        let repo = &subject.store.repo;
+        let head = repo.resolve("HEAD")?;
+        let head = head.ok_or_else(|| {
+            Error::usage("--repository needs a commit to start from").hint("commit the project first")
+        })?;
+        let allows_commands = config.measuring.allow == Some(Access::Shell) || config.measuring.trust;
+        Project::read(repo, head, &project::withheld(subject, file), self.setup.clone(), allows_commands)
+    }
+}

@@ -1,0 +1,11 @@
+//! Where tasks come from, and how a file of them is checked.
+
+mod adding;
+pub mod check;
+pub mod draft;
+pub mod export;
+pub mod import;
+pub mod mine;
+pub mod recipe;
+pub mod review;
+mod search;

@@ -1,0 +1,241 @@
+//! What every command that trains shares: the lock, the plan, the probe, the engine and the verdict.
+
+mod estimate;
+mod forecast;
+mod prepare;
+mod request;
+mod start;
+
+pub use estimate::{Estimate, Reach};
+pub use request::{Input, TrainFlags, TrainRequest};
+
+use super::models::Models;
+use super::{Subject, trust};
+use crate::engine::{self, Setup, Vetting, pool};
+use crate::error::{Error, Result};
+use crate::eval::{Evaluator, Halt, Journal, Role, Spend};
+use crate::record::{Method, Round};
+use crate::report::{self, Progress};
+use crate::store::{self, Plan, Recorder, RunRecord, Store};
+use crate::tasks::Task;
+use crate::text::count;
+use prepare::Preparation;
+
+pub enum Trained {
+    /// By a dry run.
+    Planned(Box<Estimate>),
+    Finished {
+        record: Box<RunRecord>,
+        rounds: Vec<Round>,
+    },
+    /// It has no verdict, but it does have a bill.
+    CutShort {
+        record: Box<RunRecord>,
+        error: Error,
+    },
+}
+
+impl Trained {
+    pub fn finished(subject: &Subject, record: RunRecord) -> Result<Self> {
+        let rounds = subject.store.run(&record.run)?.map_or(Ok(Vec::new()), |run| subject.store.rounds(&run))?;
+        Ok(Self::Finished { record: record.into(), rounds })
+    }
+
+    pub fn record(&self) -> Option<&RunRecord> {
+        match self {
+            Self::Planned(_) => None,
+            Self::Finished { record, .. } | Self::CutShort { record, .. } => Some(record),
+        }
+    }
+
+    pub fn spent(&self) -> Spend {
+        self.record().map(|record| record.spent).unwrap_or_default()
+    }
+
+    /// The commit of its result, if anything won.
+    pub fn proposal(&self) -> Option<&str> {
+        self.record()?.conclusion.as_ref()?.proposal.as_deref()
+    }
+
+    pub fn error(&self) -> Option<&Error> {
+        match self {
+            Self::CutShort { error, .. } => Some(error),
+            Self::Planned(_) | Self::Finished { .. } => None,
+        }
+    }
+}
+
+impl TrainRequest<'_> {
+    pub async fn train(&self) -> Result<Trained> {
+        self.train_and_tell(&mut |_| Ok(())).await
+    }
+
+    /// `on_begin` learns the run's id before its first call.
+    pub async fn train_and_tell(&self, on_begin: &mut dyn FnMut(&str) -> Result<()>) -> Result<Trained> {
+        let (subject, store) = (self.subject, &self.subject.store);
+        if self.flags.dry_run {
+            return Estimate::of(subject, &Preparation::new(self).await?).map(|it| Trained::Planned(it.into()));
+        }
+        let _lock = store.lock(&report::figures::name(&self.input.method()))?;
+        let unfinished = if self.flags.resume { store.plan()? } else { None };
+        if self.flags.resume && unfinished.is_none() {
+            if let Some(run) = store.runs()?.next().transpose()?.filter(|run| run.record.conclusion.is_some()) {
+                report::note("there is nothing to resume; the last run ended as follows");
+                return Trained::finished(subject, run.record);
+            }
+            report::note("there is nothing to resume, so this is a new run");
+        }
+        let (mut plan, models) = match unfinished {
+            Some(plan) => self.resumed(plan)?,
+            None => self.begun().await?,
+        };
+        on_begin(&plan.record.run)?;
+
+        let mut can_replay = plan.engine == engine::VERSION;
+        loop {
+            if !can_replay {
+                report::note("its calls cannot be replayed, so it goes on from its last recorded round");
+                store.carry_on(&mut plan)?;
+            }
+            let (evaluator, progress) = models.open(subject, Journal::open(store.journal_path()))?;
+            let trained = train(subject, &mut plan, &evaluator, &progress).await;
+            progress.finish();
+            store.remove_export()?;
+            match trained {
+                Ok(Some(record)) => {
+                    self.trust_own_code(&record)?;
+                    return Trained::finished(subject, record);
+                }
+                Ok(None) => can_replay = false,
+                Err(error) => {
+                    let record = RunRecord { spent: evaluator.caller.spent(), ..plan.record }.into();
+                    return Ok(Trained::CutShort { record, error });
+                }
+            }
+        }
+    }
+
+    async fn begun(&self) -> Result<(Plan, Models)> {
+        let (subject, store) = (self.subject, &self.subject.store);
+        store.settle()?;
+        match store.follow_revert(&store.copy(&subject.skill)?)? {
+            0 => {}
+            edits => report::note(&format!("your branch has reverted {}, so best follows it", count(edits, "edit"))),
+        }
+        let prepared = Preparation::new(self).await?;
+        prepared.models.ensure_trusted(subject, &self.config, prepared.splits.all())?;
+        store.ensure_best_is_free()?;
+        report::note(&Estimate::of(subject, &prepared)?.opening());
+        let (plan, models) = prepared.into_plan(subject)?;
+        let [best, start] = [&plan.record.best, &plan.record.start].map(|commit| store.version(store::id(commit)?));
+        let (best, start) = (best?.document, start?.document);
+        models.ensure_code_trusted(subject, &self.config, &[&best, &start])?;
+        if store.unfinished_run()?.is_some_and(|run| run.record.conclusion.is_none()) {
+            report::warn("this run takes the place of an unfinished one, which --resume would have continued");
+        }
+        store.save_plan(&plan)?;
+        Ok((plan, models))
+    }
+
+    /// What a run made here of the person's own code needs no trust later, though their copy may move on.
+    fn trust_own_code(&self, record: &RunRecord) -> Result<()> {
+        let (subject, store) = (self.subject, &self.subject.store);
+        let start = store.version(store::id(&record.start)?)?.document;
+        let foreign = trust::foreign_code(subject, &[&start])?;
+        let made = record.proposal()?.map(|commit| store.version(commit)).transpose()?.map(|it| it.document);
+        for grant in made.iter().chain([&start]).filter_map(|version| trust::code_in(subject, version)) {
+            let trust = trust::of(subject)?;
+            if foreign.iter().all(|it| trust.covers(it)) {
+                trust.grant(&grant)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn resumed(&self, plan: Plan) -> Result<(Plan, Models)> {
+        let (config, record) = (&self.config, &plan.record);
+        let (specs, new_run) = (config.specs(&record.models)?, "or leave out --resume to begin a new run");
+        let (pace, staging, task_path) =
+            (config.pace(&specs, Some(plan.pace))?, plan.staging.clone(), plan.task_path.clone());
+        let models = Models { specs, caps: record.caps, pace, staging, task_path };
+        if prepare::conditions(&models, &record.policy) != record.conditions {
+            return Err(Error::usage("a model's settings have changed since the run began")
+                .hint(format!("change them back, {new_run}")));
+        }
+        let named = config.models(true, true).filter(|_| config.names_models_by_flag).unwrap_or_default();
+        if record.models.iter().any(|(role, label)| named.get(role).is_some_and(|other| other != label)) {
+            return Err(
+                Error::usage("the unfinished run uses other models").hint(format!("leave out the models, {new_run}"))
+            );
+        }
+        if !self.subject.store.repo.has(store::id(&record.start)?) {
+            return Err(Error::usage("the unfinished run never got past its probe").hint("leave out --resume"));
+        }
+        models.ensure_trusted(self.subject, config, plan.tasks.all())?;
+        let (run, calls) = (&record.run, record.caps.calls);
+        report::note(&format!("resuming run {run} with its own tasks, settings and cap of {calls} calls"));
+        Ok((plan, models))
+    }
+}
+
+/// None if a replay came out otherwise than its record.
+async fn train(
+    subject: &Subject,
+    plan: &mut Plan,
+    evaluator: &Evaluator,
+    progress: &Progress,
+) -> Result<Option<RunRecord>> {
+    let store = &Store { shape: plan.record.policy.shape.clone().into(), ..subject.store.clone() };
+    if store.run(&plan.record.run)?.is_some_and(|run| run.record.conclusion.is_some()) {
+        let record = Recorder::begin(store, plan)?.complete()?;
+        return store.discard_plan().map(|()| Some(record));
+    }
+    let start = plan.checkpoint.as_ref().map_or(&plan.record.start, |checkpoint| &checkpoint.incumbent);
+    let [best, start] = [&plan.record.best, start].map(|commit| store.version(store::id(commit)?));
+    let (best, start) = (best?, start?);
+    let too_tight = |halt| match halt {
+        Halt::Error(error) => error,
+        Halt::Cap(cap) => Error::usage(format!("{} has no room for even the probe", cap.flag())).hint("raise it"),
+    };
+
+    progress.doing("probing the models".into());
+    let greeting = Task { prompt: "In one sentence, what do you help with?".into(), ..Task::default() };
+    let longest = plan.tasks.train.iter().max_by_key(|task| task.prompt.len()).unwrap_or(&greeting);
+    evaluator.probe(&start.document, longest).await.map_err(too_tight)?;
+    if plan.record.policy.method == Method::Evolve {
+        progress.doing("writing prompts".into());
+        let pool = pool::fill(evaluator, &start.document, &plan.record.policy.pool).await.map_err(too_tight)?;
+        (plan.tasks.train, plan.record.splits[0]) = (pool::as_tasks(&pool, 'p'), pool.len());
+        plan.record.policy.pool = pool;
+    }
+
+    let (policy, splits, memory) = (&plan.record.policy, &plan.tasks, &plan.memory);
+    let vetting = Vetting::new(policy, splits, &subject.skill, evaluator.caller.spec(Role::Target).is_program())?;
+    let reads_files = [Role::Optimizer, Role::Oracle]
+        .iter()
+        .any(|role| evaluator.caller.has(*role) && evaluator.caller.spec(*role).is_agent());
+    let export = if reads_files { store.export(plan)? } else { Default::default() };
+    let mut recorder = Recorder::begin(store, plan)?;
+    let observer = |event: engine::Event| progress.observe(event);
+    let trained = engine::train(Setup {
+        evaluator,
+        history: &mut recorder,
+        observer: &observer,
+        policy,
+        vetting: &vetting,
+        splits,
+        memory,
+        export,
+        best,
+        start,
+        recorded: plan.checkpoint.as_ref().map(|checkpoint| checkpoint.recorded).unwrap_or_default(),
+    });
+    let (conclusion, closing) =
+        match trained.await.and_then(|ended| recorder.ensure_as_recorded(&ended.1, true).map(|()| ended)) {
+            Err(_) if recorder.has_diverged => return Ok(None),
+            ended => ended?,
+        };
+    let record = recorder.finish(conclusion, &closing, report::run::headline)?;
+    store.discard_plan()?;
+    Ok(Some(record))
+}

@@ -1,0 +1,91 @@
+//! What a command asks to have trained.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use crate::app::models::{self, Models};
+use crate::app::{Context, Subject};
+use crate::config::Config;
+use crate::error::Result;
+use crate::eval::Caps;
+use crate::record::{Method, Prompt, Rewording};
+use crate::tasks::Task;
+
+#[derive(Clone, Default, clap::Args)]
+pub struct TrainFlags {
+    /// Print the splits, the most it could spend and who would pay, and call nothing
+    #[arg(long)]
+    pub dry_run: bool,
+    /// Go on with the unfinished run, inside its original caps
+    #[arg(long, conflicts_with = "dry_run")]
+    pub resume: bool,
+    /// Start from `best`, a pin, a run or a commit [default: the unconfirmed proposal, or else best]
+    #[arg(long, value_name = "REV")]
+    pub from: Option<String>,
+}
+
+/// What a run learns from, which also decides its method.
+pub enum Input {
+    /// The skill's own task file.
+    TaskFile,
+    /// The prompts that a person wrote, if any, and the language of the report.
+    Prompts {
+        written: Vec<Prompt>,
+        language: Option<String>,
+    },
+    Night {
+        tasks: Vec<Task>,
+        file: PathBuf,
+        is_rehearsal: bool,
+    },
+    /// The task file, to cut the skill down on.
+    Cuts {
+        margin: f64,
+        cuts_untested: bool,
+    },
+    Triggers {
+        tasks: Vec<Task>,
+        file: PathBuf,
+        catalogue: BTreeMap<String, String>,
+    },
+    /// A person's own words, to measure on the task file.
+    Rewording(Rewording),
+}
+
+impl Input {
+    pub fn method(&self) -> Method {
+        match self {
+            Self::TaskFile | Self::Triggers { .. } | Self::Rewording(_) => Method::Run,
+            Self::Prompts { .. } => Method::Evolve,
+            Self::Night { .. } => Method::Sleep,
+            Self::Cuts { .. } => Method::Shrink,
+        }
+    }
+}
+
+pub struct TrainRequest<'a> {
+    pub context: &'a Context,
+    pub subject: &'a Subject,
+    pub config: Config,
+    pub flags: TrainFlags,
+    pub input: Input,
+    /// This skill's share of a budget for several.
+    pub ceiling: Option<Caps>,
+}
+
+impl TrainRequest<'_> {
+    pub(super) async fn models_and_tasks(&self) -> Result<(Models, Vec<Task>)> {
+        match &self.input {
+            Input::TaskFile | Input::Cuts { .. } | Input::Rewording(_) => {
+                Models::for_tasks(&self.config, true, self.context.tasks(self.subject, &self.config)?).await
+            }
+            Input::Night { tasks, file, .. } | Input::Triggers { tasks, file, .. } => {
+                Models::for_tasks(&self.config, true, (file.clone(), tasks.clone())).await
+            }
+            Input::Prompts { .. } => {
+                let specs = models::choose(&self.config, true, true).await?;
+                Ok((Models::new(&self.config, specs, self.subject.skill.task_file())?, Vec::new()))
+            }
+        }
+    }
+}

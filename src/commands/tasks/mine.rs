@@ -1,0 +1,103 @@
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use serde_json::json;
+
+use crate::app::tasks::mine::{ENOUGH_TASKS, MineRequest, Mined, Only, USUAL_COMMITS};
+use crate::app::tasks::recipe;
+use crate::app::{Context, Subject};
+use crate::commands::output::Output;
+use crate::error::Result;
+use crate::eval::Spend;
+use crate::git::Id;
+use crate::history::Skip;
+use crate::report::figures;
+use crate::text::{clip, count, quoted};
+
+/// Make tasks from the repository's commits: fixes that came with tests, and changes that a review corrected
+///
+/// Your checkout is not touched. It goes on where it stopped, and a second call tries only new commits.
+/// With a model, that writes each task's request. Without one, no call is made, and the request is the commit's message.
+#[derive(clap::Args)]
+pub struct Args {
+    /// A name, a folder or a file [default: the only skill]
+    skill: Option<String>,
+    #[command(flatten)]
+    request: MineRequest,
+}
+
+impl Args {
+    pub async fn run(self, context: &Context) -> Result<Output> {
+        let subject = context.subject(self.skill.as_deref())?;
+        let began = Instant::now();
+        let mined = self.request.mine(&subject).await?;
+        let has_nothing = mined.tasks.len() + mined.earlier + mined.found.leads.len() == 0;
+        let lacks_recipe = has_nothing && mined.recipe.is_none() && self.request.only != Some(Only::Reviews);
+        Ok(output(&self.request, context, &subject, &mined, began.elapsed())
+            .with_errors(lacks_recipe.then(recipe::none_known)))
+    }
+}
+
+fn output(request: &MineRequest, context: &Context, subject: &Subject, mined: &Mined, took: Duration) -> Output {
+    let Mined { found, tasks, .. } = mined;
+    let (shown, reviews) =
+        (context.shown(&mined.file), tasks.iter().filter(|task| task.hidden_tests.is_none()).count());
+    let commits = count(mined.commits, "commit");
+    let mut lines = vec![match request.dry_run {
+        true => format!(
+            "{commits}: it would try the tests of {}, and it has {} ready to add",
+            found.untried,
+            count(found.leads.len(), "task")
+        ),
+        false => format!(
+            "added {} from {commits} to {shown}: {} with tests, {reviews} from reviews",
+            count(tasks.len(), "task"),
+            tasks.len() - reviews
+        ),
+    }];
+    lines.push(String::new());
+    lines.extend((found.known > 0).then(|| format!("  {:4}  made into a task before", found.known)));
+    lines.extend(
+        (found.untried > 0 && !request.dry_run).then(|| format!("  {:4}  not tried within --max-time", found.untried)),
+    );
+    for (skip, commits) in &found.skipped {
+        let short: Vec<String> = commits.iter().map(|id| figures::short(&id.to_string()).to_owned()).collect();
+        lines.push(format!(
+            "  {:4}  {}: {}",
+            commits.len(),
+            skip.words(),
+            figures::listed(&short.iter().map(String::as_str).collect::<Vec<&str>>())
+        ));
+    }
+    let all = mined.earlier + tasks.len();
+    if let Some((commit, said)) = found.complaint.as_ref().filter(|_| all < ENOUGH_TASKS) {
+        lines.push(format!(
+            "\n  At {}:\n{}",
+            figures::short(&commit.to_string()),
+            textwrap::indent(&clip(said, 800), "    ")
+        ));
+    }
+    let (skill, tasks_flag) =
+        (&subject.argument, request.output.as_ref().map(|_| format!(" --tasks {}", quoted(&shown))));
+    let model =
+        request.measuring.model.as_ref().map_or_else(|| subject.model_flag(), |it| format!(" --model {}", quoted(it)));
+    let run = format!("git skillopt run {skill}{}{model}", tasks_flag.unwrap_or_default());
+    lines.push(match all {
+            _ if request.dry_run => "\nNothing was run, called or changed.".into(),
+            ENOUGH_TASKS.. => format!("\n  {}.\n\nnext: {run}", figures::bill(&Spend { seconds: took.as_secs_f64(), ..mined.spent })),
+            _ if mined.commits == request.max_commits.unwrap_or(USUAL_COMMITS) => {
+                format!("\nnext: a gain takes about {ENOUGH_TASKS} tasks to confirm, so raise --max-commits; or {run}")
+            }
+            _ => format!("\nnext: this history is too short for the {ENOUGH_TASKS} tasks that confirm a gain; add some with git skillopt tasks draft {skill} --repository"),
+        });
+    let ids = |commits: &Vec<Id>| commits.iter().map(Id::to_string).collect::<Vec<String>>();
+    let skipped: BTreeMap<&Skip, Vec<String>> =
+        found.skipped.iter().map(|(skip, commits)| (skip, ids(commits))).collect();
+    let fields = json!({
+        "file": shown, "tasks": tasks.len(), "fixes": tasks.len() - reviews, "reviews": reviews, "commits": mined.commits,
+        "known": found.known, "untried": found.untried, "skipped": skipped,
+        "test": mined.recipe.as_ref().map(|it| &it.test), "setup": mined.recipe.as_ref().and_then(|it| it.setup.as_ref()),
+        "calls": mined.spent.calls, "tokens": mined.spent.tokens, "seconds": took.as_secs_f64(),
+    });
+    Output::new(&fields, lines.join("\n"))
+}

@@ -1,0 +1,68 @@
+//! What every command that trains prints.
+
+use serde_json::{Value, json};
+
+use super::dry_run;
+use super::output::{Output, Text};
+use crate::app::train::Trained;
+use crate::error::Kind;
+use crate::record::{Stop, Verdict};
+use crate::report::run;
+
+pub fn fields(trained: &Trained) -> Value {
+    match trained {
+        Trained::Planned(estimate) => json!(estimate),
+        Trained::Finished { record, rounds } => run::json_with_edits(record, rounds),
+        Trained::CutShort { record, error } => {
+            let mut fields = run::json(record);
+            fields["outcome"] = json!(Verdict::Unmeasured);
+            fields["stop"] = json!(if error.kind == Kind::Interrupted { Stop::Interrupted } else { Stop::Error });
+            fields["error"] = json!(error);
+            fields
+        }
+    }
+}
+
+/// A run's result, with room for what a command adds before or in place of the next step.
+#[derive(Default)]
+pub struct Summary {
+    pub paragraphs: Vec<String>,
+    pub next: Option<String>,
+}
+
+impl Summary {
+    /// `skill` is what a person would type for it.
+    pub fn of(trained: &Trained, skill: &str) -> Self {
+        match trained {
+            Trained::Planned(estimate) => Self { paragraphs: vec![dry_run::of_run(estimate)], next: None },
+            Trained::Finished { record, rounds } => {
+                let mut result = run::summary(record, rounds);
+                result.extend(run::remedy(record, skill).map(|remedy| format!("\n  To settle it: {remedy}")));
+                Self { paragraphs: vec![result], next: Some(run::next_step(record, skill)) }
+            }
+            Trained::CutShort { .. } => Self::default(),
+        }
+    }
+
+    pub fn text(self) -> Option<String> {
+        let parts: Vec<String> =
+            self.paragraphs.into_iter().chain(self.next.map(|next| format!("next: {next}"))).collect();
+        (!parts.is_empty()).then(|| parts.join("\n\n"))
+    }
+
+    /// `command` is the one that resumes the run.
+    pub fn output(self, trained: &Trained, command: &str, skill: &str) -> Output {
+        let error = trained.error().cloned().map(|error| match error.kind {
+            Kind::Usage => error,
+            _ => error.hint(format!(
+                "`git skillopt {command} {skill} --resume` goes on from here; no finished call is repeated"
+            )),
+        });
+        let output = Output::new(&fields(trained), self.text().map_or(Text::Nothing, Text::Prose));
+        output.and(&error.as_ref().map(|error| json!({"error": error}))).with_errors(error)
+    }
+}
+
+pub fn output(trained: &Trained, command: &str, skill: &str) -> Output {
+    Summary::of(trained, skill).output(trained, command, skill)
+}
