@@ -122,7 +122,8 @@ pub fn records(input: &str) {
     report::run::json_with_edits(&record, &rounds);
     report::detail::rounds(&record, &rounds);
     traces.iter().for_each(|trace| drop(report::detail::rollout(&record.run, trace)));
-    let page = report::page::render(&record, &rounds, &traces, &|_| Ok(String::new()));
+    let section = report::page::run::section(&record, &rounds, &traces, trace, &|_| Ok(String::new()));
+    let page = section.and_then(|section| report::page::render(&record.skill, vec![section]));
     assert!(page.is_ok_and(|page| !page.contains("<script")));
 }
 

@@ -57,9 +57,15 @@ matrix shelve
 bisect shelve best~2 best
 run shelve --dry-run
 run --all --rounds 1
+eval shelve --dry-run
+compare shelve HEAD v1 --dry-run
+matrix shelve --dry-run
+bisect shelve best~2 best --dry-run
+report
 rollback shelve v1 --adopt
 undo
 reject shelve --lift
+reword shelve --edit 1 --text Reworded.
 push
 fetch
 hook install
