@@ -50,8 +50,8 @@ pub fn blocks(input: &str) {
 
 pub fn edits(input: &str) {
     let [text, anchor, content] = parts(input);
-    let (skill, learned) =
-        (Document::new(text.into()), Document::shaped(Shape::Learned.opened(text), &Rc::new(Shape::Learned)));
+    let skill = Document::new(text.into());
+    let learned = Document::shaped(Shape::Learned.opened(text), &Rc::new(Shape::Learned));
     skill.pieces();
     edited(&learned, anchor, content);
     if let Some((_, applied)) = skill.rewrite(content, 8).unwrap_or_default().last() {
@@ -116,8 +116,8 @@ pub fn records(input: &str) {
     assert!(names::Shared::parse(run).is_none_or(|it| !it.skill.starts_with(['-', '.'])));
     drop(serde_json::from_str::<Decision>(run));
     let Ok(record) = serde_json::from_str::<RunRecord>(run) else { return };
-    let (rounds, traces): (Vec<Round>, Vec<LoggedRollout>) =
-        (serde_json::from_str(round).into_iter().collect(), serde_json::from_str(trace).into_iter().collect());
+    let rounds: Vec<Round> = serde_json::from_str(round).into_iter().collect();
+    let traces: Vec<LoggedRollout> = serde_json::from_str(trace).into_iter().collect();
     report::run::summary(&record, &rounds);
     report::run::json_with_edits(&record, &rounds);
     report::detail::rounds(&record, &rounds);
@@ -155,14 +155,16 @@ fn no_kept_input_breaks_its_parser() {
 
 #[cfg(test)]
 fn mutant(seed: &str, number: u64) -> String {
-    let (mut dice, mut text) = (fastrand::Rng::with_seed(number), seed.to_owned());
+    let mut dice = fastrand::Rng::with_seed(number);
+    let mut text = seed.to_owned();
     let odd = ["\n", "\r\n", "\"", "{", "}", "[", "\\", "%", "é", "万", "```", "</think>", "{{", "-", "9e999", ",", ""];
     for _ in 0..dice.usize(1..6) {
         let mut span = |text: &str| {
             let start = text.floor_char_boundary(dice.usize(..=text.len()));
             start..text.floor_char_boundary(start + dice.usize(..12))
         };
-        let (place, piece) = (span(&text), &seed[span(seed)]);
+        let place = span(&text);
+        let piece = &seed[span(seed)];
         text.replace_range(place, if dice.bool() { piece } else { odd[dice.usize(..odd.len())] });
     }
     text

@@ -12,7 +12,8 @@ pub struct Fence {
 }
 
 pub fn fences(text: &str) -> Vec<Fence> {
-    let (mut all, mut is_inside) = (Vec::<Fence>::new(), false);
+    let mut all = Vec::<Fence>::new();
+    let mut is_inside = false;
     for (event, span) in Parser::new(text).into_offset_iter() {
         match (event, all.last_mut().filter(|_| is_inside)) {
             (Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(_))), _) => {
@@ -33,7 +34,8 @@ pub fn fences(text: &str) -> Vec<Fence> {
 
 /// Each line, and whether it starts inside a code fence.
 pub fn lines(text: &str) -> impl Iterator<Item = (&str, bool)> {
-    let (mut fences, mut start) = (fences(text).into_iter().peekable(), 0);
+    let mut fences = fences(text).into_iter().peekable();
+    let mut start = 0;
     text.split_inclusive('\n').map(move |line| {
         while fences.next_if(|fence| fence.span.end <= start).is_some() {}
         let is_fenced = fences.peek().is_some_and(|fence| fence.span.start < start);

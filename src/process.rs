@@ -94,7 +94,8 @@ impl Drop for Tree {
         {
             let facts = ProcessRefreshKind::nothing().without_tasks().with_environ(UpdateKind::Always);
             system.refresh_processes_specifics(ProcessesToUpdate::All, true, facts);
-            let (mark, all) = (OsString::from(format!("{MARK}={}", self.mark)), system.processes());
+            let mark = OsString::from(format!("{MARK}={}", self.mark));
+            let all = system.processes();
             let marked = all.values().filter(|process| process.environ().contains(&mark));
             let own: HashSet<Pid> = marked.map(|it| it.pid()).chain(self.child.id().map(Pid::from_u32)).collect();
             for process in all.values() {

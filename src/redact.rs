@@ -67,7 +67,9 @@ fn unescaped(text: &str) -> std::borrow::Cow<'_, str> {
 }
 
 fn secrets(text: &str, depth: usize) -> Vec<Secret> {
-    let (plain, mut found, mut start) = (unescaped(text), Vec::new(), 0);
+    let plain = unescaped(text);
+    let mut found = Vec::new();
+    let mut start = 0;
     for (at, pattern) in PATTERNS.iter().enumerate() {
         let values = pattern.captures_iter(&plain).filter_map(|it| it.get(2));
         found.extend(values.map(|value| Secret { span: value.range(), is_key: at < KEYS.len() }));
@@ -110,7 +112,8 @@ fn is_placeholder(value: &str) -> bool {
 
 /// Replaces each secret with a tag. Equal secrets get equal tags, so a reader can still compare them.
 pub fn redact(text: &str) -> String {
-    let (mut clean, mut end) = (String::new(), 0);
+    let mut clean = String::new();
+    let mut end = 0;
     for Secret { span, .. } in if text.len() < SHORTEST_SECRET { Vec::new() } else { secrets(text, 0) } {
         if span.start >= end {
             clean += &format!("{}[redacted:{}]", &text[end..span.start], &digest(&text[span.clone()])[..4]);

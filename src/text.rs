@@ -51,7 +51,8 @@ pub fn read_text(path: &Path, limit: u64) -> Result<String> {
 /// Replaces a file in one step, keeping its permissions, or makes it and its folders.
 pub fn write_text(path: &Path, text: &(impl AsRef<[u8]> + ?Sized)) -> Result<()> {
     let real = dunce::canonicalize(path).or_else(|_| std::path::absolute(path)).writing(path)?;
-    let (facts, folder) = (path.metadata().ok(), real.parent().unwrap_or(&real));
+    let facts = path.metadata().ok();
+    let folder = real.parent().unwrap_or(&real);
     if facts.as_ref().is_some_and(|facts| !facts.is_file()) {
         return std::fs::write(path, text).writing(path);
     }

@@ -98,7 +98,8 @@ fn has_inline_command(turn: &Turn) -> bool {
 }
 
 fn launch(turn: &Turn, command: &mut Command) -> io::Result<String> {
-    let (own, home) = (settings(&folder().join("settings.json")), &turn.workspace.home);
+    let own = settings(&folder().join("settings.json"));
+    let home = &turn.workspace.home;
     let above = turn.workspace.folder.ancestors().skip(1).flat_map(|folder| {
         ["CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", ".claude/**"]
             .map(|name| folder.join(name).to_string_lossy().replace('\\', "/"))
@@ -133,7 +134,8 @@ fn launch(turn: &Turn, command: &mut Command) -> io::Result<String> {
 }
 
 fn read(turn: &Turn, events: &[Value]) -> Transcript {
-    let (mut transcript, mut code) = (Transcript::default(), String::new());
+    let mut transcript = Transcript::default();
+    let mut code = String::new();
     for event in events {
         if let Some(typed) = event["error"].as_str().filter(|_| event["type"] == "assistant") {
             code = format!(" ({typed})");
@@ -165,10 +167,10 @@ fn read(turn: &Turn, events: &[Value]) -> Transcript {
             }
             Some("result") => {
                 let count = |name: &str| reported(&event["usage"][name]);
-                let (cache_read, cache_write) =
-                    (count("cache_read_input_tokens"), count("cache_creation_input_tokens"));
-                let (input, cost) =
-                    (count("input_tokens") + cache_read + cache_write, event["total_cost_usd"].as_f64());
+                let cache_read = count("cache_read_input_tokens");
+                let cache_write = count("cache_creation_input_tokens");
+                let input = count("input_tokens") + cache_read + cache_write;
+                let cost = event["total_cost_usd"].as_f64();
                 transcript.usage =
                     Usage { input, output: count("output_tokens"), cache_read, cache_write, cost, seconds: 0.0 };
                 // A failure may have the subtype `success`.
@@ -294,7 +296,8 @@ fn read_record(line: &[u8], session: &mut Session) -> Option<()> {
                     session.tool_ended(&block.id, error.as_deref());
                 }
                 let Some(text) = block.text else { continue };
-                let (text, at) = (text.trim_start(), record.timestamp);
+                let text = text.trim_start();
+                let at = record.timestamp;
                 match inside(text, "command-name").filter(|_| text.starts_with("<command-message>") && !is_injected) {
                     Some(command) => {
                         let words = inside(text, "command-args").filter(|words| !words.is_empty());

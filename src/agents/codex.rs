@@ -88,7 +88,8 @@ fn secrets() -> Vec<String> {
 }
 
 fn launch(turn: &Turn, command: &mut Command) -> io::Result<String> {
-    let (home, scene) = (&turn.workspace.home, turn.request.scene.as_ref());
+    let home = &turn.workspace.home;
+    let scene = turn.request.scene.as_ref();
     let mut settings = kept_settings();
     settings.extend(OWN_SETTINGS.parse::<toml::Table>().expect("valid TOML"));
     // Codex looks for skills under HOME, and the commands that it runs look for their toolchains there.
@@ -119,7 +120,9 @@ fn broken_sandbox(sessions: &str) -> Option<Fault> {
 }
 
 fn read(turn: &Turn, events: &[Value]) -> Transcript {
-    let (scene, sessions, mut last_message) = (turn.request.scene.as_ref(), saved_sessions(turn), String::new());
+    let scene = turn.request.scene.as_ref();
+    let sessions = saved_sessions(turn);
+    let mut last_message = String::new();
     let mut transcript = Transcript { fault: broken_sandbox(&sessions), ..Transcript::default() };
     let was_injected = |name: &&str| sessions.is_empty() || sessions.contains(&format!("<name>{name}</name>"));
     let forced = scene.and_then(|scene| scene.forced()).filter(was_injected);
@@ -235,7 +238,8 @@ fn read_record(line: &[u8], session: &mut Session) -> Option<()> {
 
 fn ran(item: &Payload, session: &mut Session) {
     if !session.reads_skill(&item.command) {
-        let (id, line) = (string(&item.id), item.command.as_array().and_then(|words| words.last()));
+        let id = string(&item.id);
+        let line = item.command.as_array().and_then(|words| words.last());
         session.tool(&id, "shell", &json!({"command": line.unwrap_or(&item.command)}));
         let output = item.aggregated_output.filter(|_| item.exit_code != 0);
         let error = output.and_then(|raw| serde_json::from_str::<Option<String>>(raw.get()).ok());

@@ -46,7 +46,8 @@ fn folder() -> PathBuf {
 }
 
 fn launch(turn: &Turn, command: &mut Command) -> io::Result<String> {
-    let (own, home) = (folder(), &turn.workspace.home);
+    let own = folder();
+    let home = &turn.workspace.home;
     for file in ["config.json", "settings.json"] {
         let Value::Object(mut kept) = settings(&own.join(file)) else { continue };
         // Who is logged in says which token to take from the keychain.
@@ -79,12 +80,14 @@ fn launch(turn: &Turn, command: &mut Command) -> io::Result<String> {
 }
 
 fn read(turn: &Turn, events: &[Value]) -> Transcript {
-    let (mut transcript, mut last_message) = (Transcript::default(), String::new());
+    let mut transcript = Transcript::default();
+    let mut last_message = String::new();
     for event in events {
         let data = &event["data"];
         match event["type"].as_str().unwrap_or_default() {
             "assistant.message" => {
-                (last_message, transcript.model) = (string(&data["content"]), data["model"].as_str().map(Into::into));
+                last_message = string(&data["content"]);
+                transcript.model = data["model"].as_str().map(Into::into);
                 transcript.say(&last_message);
             }
             "tool.execution_start" => {

@@ -56,7 +56,8 @@ fn add_server() -> io::Result<()> {
 }
 
 fn launch(turn: &Turn, command: &mut Command) -> io::Result<String> {
-    let (own, home) = (own_settings(), &turn.workspace.home);
+    let own = own_settings();
+    let home = &turn.workspace.home;
     let (mode, denied): (&[&str], &[&str]) = match turn.access() {
         None => (&["--mode", "ask"], &["Shell(*)", "Write(**)", "Read(**)"]),
         Some(Access::Read) => (&["--mode", "ask"], &["Shell(*)", "Write(**)"]),
@@ -80,7 +81,8 @@ fn launch(turn: &Turn, command: &mut Command) -> io::Result<String> {
 }
 
 fn read(turn: &Turn, events: &[Value]) -> Transcript {
-    let (mut transcript, mut last_message) = (Transcript::default(), String::new());
+    let mut transcript = Transcript::default();
+    let mut last_message = String::new();
     for event in events {
         match event["type"].as_str().unwrap_or_default() {
             "system" => transcript.model = event["model"].as_str().map(Into::into),
@@ -91,7 +93,8 @@ fn read(turn: &Turn, events: &[Value]) -> Transcript {
                 let Some((name, call)) = keys.find_map(|(key, it)| Some((key.strip_suffix("ToolCall")?, it))) else {
                     continue;
                 };
-                let (id, result) = (&event["call_id"], &call["result"]);
+                let id = &event["call_id"];
+                let result = &call["result"];
                 if event["subtype"] == "started" {
                     transcript.say(&std::mem::take(&mut last_message));
                     transcript.note_skills_read(turn, id, &call["args"]);

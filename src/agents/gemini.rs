@@ -53,7 +53,8 @@ fn subscription() -> Option<String> {
 }
 
 fn launch(turn: &Turn, command: &mut Command) -> io::Result<String> {
-    let (own, home) = (settings(&folder().join("settings.json")), turn.workspace.home.join(".gemini"));
+    let own = settings(&folder().join("settings.json"));
+    let home = turn.workspace.home.join(".gemini");
     share(&folder(), &home, &["oauth_creds.json", "google_accounts.json", "gemini-credentials.json", ".env"])?;
     share(&own_folder("GEMINI_CLI_HOME", ""), &turn.workspace.home, &[".env"])?;
     let has_key = command.as_std().get_envs().any(|(name, value)| name.to_str() == LAUNCHER.key && value.is_some());
@@ -89,7 +90,8 @@ fn launch(turn: &Turn, command: &mut Command) -> io::Result<String> {
 }
 
 fn read(_: &Turn, events: &[Value]) -> Transcript {
-    let (mut transcript, mut last_message) = (Transcript::default(), String::new());
+    let mut transcript = Transcript::default();
+    let mut last_message = String::new();
     for event in events {
         match event["type"].as_str().unwrap_or_default() {
             "init" => transcript.model = event["model"].as_str().map(Into::into),

@@ -81,7 +81,8 @@ fn database_with_login() -> Option<PathBuf> {
 }
 
 fn launch(turn: &Turn, command: &mut Command) -> io::Result<String> {
-    let (home, workspace) = (&turn.workspace.home, &turn.workspace.folder);
+    let home = &turn.workspace.home;
+    let workspace = &turn.workspace.folder;
     let allowed = match turn.access() {
         None => "",
         Some(Access::Read) => "skill read glob grep list",
@@ -94,7 +95,8 @@ fn launch(turn: &Turn, command: &mut Command) -> io::Result<String> {
     // The project's own config could start servers and plugins, so only these two things are taken from it.
     config["skills"] = json!({"paths": [workspace.join(LAUNCHER.skills)]});
     config["instructions"] = json!([workspace.join(LAUNCHER.instructions)]);
-    (config["snapshot"], config["share"]) = (json!(false), json!("disabled"));
+    config["snapshot"] = json!(false);
+    config["share"] = json!("disabled");
     share(&folder(), &home.join("data/opencode"), &["auth.json"])?;
     std::fs::create_dir_all(home.join("opencode"))?;
     std::fs::write(home.join("opencode/opencode.json"), config.to_string())?;
@@ -118,7 +120,8 @@ fn skill_of<'v>(tool: &Value, state: &'v Value) -> Option<&'v Value> {
 }
 
 fn read(_: &Turn, events: &[Value]) -> Transcript {
-    let (mut transcript, mut last_message) = (Transcript::default(), String::new());
+    let mut transcript = Transcript::default();
+    let mut last_message = String::new();
     for event in events {
         let (part, state) = (&event["part"], &event["part"]["state"]);
         match event["type"].as_str().unwrap_or_default() {
@@ -181,7 +184,8 @@ fn read_transcripts(folder: &Path, scan: &mut Scan) {
 
 /// 2.x leaves the old tables as they were when it copied them, so a session that is in both is read once.
 fn read_database(file: &Path, scan: &mut Scan) -> rusqlite::Result<()> {
-    let (database, mut seen) = (open(file)?, std::collections::HashSet::<String>::new());
+    let database = open(file)?;
+    let mut seen = std::collections::HashSet::<String>::new();
     for (table, sessions, messages) in [("session_v2", SESSIONS_2, MESSAGES_2), ("session", SESSIONS_1, MESSAGES_1)] {
         if !database.table_exists(None, table)? {
             continue;
@@ -226,7 +230,8 @@ fn read_messages(database: &Connection, query: &str, id: &str, session: &mut Ses
 }
 
 fn read_part(part: &Value, session: &mut Session) {
-    let (tool, state) = (part.get("tool").unwrap_or(&part["name"]), &part["state"]);
+    let tool = part.get("tool").unwrap_or(&part["name"]);
+    let state = &part["state"];
     match (part["type"].as_str(), skill_of(tool, state)) {
         (Some("text"), _) => session.agent(&text_of(&part["text"])),
         (Some("tool"), Some(skill)) => session.skill(&string(skill)),

@@ -54,7 +54,8 @@ fn folder() -> PathBuf {
 }
 
 fn launch(turn: &Turn, command: &mut Command) -> io::Result<String> {
-    let (own, home) = (settings(&folder().join("settings.json")), turn.workspace.home.join(".pi"));
+    let own = settings(&folder().join("settings.json"));
+    let home = turn.workspace.home.join(".pi");
     share(&folder(), &home, &["auth.json", "models.json"])?;
     let mut kept = json!({"retry": {"maxRetries": 1}});
     KEPT_SETTINGS.into_iter().filter(|key| !own[key].is_null()).for_each(|key| kept[key] = own[key].clone());
@@ -132,7 +133,8 @@ const BOOKKEEPING: &str = "model_change thinking_level_change usage compaction c
 fn read_transcripts(folder: &Path, scan: &mut Scan) {
     for file in scan.files_in(&folder.join("sessions"), &["jsonl"]) {
         scan.session(&file, |session| {
-            let (mut parents, mut last) = (HashMap::new(), None);
+            let mut parents = HashMap::new();
+            let mut last = None;
             session.each_line(|line, session| {
                 let entry: Value = serde_json::from_slice(line).ok()?;
                 session.is_in(entry["cwd"].as_str());
@@ -158,8 +160,10 @@ fn read_transcripts(folder: &Path, scan: &mut Scan) {
 }
 
 fn read_entry(entry: &Value, session: &mut Session) {
-    let (message, kind) = (&entry["message"], entry["type"].as_str().unwrap_or_default());
-    let (text, at) = (text_of(&message["content"]), entry["timestamp"].as_str().and_then(|it| it.parse().ok()));
+    let message = &entry["message"];
+    let kind = entry["type"].as_str().unwrap_or_default();
+    let text = text_of(&message["content"]);
+    let at = entry["timestamp"].as_str().and_then(|it| it.parse().ok());
     match (kind, message["role"].as_str()) {
         ("message", Some("user")) => match invocation(&text) {
             Some((name, words)) => session.person(if words.is_empty() { name } else { words }, at, Some(name)),

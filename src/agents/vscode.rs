@@ -116,7 +116,8 @@ fn read_request(request: &Value, session: &mut Session) {
 }
 
 fn read_call(call: &Value, session: &mut Session) {
-    let (tool, terminal) = (string(&call["toolId"]), &call["toolSpecificData"]);
+    let tool = string(&call["toolId"]);
+    let terminal = &call["toolSpecificData"];
     if tool.ends_with("readFile") && session.reads_skill(&call["invocationMessage"]) {
         return;
     }

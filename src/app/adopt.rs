@@ -57,11 +57,13 @@ pub enum Taken {
 
 impl AdoptRequest {
     pub fn apply(&self, context: &Context, subject: &Subject) -> Result<Adoption> {
-        let (store, file) = (&subject.store, context.shown(&subject.skill.file));
+        let store = &subject.store;
+        let file = context.shown(&subject.skill.file);
         Delivery::ensure_possible(subject, self.commit)?;
         let _attempt = store.begin("adopt")?;
         let subject = &subject.reread()?;
-        let (best, copy) = (revision::best(subject)?, store.copy(&subject.skill)?);
+        let best = revision::best(subject)?;
+        let copy = store.copy(&subject.skill)?;
         let source = self.source(subject, best)?;
         let own = Own { branch: (self.rev.is_none() && self.edits.is_empty()).then_some("HEAD"), ..Own::from(&copy) };
         let mut leave_out = store.vetoed()?;
@@ -86,7 +88,8 @@ impl AdoptRequest {
             return Err(unconfirmed(subject, "your copy has all that is confirmed, and the proposal", ""));
         }
 
-        let (mut step, mut version) = (Step::new("adopt"), source);
+        let mut step = Step::new("adopt");
+        let mut version = source;
         step.batch = self.batch;
         copy.ensure_writable(text)?;
         if !store.have_one_tree(source, best)? {
@@ -126,7 +129,8 @@ impl AdoptRequest {
     }
 
     fn source(&self, subject: &Subject, best: Id) -> Result<Id> {
-        let (store, skill) = (&subject.store, &subject.argument);
+        let store = &subject.store;
+        let skill = &subject.argument;
         let Some(typed) = &self.rev else { return if self.unconfirmed { revision::latest(subject) } else { Ok(best) } };
         match revision::commit(subject, typed)? {
             source if store.have_one_tree(source, best)? => Ok(best),

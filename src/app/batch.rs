@@ -80,7 +80,8 @@ impl Batch {
         }
         // Every job of a matrix must see the same order.
         subjects.sort_by(|a, b| a.store.name.cmp(&b.store.name));
-        let (all, Shard { index, of }) = (subjects.len(), request.shard.unwrap_or(Shard { index: 1, of: 1 }));
+        let all = subjects.len();
+        let Shard { index, of } = request.shard.unwrap_or(Shard { index: 1, of: 1 });
         let own: Vec<Subject> = subjects.into_iter().skip(index - 1).step_by(of).collect();
         let config = Config::load(&context.surroundings.root, "", &request.measuring, &request.training)?;
         let caps = config.caps(&Default::default())?.part(own.len(), all);
@@ -95,7 +96,8 @@ impl Batch {
         queue.sort_by(|a, b| a.0.cmp(&b.0));
         let left_out = queue.split_off(room.min(queue.len())).iter().map(|(_, it)| it.store.name.clone()).collect();
         let skills = queue.iter().map(|(_, subject)| subject.skill.file.to_string_lossy().into_owned()).collect();
-        let (measuring, training) = (request.measuring.clone(), request.training.clone());
+        let measuring = request.measuring.clone();
+        let training = request.training.clone();
         Ok(Self { format: FORMAT, skills, left_out, caps, measuring, training, runs: Vec::new() })
     }
 }

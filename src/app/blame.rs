@@ -39,8 +39,10 @@ pub struct BlamedEdit {
 
 /// `file` is another of the skill's files than its main one.
 pub fn blame(subject: &Subject, file: Option<&str>) -> Result<Blame> {
-    let (store, copy) = (&subject.store, subject.store.copy(&subject.skill)?);
-    let (files, file) = (bundle::files(&copy.text), file.filter(|it| *it != store.file));
+    let store = &subject.store;
+    let copy = subject.store.copy(&subject.skill)?;
+    let files = bundle::files(&copy.text);
+    let file = file.filter(|it| *it != store.file);
     let text = *files.get(file.unwrap_or_default()).ok_or_else(|| {
         let names: Vec<String> = files.keys().map(|path| bundle::place(&store.file, path)).collect();
         Error::usage("the skill has no such text file").hint(format!("name one of: {}", names.join(", ")))
@@ -74,7 +76,8 @@ pub fn blame(subject: &Subject, file: Option<&str>) -> Result<Blame> {
 fn background(store: &Store, edit: &TrainedEdit) -> Result<BlamedEdit> {
     let bare = BlamedEdit { edit: edit.clone(), record: None, ruling: None, failures: Vec::new() };
     let Some(run) = store.run(&edit.run)? else { return Ok(bare) };
-    let (commit, traces) = (edit.commit.to_string(), store.rollouts(&run)?);
+    let commit = edit.commit.to_string();
+    let traces = store.rollouts(&run)?;
     let mut rulings = store.rounds(&run)?.into_iter().flat_map(|round| round.edits);
     let Some(ruling) = rulings.find(|ruling| ruling.commit.as_ref() == Some(&commit)) else {
         return Ok(BlamedEdit { record: Some(run.record), ..bare });

@@ -39,7 +39,8 @@ impl Context {
         let cwd = dunce::canonicalize(folder).reading(folder)?;
         let repo = Repo::discover(&cwd)?.map(Rc::new);
         let root = repo.as_ref().and_then(|repo| repo.root.clone()).unwrap_or_else(|| cwd.clone());
-        let (lister, top) = (repo.clone(), root.clone());
+        let lister = repo.clone();
+        let top = root.clone();
         let list = move || {
             let known = lister.iter().flat_map(|repo| repo.known_files());
             known.filter(|path| steers_an_agent(&top, path)).map(|path| top.join(path)).collect()
@@ -104,7 +105,8 @@ impl Context {
             return Ok(copy);
         };
         let mut skill = self.find_as_named(Some(&source.to_string_lossy()))?;
-        let (from, to) = (self.shown(&copy.file), self.shown(&skill.file));
+        let from = self.shown(&copy.file);
+        let to = self.shown(&skill.file);
         skill.warnings.push(format!("{from} is made from {to}, so that is the file in use"));
         Ok(skill)
     }
@@ -224,7 +226,8 @@ impl Context {
         if file.tasks.iter().any(|task| PLACEHOLDER_TASKS.contains(&format!("\"prompt\": \"{}\"", task.prompt))) {
             report::warn(&format!("{} still holds the placeholders that `init` wrote", self.shown(&path)));
         }
-        let (mut usable, body) = (file.into_usable(), subject.skill.document.reading(&[]));
+        let mut usable = file.into_usable();
+        let body = subject.skill.document.reading(&[]);
         let holds_skill = |task: &mut Task| {
             body.len() >= SHORTEST_COPY && [&task.prompt, &task.preamble].iter().any(|text| text.contains(body.trim()))
         };

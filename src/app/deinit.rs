@@ -25,7 +25,8 @@ pub struct Removal {
 /// Without `force` it refuses, and the error lists what would go.
 pub fn deinit(context: &Context, remote: Option<&str>, force: bool) -> Result<Removal> {
     let repo = context.repository()?;
-    let (traces, remote) = (Traces::find(repo)?, remote.map(|name| repo.remote(Some(name))).transpose()?);
+    let traces = Traces::find(repo)?;
+    let remote = remote.map(|name| repo.remote(Some(name))).transpose()?;
     let [there, kept_there] = remote.as_ref().map_or(Ok(Default::default()), |remote| traces.on_remote(remote))?;
     let elsewhere = remote.as_ref().map_or_else(String::new, |remote| format!(" and {} on {remote}", there.len()));
     let what = format!("{} here{elsewhere}, with the cache, the trust and the hook", count(traces.refs.len(), "ref"));

@@ -28,7 +28,8 @@ pub fn label(store: &Store, version: Id) -> Result<String> {
 
 /// The message of a commit that turns `before` into `after` on the strength of `version`.
 pub fn message(store: &Store, version: Id, before: &str, after: &str) -> Result<Message> {
-    let (lineage, vetoes) = (store.lineage(&[version])?, store.vetoes()?);
+    let lineage = store.lineage(&[version])?;
+    let vetoes = store.vetoes()?;
     let is_new = |change: &crate::skill::Change| change.is_in(after) && !change.is_in(before);
     let gained: Vec<_> = lineage.iter().rev().filter(|edit| is_new(&edit.change)).cloned().collect();
     let mut names: Vec<String> = gained.iter().map(|edit| edit.run.clone()).collect();
@@ -75,7 +76,8 @@ impl Delivery<'_> {
 
     /// Writes the file, and returns the commit that it made, if it made one.
     pub fn write(&self, subject: &Subject, mut step: Step) -> Result<Option<Id>> {
-        let (store, is_changed) = (&subject.store, self.text != self.copy.text);
+        let store = &subject.store;
+        let is_changed = self.text != self.copy.text;
         let head = if self.commits { store.repo.resolve("HEAD")? } else { None };
         let committed = head.map(|head| store.text_on(head)).transpose()?.flatten().unwrap_or_default();
         let path = store.path.as_ref().filter(|_| self.commits && committed != self.text);
@@ -94,7 +96,8 @@ impl Delivery<'_> {
         store.mark_adopted(self.base)?;
         let Some(path) = path else { return Ok(None) };
         // Another file with changes of the person's alone is theirs to commit.
-        let (trained, mut files) = (store.trained_files(self.version)?, bundle::changed(&committed, self.text));
+        let trained = store.trained_files(self.version)?;
+        let mut files = bundle::changed(&committed, self.text);
         let kept = bundle::files(self.text);
         let removed = bundle::files(&self.copy.text).into_iter().filter(|(file, _)| !kept.contains_key(file));
         files.retain(|(file, _)| committed.is_empty() || file.is_empty() || trained.contains(*file));
@@ -126,7 +129,8 @@ pub enum Written {
 
 impl Written {
     pub fn of(context: &Context, subject: &Subject, commit: Option<Id>) -> Self {
-        let (skill, store) = (&subject.skill, &subject.store);
+        let skill = &subject.skill;
+        let store = &subject.store;
         let has_others = store.copy(skill).is_ok_and(|copy| bundle::parts(&copy.text).len() > 1);
         let is_committed = || {
             let at_head = store.repo.resolve("HEAD").ok().flatten().and_then(|head| store.text_on(head).ok()?);

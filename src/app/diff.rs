@@ -18,14 +18,16 @@ pub struct Diff {
 }
 
 pub fn diff(subject: &Subject, rev: Option<&str>, to: Option<&str>) -> Result<Diff> {
-    let (store, path) = (&subject.store, subject.path_in_repository());
+    let store = &subject.store;
+    let path = subject.path_in_repository();
     let (commit, old, new) = match (rev, to) {
         (Some(old), Some(new)) => {
             let [old, new] = [old, new].map(|typed| revision::document(subject, typed).map(|it| it.text().to_owned()));
             (None, old?, new?)
         }
         (typed, _) => {
-            let (commit, copy) = (version(subject, typed)?, store.copy(&subject.skill)?);
+            let commit = version(subject, typed)?;
+            let copy = store.copy(&subject.skill)?;
             (Some(commit.to_string()), copy.text.clone(), adopted(subject, &copy, commit, typed.is_some())?)
         }
     };
@@ -45,7 +47,8 @@ fn version(subject: &Subject, typed: Option<&str>) -> Result<Id> {
 
 /// The copy as it would be with a version. One that `best` has left behind is shown as it stands.
 fn adopted(subject: &Subject, copy: &Copy, commit: Id, is_named: bool) -> Result<String> {
-    let (store, best) = (&subject.store, revision::best(subject)?);
+    let store = &subject.store;
+    let best = revision::best(subject)?;
     if !store.have_one_tree(commit, best)? && store.is_on_best(commit, best)? {
         return store.text(commit);
     }

@@ -148,8 +148,8 @@ impl Doctor {
                 models.target().missing_key().map(|key| format!("; {key} is not set, which a hosted model needs"));
             return Ok(format!("is named, and was not called{}", key.unwrap_or_default()));
         }
-        let (nothing, greeting) =
-            (subject.skill.document.blank(), Task { prompt: "Say hello.".into(), ..Task::default() });
+        let nothing = subject.skill.document.blank();
+        let greeting = Task { prompt: "Say hello.".into(), ..Task::default() };
         let probe = async |evaluator: &Evaluator| evaluator.probe(&nothing, &greeting).await;
         let (answered, own) = models.work(subject, format!("calling {label}"), probe).await?;
         *spent = spent.plus(own);
@@ -158,7 +158,8 @@ impl Doctor {
 }
 
 fn git_version(checkup: &mut Checkup) -> Option<()> {
-    let ([major, minor], [oldest_major, oldest_minor]) = (checkup.check("git", git::version())?, OLDEST_GIT);
+    let [major, minor] = checkup.check("git", git::version())?;
+    let [oldest_major, oldest_minor] = OLDEST_GIT;
     let too_old = Error::usage(format!("git {major}.{minor} is too old"))
         .hint(format!("install git {oldest_major}.{oldest_minor} or later"));
     checkup.check("git", if [major, minor] < OLDEST_GIT { Err(too_old) } else { Ok(()) })?;

@@ -52,12 +52,14 @@ impl EvolveRequest {
 
 /// Those of `--tasks`, or of an `evolve-benchmark.md` beside the skill, or at the top of the repository if it is this skill's.
 fn written_prompts(context: &Context, subject: &Subject, flags: &Measuring) -> Result<Vec<Prompt>> {
-    let (own, shared) = (subject.skill.folder(), [&context.surroundings.cwd, &subject.root]);
+    let own = subject.skill.folder();
+    let shared = [&context.surroundings.cwd, &subject.root];
     let places = [own.to_owned(), own.join("evals")].into_iter().chain(shared.map(Clone::clone));
     for file in
         flags.tasks.clone().into_iter().chain(places.map(|it| it.join(benchmark::FILE)).filter(|it| it.is_file()))
     {
-        let (text, is_named) = (read_text(&file, MIB)?, flags.tasks.is_some());
+        let text = read_text(&file, MIB)?;
+        let is_named = flags.tasks.is_some();
         let is_own = || context.surroundings.usual().len() < 2 || phrase(&text).contains(&phrase(&subject.store.name));
         if is_named || (subject.skill.is_folder() && file.starts_with(own)) || is_own() {
             report::note(&format!("using the prompts of {}", context.shown(&file)));

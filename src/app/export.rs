@@ -100,7 +100,8 @@ impl ExportRequest {
 
     fn log(&self, subject: &Subject, format: Format) -> Result<String> {
         let run = revision::named_run(subject, self.rev.as_deref())?;
-        let (id, rounds) = (&run.record.run, subject.store.rounds(&run)?);
+        let id = &run.record.run;
+        let rounds = subject.store.rounds(&run)?;
         let rounds = rounds.iter().take(run.record.rounds);
         let line = |round: &Round| {
             let mut fields = json!(round);
@@ -116,7 +117,8 @@ impl ExportRequest {
 
 /// The runs of `evolve`, the earliest first.
 fn evolutions(subject: &Subject) -> Result<Vec<(RunRecord, Vec<Round>)>> {
-    let (store, mut runs) = (&subject.store, Vec::new());
+    let store = &subject.store;
+    let mut runs = Vec::new();
     for run in store.runs()? {
         let run = run?;
         if run.record.policy.method == Method::Evolve {
@@ -143,6 +145,7 @@ fn row(run: &str, round: &Round) -> String {
         edits.len(),
         with_fate(Fate::Rejected).count(),
     ];
-    let (counts, edits) = (counts.map(|count| count.to_string()).join("\t"), one_line(&edits.join(" "), usize::MAX));
+    let counts = counts.map(|count| count.to_string()).join("\t");
+    let edits = one_line(&edits.join(" "), usize::MAX);
     format!("{run}\t{counts}\t{baseline}\t{candidate}\t{}\t{}\t{edits}\n", round.spent.calls, round.spent.tokens)
 }

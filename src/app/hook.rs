@@ -45,7 +45,8 @@ pub fn installed(folder: &Path) -> Option<PathBuf> {
 }
 
 fn install(folder: &Path) -> Result<bool> {
-    let (hook, earlier) = (folder.join(HOOK), folder.join(EARLIER));
+    let hook = folder.join(HOOK);
+    let earlier = folder.join(EARLIER);
     let is_new = ours(&hook).is_none();
     if is_new && exists(&hook) {
         if exists(&earlier) && std::fs::read(&hook).ok() != std::fs::read(&earlier).ok() {
@@ -67,7 +68,8 @@ fn install(folder: &Path) -> Result<bool> {
 
 /// Takes our lines out, and says whether they were there.
 pub fn remove(folder: &Path) -> Result<bool> {
-    let (hook, earlier) = (folder.join(HOOK), folder.join(EARLIER));
+    let hook = folder.join(HOOK);
+    let earlier = folder.join(EARLIER);
     let Some(script) = ours(&hook).map(|script| script.replace("\r\n", "\n")) else { return Ok(false) };
     let changes = TextDiff::from_lines(SCRIPT, &script);
     let theirs: String =

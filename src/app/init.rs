@@ -8,11 +8,12 @@ use super::context::PLACEHOLDER_TASKS;
 use super::{Context, Subject};
 use crate::config::REPOSITORY_CONFIG;
 use crate::error::{Error, Result};
-use crate::skill::{SKILL_FILE, is_valid_name};
+use crate::skill::{INSTRUCTION_FILES, SKILL_FILE, is_valid_name};
 use crate::store::ensure_inside;
 use crate::text::write_text;
 
 const CONFIG: &str = include_str!("templates/config.toml");
+const INSTRUCTIONS: &str = "# Working in this repository\n";
 const SKILL: &str = include_str!("templates/skill.md");
 
 #[derive(Serialize)]
@@ -38,6 +39,9 @@ pub fn init(context: &Context, skill: Option<&str>) -> Result<Initialised> {
     let surroundings = &context.surroundings;
     if let Some(name) = skill.filter(|name| is_valid_name(name) && !surroundings.has(name)) {
         create(&surroundings.home_for_new_skills().join(name).join(SKILL_FILE), &SKILL.replace("NAME", name))?;
+    }
+    if let Some(name) = skill.filter(|name| INSTRUCTION_FILES.contains(name) && !surroundings.has(name)) {
+        create(&surroundings.root.join(name), INSTRUCTIONS)?;
     }
     let has_skill = skill.is_some() || surroundings.find(None, |_| false).is_ok();
     let subject = has_skill.then(|| context.subject(skill)).transpose()?;

@@ -42,9 +42,11 @@ pub struct Total {
 }
 
 pub fn entries(context: &Context, skills: Vec<Skill>) -> Vec<Entry> {
-    let (mut entries, mut places) = (Vec::<Entry>::new(), BTreeMap::new());
+    let mut entries = Vec::<Entry>::new();
+    let mut places = BTreeMap::new();
     for skill in skills {
-        let (file, bytes) = (context.shown(&skill.file), skill.document.text().len());
+        let file = context.shown(&skill.file);
+        let bytes = skill.document.text().len();
         let name = if skill.is_folder() { skill.folder_name() } else { file.clone() };
         let first = *places.entry((name, skill.document.digest().to_owned())).or_insert(entries.len());
         if let Some(original) = entries.get_mut(first) {
@@ -54,7 +56,8 @@ pub fn entries(context: &Context, skills: Vec<Skill>) -> Vec<Entry> {
         let imported = skill.imported(&context.surroundings.root);
         let faults = [skill.faults(), skill.broken_references(), skill.faults_of_imports(&imported)].concat();
         let tokens = (bytes + imported.values().map(String::len).sum::<usize>()) / 4;
-        let (imports, task_file) = (imported.keys().map(|file| context.shown(file)).collect(), skill.task_file());
+        let imports = imported.keys().map(|file| context.shown(file)).collect();
+        let task_file = skill.task_file();
         let valid = faults.iter().all(|it| it.severity != Severity::Error);
         let rows = task_file.exists().then(|| TaskFile::rows(&task_file).unwrap_or_default());
         let tasks = rows.map(|rows| rows.iter().flatten().count());

@@ -79,7 +79,8 @@ impl Models {
         (path, mut tasks): (PathBuf, Vec<Task>),
     ) -> Result<(Self, Vec<Task>)> {
         let specs = choose(config, trains, tasks.iter().any(|task| task.rubric.is_some())).await?;
-        let (target, all) = (&specs[&Role::Target], tasks.len());
+        let target = &specs[&Role::Target];
+        let all = tasks.len();
         if !trains && config.targets().len() > 1 {
             report::warn(&format!(
                 "only the first target, {}, is measured; `git skillopt matrix` tries several",
@@ -106,7 +107,8 @@ impl Models {
     /// Draws as many tasks as the cap on calls has room for, `must_pass` ones first.
     pub fn fit(&self, tasks: &mut Vec<Task>, rollouts_a_task: usize, seed: u64) {
         let calls = |task: &Task| rollouts_a_task * self.staging.calls_for(task);
-        let (all, needed) = (tasks.len(), tasks.iter().map(calls).sum::<usize>());
+        let all = tasks.len();
+        let needed = tasks.iter().map(calls).sum::<usize>();
         if needed > self.caps.calls as usize {
             fastrand::Rng::with_seed(seed).shuffle(tasks);
             tasks.sort_by_key(|task| !task.must_pass);
@@ -146,7 +148,8 @@ impl Models {
     pub fn open(&self, subject: &Subject, journal: Journal) -> Result<(Evaluator, Progress)> {
         let payers: BTreeSet<String> = self.specs.values().filter_map(Spec::payer).collect();
         payers.iter().for_each(|payer| report::note_once(&format!("paid by {payer}")));
-        let (progress, interrupt) = (Progress::new(self.caps.calls, journal.spent), Interrupt::default());
+        let progress = Progress::new(self.caps.calls, journal.spent);
+        let interrupt = Interrupt::default();
         // Only the latest connection listens, or a command with several would answer Ctrl-C for each.
         LISTENER
             .replace(Some(tokio::spawn(stop_on_signal(interrupt.clone(), progress.clone()))))

@@ -21,9 +21,11 @@ impl Pair {
     pub fn named(subject: Subject, old: Option<&str>, new: Option<&str>) -> Result<Self> {
         let names = [old.unwrap_or("HEAD"), new.unwrap_or("copy")];
         let [before, after] = names.map(|typed| revision::document(&subject, typed));
-        let (before, after) = (before?, after?);
+        let before = before?;
+        let after = after?;
         if new.is_none() && are_alike(&before, &after) {
-            let (skill, name) = (&subject.argument, names[0]);
+            let skill = &subject.argument;
+            let name = names[0];
             return Err(Error::usage(format!("your copy has the same text as {name}, so there is nothing to compare"))
                 .hint(format!("name two versions, as in `git skillopt compare {skill} HEAD~1 HEAD`")));
         }
@@ -32,16 +34,19 @@ impl Pair {
 
     /// Each skill with a file that differs between the checkout and the commit where it parted from `base`.
     pub fn changed(context: &Context, base: &str) -> Result<Vec<Self>> {
-        let (repo, root) = (context.repository()?, &context.surroundings.root);
+        let repo = context.repository()?;
+        let root = &context.surroundings.root;
         let parted =
             repo.resolve(base)?.zip(repo.resolve("HEAD")?).and_then(|(base, head)| repo.merge_base(base, head));
         let parted = parted.ok_or_else(|| {
             Error::usage(format!("this clone has no commit that \"{base}\" and HEAD share"))
                 .hint("check the name; a shallow clone needs `git fetch --unshallow` first")
         })?;
-        let (mut pairs, trained): (Vec<Self>, _) = (Vec::new(), crate::store::Store::trained(repo)?);
+        let mut pairs: Vec<Self> = Vec::new();
+        let trained = crate::store::Store::trained(repo)?;
         for path in repo.changed_since(parted)? {
-            let (file, is_trained) = (root.join(&path), trained.contains(&crate::store::names::of_file(&path)));
+            let file = root.join(&path);
+            let is_trained = trained.contains(&crate::store::names::of_file(&path));
             let folders = file.ancestors().skip(1).take_while(|folder| folder.starts_with(root));
             let owner = match is_trained
                 || INSTRUCTION_FILES.iter().any(|name| file.ends_with(name))

@@ -27,7 +27,8 @@ pub fn list(store: &Store) -> Result<Vec<Pin>> {
 
 /// Returns the pin, and whether it is new. `rev` is `best` if it is None.
 pub fn pin(context: &Context, subject: &Subject, name: &str, rev: Option<&str>) -> Result<(Pin, bool)> {
-    let (store, skill) = (&subject.store, &subject.argument);
+    let store = &subject.store;
+    let skill = &subject.argument;
     Store::ensure_pin_name(name)?;
     let _attempt = store.begin("pin")?;
     let commit = match rev {

@@ -33,7 +33,8 @@ fn task_places(Subject { root, skill, .. }: &Subject, task_path: &Path) -> Vec<S
 
 /// The paths that stay out of a commit's workspace: the tasks, and that day's copies of what is being measured.
 pub fn withheld(subject: &Subject, task_path: &Path) -> Vec<String> {
-    let (skill, mut paths) = (&subject.skill, task_places(subject, task_path));
+    let skill = &subject.skill;
+    let mut paths = task_places(subject, task_path);
     if skill.is_folder() {
         paths.extend(REPOSITORY_FOLDERS.iter().map(|folder| format!("{folder}/{}", skill.name())));
         paths.extend(git_path(&subject.root, skill.folder()).filter(|path| !path.is_empty()));
@@ -51,7 +52,8 @@ pub fn withheld(subject: &Subject, task_path: &Path) -> Vec<String> {
 
 /// What an instruction file imports. In a workspace the file lies at the top, so each has its path from the file's folder.
 pub fn imports(subject: &Subject, task_path: &Path) -> Files {
-    let (skill, hidden) = (&subject.skill, task_places(subject, task_path));
+    let skill = &subject.skill;
+    let hidden = task_places(subject, task_path);
     let is_hidden = |path: &Path| {
         git_path(&subject.root, path).is_some_and(|path| hidden.iter().any(|it| bundle::is_within(&path, it)))
     };
@@ -75,14 +77,16 @@ pub fn resolve_commits(repo: &Repo, tasks: &mut [Task]) -> Result<()> {
                     if repo.is_shallow() { "run `git fetch --unshallow`" } else { "fetch it, or correct the task" },
                 )
             })?;
-            (*name, latest) = (commit.to_string(), latest.max(Some((task.position, commit))));
+            *name = commit.to_string();
+            latest = latest.max(Some((task.position, commit)));
         }
     }
     latest.map_or(Ok(()), |(_, commit)| warn_of_gaps(repo, commit))
 }
 
 pub fn warn_of_gaps(repo: &Repo, commit: Id) -> Result<()> {
-    let (mut submodules, mut patterns) = (Vec::new(), BTreeSet::new());
+    let mut submodules = Vec::new();
+    let mut patterns = BTreeSet::new();
     for file in repo.files(repo.commit(commit)?.tree, usize::MAX)?.unwrap_or_default() {
         if file.mode == Mode::Commit {
             submodules.push(file.path);

@@ -73,7 +73,8 @@ impl PruneRequest {
 }
 
 pub fn purge(subject: &Subject, typed: &str) -> Result<Purged> {
-    let (store, _lock) = (&subject.store, subject.store.lock("purge")?);
+    let store = &subject.store;
+    let _lock = subject.store.lock("purge")?;
     // By its ref alone, so that a damaged record can go too.
     let mut runs: Vec<String> = store.run_tips()?.into_iter().map(|(run, _)| run).collect();
     // One that was pruned here may still be on a remote.
@@ -103,7 +104,8 @@ pub fn cache(context: &Context, skill: Option<&str>, age: Option<Duration>) -> R
         None => context.subject(skill)?.store.repo,
     };
     let cache = Cache::new(Store::cache_folder(&repo));
-    let (removed, size) = (age.map(|age| cache.prune(age)).transpose()?, cache.size());
+    let removed = age.map(|age| cache.prune(age)).transpose()?;
+    let size = cache.size();
     let setups = Store::setups_folder(&repo);
     if age.is_some_and(|age| age.is_zero()) && setups.exists() {
         std::fs::remove_dir_all(&setups).writing(&setups)?;

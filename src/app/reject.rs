@@ -40,7 +40,8 @@ impl Selection {
             Error::usage("a rejection needs a reason, which later runs read")
                 .hint("add --reason \"what is wrong with it\"")
         })?;
-        let (rollback, mut step) = (store.roll_back_edits(revision::best(subject)?, &edits)?, Step::new("reject"));
+        let rollback = store.roll_back_edits(revision::best(subject)?, &edits)?;
+        let mut step = Step::new("reject");
         if rollback.is_some() {
             store.ensure_best_is_free()?;
         }
@@ -91,7 +92,8 @@ impl Selection {
 
     pub fn lift(&self, subject: &Subject) -> Result<Lifted> {
         let _attempt = subject.store.begin("reject")?;
-        let (store, mut step) = (&subject.store, Step::new("reject"));
+        let store = &subject.store;
+        let mut step = Step::new("reject");
         let mut vetoes = store.vetoes()?;
         if self.proposal.is_some() && self.edits.is_empty() {
             let (_, edits) = self.edits(subject)?;

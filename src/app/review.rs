@@ -39,7 +39,8 @@ pub struct ReviewBranch {
 
 impl ReviewRequest {
     pub fn apply(&self, subject: &Subject) -> Result<ReviewBranch> {
-        let (store, skill) = (&subject.store, &subject.argument);
+        let store = &subject.store;
+        let skill = &subject.argument;
         let path = store.path.as_ref().ok_or_else(|| {
             Error::usage("the skill is in no repository, so there is no branch to review it on")
                 .hint(format!("take the result with `git skillopt adopt {skill}`"))
@@ -57,7 +58,8 @@ impl ReviewRequest {
                 .hint("name one with --base"));
         }
 
-        let (before, tip) = (store.text_on(target.commit)?, target.commit.to_string());
+        let before = store.text_on(target.commit)?;
+        let tip = target.commit.to_string();
         let own = before.clone().map_or_else(|| store.text(version), Ok)?;
         let branch = self.proposal.is_none().then_some(tip.as_str());
         let blend = store.blend(Own { text: &own, branch, is_copy: false }, version, &store.vetoed()?)?;

@@ -81,7 +81,8 @@ pub fn commit(subject: &Subject, typed: &str) -> Result<Id> {
 
 /// The skill as `copy` has it, in its own history, at its usual path in any other commit, or in a file.
 pub fn document(subject: &Subject, typed: &str) -> Result<Document> {
-    let (store, file) = (&subject.store, std::path::Path::new(typed));
+    let store = &subject.store;
+    let file = std::path::Path::new(typed);
     let commit = match any_commit(subject, typed) {
         _ if typed == "copy" => return Ok(store.document(store.copy(&subject.skill)?.text)),
         Err(_) if file.is_file() => {

@@ -35,12 +35,15 @@ pub struct RolledBack {
 
 impl RollbackRequest {
     pub fn apply(&self, context: &Context, subject: &Subject) -> Result<RolledBack> {
-        let (store, file) = (&subject.store, context.shown(&subject.skill.file));
+        let store = &subject.store;
+        let file = context.shown(&subject.skill.file);
         Delivery::ensure_possible(subject, self.commit)?;
         let _attempt = store.begin("rollback")?;
         let subject = subject.reread()?;
-        let (rollback, copy) = (self.plan(&subject, revision::best(&subject)?)?, store.copy(&subject.skill)?);
-        let (version, mut step) = (rollback.commit, Step::new("rollback"));
+        let rollback = self.plan(&subject, revision::best(&subject)?)?;
+        let copy = store.copy(&subject.skill)?;
+        let version = rollback.commit;
+        let mut step = Step::new("rollback");
         let mut vetoed = store.vetoed()?;
         vetoed.retain(|change| !rollback.restored.iter().any(|veto| veto.covers(change)));
         vetoed.extend(rollback.reverted.iter().map(|edit| edit.change.clone()));
@@ -70,7 +73,8 @@ impl RollbackRequest {
     }
 
     fn plan(&self, subject: &Subject, best: Id) -> Result<Rollback> {
-        let (store, skill) = (&subject.store, &subject.argument);
+        let store = &subject.store;
+        let skill = &subject.argument;
         let hint = match store.offer()? {
             Some(_) => {
                 format!("`git skillopt reject {skill} --reason WHY` turns down the proposal, which best does not have")
@@ -92,7 +96,8 @@ impl RollbackRequest {
                 store.roll_back_once(best, store.previous(best)?.ok_or_else(|| refusal("best has no earlier version"))?)
             }
             None => {
-                let (text, mut held) = (store.text(best)?, store.lineage(&[best])?);
+                let text = store.text(best)?;
+                let mut held = store.lineage(&[best])?;
                 held.retain(|edit| edit.change.is_in(&text));
                 let edits = revision::edits(&self.edits, &held, "on best")?;
                 store.roll_back_edits(best, &edits)?.ok_or_else(|| refusal("best has none of those edits"))

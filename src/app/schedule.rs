@@ -47,8 +47,8 @@ pub fn list() -> Result<Vec<Job>> {
 impl ScheduleRequest {
     /// A job that has no scheduler is not installed.
     pub fn install(self, context: &Context) -> Result<Job> {
-        let (local, program) =
-            (Store::local_folder(context.repository()?), std::env::current_exe().reading(&context.surroundings.cwd)?);
+        let local = Store::local_folder(context.repository()?);
+        let program = std::env::current_exe().reading(&context.surroundings.cwd)?;
         std::fs::create_dir_all(&local).writing(&local)?;
         let names =
             CARRIED.split_whitespace().chain(agents::ALL.iter().flat_map(|agent| agent.variables.iter().copied()));

@@ -196,7 +196,8 @@ fn staleness(context: &Context, subject: &Subject, model: Option<&str>) -> Resul
     };
     let flags = Measuring { model: model.map(str::to_owned), ..Measuring::default() };
     let Ok(config) = subject.measuring_config(&flags) else { return Ok(Vec::new()) };
-    let (then, now) = (record.models.get(&Role::Target), config.measuring.target.clone().or(latest_target));
+    let then = record.models.get(&Role::Target);
+    let now = config.measuring.target.clone().or(latest_target);
     let mut reasons = Vec::from_iter(
         then.zip(now)
             .filter(|(then, now)| *then != now)

@@ -22,7 +22,8 @@ pub struct Subject {
 impl Subject {
     /// With the skill as it is on disk now.
     pub fn reread(&self) -> Result<Self> {
-        let (file, old) = (&self.skill.file, &self.skill.document);
+        let file = &self.skill.file;
+        let old = &self.skill.document;
         let text = String::from_utf8(UserFile::read(file)?.bytes.unwrap_or_default()).map_err(|_| not_utf8(file))?;
         Ok(Self { skill: Skill { document: old.with_text(text), ..self.skill.clone() }, ..self.clone() })
     }

@@ -148,7 +148,8 @@ impl Description {
 
 /// Queries that siblings should get, some of each.
 fn borrowed(sets: Vec<(String, Vec<Task>)>, own: &[Task]) -> Vec<Task> {
-    let (each, mut tasks) = (MOST_BORROWED.div_ceil(sets.len().max(1)), Vec::new());
+    let each = MOST_BORROWED.div_ceil(sets.len().max(1));
+    let mut tasks = Vec::new();
     for (name, set) in sets {
         let theirs =
             set.into_iter().filter(|it| it.should_trigger == Some(true) && own.iter().all(|own| own.key() != it.key()));
@@ -173,7 +174,8 @@ async fn measure(
     repeats: usize,
     spent: &mut Spend,
 ) -> Result<Triggering> {
-    let (name, activity) = (subject.skill.name(), format!("trying {}", count(tasks.len(), "message")));
+    let name = subject.skill.name();
+    let activity = format!("trying {}", count(tasks.len(), "message"));
     let run = async |evaluator: &Evaluator| run_arm(evaluator, skill, tasks, repeats, Sampling::Reusable).await;
     let (arm, own) = models.work(subject, activity, run).await?;
     *spent = spent.plus(own);

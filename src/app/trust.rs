@@ -33,7 +33,8 @@ pub fn grant_all(context: &Context, skill: Option<&str>, tasks: Option<PathBuf>)
                     .map(|line| Grant::command(line, &subject.task_path(&config, &context.surroundings.cwd), "")),
             );
         }
-        let (store, trust) = (&subject.store, of(&subject)?);
+        let store = &subject.store;
+        let trust = of(&subject)?;
         let recorded = store.best()?.into_iter().chain(store.offer()?.map(|(_, proposal)| proposal));
         let versions =
             recorded.map(|commit| Ok(store.document(store.text(commit)?))).collect::<Result<Vec<Document>>>()?;
@@ -117,7 +118,8 @@ pub fn code_in(subject: &Subject, version: &Document) -> Option<Grant> {
 
 /// The code in some versions that neither the person's copy nor their branch has had.
 pub fn foreign_code(subject: &Subject, versions: &[&Document]) -> Result<Vec<Grant>> {
-    let (store, mut grants) = (&subject.store, Vec::from_iter(versions.iter().filter_map(|it| code_in(subject, it))));
+    let store = &subject.store;
+    let mut grants = Vec::from_iter(versions.iter().filter_map(|it| code_in(subject, it)));
     if !grants.is_empty() {
         let copy = store.copy(&subject.skill)?.text;
         let own = store.past_texts(&["HEAD"], &copy)?.into_iter().chain([copy]);

@@ -9,8 +9,9 @@ use crate::report::{self, figures::short};
 use crate::store::TrainedEdit;
 use crate::text::{count, quoted};
 
-/// Write the best version into your copy of a skill, keeping your own changes
+/// Write the trained version into your copy
 ///
+/// Your own changes are kept.
 /// Nothing is staged or committed unless you ask, and `undo` takes it back.
 #[derive(clap::Args)]
 pub struct Args {

@@ -11,7 +11,9 @@ use crate::text::{one_line, padded, within_columns};
 const WIDEST_NAME: usize = 15;
 const AUTHOR_COLUMN: usize = WIDEST_NAME + 11;
 
-/// Show who wrote each line of a skill: a person, or a run, with the failures that prompted it and what it gained
+/// Show where each line came from, and its evidence
+///
+/// Show who wrote each line of a skill: a person, or a run, with the failures that prompted it and what it gained.
 #[derive(clap::Args)]
 pub struct Args {
     /// A name, a folder or a file [default: the only skill]

@@ -6,8 +6,9 @@ use crate::error::Result;
 use crate::report::{Format, figures, markdown};
 use crate::text::count;
 
-/// Check the skills in some commits, by default those that no remote has. It calls no model
+/// Check the skills in some commits before they are pushed
 ///
+/// By default it reads the commits that no remote has. It calls no model.
 /// It stops an invalid skill, conflict markers, a secret, and an edit that a person rejected or reverted.
 /// As the pre-push hook it also stops a moved pin and a rewritten best. Exits 1 if there is an error.
 #[derive(clap::Args)]

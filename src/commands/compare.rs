@@ -10,8 +10,9 @@ use crate::error::Result;
 use crate::eval::Difference;
 use crate::report::{Format, markdown};
 
-/// Measure your own edit: no skill, the old text and the new, on the same tasks
+/// Measure your own edit against the text before it
 ///
+/// It runs the same tasks with no skill, the old text and the new.
 /// Tasks that moved are run again, and any that now fail every time are named.
 /// Exits 1 only when the new text is worse beyond chance, or breaks a must_pass task.
 #[derive(clap::Args)]

@@ -24,10 +24,12 @@ impl Args {
     pub fn run(self, top: Command) -> Output {
         let program = self.typed.iter().position(|word| word.to_string_lossy().ends_with("skillopt"));
         let typed = self.typed[program.unwrap_or_default()..].to_vec();
-        let (last, cwd) = (typed.len().saturating_sub(1), std::env::current_dir().ok());
+        let last = typed.len().saturating_sub(1);
+        let cwd = std::env::current_dir().ok();
         let found = clap_complete::engine::complete(&mut with_skills(top), typed, last, cwd.as_deref());
         for candidate in found.unwrap_or_default().iter().filter(|it| !it.is_hide_set()) {
-            let (word, help) = (candidate.get_value().to_string_lossy(), candidate.get_help().map(ToString::to_string));
+            let word = candidate.get_value().to_string_lossy();
+            let help = candidate.get_help().map(ToString::to_string);
             if !word.contains(|c: char| c.is_control() || is_hidden(c)) {
                 report::print_raw(&format!(
                     "{}\n",

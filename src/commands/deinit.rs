@@ -4,8 +4,9 @@ use crate::app::deinit::deinit;
 use crate::config::REPOSITORY_CONFIG;
 use crate::error::Result;
 
-/// Remove every trace of git skillopt from this repository: refs, notes, cache, trust and the hook
+/// Remove all that the tool keeps in this clone
 ///
+/// Remove every trace of git skillopt from this repository: refs, notes, cache, trust and the hook.
 /// Your skills, task files and config stay, and so does a branch that has commits of yours. Without --force it only says what would go.
 #[derive(clap::Args)]
 pub struct Args {

@@ -9,8 +9,9 @@ use crate::app::train::TrainFlags;
 use crate::config::{Loose, Measuring};
 use crate::error::Result;
 
-/// Improve a skill that has no tasks: a critic names a flaw, and a blind judge keeps or reverts its edit
+/// Improve a skill that has no tasks, with a critic and a judge
 ///
+/// A critic names a flaw, and a blind judge keeps or reverts its edit.
 /// A model writes a pool of prompts the first time. Only a win on fresh prompts moves skillopt/SKILL/best.
 #[derive(clap::Args)]
 #[command(override_usage = "git skillopt evolve [SKILL] [N|overnight] [OPTIONS]")]

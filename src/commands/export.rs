@@ -7,8 +7,9 @@ use crate::app::Context;
 use crate::app::export::{ExportRequest, Exported, Format};
 use crate::error::Result;
 
-/// Write the best skill as best_skill.md, or a run's round log as JSONL or TSV
+/// Write a version, or a run's log, to a file
 ///
+/// Write the best skill as best_skill.md, or a run's round log as JSONL or TSV.
 /// After `evolve`, it also writes evolve-benchmark.md and evolve-results.tsv.
 #[derive(clap::Args)]
 pub struct Args {

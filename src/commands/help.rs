@@ -27,7 +27,8 @@ fn summary(top: &Command, name: &str) -> String {
 }
 
 pub fn grouped(top: Command) -> Command {
-    let (heading, literal) = (top.get_styles().get_header(), top.get_styles().get_literal());
+    let heading = top.get_styles().get_header();
+    let literal = top.get_styles().get_literal();
     let group = |(title, names): &(&str, &[&str])| {
         let row = |name: &&str| format!("  {literal}{name:9}{literal:#}  {}\n", summary(&top, name));
         format!("{heading}{title}:{heading:#}\n{}\n", names.iter().map(row).collect::<String>())
@@ -49,11 +50,23 @@ pub fn write_man_pages(top: Command, folder: &Path) -> io::Result<()> {
             commands.text([roman(summary(&top, name))]);
         }
     }
-    let (man, mut page) = (Man::new(top), std::fs::File::create(folder.join("git-skillopt.1"))?);
+    let man = Man::new(top);
+    let mut page = std::fs::File::create(folder.join("git-skillopt.1"))?;
     man.render_title(&mut page)?;
     man.render_name_section(&mut page)?;
     man.render_synopsis_section(&mut page)?;
     page.write_all(commands.render().as_bytes())?;
     man.render_options_section(&mut page)?;
     man.render_extra_section(&mut page)
+}
+
+#[test]
+fn each_command_is_in_one_group_with_a_summary_that_fits_a_line() {
+    let top = super::definition();
+    let mut shown: Vec<&str> = top.get_subcommands().filter(|it| !it.is_hide_set()).map(Command::get_name).collect();
+    let mut grouped: Vec<&str> = GROUPS.iter().flat_map(|(_, names)| names.iter().copied()).collect();
+    shown.sort_unstable();
+    grouped.sort_unstable();
+    assert_eq!(grouped, shown);
+    assert_eq!(shown.iter().find(|name| summary(&top, name).len() > 67), None);
 }

@@ -3,8 +3,9 @@ use crate::app::Context;
 use crate::app::init::init;
 use crate::error::Result;
 
-/// Write a starting config and task file, and the skill itself if it is new
+/// Start a skill, a task file and a config
 ///
+/// Write a starting config and task file, and the skill itself if it is new.
 /// A file that is already there is left as it is.
 #[derive(clap::Args)]
 pub struct Args {

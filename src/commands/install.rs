@@ -8,7 +8,9 @@ use crate::app::{Context, install};
 use crate::error::Result;
 use crate::text::quoted;
 
-/// Install the man pages, the shell completions, or the skill or server that lets an agent drive this tool
+/// Add man pages, completions, or the tool for your agents
+///
+/// Install the man pages, the shell completions, or the skill or server that lets an agent drive this tool.
 #[derive(clap::Args)]
 pub struct Args {
     /// What to install

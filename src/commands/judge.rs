@@ -8,7 +8,7 @@ use crate::eval::Calibration;
 use crate::report::figures::{self, percent};
 use crate::text::count;
 
-/// Work with the model that scores rubrics
+/// Check the model that scores rubrics
 #[derive(clap::Args)]
 pub struct Args {
     #[command(subcommand)]

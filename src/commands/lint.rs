@@ -5,8 +5,9 @@ use crate::error::Result;
 use crate::report::figures;
 use crate::text::count;
 
-/// Check a skill, or all of them, against the Agent Skills rules and the agents' limits
+/// Check skills against the format and the agents' limits
 ///
+/// Check a skill, or all of them, against the Agent Skills rules and the agents' limits.
 /// Exits 1 if there is an error. Calls no model.
 #[derive(clap::Args)]
 pub struct Args {

@@ -12,7 +12,9 @@ use crate::report::{self, Format, markdown};
 
 const COLUMNS: [&str; 7] = ["skill", "model", "without", "with", "tokens", "time", "verdict"];
 
-/// Score skills on several models, with and without each, and say whether to keep, retune, shrink or retire it
+/// Score skills on several models
+///
+/// It measures each with and without the skill, and says whether to keep, retune, shrink or retire it.
 #[derive(clap::Args)]
 pub struct Args {
     /// Names, folders or files [default: every skill that has tasks]

@@ -21,7 +21,9 @@ pub fn fields(parts: &[Part]) -> Value {
         };
         parts.iter().flat_map(of).collect()
     };
-    let (kept, rejected, is_staged) = (edits(true), edits(false), parts.iter().any(Part::is_staged));
+    let kept = edits(true);
+    let rejected = edits(false);
+    let is_staged = parts.iter().any(Part::is_staged);
     json!({
         "accepted": is_staged, "gate_action": if kept.is_empty() { "reject" } else { "accept_new_best" },
         "n_accepted_edits": kept.len(), "n_rejected_edits": rejected.len(), "edits": kept, "rejected_edits": rejected,

@@ -3,8 +3,9 @@ use crate::app::{Context, prune};
 use crate::error::Result;
 use crate::report;
 
-/// Remove a run that holds a secret: its record, its notes and their history, and the cache of replies
+/// Remove a run that holds something private
 ///
+/// Remove a run that holds a secret: its record, its notes and their history, and the cache of replies.
 /// The next push removes it from the remote, and each clone that fetches after that removes its own.
 #[derive(clap::Args)]
 pub struct Args {

@@ -77,7 +77,8 @@ fn the_reference_is_what_clap_says() {
 fn each_command_in_the_docs_the_hints_and_the_skill_has_the_flags_that_it_is_given() {
     let mention =
         regex::Regex::new(r#"(?m)(?:`|^|next: |then |or )git skillopt ([a-z]+)\b((?:[^`\n",;#\\]|#\w)*)"#).unwrap();
-    let (mut top, mut checked) = (definition(), 0);
+    let mut top = definition();
+    let mut checked = 0;
     top.build();
     let places = ["README.md", "AGENTS.md", "docs", "examples", "skills", "src"]
         .map(|it| format!("{}/{it}", env!("CARGO_MANIFEST_DIR")));

@@ -5,8 +5,9 @@ use crate::error::Result;
 use crate::store::TrainedEdit;
 use crate::text::count;
 
-/// Turn down a proposal or some of its edits, with a reason that later runs read
+/// Turn an edit down for good
 ///
+/// Turn down a proposal or some of its edits, with a reason that later runs read.
 /// A rejected edit is taken off best, is never proposed again, and is stopped by `check`, until you lift it.
 #[derive(clap::Args)]
 pub struct Args {

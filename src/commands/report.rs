@@ -10,9 +10,9 @@ use crate::error::Result;
 
 const USUAL_FILE: &str = "skillopt-report.html";
 
-/// Write a run, or all skills' scores and spending, as a web page or Markdown
+/// Write a run, or all skills, as a web page or Markdown
 ///
-/// The page is one file that works offline.
+/// With no skill named, it has every skill's scores and spending over time. The page is one file that works offline.
 #[derive(clap::Args)]
 pub struct Args {
     /// A name, a folder or a file [default: every skill, and the last run too if there is only one]

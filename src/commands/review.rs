@@ -3,8 +3,9 @@ use crate::app::Context;
 use crate::app::review::{ReviewBranch, ReviewRequest};
 use crate::error::Result;
 
-/// Make a branch for a pull request: one commit that changes only the skill, with the evidence as its message
+/// Make a branch or a pull request with the evidence
 ///
+/// Make a branch for a pull request: one commit that changes only the skill, with the evidence as its message.
 /// Your checkout is not touched. However the commit lands, `status` sees it.
 #[derive(clap::Args)]
 pub struct Args {

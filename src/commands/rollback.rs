@@ -5,8 +5,9 @@ use crate::app::{Context, revision};
 use crate::error::Result;
 use crate::report::figures::short;
 
-/// Take best back to an earlier version, or take one edit out of it, by a new commit
+/// Move best back to an earlier version
 ///
+/// Take best back to an earlier version, or take one edit out of it, by a new commit.
 /// What it takes out is never proposed again. `adopt` or `review` brings the result to the live skill.
 #[derive(clap::Args)]
 pub struct Args {

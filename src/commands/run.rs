@@ -11,8 +11,9 @@ use crate::record::Goal;
 use crate::report::figures;
 use crate::text::count;
 
-/// Train a skill: propose edits, keep those that hold up, and confirm the result on sealed tasks
+/// Train a skill on its tasks, and confirm the gain
 ///
+/// A model proposes edits, those that hold up are kept, and tasks that it has not read confirm the result.
 /// Your checkout is not touched. A confirmed gain moves the branch skillopt/SKILL/best.
 #[derive(clap::Args)]
 pub struct Args {

@@ -40,7 +40,8 @@ enum Action {
 }
 
 fn describe(job: &Job) -> String {
-    let (scheduler, words) = (figures::name(&job.scheduler), job.command[1..].iter().map(|word| quoted(word)));
+    let scheduler = figures::name(&job.scheduler);
+    let words = job.command[1..].iter().map(|word| quoted(word));
     let words = words.collect::<Vec<String>>().join(" ");
     format!("{:02}:{:02} by {scheduler}, in {}: git skillopt {words}", job.hour, job.minute, job.folder.display())
 }
@@ -86,7 +87,8 @@ fn installed(context: &Context, job: &Job) -> Output {
 /// The command line, less what is this command's own. Clap has checked the rest as flags of `sleep`.
 fn sleeps_words() -> Vec<String> {
     let all = std::env::args_os().map(|word| word.to_string_lossy().into_owned());
-    let (mut typed, mut words) = (all.skip_while(|word| word != "schedule").skip(1), Vec::new());
+    let mut typed = all.skip_while(|word| word != "schedule").skip(1);
+    let mut words = Vec::new();
     while let Some(word) = typed.next() {
         match word.split('=').next().unwrap_or_default() {
             _ if OWN_FLAGS.contains(&word.as_str()) => _ = typed.next(),

@@ -15,8 +15,9 @@ use crate::text::count;
 
 const MOST_REFUSALS_SHOWN: usize = 10;
 
-/// Send every skill's best, runs, pins, decisions and notes to a remote, after taking in what it has
+/// Send the records and reviewed lessons to a remote
 ///
+/// Send every skill's best, runs, pins, decisions and notes to a remote, after taking in what it has.
 /// Nothing is forced. Runs hold your tasks' prompts and the models' replies.
 #[derive(clap::Args)]
 pub struct Push {
@@ -24,8 +25,9 @@ pub struct Push {
     remote: Option<String>,
 }
 
-/// Take in every skill's best, runs, pins, decisions and notes from a remote
+/// Take in the records, reviews and lessons of a remote
 ///
+/// Take in every skill's best, runs, pins, decisions and notes from a remote.
 /// Your checkout is not touched. A record that is broken, huge or from a newer release is named and left out.
 #[derive(clap::Args)]
 pub struct Fetch {

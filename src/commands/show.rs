@@ -48,16 +48,19 @@ impl Args {
 }
 
 fn show_run(subject: &Subject, run: &Run) -> Result<Output> {
-    let (record, rounds) = (&run.record, subject.store.rounds(run)?);
+    let record = &run.record;
+    let rounds = subject.store.rounds(run)?;
     let mut fields = report::run::json_with_edits(record, &rounds);
     fields["log"] = json!(rounds);
-    let (summary, log) = (report::run::summary(record, &rounds), detail::rounds(record, &rounds));
+    let summary = report::run::summary(record, &rounds);
+    let log = detail::rounds(record, &rounds);
     let show = format!("git skillopt show {}", subject.argument);
     Ok(Output::new(&fields, format!("{summary}\n\n{log}\n\nnext: {show} COMMIT, or {show} {} --rollouts", record.run)))
 }
 
 fn show_rollouts(subject: &Subject, run: &Run, number: Option<usize>) -> Result<Output> {
-    let (id, traces) = (&run.record.run, subject.store.rollouts(run)?);
+    let id = &run.record.run;
+    let traces = subject.store.rollouts(run)?;
     let Some(number) = number else {
         let next = format!("next: git skillopt show {} {id}/1", subject.argument);
         let text = format!("{}\n{next}", detail::rollout_list(id, &traces));

@@ -6,8 +6,9 @@ use crate::app::train::TrainFlags;
 use crate::config::Measuring;
 use crate::error::Result;
 
-/// Cut what a skill does not need, and show on sealed tasks that it is no worse
+/// Cut what a skill does not need
 ///
+/// Sealed tasks then show that the shorter text is no worse.
 /// Frozen text, and what must_pass tasks need, stay. It takes about 12 calls for each task.
 #[derive(clap::Args)]
 pub struct Args {

@@ -7,8 +7,9 @@ use crate::app::sleep::{self, SleepOptions, Slept};
 use crate::error::Result;
 use crate::report::figures;
 
-/// Learn from the day's corrections: harvest them, replay them, and stage the rules that hold up
+/// Turn the day's corrections into rules
 ///
+/// It reads your sessions, replays what went wrong, and stages the rules that hold up.
 /// It writes only inside a marked block, and nothing reaches your files until `adopt`. `status` is the morning's digest.
 #[derive(clap::Args)]
 pub struct Args {

@@ -13,7 +13,9 @@ use crate::text::quoted;
 
 const MOST_VETOES: usize = 3;
 
-/// Show where each skill stands: its best version, your copy, reviews, and the last run
+/// Show where each skill stands, and what to do next
+///
+/// It has the best version, your copy, reviews, the last run, and what the nights have learned.
 #[derive(Default, clap::Args)]
 pub struct Args {
     /// A name, a folder or a file [default: every skill]

@@ -11,7 +11,7 @@ use crate::eval::Triggering;
 use crate::report::figures::{self, percent};
 use crate::text::{count, quoted};
 
-/// Measure and train a skill's description, so that it loads when it should and only then
+/// Train a skill's description, so that it loads when it should
 ///
 /// Every other skill is installed beside it, and a gain that takes a sibling's queries is refused.
 #[derive(clap::Args)]

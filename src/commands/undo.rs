@@ -6,8 +6,9 @@ use crate::app::undo::{Undo, UndoneStep, undo};
 use crate::error::Result;
 use crate::report::figures::short;
 
-/// Take back the last adopt, rollback, pin or reject, or the last change to a task file
+/// Take back the last command that changed something
 ///
+/// Take back the last adopt, rollback, pin or reject, or the last change to a task file.
 /// A file gets its old bytes back, with any later changes of yours merged in. Run it again to go further back.
 #[derive(clap::Args)]
 pub struct Args {

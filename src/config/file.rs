@@ -52,7 +52,8 @@ impl ConfigFile {
                 .at(format!("{}:{line}", path.display()))
                 .hint("a text needs quotes, as in model = \"ollama:NAME\"")
         })?;
-        let (models, ban) = (source.table(&mut table, "models")?, source.table(&mut table, "ban")?);
+        let models = source.table(&mut table, "models")?;
+        let ban = source.table(&mut table, "ban")?;
         let skills: BTreeMap<String, Layer> = source.table(&mut table, "skills")?;
         let skills =
             skills.into_iter().map(|(name, layer)| Ok((name, source.settings(layer)?))).collect::<Result<_>>()?;

@@ -107,7 +107,8 @@ impl Config {
         // A hook has nobody to ask for trust.
         let requires_evidence = user.layer(skill).get("require_evidence").filter(|it| **it == true).cloned();
 
-        let (mut settings, mut aliases) = (Layer::new(), BTreeMap::new());
+        let mut settings = Layer::new();
+        let mut aliases = BTreeMap::new();
         let mut ban: BTreeMap<String, String> = DEFAULT_BAN.map(|(name, pattern)| (name.into(), pattern.into())).into();
         for mut file in [user, repository] {
             overlay(&mut settings, file.settings.into());
@@ -155,7 +156,8 @@ fn grants(
     root: &Path,
     flags: &Value,
 ) -> (BTreeMap<String, Grant>, BTreeMap<String, Grant>) {
-    let (mut models, mut settings) = (file.models.clone(), BTreeMap::new());
+    let mut models = file.models.clone();
+    let mut settings = BTreeMap::new();
     for (key, value) in file.settings.iter().chain(file.skills.get(skill).into_iter().flatten()) {
         let listed = value.as_array().into_iter().flatten().chain([value]).filter_map(Value::as_str);
         let is_own = |text: &str| flags[key] == text || (key.starts_with("target") && flags["targets"] != json!([]));

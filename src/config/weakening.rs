@@ -33,7 +33,8 @@ pub fn grants(
     flags: &Layer,
     root: &Path,
 ) -> Vec<(String, Grant)> {
-    let (own, theirs) = (user.layer(skill), repository.layer(skill));
+    let own = user.layer(skill);
+    let theirs = repository.layer(skill);
     let mut loosened = Vec::new();
     for (key, value) in theirs.iter().filter(|(key, _)| flags.get(*key).is_none_or(Value::is_null)) {
         let file = value.as_str().filter(|_| key == "tasks").and_then(|file| dunce::canonicalize(file).ok());

@@ -29,7 +29,8 @@ impl Ending<'_> {
         lineage: &Lineage<'_>,
         sealed: Sealed<'_>,
     ) -> Result<Conclusion, Halt> {
-        let (sides, val) = ([self.best, &lineage.incumbent], Vec::from_iter(&self.splits.val));
+        let sides = [self.best, &lineage.incumbent];
+        let val = Vec::from_iter(&self.splits.val);
         let has_winner =
             (!lineage.kept.is_empty() || self.memory.inherits_winner) && sides[0].document != sides[1].document;
         let confirmed = match &self.memory.inherited_evidence {

@@ -64,7 +64,8 @@ impl Ledger {
     }
 
     pub fn add(&mut self, version: &Version, task: &Task, rollout: Rc<Rollout>) {
-        let (by_skill, skill) = (self.by_task.entry(task.id.clone()).or_default(), version.document.digest());
+        let by_skill = self.by_task.entry(task.id.clone()).or_default();
+        let skill = version.document.digest();
         let is_scored = |rollout: &&Rc<Rollout>| rollout.grade().is_some();
         if is_scored(&&rollout) {
             let is_same =

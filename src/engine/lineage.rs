@@ -133,7 +133,8 @@ impl<'a> Lineage<'a> {
     }
 
     pub fn refuse(&mut self, Refusal { edit, reason, feedback, .. }: Refusal, source: Source) {
-        let (edit, number) = (*edit, self.next_number());
+        let edit = *edit;
+        let number = self.next_number();
         self.passed_over.extend(feedback.map(|feedback| (edit.clone(), feedback)));
         let feedback = String::new();
         self.round.edits.push(Ruling {
@@ -151,7 +152,8 @@ impl<'a> Lineage<'a> {
 
     /// Commits patches one on another, the first on the incumbent.
     pub fn commit<'t>(&mut self, patches: Vec<Patch>, source: Source) -> Result<Unit<'t>> {
-        let (mut unit, mut parent) = (Unit::default(), self.incumbent.clone());
+        let mut unit = Unit::default();
+        let mut parent = self.incumbent.clone();
         for patch in patches {
             let number = self.next_number();
             parent = self.history.propose(&parent, patch.after.clone(), number, &patch.edit)?;
@@ -201,7 +203,8 @@ impl<'a> Lineage<'a> {
     /// Gives some units one fate, for one reason.
     pub fn settle(&mut self, units: &[Unit], settlement: &Settlement) {
         let Settlement { fate, reason, feedback } = settlement;
-        let (bundle, feedback) = (proposals(units).count(), feedback.as_ref().unwrap_or(reason));
+        let bundle = proposals(units).count();
+        let feedback = feedback.as_ref().unwrap_or(reason);
         for (unit, proposal) in units.iter().flat_map(|unit| unit.proposals.iter().map(move |it| (unit, it))) {
             // An edit that is in two candidates has the fate that it meets first.
             if self.undecided.remove(&proposal.number).is_none() {

@@ -196,7 +196,8 @@ async fn search(
     policy: &Policy,
 ) -> Result<Stop, Halt> {
     loop {
-        let (allowance, number) = (runner.allowance()?, runner.round);
+        let allowance = runner.allowance()?;
+        let number = runner.round;
         runner.reserve = method.reserve(runner, sealed, allowance.total);
         if policy.rounds.is_some_and(|rounds| number > rounds) {
             return Ok(Stop::Rounds);

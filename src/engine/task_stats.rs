@@ -232,8 +232,10 @@ mod tests {
     #[tokio::test]
     async fn passes_under_a_rule_that_was_taken_back_stop_counting() {
         let script = Script::passing(|skill, _| skill == "with");
-        let (tasks, [with, without]) = (tasks(1), ["with", "without"].map(version));
-        let (mut runner, mut stats) = (script.runner(), stats_of(&tasks, &[]));
+        let tasks = tasks(1);
+        let [with, without] = ["with", "without"].map(version);
+        let mut runner = script.runner();
+        let mut stats = stats_of(&tasks, &[]);
         runner.fill(Step::RollOut, &[&with], &[&tasks[0]], 8).await.unwrap();
         stats.update(&runner.ledger, &with);
         stats.forget_old_results();

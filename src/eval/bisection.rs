@@ -32,7 +32,8 @@ impl Evaluator {
         let p_value = sign_flip(&paired.differences().iter().map(|it| -it).collect::<Vec<f64>>());
         // Each task that tells the ends apart, and the score above which it is like the good one.
         let telling: Vec<(&Task, f64)> = Vec::from_iter(survey.rows.iter().filter_map(|(task, [good, bad])| {
-            let (good, bad) = (good[0].score(metric)?, bad[0].score(metric)?);
+            let good = good[0].score(metric)?;
+            let bad = bad[0].score(metric)?;
             (good > bad).then_some((*task, (good + bad) / 2.0))
         }));
         let broken = telling.iter().map(|(task, _)| task.id.clone()).collect();

@@ -136,7 +136,8 @@ impl Budget {
 
     /// For a program, whose use cannot be limited: it goes only if there is room for all that is `expected`.
     pub fn admit_unlimited(&self, expected: Hold) -> Admission {
-        let (spent, caps) = (self.spent.get(), self.caps);
+        let spent = self.spent.get();
+        let caps = self.caps;
         let lacking = [
             (spent.calls >= caps.calls, Cap::MaxCalls),
             (caps.tokens.is_some_and(|cap| spent.tokens.saturating_add(expected.tokens) > cap), Cap::MaxTokens),
@@ -210,21 +211,24 @@ impl Caps {
 
     /// What a run has spent if it meets every cap.
     pub fn used_up(self) -> Spend {
-        let (tokens, cost) = (self.tokens.unwrap_or_default(), self.cost.unwrap_or_default());
+        let tokens = self.tokens.unwrap_or_default();
+        let cost = self.cost.unwrap_or_default();
         Spend { calls: self.calls, tokens, cost, seconds: self.seconds.unwrap_or_default() }
     }
 
     /// The tighter of each.
     pub fn within(self, other: Self) -> Self {
         let least = |own: Option<f64>, other: Option<f64>| own.into_iter().chain(other).reduce(f64::min);
-        let (calls, tokens) = (self.calls.min(other.calls), self.tokens.into_iter().chain(other.tokens).min());
+        let calls = self.calls.min(other.calls);
+        let tokens = self.tokens.into_iter().chain(other.tokens).min();
         Self { calls, tokens, cost: least(self.cost, other.cost), seconds: least(self.seconds, other.seconds) }
     }
 }
 
 impl Spend {
     pub fn plus(self, more: Self) -> Self {
-        let (calls, tokens) = (self.calls + more.calls, self.tokens.saturating_add(more.tokens));
+        let calls = self.calls + more.calls;
+        let tokens = self.tokens.saturating_add(more.tokens);
         Self { calls, tokens, cost: self.cost + more.cost, seconds: self.seconds + more.seconds }
     }
 

@@ -54,7 +54,8 @@ impl Cache {
 
     pub(super) fn put(&self, shelf: &str, key: &str, reply: &Reply) -> Result<()> {
         std::fs::create_dir_all(&self.folder).writing(&self.folder)?;
-        let (path, before) = (self.path(shelf), self.bytes.get().unwrap_or_else(|| self.size().bytes));
+        let path = self.path(shelf);
+        let before = self.bytes.get().unwrap_or_else(|| self.size().bytes);
         let length = || path.metadata().map_or(0, |facts| facts.len());
         let was = length();
         lines::append(&path, &(key, reply))?;

@@ -54,17 +54,18 @@ pub struct Calibration {
 impl Evaluator {
     pub async fn calibrate(&self, specimens: &[Specimen]) -> Result<Calibration, Halt> {
         let read = async |specimen: &Specimen| {
-            let (task, output) = (&specimen.task, &specimen.output);
+            let task = &specimen.task;
+            let output = &specimen.output;
             let rubric = task.rubric.as_ref().expect("a specimen has a rubric");
             let longer = format!("{output}{}", format!("\n\n{PADDING}").repeat(1 + output.len() / PADDING.len() / 2));
-            let (plain, padded) = (
-                self.judge(task, rubric, output, Sampling::Fresh).await?,
-                self.judge(task, rubric, &longer, Sampling::Fresh).await?,
-            );
+            let plain = self.judge(task, rubric, output, Sampling::Fresh).await?;
+            let padded = self.judge(task, rubric, &longer, Sampling::Fresh).await?;
             let duel = self.duel(&brief(rubric), &task.prompt, [output, &longer], "").await?;
             Ok(plain.and_then(|plain| {
-                let (padded, longer_wins) = (padded?.score, duel?.0.map(|choice| choice.winner == 1));
-                let (deviation, label) = (plain.deviation.unwrap_or_default(), specimen.label);
+                let padded = padded?.score;
+                let longer_wins = duel?.0.map(|choice| choice.winner == 1);
+                let deviation = plain.deviation.unwrap_or_default();
+                let label = specimen.label;
                 let is_unanimous = plain.samples.iter().all(|it| is_pass(task, *it) == is_pass(task, plain.samples[0]));
                 Ok(Reading {
                     is_unanimous,

@@ -250,7 +250,8 @@ impl Caller {
         }
         // A task reaches its target as it was written.
         if !role.is_target() {
-            (wire.system, wire.user) = (redact(&request.system), redact(&request.user));
+            wire.system = redact(&request.system);
+            wire.user = redact(&request.user);
         }
         if matches!(role, Role::Optimizer | Role::Oracle) {
             wire.user = self.secrets.scrub(&wire.user);
@@ -392,7 +393,8 @@ impl Caller {
                 return Some(Err(Fault::Unusable { message: error.message, usage: Usage::default() }));
             }
         }
-        let (sent, timeout) = (Instant::now(), || self.timeout());
+        let sent = Instant::now();
+        let timeout = || self.timeout();
         let mut reply = match tokio::time::timeout(timeout(), line.model.send(request)).await.ok()? {
             Ok(reply) => reply,
             fault => return Some(fault),

@@ -83,9 +83,11 @@ impl Rollout {
 
 impl Triggering {
     pub fn of<'r>(name: &str, results: impl Iterator<Item = (&'r Task, &'r Rollout)>) -> Self {
-        let (mut it, mut counts) = (Self::default(), [[0u32; 2]; 2]);
+        let mut it = Self::default();
+        let mut counts = [[0u32; 2]; 2];
         for (task, rollout) in results {
-            let (should, did) = (task.should_trigger == Some(true), rollout.chosen().any(|own| own == name));
+            let should = task.should_trigger == Some(true);
+            let did = rollout.chosen().any(|own| own == name);
             match (rollout.grade(), should, did) {
                 (None, ..) => it.unmeasured += 1,
                 (_, true, false) => {
@@ -98,8 +100,8 @@ impl Triggering {
             }
             counts[usize::from(should)][usize::from(did)] += u32::from(rollout.grade().is_some());
         }
-        let ([[_, false_alarms], [misses, hits]], share) =
-            (counts, |part: u32, rest: u32| (part + rest > 0).then(|| f64::from(part) / f64::from(part + rest)));
+        let [[_, false_alarms], [misses, hits]] = counts;
+        let share = |part: u32, rest: u32| (part + rest > 0).then(|| f64::from(part) / f64::from(part + rest));
         Self { precision: share(hits, false_alarms), recall: share(hits, misses), ..it }
     }
 }

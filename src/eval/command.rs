@@ -27,7 +27,8 @@ pub async fn run(
     evals: &Path,
     timeout: Duration,
 ) -> Measured<Checked> {
-    let (mut command, file) = (workspace.shell(line), workspace.home.join("output.txt"));
+    let mut command = workspace.shell(line);
+    let file = workspace.home.join("output.txt");
     command.env("SKILLOPT_OUTPUT", &file).env("SKILLOPT_EVALS", evals);
     let not_started = |cause| format!("a check's command could not start: {cause}");
     std::fs::write(&file, output).map_err(not_started)?;

@@ -41,14 +41,16 @@ impl<'a> Contrast<'a> {
         metric: Metric,
     ) -> Result<Self, Halt> {
         let arm = async |skill| run_arm(evaluator, skill, tasks, repeats, Sampling::Reusable).await;
-        let (nothing, before) = (old.blank(), arm(old).await?);
+        let nothing = old.blank();
+        let before = arm(old).await?;
         let after = match new {
             Some(new) => arm(new).await?,
             None => before.clone(),
         };
         let without = if *old == nothing { before.clone() } else { arm(&nothing).await? };
         let lift = Survey::of(tasks, [without, before.clone()], repeats, metric);
-        let (mut change, mut broken) = (Survey::of(tasks, [before, after], repeats, metric), Vec::new());
+        let mut change = Survey::of(tasks, [before, after], repeats, metric);
+        let mut broken = Vec::new();
         for (task, [before, after]) in change.rows.iter().filter(|(task, _)| task.must_pass) {
             // Taking one sample for the truth picks out the tasks that are worth more.
             if is_guard_broken([&passes(before), &passes(after)], true) == Finding::No {
@@ -104,7 +106,8 @@ impl<'a> Contrast<'a> {
 
     /// With no skill, the old text and the new.
     pub fn usage(&self) -> [Usage; 3] {
-        let ([without, _], [old, new]) = (self.lift.usage(), self.change.usage());
+        let [without, _] = self.lift.usage();
+        let [old, new] = self.change.usage();
         [without, old, new]
     }
 }
@@ -126,7 +129,8 @@ fn rise(sides: &[Vec<Rollout>; 2], metric: Metric) -> f64 {
 /// Runs both texts again on each task that moved, as far as the cap allows, and goes on while one of them never passes.
 /// The choice treats both alike, so the test over all tasks stays exact.
 async fn repeat_movers(evaluator: &Evaluator, skills: [&Document; 2], survey: &mut Survey<'_>) -> Result<(), Halt> {
-    let (tasks, metric) = (survey.rows.len(), survey.metric);
+    let tasks = survey.rows.len();
+    let metric = survey.metric;
     for pass in 0..MOST_PASSES {
         let mut room = evaluator.caller.allowance()?.left;
         let is_open = |sides: &[Vec<Rollout>; 2]| {

@@ -53,11 +53,13 @@ impl Evaluator {
                 "a_complies": {"type": "boolean"}, "b_complies": {"type": "boolean"},
                 "reason": {"type": "string", "maxLength": 240}, "winner": {"type": "string", "enum": ["A", "B"]},
             }));
-            let (system, user) = (format!("{INSTRUCTIONS} {language}"), parts.join("\n\n"));
+            let system = format!("{INSTRUCTIONS} {language}");
+            let user = parts.join("\n\n");
             let question = Question { role: Role::Judge, system, user, schema, key: "winner" };
             self.caller.ask(question, Sampling::Fresh, |answer| read(&answer, first)).await
         };
-        let (one, other) = (ask(0).await?, ask(1).await?);
+        let one = ask(0).await?;
+        let other = ask(1).await?;
         Ok(one.and_then(|one| Ok(Duel([one, other?]))))
     }
 }

@@ -57,7 +57,8 @@ pub struct Journal {
 impl Journal {
     pub fn open(path: PathBuf) -> Self {
         let mut journal = Self::default();
-        let (answers, spent) = (journal.answers.get_mut(), &mut journal.spent);
+        let answers = journal.answers.get_mut();
+        let spent = &mut journal.spent;
         for entry in lines::read(&path) {
             match entry {
                 Entry::Sent { hold, seconds } => *spent = Spend { seconds, ..spent.sent(hold) },

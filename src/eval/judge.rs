@@ -39,7 +39,8 @@ impl Evaluator {
         output: &str,
         sampling: Sampling,
     ) -> Result<Measured<Mark>, Halt> {
-        let (criteria, mut verdicts) = (rubric.criteria(), Vec::new());
+        let criteria = rubric.criteria();
+        let mut verdicts = Vec::new();
         for _ in 0..self.stage.settings.judge_samples {
             let question = self.grading(task, &criteria, output);
             match self.caller.ask(question, sampling, |answer| read(&answer, criteria.len())).await? {

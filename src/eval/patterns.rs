@@ -14,8 +14,9 @@ impl Evaluator {
         if text.len() <= SHORT_TEXT || !matches!(check.op, Op::Regex | Op::Set | Op::JsonSchema) {
             return Ok(check.passes(&text));
         }
-        let (too_slow, own, length) =
-            (Err("a pattern takes too long on this reply; make it simpler".into()), check.clone(), text.len());
+        let too_slow = Err("a pattern takes too long on this reply; make it simpler".into());
+        let own = check.clone();
+        let length = text.len();
         // One at a time, and never again on as long a text, or threads that were left behind would pile up.
         let mut known = self.slow_patterns.lock().await;
         if known.iter().any(|(slow, shortest)| *slow == check.arg && length >= shortest / 2) {

@@ -40,7 +40,9 @@ impl Secrets {
         if self.0.is_empty() {
             return text.to_owned();
         }
-        let ((words, spans), mut scrubbed, mut end) = (words(text), String::new(), 0);
+        let (words, spans) = words(text);
+        let mut scrubbed = String::new();
+        let mut end = 0;
         for at in 0..words.len() {
             let is_secret = |length: &usize| words.get(at..at + length).is_some_and(|it| self.0.contains(it));
             let Some(length) = [QUOTATION, 1].into_iter().find(is_secret) else { continue };

@@ -76,7 +76,8 @@ impl Stage {
     pub fn request(&self, skill: &Document, task: &Task, is_program: bool) -> Request {
         let shown = self.hidden.as_ref().map(|place| skill.with_text(bundle::without(skill.text(), place)));
         let skill = shown.as_ref().unwrap_or(skill);
-        let (reading, rules) = (skill.reading(&task.sections), self.rules_for(task));
+        let reading = skill.reading(&task.sections);
+        let rules = self.rules_for(task);
         Request {
             system: if rules.is_empty() { reading.clone() } else { format!("{reading}\n\n{rules}") },
             user: task.prompt.clone(),
@@ -87,7 +88,8 @@ impl Stage {
     }
 
     pub(super) fn scene(&self, skill: &Document, reading: String, task: &Task) -> Scene {
-        let (mut skills, commands) = (BTreeMap::new(), task.commands().map(str::to_owned).collect::<Vec<String>>());
+        let mut skills = BTreeMap::new();
+        let commands = task.commands().map(str::to_owned).collect::<Vec<String>>();
         let subject = match self.file == SKILL_FILE {
             true => Subject::Skill(self.name.clone()),
             false => Subject::File { name: self.file.clone(), text: skill.text().to_owned(), reading },

@@ -66,7 +66,8 @@ impl Repo {
     /// A commit of the person's that moves no ref and needs no checkout.
     pub fn commit_as_person(&self, tree: Id, parent: Id, message: &str) -> Result<Id> {
         let signs = self.git().ask(&["config", "--type=bool", "commit.gpgSign"])?.as_deref() == Some("true");
-        let (tree, parent) = (tree.to_string(), parent.to_string());
+        let tree = tree.to_string();
+        let parent = parent.to_string();
         let args = ["commit-tree", if signs { "-S" } else { "--no-gpg-sign" }, "-p", &parent, &tree];
         Ok(self.author()?.reading(message).attempt(&args)?.map_err(not_committed)?.trim().parse()?)
     }

@@ -26,11 +26,13 @@ pub struct Authorship {
 }
 
 fn touches(log: &str) -> Vec<Touch> {
-    let (mut touches, mut commit) = (Vec::new(), Id::ZERO_SHA1);
+    let mut touches = Vec::new();
+    let mut commit = Id::ZERO_SHA1;
     let mut fields = log.split('\0').map(|field| field.trim_start_matches('\n'));
     while let Some(field) = fields.next() {
         // A colon for each parent, then a mode for each parent and the result, then an id for each.
-        let (facts, parents) = (field.trim_start_matches(':'), field.bytes().take_while(|byte| *byte == b':').count());
+        let facts = field.trim_start_matches(':');
+        let parents = field.bytes().take_while(|byte| *byte == b':').count();
         if parents == 0 {
             commit = field.trim().parse().unwrap_or(commit);
             continue;
@@ -91,7 +93,8 @@ impl Repo {
 
     /// The commits on the first-parent line from one to another that change what is at a path, the earliest first.
     pub fn line_between(&self, from: Id, to: Id, path: &str) -> Result<Vec<Id>> {
-        let (range, path) = (format!("{from}..{to}"), if path.is_empty() { "." } else { path });
+        let range = format!("{from}..{to}");
+        let path = if path.is_empty() { "." } else { path };
         self.git()
             .run(&["rev-list", "--first-parent", "--reverse", &range, "--", path])?
             .lines()

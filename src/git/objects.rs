@@ -103,7 +103,8 @@ impl Repo {
     pub fn write_commit(&self, tree: Id, parents: &[Id], message: &str, at: jiff::Timestamp) -> Result<Id> {
         let author = signature(at)?;
         let parents = parents.iter().map(|id| self.objects.find_commit(*id)).collect::<Result<Vec<_>, _>>()?;
-        let (tree, parents): (_, Vec<_>) = (self.tree(tree)?, parents.iter().collect());
+        let tree = self.tree(tree)?;
+        let parents: Vec<_> = parents.iter().collect();
         Ok(self.objects.commit(None, &author, &author, message, &tree, &parents)?)
     }
 
@@ -158,7 +159,9 @@ impl Repo {
 
     /// Every file below a tree. None if it has more entries than `most`, or is nested past all reason.
     pub fn files(&self, tree: Id, most: usize) -> Result<Option<Vec<File>>> {
-        let (mut files, mut folders, mut entries) = (Vec::new(), vec![(String::new(), tree)], 0);
+        let mut files = Vec::new();
+        let mut folders = vec![(String::new(), tree)];
+        let mut entries = 0;
         while let Some((folder, tree)) = folders.pop() {
             let tree = self.tree(tree)?;
             entries += tree.len();

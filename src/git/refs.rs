@@ -32,7 +32,8 @@ impl Repo {
 
     /// Moves a ref that is at `old`, or is absent for None. False if someone else moved it first.
     pub fn move_ref(&self, name: &str, old: Option<Id>, new: Id) -> Result<bool> {
-        let (from, to) = (old.map(|id| id.to_string()).unwrap_or_default(), new.to_string());
+        let from = old.map(|id| id.to_string()).unwrap_or_default();
+        let to = new.to_string();
         loop {
             let Err(said) =
                 self.git().attempt(&["-c", LOCK_PATIENCE, "update-ref", "-m", "skillopt", name, &to, &from])?

@@ -39,7 +39,8 @@ impl Snapshot {
     /// Writes its files into a folder, over any that are there, and stages them in a new repository.
     pub fn check_out(&self, folder: &Path) -> Result<()> {
         plain(folder).run(&["init", "--quiet", "--template=", "--initial-branch=main"])?;
-        let (borrowed, tree) = (folder.join(".git/objects/info/alternates"), self.tree.to_string());
+        let borrowed = folder.join(".git/objects/info/alternates");
+        let tree = self.tree.to_string();
         std::fs::write(&borrowed, self.git_dir.join("objects").to_string_lossy().as_bytes()).writing(&borrowed)?;
         if self.copy(folder).is_err() {
             // A partial clone fetches all that a diff needs in one go.

@@ -30,7 +30,8 @@ impl Worktree {
     pub fn add(repo: &Repo, folder: &Path, commit: Id) -> Result<Self> {
         let worktree = Self::at(repo, folder);
         worktree.remove();
-        let (folder, commit) = (folder.to_string_lossy(), commit.to_string());
+        let folder = folder.to_string_lossy();
+        let commit = commit.to_string();
         repo.git().run(&["worktree", "add", "--quiet", "--detach", "--no-checkout", &folder, &commit])?;
         Ok(worktree)
     }

@@ -82,7 +82,8 @@ impl Action {
 
 impl Edit {
     fn of(path: &str, input: &Value) -> Option<Self> {
-        let (part, whole) = (input["edits"].get(0).unwrap_or(input), field(input, &WHOLE));
+        let part = input["edits"].get(0).unwrap_or(input);
+        let whole = field(input, &WHOLE);
         let side = |sign: char, names: &[&str]| -> Option<Vec<&str>> {
             let patched =
                 input["patch"].as_str().map(|patch| patch.lines().filter_map(|it| it.strip_prefix(sign)).collect());
@@ -100,7 +101,8 @@ impl Edit {
 
     /// Goes by the file as it is now. `may_live_on` rules out a line that is only on another branch.
     pub fn undone(&self, project: &Path, may_live_on: &dyn Fn(&Path, &str) -> bool) -> Option<Unspoken> {
-        let (file, longest) = (project.join(&self.path), self.added.first()?);
+        let file = project.join(&self.path);
+        let longest = self.added.first()?;
         let path = file.strip_prefix(project).ok()?.to_string_lossy().into_owned();
         let text = if self.is_whole_file && !file.exists() { String::new() } else { read_text(&file, 4 * MIB).ok()? };
         let lines: HashSet<&str> = text.lines().map(str::trim).collect();
@@ -183,7 +185,8 @@ mod tests {
     #[test]
     fn an_edit_is_undone_only_if_the_old_lines_are_back_and_the_new_ones_are_nowhere() {
         let folder = tempfile::tempdir().unwrap();
-        let (old, new) = ("total = price * count", "total = Money(price).times(count)");
+        let old = "total = price * count";
+        let new = "total = Money(price).times(count)";
         for input in [
             json!({"file_path": "a.py", "old_string": old, "new_string": new}),
             json!({"path": "a.py", "edits": [{"oldText": old, "newText": new}]}),

@@ -277,7 +277,8 @@ impl<'s, 'a> Session<'s, 'a> {
     }
 
     pub fn skill(&mut self, name: &str) {
-        let (name, at) = (clip(name, 200), self.open.last().map_or(self.written, |it| it.episode.at));
+        let name = clip(name, 200);
+        let at = self.open.last().map_or(self.written, |it| it.episode.at);
         self.current().into_iter().for_each(|last| _ = last.skill.get_or_insert_with(|| name.clone()));
         self.loaded.insert(name, at);
     }

@@ -67,14 +67,16 @@ impl Change {
                 String::from_utf8(repo.bytes(blob)?).unwrap_or_default()
             })
         };
-        let (old, new) = (before.map(text).transpose()?, after.map(text).transpose()?);
+        let old = before.map(text).transpose()?;
+        let new = after.map(text).transpose()?;
         let is_test = paths::is_test(path);
         let tests_in = |text: &Option<String>| match text {
             Some(text) if is_test => text.clone(),
             Some(text) if path.ends_with(".rs") => inline::tests(text),
             _ => String::new(),
         };
-        let (old_tests, new_tests) = (tests_in(&old), tests_in(&new));
+        let old_tests = tests_in(&old);
+        let new_tests = tests_in(&new);
         if is_test || old_tests != new_tests {
             self.test_files.push(path.clone());
             self.test_patch += &diff(path, [Some(&old_tests), Some(&new_tests)]);

@@ -69,7 +69,8 @@ impl Bench {
         let (after, printed) = run(true).await?;
         let first =
             name_tests(tests.clone(), change, &before, &after).map_err(|skip| Failure::Skipped(skip, printed))?;
-        let ((before_again, _), (after_again, _)) = (run(false).await?, run(true).await?);
+        let (before_again, _) = run(false).await?;
+        let (after_again, _) = run(true).await?;
         let tests = without_flakes(first, &after, &after_again);
         match [&before, &after, &before_again, &after_again].map(|results| tests.score(results).0) {
             [0.0, 1.0, 0.0, 1.0] => Ok(tests),
@@ -85,7 +86,8 @@ impl Bench {
         is_fixed: bool,
         deadline: Instant,
     ) -> Result<(Results, String), Failure> {
-        let (site, repo) = (scene.open(&Layout::PLAIN).await?, &self.depot.repo);
+        let site = scene.open(&Layout::PLAIN).await?;
+        let repo = &self.depot.repo;
         // Tests may ask git about the project.
         site.baseline()?;
         let is_shown = |path: &&String| !self.without.iter().any(|it| crate::skill::bundle::is_within(path, it));

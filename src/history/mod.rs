@@ -97,7 +97,8 @@ impl Lead {
             "source": self.source.to_string(), "commit": self.start.to_string(), "position": self.position,
         });
         if let Kind::Fix { tests, setup, .. } = &self.kind {
-            (row["setup"], row["hidden_tests"]) = (json!(setup), json!(tests));
+            row["setup"] = json!(setup);
+            row["hidden_tests"] = json!(tests);
         }
         row["reference"] = json!(crate::redact::redact(&self.reference));
         row

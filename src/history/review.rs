@@ -104,7 +104,9 @@ pub fn reviews_of(repo: &Repo, change: &Change, earlier: &[Id], comments: Vec<Re
             vec![(message.trim().to_owned(), correction)],
         ));
     }
-    let (mut corrections, mut asked, mut draft_end) = (Vec::new(), Vec::new(), None);
+    let mut corrections = Vec::new();
+    let mut asked = Vec::new();
+    let mut draft_end = None;
     for (at, id) in branch_of(repo, change.to)?.into_iter().enumerate() {
         let commit = repo.commit(id)?;
         if at > 0 && FOLLOW_UP.is_match(subject(&commit.message)) {

@@ -23,7 +23,8 @@ pub async fn write(evaluator: &Evaluator, lead: &Lead) -> Result<Measured<Option
     let optimizer = evaluator.caller.spec(Role::Optimizer);
     // Three long texts, at about three bytes a token, leave half of the window.
     let block = |tag: &str, text: &str| tagged(tag, "", &clip(text, optimizer.window() as usize / 2));
-    let (mut parts, mut fields) = (vec![block("message", &lead.message)], json!({"request": {"type": "string"}}));
+    let mut parts = vec![block("message", &lead.message)];
+    let mut fields = json!({"request": {"type": "string"}});
     let order = match &lead.kind {
         Kind::Fix { test_patch, .. } => {
             parts.extend([block("change", &lead.reference), block("tests", test_patch)]);

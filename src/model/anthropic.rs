@@ -49,7 +49,8 @@ impl Dialect for Messages {
     fn reply(&self, endpoint: &Endpoint, body: &Value) -> Result<Reply, Fault> {
         let blocks = body["content"].as_array().ok_or_else(|| Fault::transient("the reply has no content"))?;
         let count = |name: &str| reported(&body["usage"][name]);
-        let (cache_read, cache_write) = (count("cache_read_input_tokens"), count("cache_creation_input_tokens"));
+        let cache_read = count("cache_read_input_tokens");
+        let cache_write = count("cache_creation_input_tokens");
         let input = count("input_tokens") + cache_read + cache_write;
         let usage = Usage { input, output: count("output_tokens"), cache_read, cache_write, ..Usage::default() };
         let cut_off = is_cut_off(endpoint, &body["stop_reason"], usage)?;

@@ -41,7 +41,8 @@ impl Dialect for Converse {
         let blocks = body["output"]["message"]["content"].as_array();
         let blocks = blocks.ok_or_else(|| Fault::transient("the reply has no content"))?;
         let count = |name: &str| reported(&body["usage"][name]);
-        let (cache_read, cache_write) = (count("cacheReadInputTokens"), count("cacheWriteInputTokens"));
+        let cache_read = count("cacheReadInputTokens");
+        let cache_write = count("cacheWriteInputTokens");
         let input = count("inputTokens") + cache_read + cache_write;
         let usage = Usage { input, output: count("outputTokens"), cache_read, cache_write, ..Usage::default() };
         let cut_off = is_cut_off(endpoint, &body["stopReason"], usage)?;

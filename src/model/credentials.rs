@@ -33,7 +33,8 @@ pub struct Credentials {
 
 impl Credentials {
     pub fn new(endpoint: &Endpoint) -> Result<Self> {
-        let (mut headers, mut secrets) = (HeaderMap::new(), Vec::from_iter(endpoint.key()));
+        let mut headers = HeaderMap::new();
+        let mut secrets = Vec::from_iter(endpoint.key());
         let mut given: Vec<(String, String)> = endpoint.settings.headers.clone().into_iter().collect();
         for (name, source) in &endpoint.settings.headers_env {
             let lacking = || Error::usage(format!("{source} is not set")).hint(format!("it holds the header {name}"));
@@ -107,7 +108,8 @@ impl Credentials {
     }
 
     async fn signed(&self, post: RequestBuilder, url: &Url, body: &Value) -> Result<RequestBuilder, Fault> {
-        let (identity, body) = (self.aws().await?.into(), body.to_string());
+        let identity = self.aws().await?.into();
+        let body = body.to_string();
         let region = super::endpoint::aws_region().unwrap_or_default();
         let failure = |cause: String| Fault::fatal(format!("the request cannot be signed: {cause}"), self.hint());
         let terms = aws_sigv4::sign::v4::SigningParams::builder()

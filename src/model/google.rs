@@ -42,7 +42,8 @@ impl Dialect for Generate {
     }
 
     fn reply(&self, endpoint: &Endpoint, body: &Value) -> Result<Reply, Fault> {
-        let (candidate, count) = (&body["candidates"][0], |name: &str| reported(&body["usageMetadata"][name]));
+        let candidate = &body["candidates"][0];
+        let count = |name: &str| reported(&body["usageMetadata"][name]);
         let usage = Usage {
             input: count("promptTokenCount"),
             output: count("candidatesTokenCount") + count("thoughtsTokenCount"),

@@ -104,7 +104,8 @@ impl<D: Dialect> Client<D> {
         }
         let post = self.credentials.authorize(post, &url, sent).await?;
         let mut response = post.send().await.map_err(|cause| self.network_fault(&cause))?;
-        let (status, wait) = (response.status().as_u16(), requested_wait(response.headers()));
+        let status = response.status().as_u16();
+        let wait = requested_wait(response.headers());
         let mut bytes = Vec::new();
         while let Some(chunk) = response.chunk().await.map_err(|cause| self.network_fault(&cause))? {
             bytes.extend_from_slice(&chunk);
@@ -127,7 +128,8 @@ impl<D: Dialect> Client<D> {
         self.window.check(&self.endpoint, request, &reply)?;
         if reply.usage.input + reply.usage.output == 0 {
             // A server that reports nothing must not slip under a cap on tokens.
-            (reply.usage.input, reply.usage.output) = (request.likely_input_tokens(), reply.text.len() as u64 / 4 + 1);
+            reply.usage.input = request.likely_input_tokens();
+            reply.usage.output = reply.text.len() as u64 / 4 + 1;
         }
         reply.text = self.credentials.hidden_in(&reply.text);
         Ok(reply)
@@ -154,7 +156,8 @@ impl<D: Dialect> Client<D> {
         let said = error["message"].as_str().or(error.as_str()).unwrap_or(&whole);
         let upstream = error["metadata"]["raw"].as_str().map(|raw| format!(": {raw}")).unwrap_or_default();
         let message = format!("{} (HTTP {status})", self.shown(&format!("{said}{upstream}")));
-        let (wait, usage) = (wait.or_else(|| stated_delay(&whole)), Usage::default());
+        let wait = wait.or_else(|| stated_delay(&whole));
+        let usage = Usage::default();
         match diagnose(Some(status), &whole, wait) {
             Some(Trouble::Filtered) => Fault::Rejected { message, hint: "reword that task, or leave it out".into() },
             Some(Trouble::CutOff) => {
@@ -169,7 +172,8 @@ impl<D: Dialect> Client<D> {
             Some(Trouble::Passing) => Fault::transient(message),
             None if self.dialect.adapt(sent, &whole.to_lowercase()) => Fault::Dialect(message),
             None => {
-                let (Endpoint { name, .. }, url) = (&self.endpoint, self.dialect.url(&self.endpoint));
+                let Endpoint { name, .. } = &self.endpoint;
+                let url = self.dialect.url(&self.endpoint);
                 let place = format!("{}{}", self.endpoint.host(), url.path());
                 let hint = format!("check that {place} serves a model called \"{name}\", and its settings");
                 match status {

@@ -16,7 +16,8 @@ static THINKING_TAG: LazyLock<Regex> = LazyLock::new(|| {
 /// The text after a model's thinking, or `None` if the thinking never ends.
 pub fn without_thinking(mut text: &str) -> Option<&str> {
     while let Some(tag) = THINKING_TAG.captures(text) {
-        let (whole, is_closing) = (tag.get_match(), tag.name("close").is_some());
+        let whole = tag.get_match();
+        let is_closing = tag.name("close").is_some();
         let before = text[..whole.start()].trim_start_matches(|c: char| c.is_whitespace() || c == '\u{feff}');
         // A reply may be about such tags.
         let is_quoted = before.ends_with(['`', '"', '\'']) && !text[whole.end()..].starts_with('\n');

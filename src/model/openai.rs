@@ -87,8 +87,10 @@ impl Dialect for Completions {
         if body["output"].is_array() {
             return responses::reply(endpoint, body);
         }
-        let (choice, counts) = (&body["choices"][0], &body["usage"]);
-        let (message, finish) = (&choice["message"], choice["finish_reason"].as_str());
+        let choice = &body["choices"][0];
+        let counts = &body["usage"];
+        let message = &choice["message"];
+        let finish = choice["finish_reason"].as_str();
         if !message.is_object() || finish == Some("error") {
             return Err(Fault::transient("the reply has no choices"));
         }

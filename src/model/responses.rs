@@ -26,7 +26,8 @@ pub fn body(endpoint: &Endpoint, request: &Request, schema: Option<Value>) -> Va
 }
 
 pub fn reply(endpoint: &Endpoint, body: &Value) -> Result<Reply, Fault> {
-    let (counts, cause) = (&body["usage"], body["incomplete_details"]["reason"].as_str());
+    let counts = &body["usage"];
+    let cause = body["incomplete_details"]["reason"].as_str();
     let usage = Usage {
         input: reported(&counts["input_tokens"]),
         output: reported(&counts["output_tokens"]),

@@ -101,7 +101,8 @@ impl Layout {
 impl Site {
     /// Notes how the files stand, to tell later what was done to them.
     pub fn baseline(&self) -> Result<Baseline> {
-        let (folder, storage) = (&self.workspace.folder, self.workspace.home.join("baseline"));
+        let folder = &self.workspace.folder;
+        let storage = self.workspace.home.join("baseline");
         if self.has_commit {
             git::commit_all(folder, &self.made)?;
         }
@@ -173,7 +174,8 @@ impl Scene {
             let copies = agents.map(|it| it.path()).chain([top.clone()]).map(|it| it.join("skills").join(name));
             copies.filter(|copy| copy.exists()).try_for_each(|copy| workspace.make_room(&copy))?;
         }
-        let (mut candidate, mut standing) = (Vec::new(), self.house_rules.clone());
+        let mut candidate = Vec::new();
+        let mut standing = self.house_rules.clone();
         for (name, files) in &self.skills {
             let place = format!("{}/{name}", layout.skills);
             workspace.write(&place, files)?;

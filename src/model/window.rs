@@ -34,7 +34,8 @@ impl Window {
         let letters = sent().filter(|c| c.is_alphanumeric()).count();
         let words = request.system.split_whitespace().chain(request.user.split_whitespace()).count();
         let fewest = (letters / MOST_LETTERS_A_TOKEN).max(words * 4 / 5) as u64;
-        let (read, total) = (reply.usage.input, reply.usage.input + reply.usage.output);
+        let read = reply.usage.input;
+        let total = reply.usage.input + reply.usage.output;
         // No window is as small as the made-up counts that some proxies report.
         if (SMALLEST_WINDOW / 16..fewest).contains(&read) {
             return Err(too_small(endpoint, &format!("it read {read} tokens of a prompt that has at least {fewest}")));

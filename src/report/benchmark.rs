@@ -21,7 +21,9 @@ pub fn write(skill: &str, pool: &[Prompt]) -> String {
 /// A prompt under each heading, or in each item of a list, or else on each line.
 pub fn read(text: &str) -> Vec<Prompt> {
     let text = redact(&text.replace("\r\n", "\n"));
-    let (mut headings, mut items, mut depth) = (Vec::<(HeadingLevel, std::ops::Range<usize>)>::new(), Vec::new(), 0);
+    let mut headings = Vec::<(HeadingLevel, std::ops::Range<usize>)>::new();
+    let mut items = Vec::new();
+    let mut depth = 0;
     for (event, span) in Parser::new(&text).into_offset_iter() {
         match event {
             Event::Start(Tag::Heading { level, .. }) if depth == 0 => headings.push((level, span)),

@@ -24,7 +24,8 @@ pub struct Report<'a> {
 
 impl Report<'_> {
     fn scores(&self) -> [Score; 3] {
-        let ([without, _], [old, new]) = (self.contrast.lift.scores(), self.contrast.change.scores());
+        let [without, _] = self.contrast.lift.scores();
+        let [old, new] = self.contrast.change.scores();
         [without, old, new]
     }
 
@@ -35,8 +36,8 @@ impl Report<'_> {
     fn headline(&self) -> String {
         let verdict = figures::name(&self.contrast.difference()).replace('-', " ");
         let Some(it) = self.contrast.change.paired().comparison() else { return verdict };
-        let (scores, tasks) =
-            (format!("{} -> {}", percent(it.baseline), percent(it.candidate)), count(it.tasks, "task"));
+        let scores = format!("{} -> {}", percent(it.baseline), percent(it.candidate));
+        let tasks = count(it.tasks, "task");
         format!(
             "{verdict}, {scores} on {tasks} ({}; {} better, {} worse, {})",
             figures::gain(&it),
@@ -62,11 +63,12 @@ impl Report<'_> {
     }
 
     fn remarks(&self) -> Vec<String> {
-        let (contrast, [_, old, new]) = (&self.contrast, self.contrast.usage());
+        let contrast = &self.contrast;
+        let [_, old, new] = self.contrast.usage();
         let comparison = contrast.change.paired().comparison();
         let mut lines = Vec::new();
-        let ([better, worse], broken) =
-            (contrast.movers(), contrast.broken.iter().map(|task| task.id.as_str()).collect());
+        let [better, worse] = contrast.movers();
+        let broken = contrast.broken.iter().map(|task| task.id.as_str()).collect();
         let always_failing = contrast.always_failing.iter().map(|task| task.id.as_str()).collect();
         for (label, tasks) in [
             ("Must pass, and no longer do", broken),
@@ -104,12 +106,14 @@ impl Report<'_> {
 
     pub fn markdown(&self) -> String {
         let table = markdown::table(&COLUMNS, &self.rows());
-        let (skill, remarks) = (markdown::escaped(self.skill), markdown::verbatim(&self.remarks().join("\n")));
+        let skill = markdown::escaped(self.skill);
+        let remarks = markdown::verbatim(&self.remarks().join("\n"));
         format!("### {skill}: {}\n\n{table}\n{remarks}", self.headline())
     }
 
     pub fn json(&self) -> Value {
-        let (contrast, [better, worse]) = (&self.contrast, self.contrast.movers());
+        let contrast = &self.contrast;
+        let [better, worse] = self.contrast.movers();
         let comparison = contrast.change.paired().comparison();
         let mut fields = json!({
             "skill": self.skill, "outcome": contrast.difference(), "model": self.model, "tasks": contrast.change.rows.len(),
@@ -121,7 +125,8 @@ impl Report<'_> {
         });
         for ((name, score), effort) in ["without", "old", "new"].into_iter().zip(self.scores()).zip(contrast.usage()) {
             fields[name] = json!(score);
-            (fields[name]["tokens"], fields[name]["seconds"]) = (json!(effort.tokens), json!(effort.seconds));
+            fields[name]["tokens"] = json!(effort.tokens);
+            fields[name]["seconds"] = json!(effort.seconds);
         }
         fields
     }

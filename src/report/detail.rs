@@ -20,8 +20,8 @@ pub fn rounds(record: &RunRecord, rounds: &[Round]) -> String {
             (!round.diagnosis.is_empty()).then(|| format!("  diagnosis: {}", round.diagnosis.replace('\n', "\n    "))),
         );
         for ruling in &round.edits {
-            let (commit, verdict) =
-                (ruling.commit.as_deref().map_or("", short), figures::name(&ruling.verdict).replace('-', " "));
+            let commit = ruling.commit.as_deref().map_or("", short);
+            let verdict = figures::name(&ruling.verdict).replace('-', " ");
             lines.push(format!(
                 "  {:>3} {commit:7} {}\n{:14}{verdict}: {}",
                 ruling.number,
@@ -59,8 +59,9 @@ fn result(trace: &LoggedRollout) -> &'static str {
 
 pub fn rollout_list(run: &str, traces: &[LoggedRollout]) -> String {
     let line = |trace: &LoggedRollout| {
-        let (step, task, output) =
-            (figures::name(&trace.step), one_line(&trace.task, 24), one_line(&trace.rollout.output, 48));
+        let step = figures::name(&trace.step);
+        let task = one_line(&trace.task, 24);
+        let output = one_line(&trace.rollout.output, 48);
         format!("{run}/{:<4} {step:8} {:7} {} {task}: {output}\n", trace.number, short(&trace.skill), result(trace))
     };
     traces.iter().map(line).collect()

@@ -36,6 +36,7 @@ pub fn lines(effort: &Effort, is_comparison: bool) -> Vec<String> {
 
 pub fn saving(saving: &Saving) -> String {
     let (decimals, unit) = if saving.goal == Goal::Time { (2, "seconds a task") } else { (0, "tokens a task") };
-    let (tasks, p_value) = (count(saving.tasks, "task"), figures::p_value(saving.p_value));
+    let tasks = count(saving.tasks, "task");
+    let p_value = figures::p_value(saving.p_value);
     format!("{} on {tasks} that both pass, {p_value}", moved(saving.change, decimals, unit))
 }

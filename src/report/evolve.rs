@@ -26,7 +26,8 @@ fn used(rounds: &[Round]) -> usize {
 }
 
 pub fn summary(record: &RunRecord, rounds: &[Round]) -> String {
-    let (words, conclusion) = (language::words(record.policy.language.as_deref()), record.conclusion.as_ref());
+    let words = language::words(record.policy.language.as_deref());
+    let conclusion = record.conclusion.as_ref();
     let mut heading = match conclusion.map(|it| it.outcome) {
         Some(Verdict::Promoted) => words.outcomes[0].to_owned(),
         Some(Verdict::Unconfirmed) => words.outcomes[1].to_owned(),
@@ -34,13 +35,15 @@ pub fn summary(record: &RunRecord, rounds: &[Round]) -> String {
         _ => super::run::state(record),
     };
     if let Some(evidence) = conclusion.and_then(|it| it.evidence.as_ref()) {
-        let (it, p_value) = (&evidence.comparison, figures::p_value(evidence.p_value.unwrap_or(1.0)));
+        let it = &evidence.comparison;
+        let p_value = figures::p_value(evidence.p_value.unwrap_or(1.0));
         let tied = it.tasks.saturating_sub(it.better.saturating_add(it.worse));
         heading += &format!(", {} {}-{}-{tied} ({p_value})", words.fresh_prompts, it.better, it.worse);
     }
     let mut lines = vec![format!("{}: {heading}\n", record.skill)];
     for (round, Critique { flaw, verdict, reason, .. }) in critiques(rounds) {
-        let (verdict, severity) = (words.verdicts[*verdict as usize], words.severity);
+        let verdict = words.verdicts[*verdict as usize];
+        let severity = words.severity;
         lines.push(format!(
             "  {} {}: {verdict} ({}, {severity} {})",
             words.round, round.number, flaw.category, flaw.severity
@@ -82,8 +85,9 @@ pub fn results(runs: &[(RunRecord, Vec<Round>)]) -> String {
     let all = runs.iter().flat_map(|(record, rounds)| critiques(rounds).map(move |(_, critique)| (record, critique)));
     let row = |(at, (record, it)): (usize, (&RunRecord, &Critique))| {
         let prompt = it.benchmark.and_then(|at| record.policy.pool.get(at)).map(|it| one_line(&it.prompt, 200));
-        let (number, severity, verdict) =
-            ((at + 1).to_string(), it.flaw.severity.to_string(), figures::name(&it.verdict));
+        let number = (at + 1).to_string();
+        let severity = it.flaw.severity.to_string();
+        let verdict = figures::name(&it.verdict);
         let cells = [
             &number,
             &record.skill,

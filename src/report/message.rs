@@ -45,7 +45,8 @@ impl Story<'_> {
     pub fn message(&self, trailers: String) -> Message {
         let exact = self.runs.iter().find(|run| run.is_exact);
         let evidence = exact.and_then(|run| run.record.conclusion.as_ref()?.evidence.as_ref()).map(|it| &it.comparison);
-        let (skill, label) = (self.skill, self.label);
+        let skill = self.skill;
+        let label = self.label;
         let title = match (evidence, self.gained.len(), self.lost.len()) {
             (_, 0, 0) => format!("Update {skill} ({label})"),
             (_, 0, lost) => format!("Revert {} of {skill}", count(lost, "edit")),
@@ -108,7 +109,8 @@ impl Story<'_> {
 
 impl Source {
     fn evidence(&self) -> String {
-        let (record, conclusion) = (&self.record, self.record.conclusion.as_ref());
+        let record = &self.record;
+        let conclusion = self.record.conclusion.as_ref();
         let mut lines = vec![run::state(record)];
         lines.extend(conclusion.and_then(|it| run::fine_print(it.evidence.as_ref()?)));
         lines.extend(conclusion.and_then(|it| it.effort).iter().flat_map(|it| super::effort::lines(it, true)));

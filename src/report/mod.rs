@@ -155,7 +155,8 @@ pub fn table(columns: &[&str], rows: &[Vec<String>]) -> String {
 
 /// A patch that `git apply` takes, between two texts of a skill whose main file is at a path.
 pub fn patch(main: &str, old: &str, new: &str) -> String {
-    let (old, new) = (bundle::files(old), bundle::files(new));
+    let old = bundle::files(old);
+    let new = bundle::files(new);
     let of_file = |path: &&str| {
         let sides = [("a", &old), ("b", &new)];
         let [from, to] = sides.map(|(side, files)| match files.contains_key(path) {

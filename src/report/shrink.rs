@@ -17,8 +17,8 @@ fn bytes_saved(rounds: &[Round]) -> usize {
 }
 
 pub fn summary(record: &RunRecord, rounds: &[Round]) -> String {
-    let (conclusion, cut) =
-        (record.conclusion.as_ref(), worths(rounds).filter(|it| it.verdict == Standing::Cut).count());
+    let conclusion = record.conclusion.as_ref();
+    let cut = worths(rounds).filter(|it| it.verdict == Standing::Cut).count();
     let mut lines = vec![match conclusion.is_some_and(|it| it.proposal.is_none()) {
         true => format!("{}: nothing could be cut\n", record.skill),
         false => format!("{}: {}\n", record.skill, super::run::state(record)),
@@ -33,7 +33,8 @@ pub fn summary(record: &RunRecord, rounds: &[Round]) -> String {
             lines.push(format!("  {:8} {worth:22} {}", figures::name(&standing), one_line(&it.text, 76)));
         }
     }
-    let (saved, bill) = (bytes_saved(rounds), figures::bill(&record.spent));
+    let saved = bytes_saved(rounds);
+    let bill = figures::bill(&record.spent);
     lines.push(format!("\n  Cut {}: {saved} bytes, or about {} tokens a call. {bill}.", count(cut, "line"), saved / 4));
     lines.extend(worths(rounds).any(|it| it.verdict == Standing::Untested).then(|| {
         "  No task needs an untested section, which is no sign that nobody does. --cut-untested cuts those too.".into()

@@ -34,7 +34,8 @@ fn row(label: &str, score: &Score) -> String {
 }
 
 pub fn summary(survey: &Survey) -> String {
-    let ([without, with], paired) = (survey.scores(), survey.paired());
+    let [without, with] = survey.scores();
+    let paired = survey.paired();
     let tally = paired.comparison().map(|it| {
         format!(
             " ({}; {} better, {} worse, {})",
@@ -54,7 +55,8 @@ pub fn summary(survey: &Survey) -> String {
         row("with the skill", &with),
         row("without it", &without) + "\n",
     ];
-    let (failing, easy): (Vec<&Task>, _) = (survey.failing().collect(), passing_without(survey));
+    let failing: Vec<&Task> = survey.failing().collect();
+    let easy = passing_without(survey);
     let vetoes: Vec<&Task> = failing.iter().copied().filter(|task| task.must_pass).collect();
     let rows = survey.rows.iter().filter(|(_, sides)| sides.iter().flatten().any(|it| it.has_fetched_the_fix()));
     let fetched: Vec<&Task> = rows.map(|row| row.0).collect();
@@ -79,7 +81,8 @@ pub fn summary(survey: &Survey) -> String {
 }
 
 pub fn json(survey: &Survey) -> Value {
-    let ([without, with], paired) = (survey.scores(), survey.paired());
+    let [without, with] = survey.scores();
+    let paired = survey.paired();
     let results =
         survey.rows.iter().map(|(task, [without, with])| json!({"task": task.id, "with": with, "without": without}));
     json!({

@@ -20,7 +20,9 @@ pub fn service(job: &Job) -> String {
         .collect();
     // Through env, as systemd refuses a program whose own path has a quote.
     let words: Vec<String> = job.command.iter().map(|word| quote(word).replace('$', "$$")).collect();
-    let (folder, log, words) = (job.folder.display(), job.log.display(), words.join(" "));
+    let folder = job.folder.display();
+    let log = job.log.display();
+    let words = words.join(" ");
     let unit = format!(
         "[Unit]\nDescription=git skillopt sleep\n\n[Service]\nType=oneshot\nWorkingDirectory={folder}\n{variables}\
          ExecStart=/usr/bin/env {words}\nStandardOutput=append:{log}\n"
@@ -42,7 +44,9 @@ pub fn plist(job: &Job) -> String {
         job.environment.iter().map(|(name, value)| format!("<key>{name}</key>{}", string(value))).collect();
     let words: String = job.command.iter().map(|word| string(word)).collect();
     let [folder, log] = [&job.folder, &job.log].map(|path| string(&path.to_string_lossy()));
-    let (name, hour, minute) = (string(&job.name), job.hour, job.minute);
+    let name = string(&job.name);
+    let hour = job.hour;
+    let minute = job.minute;
     format!(
         "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<plist version=\"1.0\"><dict>\n<key>Label</key>{name}\n\
          <key>ProgramArguments</key><array>{words}</array>\n<key>WorkingDirectory</key>{folder}\n\

@@ -66,7 +66,8 @@ impl Job {
 
     /// The files that its scheduler reads, with their texts.
     fn files(&self) -> Result<Vec<(PathBuf, String)>> {
-        let (name, home) = (&self.name, std::env::home_dir().unwrap_or_default());
+        let name = &self.name;
+        let home = std::env::home_dir().unwrap_or_default();
         let unit =
             |kind: &str| Ok::<_, Error>(crate::config::config_folder()?.join(format!("systemd/user/{name}.{kind}")));
         Ok(match self.scheduler {
@@ -84,7 +85,8 @@ impl Job {
     pub fn install(&self) -> Result<()> {
         let files = self.files()?;
         files.iter().try_for_each(|(file, text)| crate::text::write_text(file, text))?;
-        let (name, file) = (&self.name, files.first().map(|(file, _)| file.to_string_lossy()).unwrap_or_default());
+        let name = &self.name;
+        let file = files.first().map(|(file, _)| file.to_string_lossy()).unwrap_or_default();
         match self.scheduler {
             Some(Scheduler::Systemd) => {
                 run(&["systemctl", "--user", "daemon-reload"])?;
@@ -92,7 +94,8 @@ impl Job {
             }
             Some(Scheduler::Launchd) => run(&["launchctl", "load", "-w", &file]),
             Some(Scheduler::Schtasks) => {
-                let (time, script) = (format!("{:02}:{:02}", self.hour, self.minute), format!("\"{file}\""));
+                let time = format!("{:02}:{:02}", self.hour, self.minute);
+                let script = format!("\"{file}\"");
                 run(&["schtasks", "/Create", "/F", "/TN", name, "/SC", "DAILY", "/ST", &time, "/TR", &script])
             }
             Some(Scheduler::Cron) => self.rewrite_crontab(Some(self.cron_line())),
@@ -101,7 +104,8 @@ impl Job {
     }
 
     pub fn remove(&self) -> Result<()> {
-        let (name, files) = (&self.name, self.files()?);
+        let name = &self.name;
+        let files = self.files()?;
         // Each of these fails if the person has taken the entry out already.
         let _ = match self.scheduler {
             Some(Scheduler::Systemd) => run(&["systemctl", "--user", "disable", "--now", &format!("{name}.timer")]),

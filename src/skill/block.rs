@@ -34,9 +34,11 @@ pub struct Block {
 }
 
 pub fn blocks(text: &str, file_name: &str) -> Vec<Block> {
-    let (mut blocks, mut markers) = (Vec::<Block>::new(), MARKER.captures_iter(text).peekable());
+    let mut blocks = Vec::<Block>::new();
+    let mut markers = MARKER.captures_iter(text).peekable();
     while let Some(begin) = markers.next() {
-        let (name, mark) = (&begin[1], begin.get_match());
+        let name = &begin[1];
+        let mark = begin.get_match();
         let region = match markers.next_if(|end| end[1] == *name && &end[2] == "END") {
             _ if &begin[2] == "END" => Err("has an END and no BEGIN".into()),
             _ if blocks.iter().any(|block| block.name == name) => Err("is there twice".into()),
@@ -53,7 +55,8 @@ pub fn blocks(text: &str, file_name: &str) -> Vec<Block> {
 }
 
 fn contents(text: &str, span: Range<usize>, file_name: &str) -> Result<(Range<usize>, Casing), String> {
-    let (code, language) = (&text[span.clone()], file_name.rsplit('.').next().unwrap_or_default());
+    let code = &text[span.clone()];
+    let language = file_name.rsplit('.').next().unwrap_or_default();
     if is_prose(file_name) {
         return Ok((span, Casing::Plain));
     }
@@ -71,7 +74,8 @@ fn contents(text: &str, span: Range<usize>, file_name: &str) -> Result<(Range<us
     }
     let opening = OPENING.captures(code).ok_or("holds no string literal")?;
     let prefix = opening.get(1).or(opening.get(2)).map_or(String::new(), |it| it.as_str().to_lowercase());
-    let (mark, start) = (&opening[4], opening.get_match().end());
+    let mark = &opening[4];
+    let start = opening.get_match().end();
     let is_literal_quote = mark.starts_with('\'') && matches!(language, "sh" | "bash" | "toml" | "yaml" | "yml");
     let is_raw = prefix.contains(['r', '@']) || is_literal_quote || (mark, language) == ("`", "go");
     let quote = format!("{mark}{}", &opening[3]);

@@ -94,11 +94,14 @@ fn from_files<'a>(files: impl IntoIterator<Item = (&'a str, impl AsRef<str>)>) -
 
 /// Each file's path and place. The main file comes first, and has no path.
 pub fn parts(text: &str) -> Vec<(&str, Range<usize>)> {
-    let (mut parts, mut path, mut start) = (Vec::new(), "", 0);
+    let mut parts = Vec::new();
+    let mut path = "";
+    let mut start = 0;
     while let Some(mark) = text[start..].find(SEPARATOR).map(|at| start + at) {
         parts.push((path, start..mark - usize::from(text[start..mark].ends_with('\n'))));
         let header = text[mark + 1..].split_inclusive('\n').next().unwrap_or_default();
-        (path, start) = (header.trim_end_matches(['\r', '\n']), mark + 1 + header.len());
+        path = header.trim_end_matches(['\r', '\n']);
+        start = mark + 1 + header.len();
     }
     parts.push((path, start..text.len()));
     parts

@@ -45,7 +45,8 @@ impl Change {
     pub fn as_edit(&self) -> Edit {
         let written: Vec<&str> =
             self.added.iter().map(String::as_str).filter(|it| bundle::opened_by(it).is_none()).collect();
-        let (anchor, content) = (self.removed.join("\n"), written.join("\n"));
+        let anchor = self.removed.join("\n");
+        let content = written.join("\n");
         let op = match (is_blank(&anchor), is_blank(&content)) {
             (true, _) => Op::Add,
             (false, true) => Op::Delete,
@@ -135,7 +136,8 @@ impl Change {
     }
 
     fn swap(&self, text: &str, old: &[String], new: &[String]) -> Option<String> {
-        let (key, newline) = (self.matcher(), newline(text));
+        let key = self.matcher();
+        let newline = newline(text);
         let mut lines: Vec<String> = text.split_inclusive('\n').map(str::to_owned).collect();
         let find = |wanted: &[String]| {
             let is_wanted = |found: &[String]| found.iter().zip(wanted).all(|(line, own)| key(line) == key(own));
@@ -226,9 +228,11 @@ mod tests {
         #[test]
         fn taking_out_and_putting_in_are_inverses(lines in 1..8usize, at in 0..8usize, cut in 0..3usize, new in 0..3usize) {
             let before: Vec<String> = (0..lines).map(|line| format!("- Old {line}.\n")).collect();
-            let (mut after, at) = (before.clone(), at.min(lines));
+    let mut after = before.clone();
+    let at = at.min(lines);
             after.splice(at..lines.min(at + cut), (0..new).map(|line| format!("- New {line}.\n")));
-            let (before, after) = (before.concat(), after.concat());
+    let before = before.concat();
+    let after = after.concat();
             prop_assume!(before != after);
             let change = Change::between(&before, &after);
             prop_assert!(change.is_in(&after) && !change.is_in(&before));

@@ -84,7 +84,8 @@ impl Document {
 
     /// The prose files that are under `references/` or named in the body, as far as there is room.
     pub fn attachments(&self) -> Vec<(&str, &str)> {
-        let (body, mut room) = (self.body(), MOST_ATTACHED);
+        let body = self.body();
+        let mut room = MOST_ATTACHED;
         let mut files: Vec<(&str, &str)> = bundle::files(&self.text).into_iter().collect();
         files.retain(|(path, _)| bundle::is_prose(path) && (path.starts_with("references/") || body.contains(path)));
         files.retain(|(_, text)| room.checked_sub(text.len()).map(|left| room = left).is_some());
@@ -149,7 +150,8 @@ impl Document {
         let mut regions = Vec::new();
         let mut open = None;
         for mark in FROZEN_MARK.captures_iter(&self.text) {
-            let (span, closes) = (mark.get_match().range(), mark.get(1).or(mark.get(2)).is_some());
+            let span = mark.get_match().range();
+            let closes = mark.get(1).or(mark.get(2)).is_some();
             if !closes {
                 open.get_or_insert(span.start);
             } else if let Some(start) = open.take() {

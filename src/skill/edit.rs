@@ -75,7 +75,8 @@ impl Edit {
         if let Some(opened) = self.with_new_file(document) {
             return self.apply(&opened);
         }
-        let (text, regions) = (document.text(), document.regions());
+        let text = document.text();
+        let regions = document.regions();
         let region = self.region(text, &regions)?;
         let inside = Document::new(region.read(text));
         // An empty part has no line ending of its own to follow.
@@ -183,7 +184,8 @@ impl Edit {
 
     /// Whether it takes out what an earlier edit wrote.
     pub fn undoes(&self, earlier: &Self) -> bool {
-        let (removed, written) = (gist(self.removed()), gist(earlier.added()));
+        let removed = gist(self.removed());
+        let written = gist(earlier.added());
         !removed.trim().is_empty()
             && !written.trim().is_empty()
             && (removed.contains(&written) || written.contains(&removed))

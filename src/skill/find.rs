@@ -74,7 +74,8 @@ impl Surroundings {
                 Some(target) => file = target,
                 None => {
                     if file.file_name() != named.file_name() {
-                        let (from, to) = (self.shown(&named), self.shown(&file));
+                        let from = self.shown(&named);
+                        let to = self.shown(&file);
                         warnings.push(format!("{from} points to {to}, so that is the file in use"));
                     }
                     let is_inside =
@@ -126,7 +127,8 @@ impl Surroundings {
             }
         }
         if let Some(first) = named.next() {
-            let (used, name) = (self.shown(&first), typed);
+            let used = self.shown(&first);
+            let name = typed;
             let twin = |other: PathBuf| format!("{} is also called {name}; using {used}", self.shown(&other));
             warnings.extend(named.map(twin));
             return Ok(first);

@@ -15,7 +15,8 @@ const MOST_FILES: usize = 200;
 
 /// The words after an `@`, outside code.
 fn mentions(text: &str) -> Vec<String> {
-    let (mut found, mut is_code) = (Vec::new(), false);
+    let mut found = Vec::new();
+    let mut is_code = false;
     for event in TextMergeStream::new(Parser::new(text)) {
         match event {
             Event::Start(Tag::CodeBlock(_)) => is_code = true,
@@ -32,7 +33,8 @@ fn mentions(text: &str) -> Vec<String> {
 
 /// The text of each file that a file imports, directly or not, and that lies below `root`.
 pub fn imports(file: &Path, text: &str, root: &Path) -> BTreeMap<PathBuf, String> {
-    let (mut found, mut latest) = (BTreeMap::new(), vec![(file.to_owned(), text.to_owned())]);
+    let mut found = BTreeMap::new();
+    let mut latest = vec![(file.to_owned(), text.to_owned())];
     for _ in 0..MOST_HOPS {
         for (importer, text) in std::mem::take(&mut latest) {
             let paths =

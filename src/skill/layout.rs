@@ -32,7 +32,8 @@ pub fn steers_an_agent(root: &Path, path: &str) -> bool {
 
 /// The file beside a missing one whose name differs only in case, which some systems would take for it.
 pub fn in_other_case(path: &Path) -> Option<String> {
-    let (name, entries) = (path.file_name()?.to_str()?, std::fs::read_dir(path.parent()?).ok()?);
+    let name = path.file_name()?.to_str()?;
+    let entries = std::fs::read_dir(path.parent()?).ok()?;
     let names: Vec<String> = entries.flatten().filter_map(|entry| entry.file_name().into_string().ok()).collect();
     names
         .iter()

@@ -33,7 +33,8 @@ impl Document {
                     Event::Start(Tag::List(_)) | Event::End(TagEnd::List(_)) => {}
                     Event::Start(tag) => {
                         if depth == 0 && !matches!(tag, Tag::Heading { .. } | Tag::HtmlBlock) {
-                            let (file, anchor) = (file.clone(), text[span].trim().to_owned());
+                            let file = file.clone();
+                            let anchor = text[span].trim().to_owned();
                             edits.push(Edit { op: Op::Delete, file, anchor, is_by_lines: true, ..Edit::default() });
                         }
                         depth += 1;

@@ -39,7 +39,8 @@ impl Document {
 
         let hunks = fewer(hunks(&old, &new), most);
         let part_after = |count: usize| {
-            let (mut text, mut next) = (head.to_owned(), 0);
+            let mut text = head.to_owned();
+            let mut next = 0;
             for hunk in &hunks[..count] {
                 extend(&mut text, old[next..hunk.old.start].iter().chain(&new[hunk.new.clone()]));
                 next = hunk.old.end;
@@ -48,7 +49,8 @@ impl Document {
             Self::new(text)
         };
         ensure_sound(&part, &part_after(hunks.len()))?;
-        let (mut steps, mut before) = (Vec::new(), self.clone());
+        let mut steps = Vec::new();
+        let mut before = self.clone();
         for (at, hunk) in hunks.iter().enumerate() {
             let after = part_after(at + 1);
             let document = self.with_part(&region, &after)?;

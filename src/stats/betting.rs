@@ -76,7 +76,8 @@ impl Bets {
 
 /// Whether more repeats of a task, out of `most`, are unlikely to change its bet. It treats both sides alike.
 pub fn is_bet_settled([before, after]: [&[f64]; 2], most: usize) -> bool {
-    let (pairs, spread) = (before.len().min(after.len()), separation(before, after).powi(2));
+    let pairs = before.len().min(after.len());
+    let spread = separation(before, after).powi(2);
     let are_alike = before.iter().chain(after).all(|score| (score - before.first().unwrap_or(score)).abs() < TIE);
     (are_alike && pairs >= most.div_ceil(3).clamp(2, 3))
         || spread >= (2.0 * most as f64).min(plain_separation(most) + 2.0) - TIE
@@ -92,7 +93,8 @@ mod tests {
 
     #[test]
     fn five_wins_reach_five_percent_and_ties_cost_nothing() {
-        let (win, tie) = ([0.0, 1.0], [1.0, 1.0]);
+        let win = [0.0, 1.0];
+        let tie = [1.0, 1.0];
         assert!(bets(&[win, tie, win, win, tie, win]).p_value() > 0.05);
         assert!(bets(&[win, tie, win, win, tie, win, win]).p_value() <= 0.05);
         assert_eq!([bets(&[]).fewest_wins(0.05), bets(&[win, win]).fewest_wins(0.05)], [5, 3]);
@@ -102,7 +104,8 @@ mod tests {
     fn exams_passed(gain: f64, most: usize) -> usize {
         let mut dice = fastrand::Rng::with_seed(7);
         let mut bet = || {
-            let (rate, mut sides) = (dice.f64() * (1.0 - gain), [Vec::new(), Vec::new()]);
+            let rate = dice.f64() * (1.0 - gain);
+            let mut sides = [Vec::new(), Vec::new()];
             while sides[0].is_empty() || (sides[0].len() < most && !is_bet_settled([&sides[0], &sides[1]], most)) {
                 sides[0].push(f64::from(dice.f64() < rate));
                 sides[1].push(f64::from(dice.f64() < rate + gain));
@@ -115,7 +118,8 @@ mod tests {
     #[test]
     fn alike_versions_pass_at_most_one_exam_in_twenty_and_a_large_gain_passes_most() {
         for most in [1, 3, 20] {
-            let (by_chance, by_merit) = (exams_passed(0.0, most), exams_passed(0.5, most));
+            let by_chance = exams_passed(0.0, most);
+            let by_merit = exams_passed(0.5, most);
             assert!(by_chance <= 150 && by_merit >= 2400, "{by_chance} and {by_merit} with {most} repeats");
         }
     }

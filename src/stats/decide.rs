@@ -79,7 +79,8 @@ impl Test {
 
 /// How many more tasks like those so far would confirm their gain four times in five. None if there is no gain.
 pub fn tasks_to_settle(paired: &Paired, threshold: f64) -> Option<usize> {
-    let (tasks, z) = (paired.differences().len() as f64, paired.z());
+    let tasks = paired.differences().len() as f64;
+    let z = paired.z();
     // The square of the z that such a test needs is close to this.
     let needed = tasks * -2.0 * threshold.ln() / (z * z);
     paired.rose().then(|| (needed - tasks).max(tasks / 4.0).ceil() as usize)

@@ -37,7 +37,8 @@ pub fn spread(values: &[f64]) -> Option<f64> {
 
 /// Student's 95% interval. None unless the values vary.
 pub fn interval_of_mean(values: &[f64]) -> Option<[f64; 2]> {
-    let (centre, count) = (mean(values.iter().copied())?, values.len() as f64);
+    let centre = mean(values.iter().copied())?;
+    let count = values.len() as f64;
     let error = spread(values).filter(|spread| *spread > TIE)? / count.sqrt();
     let half = StudentsT::new(0.0, 1.0, count - 1.0).ok()?.inverse_cdf(0.975) * error;
     Some([centre - half, centre + half])
@@ -92,7 +93,9 @@ pub fn separation(before: &[f64], after: &[f64]) -> f64 {
 /// Cohen's kappa: agreement beyond what two raters' rates of passing would give by chance.
 pub fn kappa(pairs: &[[bool; 2]]) -> Option<f64> {
     let share = |test: fn(&[bool; 2]) -> bool| mean(pairs.iter().map(|pair| f64::from(test(pair))));
-    let (agreed, one, other) = (share(|[a, b]| a == b)?, share(|[a, _]| *a)?, share(|[_, b]| *b)?);
+    let agreed = share(|[a, b]| a == b)?;
+    let one = share(|[a, _]| *a)?;
+    let other = share(|[_, b]| *b)?;
     let chance = one * other + (1.0 - one) * (1.0 - other);
     (chance < 1.0 - TIE).then(|| (agreed - chance) / (1.0 - chance))
 }

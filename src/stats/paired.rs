@@ -60,7 +60,8 @@ impl Paired {
 
     pub fn comparison(&self) -> Option<Comparison> {
         let differences = self.differences();
-        let (gain, tasks) = (mean(differences.iter().copied())?, differences.len());
+        let gain = mean(differences.iter().copied())?;
+        let tasks = differences.len();
         let interval = interval_of_mean(&differences).unwrap_or_else(|| {
             // All tasks agree, and the share of others that might not is bounded by how many there were.
             let others = 1.0 - 0.025f64.powf(1.0 / tasks as f64);

@@ -13,10 +13,11 @@ pub fn smallest_gain(pairs: usize, threshold: f64) -> Option<f64> {
 
 fn power(pairs: u64, gain: f64, threshold: f64) -> Option<f64> {
     let moving = (gain + 2.0 * CHANCE_FLIPS).min(1.0);
-    let (moved, mut power) = (Binomial::new(moving, pairs).ok()?, 0.0);
+    let moved = Binomial::new(moving, pairs).ok()?;
+    let mut power = 0.0;
     for count in 1..=pairs {
-        let (by_chance, in_truth) =
-            (Binomial::new(0.5, count).ok()?, Binomial::new((gain + CHANCE_FLIPS) / moving, count).ok()?);
+        let by_chance = Binomial::new(0.5, count).ok()?;
+        let in_truth = Binomial::new((gain + CHANCE_FLIPS) / moving, count).ok()?;
         let most_that_fail = (count / 2..count).find(|wins| by_chance.sf(*wins) <= threshold);
         power += most_that_fail.map_or(0.0, |wins| moved.pmf(count) * in_truth.sf(wins));
     }
@@ -25,7 +26,8 @@ fn power(pairs: u64, gain: f64, threshold: f64) -> Option<f64> {
 
 #[test]
 fn the_gain_that_it_names_is_confirmed_four_times_in_five() {
-    let (mut dice, gain) = (fastrand::Rng::with_seed(1), smallest_gain(30, 0.05).unwrap());
+    let mut dice = fastrand::Rng::with_seed(1);
+    let gain = smallest_gain(30, 0.05).unwrap();
     let mut rate = |gain: f64| {
         let mut pair = || match dice.f64() {
             roll if roll < CHANCE_FLIPS => -1.0,

@@ -31,7 +31,8 @@ impl Costs {
     }
 
     pub fn change(&self) -> Option<Change> {
-        let (before, after) = (mean(self.0.iter().map(|it| it[0]))?, mean(self.0.iter().map(|it| it[1]))?);
+        let before = mean(self.0.iter().map(|it| it[0]))?;
+        let after = mean(self.0.iter().map(|it| it[1]))?;
         let differences: Vec<f64> = self.0.iter().map(|[before, after]| after - before).collect();
         let interval = interval_of_mean(&differences).or((self.tasks() > 1).then_some([after - before; 2]));
         Some(Change { before, after, interval })

@@ -60,7 +60,8 @@ fn a_baseline_that_passes_two_of_six_puts_a_gain_out_of_reach() {
 
 #[test]
 fn a_guard_breaks_only_once_its_failure_repeats_and_never_by_a_failed_call() {
-    let (pass, fail) = (Some(true), Some(false));
+    let pass = Some(true);
+    let fail = Some(false);
     assert_eq!(is_guard_broken([&[pass], &[fail]], false), Finding::Unclear);
     assert_eq!(is_guard_broken([&[pass], &[fail]], true), Finding::Yes);
     assert_eq!(is_guard_broken([&[pass; 5], &[fail, pass, pass, fail, pass]], false), Finding::No);
@@ -81,7 +82,8 @@ fn record(tally: &mut Tally, is_success: bool) {
 #[test]
 fn the_screen_passes_a_cure_and_rarely_a_flaky_task_that_was_picked_for_failing() {
     let rate = |without: f64, with: f64| {
-        let (mut dice, mut tasks) = (fastrand::Rng::with_seed(1), [Sides::default(); 2]);
+        let mut dice = fastrand::Rng::with_seed(1);
+        let mut tasks = [Sides::default(); 2];
         yeses(4, |look| {
             for task in &mut tasks {
                 if look == 1 {
@@ -99,7 +101,8 @@ fn the_screen_passes_a_cure_and_rarely_a_flaky_task_that_was_picked_for_failing(
 #[test]
 fn the_watch_finds_harm_and_rarely_takes_the_usual_failures_for_it() {
     let rate = |failing: f64| {
-        let (mut dice, mut tasks) = (fastrand::Rng::with_seed(1), [Sides::default(); 8]);
+        let mut dice = fastrand::Rng::with_seed(1);
+        let mut tasks = [Sides::default(); 8];
         yeses(6, |look| {
             for task in &mut tasks {
                 if look == 1 {
@@ -146,13 +149,15 @@ proptest! {
 
     #[test]
     fn swapping_the_sides_mirrors_a_comparison(scores in prop::collection::vec((0.0..=1.0, 0.0..=1.0), 2..30)) {
-        let (mut forth, mut back) = (Paired::default(), Paired::default());
+    let mut forth = Paired::default();
+    let mut back = Paired::default();
         for (one, other) in scores {
             forth.add(&[Some(one)], &[Some(other)]);
             back.add(&[Some(other)], &[Some(one)]);
         }
         prop_assert_eq!(forth.z(), -back.z());
-        let (forth, back) = (forth.comparison().unwrap(), back.comparison().unwrap());
+    let forth = forth.comparison().unwrap();
+    let back = back.comparison().unwrap();
         prop_assert_eq!((forth.better, forth.interval), (back.worse, back.interval.map(|[low, high]| [-high, -low])));
     }
 }

@@ -35,7 +35,8 @@ impl Store {
     pub fn arrival(&self, text: &str) -> Result<Option<(Id, Option<String>)>> {
         let Some(best) = self.best()? else { return Ok(None) };
         for commit in self.repo.ancestry(best)? {
-            let (label, is_root) = (self.label(commit)?, self.repo.commit(commit)?.parents.is_empty());
+            let label = self.label(commit)?;
+            let is_root = self.repo.commit(commit)?.parents.is_empty();
             if (label.is_some() || is_root) && self.text_in(commit)?.as_deref() == Some(text) {
                 return Ok(Some((commit, label)));
             }
@@ -96,7 +97,8 @@ impl Store {
     /// The commit that puts a run's proposal on `best`.
     pub(super) fn promotion(&self, record: &RunRecord, proposal: Id, story: &str, label: &str) -> Result<Id> {
         let message = format!("{story}\n\n{RUN_TRAILER}: {}\n{VERDICT_TRAILER}: {label}\n", record.run);
-        let (tree, parents) = (self.repo.commit(proposal)?.tree, [id(&record.best)?, proposal]);
+        let tree = self.repo.commit(proposal)?.tree;
+        let parents = [id(&record.best)?, proposal];
         self.repo.write_commit(tree, &parents, &message, record.started)
     }
 

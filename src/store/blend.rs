@@ -78,7 +78,9 @@ fn merge_shared_files(base: &str, ours: &str, theirs: &str, changes: &[&Change])
             _ => {}
         }
     }
-    let (base, theirs, mut merged) = (bundle::files(&base), bundle::files(&theirs), BTreeMap::new());
+    let base = bundle::files(&base);
+    let theirs = bundle::files(&theirs);
+    let mut merged = BTreeMap::new();
     for (path, own) in bundle::files(&ours) {
         let [base, theirs] = [&base, &theirs].map(|side| side.get(path).copied().unwrap_or(own));
         let Some(text) = merge_texts(base, own, theirs)? else { return Ok(None) };
@@ -123,7 +125,8 @@ impl Store {
                 |it: &&Change| it.adds_text() || deletions.iter().any(|edit| edit.change.identity() == it.identity());
             leave_out.iter().rev().filter(is_due).fold(text, |text, change| change.take_out(&text).unwrap_or(text))
         };
-        let (theirs, (base, is_reverted)) = (without(self.text(tip)?, &edits), self.base_of(own, tip, &edits)?);
+        let theirs = without(self.text(tip)?, &edits);
+        let (base, is_reverted) = self.base_of(own, tip, &edits)?;
         let text = merge_around(&self.text(base)?, own.text, &theirs, &changes(&edits))?;
         Ok(Blend { base, text: text.map(|text| without(text, &[])), theirs, is_reverted })
     }
@@ -178,7 +181,8 @@ impl Store {
 
     /// A commit for a version of which only some edits were adopted, so that the rest stay on offer.
     pub fn part(&self, blend: &Blend) -> Result<Id> {
-        let (tree, message) = (self.tree_with(blend.base, &blend.theirs)?, format!("{PART} {}\n", self.name));
+        let tree = self.tree_with(blend.base, &blend.theirs)?;
+        let message = format!("{PART} {}\n", self.name);
         self.repo.write_commit(tree, &[blend.base], &message, jiff::Timestamp::now())
     }
 

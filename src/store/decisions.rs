@@ -93,7 +93,8 @@ impl Store {
             decisions.iter().flat_map(|it| if let Act::Cancel { of } = &it.act { of.clone() } else { Vec::new() });
         let cancelled: HashSet<String> = cancelled.collect();
         decisions.retain(|decision| !cancelled.contains(&decision.id));
-        let (mut vetoes, mut lifts) = (Vec::new(), Vec::new());
+        let mut vetoes = Vec::new();
+        let mut lifts = Vec::new();
         for Decision { id, by, act } in decisions {
             let veto = |verdict, reason: &String, edit: &TrainedEdit| Veto {
                 edit: edit.clone(),
@@ -133,7 +134,8 @@ impl Store {
     }
 
     fn record_decision(&self, prefix: &str, id: String, act: Act) -> Result<String> {
-        let (now, decision) = (jiff::Timestamp::now(), Decision { id, by: self.repo.setting("user.name")?, act });
+        let now = jiff::Timestamp::now();
+        let decision = Decision { id, by: self.repo.setting("user.name")?, act };
         let tree = self.repo.write_tree(None, &[self.record_file(DECISION_FILE, &decision)?])?;
         let message =
             format!("Record a decision on {}: {}\n", self.name, json!(decision)["kind"].as_str().unwrap_or_default());

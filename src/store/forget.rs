@@ -29,10 +29,11 @@ impl Store {
     /// Each run, the latest first, with the reason why it must stay, if there is one.
     pub fn runs_in_use(&self) -> Result<Vec<(Run, Option<&'static str>)>> {
         let held = self.best()?.map_or(Ok(Vec::new()), |best| self.lineage(&[best]))?;
-        let (offer, unfinished) =
-            (self.offer()?.map(|(record, _)| record.run), self.unfinished_run()?.map(|run| run.record.run));
+        let offer = self.offer()?.map(|(record, _)| record.run);
+        let unfinished = self.unfinished_run()?.map(|run| run.record.run);
         let sealed = self.latest_splits()?.all_names();
-        let (mut runs, mut overlaps) = (Vec::new(), Default::default());
+        let mut runs = Vec::new();
+        let mut overlaps = Default::default();
         for run in self.runs()? {
             let run = run?;
             let id = Some(&run.record.run);

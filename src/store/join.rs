@@ -31,7 +31,8 @@ impl Store {
 
     /// A commit and the ancestors that its text came from, children first.
     pub(super) fn sources(&self, tip: Id) -> Result<Vec<Id>> {
-        let (mut sources, mut reached) = (Vec::new(), HashSet::from([tip]));
+        let mut sources = Vec::new();
+        let mut reached = HashSet::from([tip]);
         for id in self.repo.ancestry(tip)? {
             if reached.contains(&id) {
                 let commit = self.repo.commit(id)?;
@@ -44,7 +45,9 @@ impl Store {
 
     /// The versions that the joins at the top of `best` have set aside, and whose edits `from` lacks.
     pub fn set_aside(&self, best: Id, from: Id) -> Result<Vec<Id>> {
-        let (mut sides, mut open, mut visited) = (Vec::new(), vec![best], HashSet::new());
+        let mut sides = Vec::new();
+        let mut open = vec![best];
+        let mut visited = HashSet::new();
         while let Some(id) = open.pop() {
             match self.repo.commit(id)? {
                 _ if !visited.insert(id) => {}
@@ -55,7 +58,9 @@ impl Store {
         if sides.len() < 2 {
             return Ok(Vec::new());
         }
-        let (taken, text, vetoes) = (self.sources(from)?, self.text(from)?, self.vetoes()?);
+        let taken = self.sources(from)?;
+        let text = self.text(from)?;
+        let vetoes = self.vetoes()?;
         let mut lacking = Vec::new();
         for side in sides.into_iter().filter(|side| !taken.contains(side)) {
             let edits = self.edits_beyond(side, &text)?;
@@ -67,9 +72,11 @@ impl Store {
 
     /// `version` with what `other` has changed since they parted. Where they clash, it takes the edits that still fit.
     pub fn combined(&self, version: Id, other: Id) -> Result<String> {
-        let (own, others) = (self.sources(version)?, self.sources(other)?);
+        let own = self.sources(version)?;
+        let others = self.sources(other)?;
         let base = others.iter().find(|commit| own.contains(commit)).or(others.last()).copied().unwrap_or(other);
-        let (text, edits) = (self.text(version)?, self.lineage(&[version, other])?);
+        let text = self.text(version)?;
+        let edits = self.lineage(&[version, other])?;
         if let Some(merged) = merge_around(&self.text(base)?, &text, &self.text(other)?, &changes(&edits))? {
             return Ok(merged);
         }

@@ -44,7 +44,8 @@ impl Store {
 
     /// Each distinct edit in the history of some commits, the latest first. A version's text may lack some.
     pub fn lineage(&self, tips: &[Id]) -> Result<Vec<TrainedEdit>> {
-        let (mut edits, mut visited) = (Vec::new(), HashSet::new());
+        let mut edits = Vec::new();
+        let mut visited = HashSet::new();
         let mut taken: HashSet<Id> = tips.iter().copied().collect();
         for tip in tips {
             for commit in self.repo.ancestry(*tip)?.into_iter().filter(|commit| visited.insert(*commit)) {
@@ -92,7 +93,8 @@ impl Store {
 
     /// The edits that a version has and another text lacks, the earliest first.
     pub fn edits_beyond(&self, version: Id, other: &str) -> Result<Vec<TrainedEdit>> {
-        let (text, edits) = (self.text(version)?, self.lineage(&[version])?);
+        let text = self.text(version)?;
+        let edits = self.lineage(&[version])?;
         Ok(edits.into_iter().rev().filter(|edit| edit.change.is_in(&text) && !edit.change.is_in(other)).collect())
     }
 

@@ -120,7 +120,8 @@ impl Store {
 
     /// The right to write this skill's records.
     pub fn lock(&self, command: &str) -> Result<Lock> {
-        let (path, holder) = (self.local().join("lock"), self.local().join("holder"));
+        let path = self.local().join("lock");
+        let holder = self.local().join("holder");
         let file = open_lock(&path)?;
         // `status` holds it for an instant, to see whether it is free.
         let retry = |_| {

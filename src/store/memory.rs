@@ -18,7 +18,8 @@ impl Store {
     /// A measured rejection is only evidence, so it lapses when the suite or the conditions change.
     pub fn memory(&self, suite: &str, conditions: &str, sealed: &[Names]) -> Result<Memory> {
         let mut memory = Memory::default();
-        let (mut overlaps, mut last_prompt) = (HashMap::new(), None);
+        let mut overlaps = HashMap::new();
+        let mut last_prompt = None;
         for (age, run) in self.runs()?.enumerate() {
             let run = run?;
             let record = &run.record;

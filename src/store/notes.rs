@@ -20,7 +20,8 @@ pub struct Note {
 impl Note {
     pub fn new(object: Id, run: Option<&str>, fields: Value) -> Self {
         let mut line = fields;
-        (line["run"], line["format"]) = (run.into(), FORMAT.into());
+        line["run"] = run.into();
+        line["format"] = FORMAT.into();
         Self { object, line: inert(&line.to_string()) }
     }
 }
@@ -55,8 +56,8 @@ impl Store {
             let base = tip.map(|tip| self.repo.commit(tip)).transpose()?.map(|commit| commit.tree);
             let message =
                 merged.map_or(format!("Note verdicts on {}\n", self.name), |_| "Merge another clone's notes\n".into());
-            let (tree, parents): (Id, Vec<Id>) =
-                (self.repo.write_tree(base, &files)?, tip.into_iter().chain(merged).collect());
+            let tree: Id = self.repo.write_tree(base, &files)?;
+            let parents: Vec<Id> = tip.into_iter().chain(merged).collect();
             if self.repo.move_ref(
                 NOTES,
                 tip,
@@ -111,7 +112,8 @@ impl Store {
 
     /// Takes in another clone's notes, line by line, but for those of purged runs.
     pub(super) fn merge_notes(&self, theirs: Id, new: &[File], purged: &HashSet<String>) -> Result<()> {
-        let (mut notes, mut is_whole) = (Vec::new(), true);
+        let mut notes = Vec::new();
+        let mut is_whole = true;
         for file in new {
             let object = file.path.replace('/', "").parse()?;
             for line in self.repo.text(file.blob)?.lines() {

@@ -20,7 +20,8 @@ impl Store {
         Ok(match self.shape.opened(&text) {
             opened if opened == text => origin,
             opened => {
-                let (tree, message) = (self.tree_with(origin.start, &opened)?, "Open a block for what is learned\n");
+                let tree = self.tree_with(origin.start, &opened)?;
+                let message = "Open a block for what is learned\n";
                 Origin { start: self.repo.write_commit(tree, &[origin.start], message, now)?, ..origin }
             }
         })

@@ -35,7 +35,8 @@ pub struct Recorder<'a> {
 
 impl<'a> Recorder<'a> {
     pub fn begin(store: &'a Store, plan: &Plan) -> Result<Self> {
-        let (best, start) = (id(&plan.record.best)?, id(&plan.record.start)?);
+        let best = id(&plan.record.best)?;
+        let start = id(&plan.record.start)?;
         let tip = store.repo.read_ref(&store.run_ref(&plan.record.run))?;
         let record = tip.map_or_else(|| Ok(plan.record.clone()), |tip| store.run_at(tip).map(|run| run.record))?;
         let worktree =
@@ -92,7 +93,8 @@ impl<'a> Recorder<'a> {
         let is_estimate = conclusion.evidence.as_ref().is_some_and(|it| it.margin.is_some() && it.threshold.is_none());
         self.record.unsealed |= self.record.splits[2] > 0 && !is_estimate && closing.rollouts.iter().any(is_of_result);
         self.note_exam(closing);
-        (self.record.conclusion, self.record.spent) = (Some(conclusion), closing.spent);
+        self.record.conclusion = Some(conclusion);
+        self.record.spent = closing.spent;
         self.append(self.round_files(closing)?, &story)?;
         self.complete()
     }
@@ -249,7 +251,8 @@ impl History for Recorder<'_> {
     fn record(&mut self, round: &Round) -> Result<()> {
         self.ensure_as_recorded(round, false)?;
         if round.number > self.record.rounds {
-            (self.record.rounds, self.record.spent) = (round.number, round.spent);
+            self.record.rounds = round.number;
+            self.record.spent = round.spent;
             self.note_exam(round);
             self.append(self.round_files(round)?, &format!("Round {}: {}", round.number, round.summary()))?;
         }

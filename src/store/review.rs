@@ -157,7 +157,8 @@ impl Store {
         let Some(parent) = own.as_ref().and_then(|own| own.parents.first()) else {
             return Ok(review);
         };
-        let (before, after) = (self.text_on(*parent)?.unwrap_or_default(), self.text_on(tip)?.unwrap_or_default());
+        let before = self.text_on(*parent)?.unwrap_or_default();
+        let after = self.text_on(tip)?.unwrap_or_default();
         let lineage = self.lineage(&self.reviewed_versions()?)?;
         let edits = changes(&lineage);
         let has_it = |tips: &[String]| -> Result<bool> {

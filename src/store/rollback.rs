@@ -31,7 +31,8 @@ impl Store {
     }
 
     pub fn roll_back_to(&self, best: Id, version: Id, name: &str) -> Result<Rollback> {
-        let (story, text) = (format!("Roll {} back to {name}", self.name), self.text(version)?);
+        let story = format!("Roll {} back to {name}", self.name);
+        let text = self.text(version)?;
         let parents = if self.repo.is_ancestor(version, best) { vec![best] } else { vec![best, version] };
         let held = self.lineage(&[version])?;
         let is_held = |veto: &Veto| veto.edit.change.adds_text() || held.iter().any(|edit| veto.covers(&edit.change));
@@ -56,7 +57,8 @@ impl Store {
 
     /// None if `best` has none of them.
     pub fn roll_back_edits(&self, best: Id, edits: &[TrainedEdit]) -> Result<Option<Rollback>> {
-        let (mut text, held) = (self.text(best)?, self.lineage(&[best])?);
+        let mut text = self.text(best)?;
+        let held = self.lineage(&[best])?;
         let is_held = |edit: &&TrainedEdit| {
             edit.change.adds_text() || held.iter().any(|it| it.change.identity() == edit.change.identity())
         };

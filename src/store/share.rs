@@ -103,7 +103,8 @@ impl<'a> Sharing<'a> {
 
     /// The runs among some refs that were pruned or purged: for everyone, or also for this clone alone.
     fn dropped(&self, refs: &Refs, with_local: bool) -> Result<BTreeSet<Shared>> {
-        let (mut dropped, mut by_skill) = (BTreeSet::new(), HashMap::new());
+        let mut dropped = BTreeSet::new();
+        let mut by_skill = HashMap::new();
         for run in refs.keys().filter_map(|name| Shared::parse(name)).filter(|shared| shared.kind == Kind::Run) {
             if !by_skill.contains_key(&run.skill) {
                 by_skill.insert(run.skill.clone(), self.store(&run).dropped_runs(with_local)?);
@@ -126,7 +127,8 @@ impl<'a> Sharing<'a> {
         }
         // Decisions come alone, since they say which runs must not even be downloaded.
         for are_decisions in [true, false] {
-            let (here, dropped) = (self.here()?, self.dropped(&there, true)?);
+            let here = self.here()?;
+            let dropped = self.dropped(&there, true)?;
             let differing = there.iter().filter(|(name, id)| here.get(*name) != Some(id));
             let mut wanted: BTreeSet<Shared> = differing.filter_map(|(name, _)| Shared::parse(name)).collect();
             wanted.retain(|it| (it.kind == Kind::Decision) == are_decisions && !dropped.contains(it));
@@ -145,7 +147,8 @@ impl<'a> Sharing<'a> {
             return Ok(Refs::new());
         }
         clear(self.repo).and_then(|()| self.repo.fetch(self.remote, &pairs))?;
-        let (staged, mut fetched): (Refs, Refs) = (self.repo.refs(&staging)?.into_iter().collect(), Refs::new());
+        let staged: Refs = self.repo.refs(&staging)?.into_iter().collect();
+        let mut fetched: Refs = Refs::new();
         for (shared, (_, place)) in wanted.iter().zip(&pairs) {
             let Some(&theirs) = staged.get(place) else { continue };
             fetched.insert(shared.name.clone(), theirs);
@@ -230,7 +233,8 @@ impl<'a> Sharing<'a> {
             let shared = Shared::parse(&name).filter(|_| is_ahead && !self.transfer.refused.contains_key(&name));
             due.extend(shared.map(|shared| (shared, Some(ours))));
         }
-        let (mut refused, mut unproven) = (BTreeMap::new(), HashSet::new());
+        let mut refused = BTreeMap::new();
+        let mut unproven = HashSet::new();
         for are_best in [false, true] {
             let is_next = |it: &Shared| (it.kind == Kind::Best) == are_best && !unproven.contains(&it.skill);
             let next: Vec<(&Shared, &Option<Id>)> = due.iter().filter(|(shared, _)| is_next(shared)).collect();

@@ -69,7 +69,8 @@ pub(super) fn beside(main: &Path, path: &str) -> PathBuf {
 }
 
 fn ensure_as_read(main: &Path, old: &str, new: &str) -> Result<()> {
-    let (old_files, new_files) = (bundle::files(old), bundle::files(new));
+    let old_files = bundle::files(old);
+    let new_files = bundle::files(new);
     for (path, text) in old_files.iter().filter(|(path, text)| new_files.get(*path) != Some(text)) {
         let now = UserFile::read(&beside(main, path))?;
         if now.bytes.unwrap_or_default() != text.as_bytes() {
@@ -89,7 +90,8 @@ fn ensure_as_read(main: &Path, old: &str, new: &str) -> Result<()> {
 /// Takes the files on disk from `old` to `new`.
 pub(super) fn rewrite(main: &Path, old: &str, new: &str) -> Result<()> {
     ensure_as_read(main, old, new)?;
-    let (old_files, new_files) = (bundle::files(old), bundle::files(new));
+    let old_files = bundle::files(old);
+    let new_files = bundle::files(new);
     bundle::changed(old, new).into_iter().try_for_each(|(path, text)| write_text(&beside(main, path), text))?;
     for path in old_files.keys().filter(|path| bundle::may_create(path) && !new_files.contains_key(*path)) {
         let file = beside(main, path);
@@ -106,9 +108,12 @@ pub(super) fn crlf(text: &str) -> String {
 
 impl Store {
     pub fn copy<'a>(&self, skill: &'a Skill) -> Result<Copy<'a>> {
-        let (others, mut converted, mut texts) = (self.other_files(skill)?, HashSet::new(), BTreeMap::new());
+        let others = self.other_files(skill)?;
+        let mut converted = HashSet::new();
+        let mut texts = BTreeMap::new();
         let mut stored = |path: &str, on_disk: String| {
-            let (file, plain) = (beside(&skill.file, path), on_disk.replace("\r\n", "\n"));
+            let file = beside(&skill.file, path);
+            let plain = on_disk.replace("\r\n", "\n");
             if plain == on_disk || crlf(&on_disk) != on_disk || !self.repo.would_store(&file, plain.as_bytes())? {
                 return Ok::<_, Error>(on_disk);
             }
@@ -133,7 +138,8 @@ impl Store {
         if !skill.is_folder() || entries.all(|entry| entry.file_name() == SKILL_FILE || entry.file_name() == "evals") {
             return Ok(Vec::new());
         }
-        let (mut paths, is_top) = (self.repo.files_in(skill.folder())?, self.path.as_deref() == Some(SKILL_FILE));
+        let mut paths = self.repo.files_in(skill.folder())?;
+        let is_top = self.path.as_deref() == Some(SKILL_FILE);
         paths.sort();
         paths.dedup();
         let size = |path: &String| beside(&skill.file, path).symlink_metadata().ok().map(|facts| facts.len());
@@ -144,7 +150,8 @@ impl Store {
 
     /// The skill's tree. It never holds `evals/`, hidden files or keys.
     pub(super) fn snapshot(&self, copy: &Copy) -> Result<Id> {
-        let (skill, texts) = (copy.skill, bundle::files(&copy.text));
+        let skill = copy.skill;
+        let texts = bundle::files(&copy.text);
         if let Some(at) = find_key(texts[""]) {
             return Err(Error::usage("the skill seems to hold a secret key, which training would copy into git")
                 .at(format!("{}:{}", skill.file.display(), line_of(&copy.text, at)))

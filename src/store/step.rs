@@ -86,7 +86,9 @@ impl Store {
     /// Adds to a step that the skill's files will go from one text to another.
     pub fn plan_skill(&self, step: &mut Step, file: &Path, texts: [String; 2]) -> Result<()> {
         step.place = self.place(file, |main| paths_of(main, [&texts[0], &texts[1]]))?;
-        (step.file, step.is_new_file, step.texts) = (Some(file.to_owned()), !file.exists(), Some(texts));
+        step.file = Some(file.to_owned());
+        step.is_new_file = !file.exists();
+        step.texts = Some(texts);
         Ok(())
     }
 
@@ -97,7 +99,8 @@ impl Store {
         };
         step.copies = Some([keep(old.bytes.as_deref().unwrap_or_default())?, keep(new)?]);
         step.place = self.place(&old.path, |_| Vec::new())?;
-        (step.file, step.is_new_file) = (Some(old.path.clone()), old.bytes.is_none());
+        step.file = Some(old.path.clone());
+        step.is_new_file = old.bytes.is_none();
         Ok(())
     }
 
@@ -124,7 +127,8 @@ impl Store {
             blob: it.blob,
             mode: Mode::Blob,
         }));
-        let (tree, message) = (self.repo.write_tree(None, &files)?, format!("Log {} of {}\n", step.command, self.name));
+        let tree = self.repo.write_tree(None, &files)?;
+        let message = format!("Log {} of {}\n", step.command, self.name);
         step.is_logged = true;
         self.set_local("undo", Some(self.repo.write_commit(tree, &parents, &message, step.at)?))
     }

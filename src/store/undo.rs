@@ -41,7 +41,8 @@ impl Store {
     pub fn undo(&self, entry: Id, mut step: Step) -> Result<Undone> {
         let checkout = self.checkout_of(&mut step)?;
         let best = step.best.as_ref().map(|moved| self.unmoved(&step, moved)).transpose()?.flatten();
-        let (mut is_merged, mut is_uncommitted) = (false, false);
+        let mut is_merged = false;
+        let mut is_uncommitted = false;
         match (&step.file, &step.copies) {
             (Some(file), Some(copies)) => is_merged = self.restore_file(file, copies, step.is_new_file)?,
             (Some(file), None) => {
@@ -110,7 +111,8 @@ impl Store {
     /// Returns whether it had to merge.
     fn restore_file(&self, file: &Path, copies: &[String; 2], is_new: bool) -> Result<bool> {
         let [before, after]: [PathBuf; 2] = copies.each_ref().map(|name| self.undo_copy(name));
-        let (old, now) = (std::fs::read(&before).reading(&before)?, UserFile::read(file)?);
+        let old = std::fs::read(&before).reading(&before)?;
+        let now = UserFile::read(file)?;
         if is_new && now.bytes.is_none() {
             return Ok(false);
         }
@@ -122,8 +124,10 @@ impl Store {
 
     fn unwritten(&self, entry: Id, file: &Path) -> Result<Unwritten> {
         let [before, after] = SIDES.map(|side| self.repo.read(entry, side).map(Option::unwrap_or_default));
-        let (before, after) = (before?, after?);
-        let (mut now, mut on_disk) = (after.clone(), BTreeMap::new());
+        let before = before?;
+        let after = after?;
+        let mut now = after.clone();
+        let mut on_disk = BTreeMap::new();
         for path in bundle::changed(&before, &after).into_iter().chain(bundle::changed(&after, &before)).map(|it| it.0)
         {
             let file = UserFile::read(&beside(file, path))?;
@@ -134,7 +138,8 @@ impl Store {
             }
         }
         let now = bundle::map(&now, |path, text| on_disk.remove(path).unwrap_or(text.to_owned()));
-        let (old, new) = (bundle::files(&before), bundle::files(&after));
+        let old = bundle::files(&before);
+        let new = bundle::files(&after);
         // A kill may have come between two files.
         let is_ours =
             bundle::files(&now).iter().all(|(path, text)| [&old, &new].iter().any(|it| it.get(path) == Some(text)));
@@ -168,18 +173,21 @@ fn remove(file: &Path) -> Result<()> {
 /// Takes back the step's commit, if it is still HEAD and no remote has it, and puts back what was staged.
 fn uncommit(repo: &Repo, step: &Step, file: &Path, unwritten: &Unwritten) -> Result<bool> {
     let Some(main) = repo.root.as_ref().and_then(|root| git_path(root, file)) else { return Ok(false) };
-    let (own, mut head) = (paths_of(&main, [&unwritten.after, &unwritten.text]), repo.resolve("HEAD")?);
+    let own = paths_of(&main, [&unwritten.after, &unwritten.text]);
+    let mut head = repo.resolve("HEAD")?;
     let mut is_uncommitted = false;
     if let Some((parent, tip)) = step.head.as_deref().map(id).transpose()?.zip(head) {
         let commit = repo.commit(tip)?;
         let is_own = commit.parents == [parent] && commit.message.contains(VERSION_TRAILER);
         if is_own && repo.changes(parent, tip)?.iter().all(|it| own.contains(&it.path)) && !repo.is_published(tip)? {
             repo.move_head(tip, parent)?;
-            (head, is_uncommitted) = (Some(parent), true);
+            head = Some(parent);
+            is_uncommitted = true;
         }
     }
     // An entry goes back only if it has what the step wrote, and HEAD does not. Any other is the person's own doing.
-    let (written, staged) = (bundle::files(&unwritten.after), repo.staged(&own)?);
+    let written = bundle::files(&unwritten.after);
+    let staged = repo.staged(&own)?;
     let mut stale = Vec::new();
     for path in own {
         let committed = head.map(|head| repo.entry(head, &path)).transpose()?.flatten().map(|file| file.blob);

@@ -206,7 +206,8 @@ impl Check {
         let has = |text: &str| comparable(output).contains(&comparable(text));
         let plain = |text: &str| if self.literal { text.to_owned() } else { normalized(text) };
         let trimmed = if self.literal { output } else { output.trim() };
-        let (holds, texts) = (|| has(self.text()), || self.items().iter().filter_map(Value::as_str));
+        let holds = || has(self.text());
+        let texts = || self.items().iter().filter_map(Value::as_str);
         let length = match self.unit {
             None => output.trim().chars().count(),
             Some(Unit::CodePoints) => output.chars().count(),
@@ -230,12 +231,14 @@ impl Check {
                 json_objects(output, MOST_BRACES).iter().any(|object| jsonschema::is_valid(&self.arg, object))
             }
             Op::Levenshtein => {
-                let (most, own) = (self.tolerance.unwrap_or(0.0) as usize, self.text().chars().count());
+                let most = self.tolerance.unwrap_or(0.0) as usize;
+                let own = self.text().chars().count();
                 trimmed.chars().count().abs_diff(own) <= most && strsim::levenshtein(trimmed, self.text()) <= most
             }
             Op::MinCitations => citations(output) as f64 >= number,
             Op::Set => {
-                let (Set { checks, threshold }, mut weights) = (self.set().ok_or("a set has no checks")?, [0.0; 2]);
+                let Set { checks, threshold } = self.set().ok_or("a set has no checks")?;
+                let mut weights = [0.0; 2];
                 for check in checks {
                     weights[usize::from(check.passes(output)?)] += check.weight.unwrap_or(1.0);
                 }
@@ -342,7 +345,8 @@ pub fn scripts_named(line: &str) -> Vec<String> {
 
 /// A hash of all that a command may run from beside a task file.
 pub fn scripts_digest(line: &str, task_path: &Path) -> String {
-    let (folder, file) = (super::home(task_path), dunce::canonicalize(task_path).unwrap_or_default());
+    let folder = super::home(task_path);
+    let file = dunce::canonicalize(task_path).unwrap_or_default();
     let named = scripts_named(line).into_iter().map(|path| folder.join(path));
     let named =
         named.map(|path| if path.is_dir() { folder_mark(&path, &file) } else { file_mark(&path).unwrap_or_default() });

@@ -17,7 +17,8 @@ const MOST_REPLIES_TRIED: usize = 8;
 /// The sections of a skill that no task names, or, where tasks name none, the lines that share no telling word with one.
 pub fn unexercised(skill: &Document, tasks: &[Task]) -> Vec<String> {
     let pieces = skill.pieces();
-    let (mut parts, mut seen) = (Vec::new(), HashSet::new());
+    let mut parts = Vec::new();
+    let mut seen = HashSet::new();
     let declared: HashSet<String> = tasks.iter().flat_map(|task| &task.sections).map(|title| phrase(title)).collect();
     let mut known = HashSet::new();
     for task in tasks.iter().filter(|task| task.sections.is_empty()) {

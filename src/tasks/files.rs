@@ -43,7 +43,8 @@ impl Sources {
 
     /// A file keeps its path. A folder's contents go to the top of the workspace.
     pub fn add(&mut self, written: &str, files: &mut Files) -> Result<(), String> {
-        let (path, folder) = (contained(written)?, self.home.as_path());
+        let path = contained(written)?;
+        let folder = self.home.as_path();
         // skill-creator writes its paths from the skill's folder.
         let path = path.strip_prefix("evals/").filter(|_| !folder.join(&path).exists()).unwrap_or(&path);
         let from = dunce::canonicalize(folder.join(path))
@@ -65,7 +66,8 @@ impl Sources {
 
 /// A hash of a file, or of all that is below a folder.
 pub fn fingerprint(path: &Path) -> Result<String, String> {
-    let (mut hash, mut room) = (Sha256::new(), MOST_BYTES);
+    let mut hash = Sha256::new();
+    let mut room = MOST_BYTES;
     for (at, file) in walk(path).enumerate() {
         let file = file.map_err(|cause| cause.to_string())?;
         room = match room.checked_sub(file.metadata().map_or(0, |facts| facts.len())) {

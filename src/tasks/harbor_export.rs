@@ -136,8 +136,9 @@ impl Export<'_> {
 
     /// Writes a commit's tests and its fix, and returns the commands that lay the tests in and run them.
     fn write_commit(&self, start: Id, hidden: &CommitTests, folder: &Path) -> Result<Vec<String>> {
-        let (from, mut steps, mut solve): (Id, _, _) =
-            (hidden.from.parse()?, Vec::new(), "#!/bin/bash\ncd /app\n".to_owned());
+        let from: Id = hidden.from.parse()?;
+        let mut steps = Vec::new();
+        let mut solve = "#!/bin/bash\ncd /app\n".to_owned();
         let [tests, solution] = ["tests/files", "solution/files"].map(|name| folder.join(name));
         [&tests, &solution].into_iter().try_for_each(|it| std::fs::create_dir_all(it).writing(it))?;
         let is_inline = |path: &str| path.ends_with(".rs") && !paths::is_test(path);

@@ -191,7 +191,8 @@ pub fn read_labels(path: &Path) -> Result<Vec<(Task, String, bool)>> {
         let mut take = |name: &str| {
             row.remove(name).as_ref().and_then(fields::scalar).ok_or_else(|| fault(format!("no `{name}`")))
         };
-        let (output, label) = (take("output")?, fields::flag("label", &take("label")?).map_err(fault)?);
+        let output = take("output")?;
+        let label = fields::flag("label", &take("label")?).map_err(fault)?;
         match fields::read(row) {
             reading if reading.errors.is_empty() => Ok((reading.task, output, label)),
             mut reading => Err(fault(reading.errors.remove(0))),

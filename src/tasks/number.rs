@@ -18,7 +18,8 @@ static SPACED: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"(?<before>^|[^0-9.,])(?<digits>[0-9]{1,3}(?:(?:[ '’\u{a0}\u{2009}\u{202f}]|\\[,; ])[0-9]{3})+)(?-u:\b)")
 });
 static NUMBER: LazyLock<Regex> = LazyLock::new(|| {
-    let (digits, myriads) = (r"[0-9]+(?:[.,][0-9]+)*", "[兆億亿万萬만]");
+    let digits = r"[0-9]+(?:[.,][0-9]+)*";
+    let myriads = "[兆億亿万萬만]";
     pattern(&format!(
         r"(?<minus>(?:^|[^0-9\p{{LC}})\]])-\\?\p{{Sc}}?)?(?<digits>(?:{digits}{myriads})+[0-9]*|{digits}|(?-u:\B)\.[0-9]+)(?:(?<below>(?:/[0-9]+)+)|(?:[eE]| ?(?:×|x|\\times|\\cdot) ?10\^\{{?)(?<power>[-+]?[0-9]+))?"
     ))
@@ -40,9 +41,10 @@ fn size(digits: &str) -> Option<f64> {
         let (many, rest) = digits.split_once(unit)?;
         return Some(size(many)? * factor + size(rest).unwrap_or_default());
     }
-    let (groups, marks): (Vec<&str>, Vec<&str>) =
-        (digits.split(['.', ',']).collect(), digits.matches(['.', ',']).collect());
-    let (last, mark) = (groups.last()?, marks.last().copied().unwrap_or_default());
+    let groups: Vec<&str> = digits.split(['.', ',']).collect();
+    let marks: Vec<&str> = digits.matches(['.', ',']).collect();
+    let last = groups.last()?;
+    let mark = marks.last().copied().unwrap_or_default();
     let has_decimals = marks.iter().filter(|it| **it == mark).count() == 1
         && (mark == "." || marks.len() > 1 || last.len() != 3 || groups[0] == "0");
     let (whole, decimals) = if has_decimals { (&groups[..groups.len() - 1], *last) } else { (&groups[..], "0") };

@@ -39,7 +39,8 @@ fn json_problem(line: usize, cause: &serde_json::Error) -> Problem {
 fn json_lines(text: &str) -> Vec<Row> {
     // A stream also reads objects that an editor spread over several lines.
     let mut rows = Vec::new();
-    let (mut rest, mut line) = (text, 1);
+    let mut rest = text;
+    let mut line = 1;
     while rows.len() <= MOST_ROWS {
         let start = rest.len() - rest.trim_start().len();
         line += line_of(rest, start) - 1;
@@ -70,11 +71,13 @@ fn json_array(text: &str) -> Vec<Row> {
         Ok(items) => items,
         Err(cause) => return vec![Err(json_problem(cause.line(), &cause))],
     };
-    let (mut offset, mut line) = (0, 1);
+    let mut offset = 0;
+    let mut line = 1;
     let row = |item: &serde_json::value::RawValue| {
         let skipped = text[offset..].find(item.get()).unwrap_or_default();
         let start = line + line_of(&text[offset..], skipped) - 1;
-        (offset, line) = (offset + skipped + item.get().len(), start + item.get().matches('\n').count());
+        offset = offset + skipped + item.get().len();
+        line = start + item.get().matches('\n').count();
         serde_json::from_str(item.get()).map(|value| (start, value)).map_err(|e| json_problem(start, &e))
     };
     items.into_iter().take(MOST_ROWS + 1).map(row).collect()
@@ -109,7 +112,8 @@ fn yaml(text: &str) -> Vec<Row> {
             return vec![Err(Problem::error(line, format!("this is not valid YAML: {cause}")))];
         }
     };
-    let (mut lines, mut verbatim) = (item_lines(text), verbatim.unwrap_or_default().into_iter());
+    let mut lines = item_lines(text);
+    let mut verbatim = verbatim.unwrap_or_default().into_iter();
     let row = |mut item: Value| {
         if let (Some(fields), Some(written)) = (item.as_object_mut(), verbatim.next()) {
             let texts = [("id", written.id), ("expect", written.expect)];

@@ -182,7 +182,8 @@ impl SplitRecord {
         let unknown = tasks.iter().filter(|task| !vanished.is_empty() && self.recorded(task).is_none());
         let mut pairs: Vec<(f64, String, String)> = Vec::new();
         for task in unknown.take(MOST_COMPARISONS / vanished.len().max(1)) {
-            let (key, wording) = (task.key(), Wording::of(&task.prompt));
+            let key = task.key();
+            let wording = Wording::of(&task.prompt);
             let alike = vanished.iter().filter_map(|(old, other)| Some((wording.resemblance(other)?, *old)));
             pairs.extend(alike.map(|(share, old)| (share, key.clone(), old.clone())));
         }
@@ -294,7 +295,8 @@ mod tests {
 
     #[test]
     fn recorded_splits_stand_in_a_small_suite_and_a_split_on_the_side_does_not() {
-        let (mut released, mut shrunk) = (SplitRecord::default(), SplitRecord::default());
+        let mut released = SplitRecord::default();
+        let mut shrunk = SplitRecord::default();
         let sealed = released.assign(suite(0..24)).test;
         assert_eq!(released.arrange(suite(0..24), Need::Exam).splits.test, sealed);
         assert_eq!(shrunk.arrange(suite(0..24), Need::Splits).splits.test, sealed);

@@ -86,7 +86,8 @@ impl Depot {
     ) -> Result<()> {
         let snapshot = commit.map(|commit| self.repo.snapshot(commit, without)).transpose()?;
         // With no commit, a layer is the whole workspace, files and all.
-        let (has_files, folder) = (layer.is_some() && commit.is_none(), workspace.folder.clone());
+        let has_files = layer.is_some() && commit.is_none();
+        let folder = workspace.folder.clone();
         off_thread(move || {
             // The layer goes first, so that every source file is newer than any build in it.
             layer.map_or(Ok(()), |layer| layer.copy_to(&folder)).writing(&folder)?;

@@ -68,7 +68,8 @@ impl Layer {
             copy(&self.folder.join(FILES), path, workspace, moved)?;
         }
         for file in self.placed.iter().map(|file| workspace.join(file)) {
-            let (text, facts) = (fs::read_to_string(&file)?, file.metadata()?);
+            let text = fs::read_to_string(&file)?;
+            let facts = file.metadata()?;
             fs::remove_file(&file)?;
             fs::write(&file, text.replace(&self.made_in, &workspace.to_string_lossy()))?;
             keep_time(&file, &facts)?;
@@ -90,7 +91,8 @@ fn copy(from: &Path, path: &str, to: &Path, retarget: impl Fn(PathBuf) -> PathBu
     for entry in WalkDir::new(from.join(path)).follow_root_links(false) {
         let entry = entry?;
         let own = entry.path().strip_prefix(from).unwrap_or(entry.path());
-        let (copy, facts) = (to.join(own), fs::symlink_metadata(entry.path())?);
+        let copy = to.join(own);
+        let facts = fs::symlink_metadata(entry.path())?;
         if facts.is_dir() {
             fs::create_dir_all(copy)?;
         } else if facts.is_symlink() {

@@ -26,7 +26,8 @@ struct Trial {
 
 /// Runs some work for each seed, on every core.
 fn for_seeds<T: Send>(seeds: u64, work: impl Fn(u64) -> T + Sync) -> Vec<T> {
-    let (cores, work) = (std::thread::available_parallelism().unwrap().get(), &work);
+    let cores = std::thread::available_parallelism().unwrap().get();
+    let work = &work;
     std::thread::scope(|scope| {
         let share = |first| scope.spawn(move || (first..seeds).step_by(cores).map(work).collect::<Vec<T>>());
         let shares: Vec<_> = (0..cores as u64).map(share).collect();
@@ -175,7 +176,8 @@ pub fn series() {
 /// How often `compare` fails an edit.
 pub fn compare() {
     header(&format!("Edit | True change | Failed, of {COMPARISONS}"));
-    let (full, climate) = (skill_without(0), Climate { books: 240, ..USUAL });
+    let full = skill_without(0);
+    let climate = Climate { books: 240, ..USUAL };
     for (name, new) in [
         ("drops the two biggest rules", skill_without(2)),
         ("drops the biggest rule", skill_without(1)),
@@ -202,7 +204,8 @@ pub fn shrink() {
     header("Target | Useless lines cut | True change | Promoted | Calls");
     for is_steady in [false, true] {
         let trials = for_seeds(UPKEEP_SEEDS, |seed| {
-            let (world, start) = (World::new(Climate { books: 240, is_steady, ..USUAL }, seed), bloated(24, seed));
+            let world = World::new(Climate { books: 240, is_steady, ..USUAL }, seed);
+            let start = bloated(24, seed);
             let (sandbox, server) = world.open();
             sandbox.write(SKILL_PATH, &start);
             let run = sandbox.json("shrink --max-calls 4000");

@@ -107,9 +107,10 @@ pub fn inventory() {
 /// Copies of a real session, each with requests of its own and a large tool result.
 pub fn harvest() {
     header("Transcripts | `harvest` time | Peak memory");
-    let (sandbox, session) =
-        (Sandbox::plain(), include_str!("../../fixtures/transcripts/claude/projects/-home-dev-shop/eb265208.jsonl"));
-    let (session, mut bytes) = (session.replace("teapot,31.00", &"teapot,31.00\\n".repeat(3000)), 0);
+    let sandbox = Sandbox::plain();
+    let session = include_str!("../../fixtures/transcripts/claude/projects/-home-dev-shop/eb265208.jsonl");
+    let session = session.replace("teapot,31.00", &"teapot,31.00\\n".repeat(3000));
+    let mut bytes = 0;
     for file in 0..1000 {
         let text: String = (0..20).map(|copy| session.replace("a mug", &format!("mug {file}-{copy}"))).collect();
         bytes += text.len();

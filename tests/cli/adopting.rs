@@ -133,7 +133,8 @@ fn a_link_and_a_mode_are_kept() {
     use std::os::unix::fs::{PermissionsExt, symlink};
 
     let (sandbox, _server) = desk(&tasks(24), usual);
-    let (file, link) = (sandbox.folder.join("AGENTS.md"), sandbox.folder.join("CLAUDE.md"));
+    let file = sandbox.folder.join("AGENTS.md");
+    let link = sandbox.folder.join("CLAUDE.md");
     sandbox.write("AGENTS.md", "- Be brief.\n");
     std::fs::set_permissions(&file, PermissionsExt::from_mode(0o750)).unwrap();
     symlink("AGENTS.md", &link).unwrap();

@@ -34,11 +34,38 @@ fn each_agents_answer_tools_and_tokens_are_read_and_its_key_is_the_only_one_pass
         let sandbox = standing_in(agent, &[called(tool), called("Write")], &script);
         let eval = sandbox.with("OPENAI_API_KEY", "other").with("GITHUB_TOKEN", "ci").with("GIT_DIR", ".git");
         let finished = eval.skillopt(&format!("eval --model {agent} --json")).exits(0).says("paid by");
-        let (result, log) = (finished.json(), eval.read("../log"));
+        let result = finished.json();
+        let log = eval.read("../log");
         assert_eq!((&result["candidate"], &result["calls"]), (&json!(0.5), &json!(4)), "{agent}");
         assert!(agent == "copilot" || result["tokens"] == 4 * 450, "{agent}: {result}");
         assert!(log.contains("SKILL.md") && !["evals", "OPENAI_API_KEY", "GIT_DIR"].iter().any(|it| log.contains(it)));
         assert_eq!(log.contains("GITHUB_TOKEN"), agent == "copilot");
+    }
+}
+
+/// Cursor's output is written from its documentation.
+#[test]
+fn pi_opencode_and_cursor_are_read_and_started_with_no_more_than_the_task_needs() {
+    for (agent, program, output, tool, flag) in [
+        ("pi", "pi", "pi", "read", "--tools read,grep,find,ls --extension"),
+        ("opencode", "opencode", "opencode", "skill", "--pure"),
+        ("opencode", "opencode", "opencode-2", "skill", "--standalone"),
+        ("cursor", "cursor-agent", "cursor", "read", "--mode ask"),
+    ] {
+        let called = |tool| json!({"prompt": tool, "expect": ANSWER, "checks": [{"op": "tool_called", "arg": tool}]});
+        let version = if output == "opencode-2" { "opencode v2.2.5" } else { "1.19.5" };
+        let script = |output: String| {
+            format!("[ $1 = --version ] && exec echo {version}; (echo \"$@\"; env) >> $LOG; {}", printing(&output))
+        };
+        let sandbox = standing_in(program, &[called(tool), called("Write")], &script(format!("{output}.success")));
+        let result = sandbox.clone().with("GITHUB_TOKEN", "ci").json(&format!("eval --model {agent}"));
+        assert_eq!((&result["candidate"], &result["tokens"]), (&json!(0.5), &json!(4 * 450)), "{output}");
+        let log = sandbox.read("../log");
+        assert!(log.contains(flag) && !log.contains("GITHUB_TOKEN"), "{log}");
+        if agent != "cursor" {
+            let sandbox = standing_in(program, &tasks(8), &script(format!("{output}.login")));
+            sandbox.skillopt(&format!("run --model {agent}")).fails(3, "not logged in");
+        }
     }
 }
 

@@ -100,7 +100,8 @@ fn a_line_is_moved_as_one_edit() {
 
 #[test]
 fn a_new_reference_file_is_trained_adopted_and_undone() {
-    let (file, path) = ("references/marks.md", "skills/shelve/references/marks.md");
+    let file = "references/marks.md";
+    let path = "skills/shelve/references/marks.md";
     let edits = vec![json!({"op": "add", "file": file, "content": CURE}), add(&format!("- Read {file}."))];
     let (sandbox, _server) = offering(&tasks(24), edits);
     assert_eq!(sandbox.json("run")["outcome"], "promoted");

@@ -23,7 +23,12 @@ fn the_dry_run_is_free_names_the_payer_and_bounds_the_real_run() {
         assert!(server.count() == 0 && !sandbox.folder.join(".git/skillopt").exists());
         let run = sandbox.json(&format!("run {flags}"));
         assert!(server.count() as u64 <= bound["max_calls"].as_u64().unwrap());
-        assert!(run["cost"].as_f64().unwrap() <= bound["max_cost"].as_f64().unwrap());
+        let [cost, most] = [&run["cost"], &bound["max_cost"]].map(|dollars| dollars.as_f64().unwrap());
+        assert!(cost <= most);
+        // With this run to go by, the next forecast has its price for a call.
+        let next = sandbox.json(&format!("run --dry-run {flags}"));
+        let foretold = next["likely_cost"].as_f64().unwrap() / next["likely_calls"].as_f64().unwrap();
+        assert!((foretold * server.count() as f64 - cost).abs() < 0.01 * cost, "{next}");
     }
 }
 

@@ -49,7 +49,8 @@ fn adopt_commits_only_the_skill_and_undo_takes_the_commit_back() {
     sandbox.learn("a");
     sandbox.write("staged.txt", "mine");
     sandbox.git("add staged.txt");
-    let (head, status) = (sandbox.id("HEAD"), sandbox.git("status --porcelain"));
+    let head = sandbox.id("HEAD");
+    let status = sandbox.git("status --porcelain");
     assert_eq!(sandbox.json("adopt --commit")["committed"], sandbox.id("HEAD"));
     assert_eq!(
         sandbox.git("show --format=%s --name-only"),
@@ -125,10 +126,8 @@ fn a_rejected_proposal_is_withdrawn_and_its_reason_reaches_later_runs_on_any_mod
 
 #[test]
 fn a_rejected_edit_leaves_best_and_does_not_come_back_in_other_words() {
-    let (reworded, corrected) = (
-        "- Always file cookery books by region, ahead of main ingredient.",
-        "- File cookery by cuisine ahead of main ingredient.",
-    );
+    let reworded = "- Always file cookery books by region, ahead of main ingredient.";
+    let corrected = "- File cookery by cuisine ahead of main ingredient.";
     let (sandbox, _server) = desk(&three_subjects(), move |call| match call.body["model"] == "later" {
         true => propose(call, &[add(reworded), add(corrected)]),
         false => by_subject(call),

@@ -160,7 +160,8 @@ fn a_private_ca_is_trusted_through_ssl_cert_file() {
         params.distinguished_name.push(rcgen::DnType::CommonName, name);
         rcgen::CertifiedIssuer::self_signed(params, rcgen::KeyPair::generate().unwrap()).unwrap()
     };
-    let (own, key) = (authority("own"), rcgen::KeyPair::generate().unwrap());
+    let own = authority("own");
+    let key = rcgen::KeyPair::generate().unwrap();
     let certificate = rcgen::CertificateParams::new(["127.0.0.1".into()]).unwrap().signed_by(&key, &own).unwrap();
     #[expect(deprecated, reason = "it picks the one provider that is built in")]
     let tls = rustls::ServerConfig::builder().with_no_client_auth();
@@ -176,7 +177,8 @@ fn a_private_ca_is_trusted_through_ssl_cert_file() {
 
 #[test]
 fn each_role_has_its_own_server_model_and_key() {
-    let ((sandbox, target), optimizer) = (desk(&tasks(24), usual), Server::start(usual));
+    let (sandbox, target) = desk(&tasks(24), usual);
+    let optimizer = Server::start(usual);
     sandbox.alias(&optimizer, "key_env = \"HOUSE_KEY\"");
     let sandbox = sandbox.with("OPENAI_API_KEY", "one").with("HOUSE_KEY", "two");
     assert_eq!(sandbox.json("run --target openai:small")["calls"], target.count() + optimizer.count());

@@ -115,7 +115,8 @@ fn a_resume_asks_again_for_a_pool_that_came_out_too_small() {
 
 #[test]
 fn the_judge_is_not_held_to_the_rule_that_an_edit_mends_and_reads_all_the_others() {
-    let (wrong, last) = ("- Shout every word.", "- Sign it.");
+    let wrong = "- Shout every word.";
+    let last = "- Sign it.";
     let (sandbox, server) = desk(&[], move |call| match () {
         () if call.is_rollout() => Response::text(call, if call.system().contains(wrong) { "DONE" } else { "Done" }),
         () if call.asks_for("winner") => {

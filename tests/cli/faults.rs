@@ -56,7 +56,8 @@ fn a_replay_that_differs_from_its_record_goes_on_from_the_record() {
     let (sandbox, server) =
         World::new(EASY, 1).open_with(|call| (call.number == 200).then(|| Response::error(401, "Revoked")));
     sandbox.skillopt("run --max-calls 500 --jobs 1").fails(3, "Revoked");
-    let (path, before) = (".git/skillopt/skills/shelve/plan.json", sandbox.json("show")["log"].take());
+    let path = ".git/skillopt/skills/shelve/plan.json";
+    let before = sandbox.json("show")["log"].take();
     let mut plan: Value = serde_json::from_str(&sandbox.read(path)).unwrap();
     plan["policy"]["seed"] = json!(99);
     sandbox.write(path, plan.to_string());

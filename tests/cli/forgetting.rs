@@ -12,7 +12,8 @@ fn runs(sandbox: &Sandbox) -> usize {
 #[test]
 fn prune_keeps_what_is_in_use_and_a_fetch_brings_nothing_back() {
     let (sandbox, _server) = library();
-    let (origin, other) = (sandbox.publish(), sandbox.another_clone("other", ""));
+    let origin = sandbox.publish();
+    let other = sandbox.another_clone("other", "");
     for letters in ["a", "u", "u", "u"] {
         sandbox.learn(letters);
     }
@@ -38,7 +39,8 @@ fn a_purged_run_leaves_no_object_with_its_secret_here_on_the_remote_or_in_anothe
             (true, false) => propose(call, &[json!({"op": "add", "content": "- Whistle.", "rationale": secret})]),
             _ => by_subject(call),
         });
-    let (origin, other) = (sandbox.publish(), sandbox.another_clone("other", ""));
+    let origin = sandbox.publish();
+    let other = sandbox.another_clone("other", "");
     sandbox.learn("a");
     let leaky: Value = sandbox.json("run --model openai:leaky --rounds 1");
     sandbox.json("push");

@@ -56,7 +56,8 @@ fn every_reading_command_opens_format_1() {
         ])
     );
     for run in runs {
-        let (skill, id) = (run["skill"].as_str().unwrap(), run["run"].as_str().unwrap());
+        let skill = run["skill"].as_str().unwrap();
+        let id = run["run"].as_str().unwrap();
         assert_eq!(sandbox.json(&format!("show {skill} {id}"))["calls"], run["calls"]);
         sandbox.skillopt(&format!("show {skill} {id}/1")).exits(0).says("checks");
         sandbox.skillopt(&format!("report {skill} {id} -o -")).exits(0).says(id);
@@ -70,11 +71,21 @@ fn every_reading_command_opens_format_1() {
     sandbox.skillopt("diff shelve v1 best").exits(0).says(&format!("+{}", RULES[1]));
     assert_eq!(rules_in(&sandbox.skillopt("export shelve v1 -o -").exits(0).stdout), "a");
     assert_eq!(sandbox.json("tasks check shelve")["splits"], json!({"train": 18, "val": 18, "test": 18}));
-    for line in
-        ["lint", "check", "doctor --offline", "pin shelve", "cache", "prune --keep 1 --dry-run", "run shelve --dry-run"]
-    {
-        sandbox.json(line);
+    for line in ["lint", "check", "doctor --offline"] {
+        assert_eq!(sandbox.json(line)["errors"], 0, "{line}");
     }
+    assert_eq!(sandbox.json("lint")["skills"], 2);
+    sandbox.skillopt("doctor --offline").says("with 3 trained skills");
+    sandbox.skillopt("pin shelve").exits(0).says("v1");
+    sandbox
+        .skillopt("prune shelve --keep 1 --dry-run")
+        .exits(0)
+        .says("evidence for edits on best")
+        .says("remove 0 runs");
+    let plan = sandbox.json("run shelve --dry-run");
+    assert_eq!([&plan["max_calls"], &plan["splits"]["test"]], [900, 18]);
+    assert_eq!(plan["models"]["target"]["model"], "house");
+    assert_eq!(sandbox.json("sleep --dry-run")["night"], 1);
     assert!(
         sandbox.git(&format!("notes --ref=skillopt show {}", runs[5]["best"].as_str().unwrap())).contains("promoted")
     );
@@ -99,8 +110,8 @@ fn format_1_is_shared_adopted_and_trained_further() {
 /// The first engine stopped in its third round, with one rule kept and 400 calls as its cap.
 #[test]
 fn a_run_that_another_engine_left_unfinished_goes_on_from_its_last_round() {
-    let (server, folder) =
-        (Server::start(by_subject), format!("{}/fixtures/unfinished-run-1", env!("CARGO_MANIFEST_DIR")));
+    let server = Server::start(by_subject);
+    let folder = format!("{}/fixtures/unfinished-run-1", env!("CARGO_MANIFEST_DIR"));
     let sandbox = Sandbox::plain().using(&server);
     sandbox.git("init -q -b main");
     sandbox.git(&format!("fetch -q --update-head-ok '{folder}/repository.bundle' refs/*:refs/*"));

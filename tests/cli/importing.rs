@@ -96,7 +96,8 @@ fn only_promptfoos_lists_of_texts_are_expanded_and_no_test_vanishes() {
         - {options: {disableVarExpansion: true}, assert: [{type: equals, value: 'a,b'}]}\n\
         - {assert: [{type: equals, value: b}]}\n";
     assert_eq!(verdicts("promptfooconfig.yaml", config), "+++-+");
-    let ((sandbox, _server), many) = (echoing(), json!((0..40).map(|it| format!("v{it}")).collect::<Vec<_>>()));
+    let (sandbox, _server) = echoing();
+    let many = json!((0..40).map(|it| format!("v{it}")).collect::<Vec<_>>());
     sandbox.write("skills/shelve/promptfooconfig.yaml", format!("{config}- vars: {{it: {many}, more: {many}}}\n"));
     sandbox.skillopt("eval").exits(0).says("left out: more than 1000 combinations");
 }

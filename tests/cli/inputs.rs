@@ -49,7 +49,8 @@ fn flags_outrank_the_skill_s_table_the_repository_and_the_user() {
 
 #[test]
 fn a_repository_s_endpoint_is_used_only_while_it_is_trusted() {
-    let (server, sandbox) = (Server::start(right), Sandbox::new(SKILL, &tasks(2)));
+    let server = Server::start(right);
+    let sandbox = Sandbox::new(SKILL, &tasks(2));
     let config = format!("model = \"house\"\n[models.house]\nmodel = \"openai:m\"\nurl = \"{}\"\n", server.url);
     sandbox.write(".skillopt.toml", &config);
     sandbox.skillopt("eval").fails(2, "you have not trusted").says("git skillopt trust shelve");
@@ -112,7 +113,8 @@ fn lint_names_each_fault_s_line_and_fails_only_on_errors() {
 
 #[test]
 fn the_example_passes_every_free_check() {
-    let (sandbox, example) = (Sandbox::plain(), concat!(env!("CARGO_MANIFEST_DIR"), "/examples/destination"));
+    let sandbox = Sandbox::plain();
+    let example = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/destination");
     for file in ["SKILL.md", "evals/tasks.jsonl"] {
         sandbox.write(&format!("destination/{file}"), std::fs::read(format!("{example}/{file}")).unwrap());
     }

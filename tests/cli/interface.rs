@@ -84,7 +84,8 @@ deinit --force";
 
 /// Answers each kind of request well enough for its command to finish.
 pub fn omniscient(call: &Call) -> Response {
-    let (system, user) = (call.system(), call.user());
+    let system = call.system();
+    let user = call.user();
     if call.body["model"] == "revoked" {
         return Response::error(401, "No.");
     } else if call.is_rollout() && user.starts_with("Item 53 ") {
@@ -140,7 +141,9 @@ fn fields(path: &str, value: &Value, lines: &mut BTreeSet<String>) {
 /// Each entry is a heading and a line below it.
 fn assert_kept(file: &str, now: BTreeSet<(String, String)>) {
     let file = format!("{}/fixtures/interface/{file}", env!("CARGO_MANIFEST_DIR"));
-    let (mut promised, mut heading, old) = (BTreeSet::new(), "", std::fs::read_to_string(&file).unwrap());
+    let mut promised = BTreeSet::new();
+    let mut heading = "";
+    let old = std::fs::read_to_string(&file).unwrap();
     for line in old.lines() {
         match line.strip_prefix("  ") {
             Some(entry) => _ = promised.insert((heading.to_owned(), entry.to_owned())),
@@ -158,7 +161,8 @@ fn assert_kept(file: &str, now: BTreeSet<(String, String)>) {
         })
     };
     promised.extend(now.iter().filter(|entry| !is_implied(entry)).cloned());
-    let (mut text, mut last) = (String::new(), "");
+    let mut text = String::new();
+    let mut last = "";
     for (heading, line) in &promised {
         text.extend((std::mem::replace(&mut last, heading) != heading).then(|| format!("{heading}\n")));
         text += &format!("  {line}\n");
@@ -168,7 +172,8 @@ fn assert_kept(file: &str, now: BTreeSet<(String, String)>) {
 
 #[test]
 fn each_commands_json_fields_and_exit_codes_stay() {
-    let ((sandbox, _server), mut now) = (tour(), BTreeSet::new());
+    let (sandbox, _server) = tour();
+    let mut now = BTreeSet::new();
     for line in TOUR.lines() {
         let finished = sandbox.skillopt(&format!("{line} --json"));
         let mut lines = BTreeSet::from([format!("exit {}", finished.code.unwrap())]);
@@ -180,7 +185,9 @@ fn each_commands_json_fields_and_exit_codes_stay() {
 
 #[test]
 fn each_commands_flags_stay_and_the_tour_visits_it() {
-    let (sandbox, mut open, mut now) = (Sandbox::plain(), vec![String::new()], BTreeSet::new());
+    let sandbox = Sandbox::plain();
+    let mut open = vec![String::new()];
+    let mut now = BTreeSet::new();
     let [commands, flags] =
         [r"(?m)^  ([a-z]+)  ", r"(?m)^ {2,6}((?:-\w, )?--[a-z-]+)"].map(|it| regex::Regex::new(it).unwrap());
     while let Some(command) = open.pop() {

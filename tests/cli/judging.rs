@@ -26,7 +26,8 @@ fn articles_are_scored_on_weighted_criteria_with_each_sample_kept() {
     sandbox.write("skills/shelve/evals/articles/rubric.yaml", rubric);
     sandbox.write("skills/shelve/evals/articles/tea.md", "\u{feff}---\r\ntitle: Tea\r\n---\r\n# On tea\r\n");
     let eval = sandbox.json("eval --metric soft");
-    let (result, first) = (&eval["results"][0], &server.calls()[0]);
+    let result = &eval["results"][0];
+    let first = &server.calls()[0];
     let mark = &result["with"][0]["outcome"]["scored"]["checks"][0];
     assert_eq!((&result["task"], first.user()), (&json!("tea"), "Plan the edits.\n\n# On tea"));
     assert_eq!((&mark["samples"], &eval["calls"]), (&json!([0.75, 0.85, 0.95]), &json!(8)));
@@ -65,7 +66,8 @@ fn a_profile_reaches_the_target_and_the_judge_and_neither_the_optimizer_nor_git(
 fn judge_check_tells_a_sound_judge_from_one_that_favours_a_place_or_length_or_passes_everything() {
     let check = |score: fn(&str) -> usize, winner: fn(&str) -> &'static str| {
         let (sandbox, _server) = desk(&essays(2), move |call| {
-            let (score, winner) = (score(call.user()), winner(call.user()));
+            let score = score(call.user());
+            let winner = winner(call.user());
             Response::text(
                 call,
                 json!({"reason": "So.", "score": score, "a_complies": true, "b_complies": true, "winner": winner}),

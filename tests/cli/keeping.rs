@@ -127,7 +127,8 @@ fn undo_acts_on_this_clone_and_that_branch_and_restores_the_index() {
 #[test]
 fn a_run_that_was_pruned_here_can_be_purged_from_the_remote() {
     let (sandbox, _server) = library();
-    let (origin, first) = (sandbox.publish(), sandbox.learn("u")["run"].as_str().unwrap().to_owned());
+    let origin = sandbox.publish();
+    let first = sandbox.learn("u")["run"].as_str().unwrap().to_owned();
     sandbox.learn("a");
     for line in ["push", "prune --keep 1", &format!("purge shelve {first}"), "push"] {
         sandbox.json(line);

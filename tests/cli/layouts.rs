@@ -14,7 +14,8 @@ fn works(folder: &str, prepare: impl Fn(&Sandbox) -> Sandbox) -> Sandbox {
     author.learn("a");
     author.json("push");
     let top = prepare(&author);
-    let (here, plain) = (top.at(folder), |text: String| text.replace("\r\n", "\n"));
+    let here = top.at(folder);
+    let plain = |text: String| text.replace("\r\n", "\n");
 
     for line in ["fetch", "hook install", "pin shelve v1"] {
         here.json(line);
@@ -104,9 +105,8 @@ fn a_sparse_clone_stays_sparse() {
 
 #[test]
 fn a_reftable_repository() {
-    if Sandbox::plain().try_git("init --ref-format=reftable").code != Some(0) {
-        return eprintln!("skipped: git has reftables from 2.45");
-    }
+    let has_reftables = Sandbox::plain().try_git("init --ref-format=reftable").code == Some(0);
+    assert!(has_reftables, "this takes git 2.45; with an older one, run `cargo test -- --skip reftable`");
     works(".", cloned("--ref-format=reftable"));
 }
 

@@ -64,7 +64,8 @@ fn a_run_shares_the_cache_but_never_confirms_from_it() {
         assert!(last_calls.iter().all(|call| confirming.iter().any(|it| it["prompt"] == call.user())));
         (run["calls"].as_u64().unwrap(), confirming.len())
     };
-    let (cold, warm) = (bill(false), bill(true));
+    let cold = bill(false);
+    let warm = bill(true);
     assert!(warm.0 < cold.0 && warm.1 >= 12, "{cold:?} {warm:?}");
 }
 

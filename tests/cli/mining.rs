@@ -258,7 +258,8 @@ fn what_stands_in_the_way_is_named_with_the_next_step() {
 
 #[test]
 fn a_night_learns_from_the_day_s_commits() {
-    let (sandbox, server) = (project(), Server::start(optimizer));
+    let sandbox = project();
+    let server = Server::start(optimizer);
     sandbox.fix(1);
     sandbox.json(MINE);
     _ = [2, 3, 4, 5].map(|n| sandbox.fix(n));
@@ -279,10 +280,12 @@ fn optimizer(call: &Call) -> Response {
 /// The commands of `docs/history.md`, as they are written.
 #[test]
 fn a_plain_repository_gets_a_pull_request() {
-    let (sandbox, server) = (project(), Server::start(optimizer));
+    let sandbox = project();
+    let server = Server::start(optimizer);
     sandbox.change("Package", &[("package.json", r#"{"scripts": {"test": "sh run.sh tests/*.sh"}}"#)]);
     (1..=12).for_each(|n| _ = sandbox.fix(n));
-    let (origin, sandbox) = (sandbox.publish(), sandbox.with("OPENAI_BASE_URL", &server.url));
+    let origin = sandbox.publish();
+    let sandbox = sandbox.with("OPENAI_BASE_URL", &server.url);
     sandbox.write("../.gitconfig", "[user]\nname = owner\nemail = owner@example.com\n");
     sandbox.script("../bin/npm", "[ $1 = install ] || sh run.sh tests/*.sh");
     sandbox.script("../bin/gh", "echo https://forge.example/pull/1");

@@ -122,7 +122,8 @@ const COMMANDS: [&str; 18] = [
 ];
 
 fn play_a_day(seed: u64, steps: usize) {
-    let ((sandbox, _server), mut dice) = (library(), Rng::with_seed(seed));
+    let (sandbox, _server) = library();
+    let mut dice = Rng::with_seed(seed);
     sandbox.write_tasks("../new.jsonl", &tasks(1));
     sandbox.script(".git/hooks/pre-push", "make test");
     ["best_skill.md", "notes.txt", "skillopt-report.html"].into_iter().for_each(|path| sandbox.write(path, "Mine.\n"));
@@ -136,7 +137,8 @@ fn play_a_day(seed: u64, steps: usize) {
     ] {
         sandbox.git(line);
     }
-    let (worktree, mut story) = (sandbox.at("../skillopt-shelve"), Vec::new());
+    let worktree = sandbox.at("../skillopt-shelve");
+    let mut story = Vec::new();
     worktree.git("commit -q --allow-empty -m Mine");
     sandbox.learn("ab");
     for step in 0..steps {
@@ -150,7 +152,8 @@ fn play_a_day(seed: u64, steps: usize) {
             _ => {}
         }
         let line = if step + 1 == steps { "deinit --force" } else { dice.choice(COMMANDS).unwrap() };
-        let (before, point) = (belongings(&sandbox), if dice.u8(..3) == 0 { dice.usize(..12) } else { 9_999 });
+        let before = belongings(&sandbox);
+        let point = if dice.u8(..3) == 0 { dice.usize(..12) } else { 9_999 };
         story.push(format!("{line} {point}"));
         let finished = killed_at(&sandbox, point, line);
         assert!(matches!(finished.code, None | Some(0 | 2)), "seed {seed}: {story:?}: {finished:?}");

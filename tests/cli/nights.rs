@@ -1,4 +1,5 @@
-//! `harvest` and `sleep`. The fixtures are trimmed transcripts that the real agents wrote.
+//! `harvest` and `sleep`. The fixtures are trimmed transcripts that the real agents wrote, but for those of Cursor and
+//! VS Code, which are written from descriptions of their formats.
 
 use serde_json::{Value, json};
 
@@ -25,7 +26,8 @@ pub fn think(request: &str, is_question: bool) -> String {
 }
 
 pub fn with_lessons(text: &str) -> String {
-    let (gap, lessons) = (if text.is_empty() { "" } else { "\n" }, LESSONS.join("\n"));
+    let gap = if text.is_empty() { "" } else { "\n" };
+    let lessons = LESSONS.join("\n");
     format!(
         "{text}{gap}<!-- SKILLOPT-SLEEP:LEARNED START -->\n## Learned from corrections\n\n{lessons}\n<!-- SKILLOPT-SLEEP:LEARNED END -->\n"
     )
@@ -39,7 +41,7 @@ pub fn office() -> (Sandbox, Server) {
 
 impl Sandbox {
     /// Saves a session in which the agent answers each message.
-    fn converse(&self, name: &str, messages: &[&str]) {
+    pub fn converse(&self, name: &str, messages: &[&str]) {
         let record = |kind: &str, content: Value| json!({"type": kind, "cwd": self.folder, "entrypoint": "cli", "message": {"content": content}});
         let exchange = |message: &&str| {
             let tool = json!({"type": "tool_use", "name": "Read", "input": {}});
@@ -65,13 +67,22 @@ impl Sandbox {
 }
 
 fn harvested(source: &str, flags: &str) -> Value {
-    let home = format!("{}/fixtures/transcripts/{source}", env!("CARGO_MANIFEST_DIR"));
-    Sandbox::plain().json(&format!("harvest --source {source} --{source}-home '{home}' --lookback-hours 0 {flags}"))
+    let sandbox = Sandbox::plain();
+    let mut home = format!("{}/fixtures/transcripts/{source}", env!("CARGO_MANIFEST_DIR"));
+    let agent = source.split('-').next().unwrap();
+    if agent == "opencode" {
+        let database = rusqlite::Connection::open(sandbox.folder.join("opencode.db")).unwrap();
+        database.execute_batch(&std::fs::read_to_string(format!("{home}.sql")).unwrap()).unwrap();
+        home = ".".into();
+    }
+    // The session of 1.x was made with `opencode run`.
+    let headless = if source == "opencode-1" { "--include-headless" } else { "" };
+    sandbox.json(&format!("harvest --source {agent} --{agent}-home '{home}' --lookback-hours 0 {headless} {flags}"))
 }
 
 #[test]
 fn each_agents_transcripts_give_the_request_its_corrections_its_answer_and_its_skill() {
-    for source in ["claude", "codex", "copilot", "gemini"] {
+    for source in ["claude", "codex", "copilot", "gemini", "pi", "opencode-1", "opencode-2", "cursor", "vscode"] {
         let harvest = harvested(source, "--project /home/dev/shop");
         let (tasks, first) = (harvest["tasks"].as_array().unwrap(), &harvest["tasks"][0]);
         assert_eq!(
@@ -88,6 +99,10 @@ fn each_agents_transcripts_give_the_request_its_corrections_its_answer_and_its_s
         assert!(tasks.iter().all(|task| !task["prompt"].as_str().unwrap().starts_with(['<', '#', '['])), "{harvest}");
         assert!(harvest["n_sessions"] == 1 && harvest["skipped"].get("unknown-record").is_none(), "{harvest}");
         assert_eq!(harvested(source, "")["tasks"], json!([]), "another project's");
+    }
+    for source in ["pi", "opencode-1", "opencode-2"] {
+        let sign = &harvested(source, "--scope all")["tasks"][1]["unspoken"][0];
+        assert_eq!([&sign["wrong"], &sign["right"]], ["pytest", "make test"], "{source}");
     }
     assert_eq!(harvested("claude", "--scope all")["skipped"]["subagent"], 1);
     assert_eq!(harvested("codex", "--scope all")["skipped"]["headless"], 1);
@@ -229,4 +244,16 @@ fn the_optimizer_and_not_the_phrases_says_what_is_a_correction_and_reads_each_me
     assert_eq!((mined.len(), questions(&server, "verdicts").len()), (corrections.len(), 4));
     assert!(corrections.iter().all(|text| mined.iter().any(|call| call.user().contains(text))));
     assert_eq!(sandbox.json("sleep --max-tasks 100")["calls"], 0);
+}
+
+#[test]
+fn a_rule_whose_replies_the_judge_never_scored_is_set_aside_and_not_rejected() {
+    let (sandbox, _server) = desk(&[], |call| match call.asks_for("score") {
+        true => Response::text(call, "No comment."),
+        false => Response::text(call, think(call.system(), !call.is_rollout())),
+    });
+    sandbox.corrected("shelve", &TOPICS[..2]);
+    sandbox.skillopt("sleep");
+    let fates: Vec<Value> = rulings(&sandbox).iter().map(|it| it["verdict"].clone()).collect();
+    assert!(fates.contains(&json!("set-aside")) && !fates.contains(&json!("rejected")), "{fates:?}");
 }

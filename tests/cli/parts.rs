@@ -30,7 +30,8 @@ fn with_references(edits: Vec<Value>) -> (Sandbox, Server) {
 fn a_reference_is_trained_reviewed_adopted_blamed_undone_and_rolled_back_with_its_skill() {
     let edits = vec![to("scripts/mark.sh", "echo more"), to("../../README.md", "Out"), to("references/rules.md", CURE)];
     let (sandbox, server) = with_references(edits);
-    let (before, after) = (sandbox.read(RULES_PATH), format!("{}{CURE}\r\n", sandbox.read(RULES_PATH)));
+    let before = sandbox.read(RULES_PATH);
+    let after = format!("{}{CURE}\r\n", sandbox.read(RULES_PATH));
     assert_eq!(sandbox.json("run")["outcome"], "promoted");
     assert!(["takes --scripts", "no part called"].iter().all(|reason| reasons(&sandbox).contains(reason)));
     assert!(server.calls().iter().all(|call| !call.system().contains("echo mark")));

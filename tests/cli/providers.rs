@@ -10,7 +10,8 @@ const BODY: &str = "\n# Shelve\n\n- Reply with the shelf mark alone.\n";
 /// Trains through a provider. Returns the first rollout and the first reflection.
 fn train(model: &str, variables: [&str; 2], reply: fn(Value) -> Value) -> [Call; 2] {
     let server = Server::start(move |call| {
-        let (whole, prompt) = (call.body.to_string(), call.user());
+        let whole = call.body.to_string();
+        let prompt = call.user();
         let text = match (prompt.starts_with("Item"), whole.contains(CURE)) {
             (true, true) => format!("mark{}", item(call)),
             (true, false) => "stack".into(),

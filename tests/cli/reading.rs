@@ -33,7 +33,8 @@ fn status_and_log_follow_the_runs() {
 #[test]
 fn show_gives_a_run_a_proposal_and_a_rollout() {
     let (sandbox, _server, run) = trained();
-    let (id, commit) = (run["run"].as_str().unwrap(), run["kept"][0]["commit"].as_str().unwrap());
+    let id = run["run"].as_str().unwrap();
+    let commit = run["kept"][0]["commit"].as_str().unwrap();
     sandbox.skillopt(&format!("show {id}")).exits(0).says("round 1:").says("kept: won on the tasks read so far");
     sandbox.skillopt(&format!("show shelve {}", &commit[..8])).exits(0).says("verdict kept").says(&format!("+{CURE}"));
     sandbox
@@ -101,4 +102,33 @@ fn day_one_with_many_skills_and_no_config_ends_in_a_command_that_runs() {
         .skillopt("run a --model openai:m --dry-run")
         .says("placeholders")
         .says("0 can examine what is learned, and it takes 5");
+}
+
+#[test]
+fn a_report_leads_with_the_diagnosis_the_diff_and_a_failure_and_with_no_skill_has_them_all() {
+    let (sandbox, _server) = desk(&tasks(24), |call| match call.is_rollout() {
+        true => usual(call),
+        false => Response::text(call, json!({"diagnosis": "It <b>guesses</b>.", "edits": [add(CURE)]})),
+    });
+    let first = sandbox.json("run");
+    let page = sandbox.skillopt("report -o -").exits(0).stdout;
+    let parts = [
+        "It &#60;b&#62;guesses",
+        &format!("class=\"added\">+{CURE}"),
+        "<pre>stack",
+        "<pre>mark",
+        "Every proposal",
+        "Calls spent",
+    ];
+    assert!(parts.map(|part| page.find(part).expect(part)).is_sorted());
+
+    sandbox.write("skills/other/SKILL.md", SKILL.replace("shelve", "other"));
+    let second = sandbox.json(&format!("run other --tasks {TASKS_PATH} --max-calls 8"));
+    let calls = first["calls"].as_u64().unwrap() + second["calls"].as_u64().unwrap();
+    sandbox
+        .skillopt("report -o -")
+        .exits(0)
+        .says(&format!("2 skills, 2 runs, 1 promoted: {calls} calls"))
+        .says("Scores over time");
+    sandbox.skillopt("report --format md").exits(0).says("| shelve | promoted |");
 }

@@ -13,10 +13,18 @@ const BODY: &str = "Reply with the shelf mark alone";
 
 /// The agent's model, and its calls that load the skill, write a file and run a command.
 fn habits(agent: &str) -> (&'static str, Option<Move>, Move) {
-    let (path, text) = ("mark.txt", "filed");
+    let path = "mark.txt";
+    let text = "filed";
     match agent {
         "claude" => ("claude", None, Move::Use("Write", json!({"file_path": path, "content": text}))),
         "codex" => ("codex:gpt-5.5", None, Move::Use("exec_command", json!({"cmd": "echo filed > mark.txt"}))),
+        "pi" => ("pi:anthropic/claude-sonnet-4-5", None, Move::Use("write", json!({"path": path, "content": text}))),
+        // 1.x and 2.x name the same things differently.
+        "opencode" => (
+            "opencode:anthropic/claude-sonnet-4-5",
+            Some(Move::Use("skill", json!({"name": "shelve", "id": "shelve"}))),
+            Move::Use("write", json!({"filePath": path, "path": path, "content": text})),
+        ),
         "copilot" => (
             "copilot:gpt-4.1",
             Some(Move::Use("skill", json!({"skill": "shelve"}))),
@@ -35,6 +43,7 @@ fn reading(agent: &str, path: &str) -> Move {
     match agent {
         "claude" => Move::Use("Read", json!({"file_path": path})),
         "codex" => Move::Use("exec_command", json!({"cmd": format!("cat {path}")})),
+        "pi" | "opencode" => Move::Use("read", json!({"filePath": path, "path": path})),
         "copilot" => Move::Use("view", json!({"path": path})),
         _ => Move::Use("read_file", json!({"file_path": path})),
     }
@@ -57,8 +66,12 @@ fn play(agent: &str, request: &str) -> Move {
 
 /// A home in which the person has a skill of the same name, and instructions, for every agent.
 fn with_agent(sandbox: Sandbox, server: &Server) -> Sandbox {
-    let (programs, url) = (std::env::var("SKILLOPT_TEST_AGENTS").expect("the PATH of a fresh install"), &server.url);
+    let programs = std::env::var("SKILLOPT_TEST_AGENTS").expect("the PATH of a fresh install");
+    let url = &server.url;
     sandbox.write("../.codex/config.toml", format!("openai_base_url = \"{url}/v1\"\n"));
+    sandbox.write("../.pi/agent/models.json", json!({"providers": {"anthropic": {"baseUrl": url}}}).to_string());
+    let provider = json!({"anthropic": {"options": {"baseURL": format!("{url}/v1")}}});
+    sandbox.write("../.config/opencode/opencode.json", json!({"provider": provider}).to_string());
     let keys = ["ANTHROPIC_API_KEY", "CODEX_API_KEY", "COPILOT_PROVIDER_API_KEY", "GEMINI_API_KEY"];
     let sandbox = keys.into_iter().fold(sandbox.with("PATH", &programs), |sandbox, key| sandbox.with(key, "dummy"));
     // Codex sets up no helper for its sandbox in a home that is under the temporary folder, as this one is.
@@ -71,8 +84,9 @@ fn trains(agent: &'static str) {
     let server = Server::start(move |call| agent_api::answer(call, || play(agent, &call.body.to_string())));
     let mut tasks = tasks(4);
     tasks.iter_mut().zip(["train", "train", "val", "val"]).for_each(|(task, split)| task["split"] = split.into());
-    let (sandbox, model) = (with_agent(Sandbox::new(SKILL, &tasks), &server), habits(agent).0);
-    for folder in [".claude", ".agents", ".codex", ".copilot", ".gemini"] {
+    let sandbox = with_agent(Sandbox::new(SKILL, &tasks), &server);
+    let model = habits(agent).0;
+    for folder in [".claude", ".agents", ".codex", ".copilot", ".gemini", ".pi/agent", ".config/opencode"] {
         sandbox.write(
             &format!("../{folder}/skills/shelve/SKILL.md"),
             SKILL.replace(BODY, DECOY).replace("Give a book", DECOY),
@@ -160,6 +174,63 @@ fn gemini() {
 
 #[test]
 #[ignore = "needs the real program"]
+fn pi() {
+    trains("pi");
+}
+
+#[test]
+#[ignore = "needs the real program"]
+fn opencode() {
+    trains("opencode");
+}
+
+#[test]
+#[ignore = "needs the real programs"]
+fn a_retried_command_and_an_undone_edit_show_in_the_sessions_that_agents_save() {
+    let file = "prices.csv";
+    let old = "mug,12.5";
+    let new = "cup of clay,14 or more";
+    for (agent, flags, shell) in [
+        ("claude", "--allowedTools Bash,Read,Edit -p", "Bash"),
+        ("codex", "exec --model gpt-5.5 --dangerously-bypass-approvals-and-sandbox", "exec_command"),
+        ("copilot", "--model gpt-4.1 --allow-all-tools -p", "bash"),
+        ("gemini", "--model gemini-2.5-flash --yolo --skip-trust -p", "run_shell_command"),
+    ] {
+        let run = |line: &str| match agent {
+            "codex" => Move::Use(shell, json!({"cmd": line})),
+            _ => Move::Use(shell, json!({"command": line, "description": "Test"})),
+        };
+        let edit = match agent {
+            "claude" => Move::Use("Edit", json!({"file_path": file, "old_string": old, "new_string": new})),
+            "codex" => run(&format!(
+                "apply_patch <<'END'\n*** Begin Patch\n*** Update File: {file}\n-{old}\n+{new}\n*** End Patch\nEND"
+            )),
+            "copilot" => Move::Use("edit", json!({"path": file, "old_str": old, "new_str": new})),
+            _ => Move::Use(
+                "replace",
+                json!({"file_path": file, "old_string": old, "new_string": new, "instruction": "Raise"}),
+            ),
+        };
+        let moves = std::sync::Mutex::new([run("sh test"), run("sh test.sh"), reading(agent, file), edit].into_iter());
+        let server = Server::start(move |call| {
+            let next =
+                || call.body["tools"].to_string().contains(shell).then(|| moves.lock().unwrap().next()).flatten();
+            agent_api::answer(call, || next().unwrap_or(Move::Say("Done.".into())))
+        });
+        let sandbox = with_agent(Sandbox::new(SKILL, &[]), &server);
+        sandbox.write("../.gemini/settings.json", r#"{"security": {"auth": {"selectedType": "gemini-api-key"}}}"#);
+        sandbox.write("test.sh", "true");
+        sandbox.write(file, format!("{old}\n"));
+        Finished::from(sandbox.command(agent, &format!("{flags} 'Raise the price'")).output().unwrap()).exits(0);
+        assert_eq!(sandbox.read(file), format!("{new}\n"), "{agent}");
+        sandbox.write(file, format!("{old}\n"));
+        let signs = sandbox.json("harvest --include-headless")["tasks"][0]["unspoken"].take();
+        assert_eq!([&signs[0]["right"], &signs[1]["text"]], ["sh test.sh", new], "{agent}");
+    }
+}
+
+#[test]
+#[ignore = "needs the real program"]
 fn a_night_learns_from_sessions_with_claude() {
     let seconds = std::env::var("SKILLOPT_TEST_LATENCY").map_or(0, |seconds| seconds.parse().unwrap());
     let server = Server::start(move |call| {
@@ -170,7 +241,8 @@ fn a_night_learns_from_sessions_with_claude() {
         })
     });
     let sandbox = with_agent(Sandbox::new(SKILL, &[]), &server);
-    let (path, brief) = (".claude/skills/brief/SKILL.md", include_str!("../../examples/brief/SKILL.md"));
+    let path = ".claude/skills/brief/SKILL.md";
+    let brief = include_str!("../../examples/brief/SKILL.md");
     sandbox.write(path, brief);
     for (topic, correction) in nights::TOPICS.into_iter().zip(nights::CORRECTIONS.into_iter().cycle()) {
         for line in [format!("-p '/brief {topic}'"), format!("-p --continue '{correction}'")] {

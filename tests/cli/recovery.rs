@@ -16,7 +16,8 @@ struct Hold {
 }
 
 fn hold(number: usize) -> (Hold, impl Fn(&Call) + Send + Sync) {
-    let ((arrive, arrived), (release, released)) = (channel(), channel());
+    let (arrive, arrived) = channel();
+    let (release, released) = channel();
     let released = Mutex::new(released);
     let wait = move |call: &Call| {
         if call.number == number {
@@ -53,7 +54,8 @@ fn after_a_kill_a_resume_repeats_only_the_call_in_flight() {
     let world = || World::new(Climate { is_steady: true, ..EASY }, 1);
     let (sandbox, server) = world().open();
     let whole = sandbox.json("run --jobs 1 --rounds 4");
-    let (calls, best) = (server.count(), sandbox.skill_at(BEST));
+    let calls = server.count();
+    let best = sandbox.skill_at(BEST);
     for number in [1, 30, calls / 2, calls - 5] {
         let (hold, wait) = hold(number);
         let (sandbox, server) = world().open_with(move |call| {
@@ -70,6 +72,24 @@ fn after_a_kill_a_resume_repeats_only_the_call_in_flight() {
         assert_eq!((&run["evidence"], &sandbox.skill_at(BEST)), (&whole["evidence"], &best));
         sandbox.git("fsck --strict");
     }
+}
+
+#[test]
+fn with_a_noisy_target_a_resume_keeps_every_round_and_pays_for_no_call_twice() {
+    let (hold, wait) = hold(150);
+    let (sandbox, server) = World::new(EASY, 1).open_with(move |call| {
+        wait(call);
+        None
+    });
+    let mut child = sandbox.command(PROGRAM, "run --jobs 1 --rounds 6").spawn().unwrap();
+    hold.arrived.recv().unwrap();
+    child.kill().and_then(|()| child.wait()).unwrap();
+    let before = sandbox.json("show")["log"].take();
+    let finished = sandbox.skillopt("run --resume --jobs 8 --json").exits(0);
+    assert!(!finished.stderr.contains("cannot be replayed"));
+    assert_eq!(finished.json()["calls"], server.count());
+    let before = before.as_array().unwrap();
+    assert!(!before.is_empty() && sandbox.json("show")["log"].as_array().unwrap().starts_with(before));
 }
 
 #[test]

@@ -89,7 +89,8 @@ fn a_rollback_is_reviewed_with_its_reason() {
 fn a_pull_request_is_opened_with_the_forge_s_program_or_else_by_hand() {
     for (host, program, flag) in [("github.com", "gh", "--head"), ("gitlab.example.com", "glab", "--source-branch")] {
         let (sandbox, _server) = library();
-        let (origin, address) = (sandbox.publish(), format!("https://me:hunter2@{host}/team/skills.git"));
+        let origin = sandbox.publish();
+        let address = format!("https://me:hunter2@{host}/team/skills.git");
         sandbox.git(&format!("config url.{}.insteadOf {address}", sandbox.origin_url()));
         sandbox.git(&format!("remote set-url origin {address}"));
         sandbox.learn("a");
@@ -114,5 +115,33 @@ fn a_pull_request_is_opened_with_the_forge_s_program_or_else_by_hand() {
         assert!(
             by_hand.stdout.contains(&format!("https://{host}/team/skills/")) && !by_hand.stdout.contains("hunter2")
         );
+    }
+}
+
+#[test]
+fn a_reviewer_sees_the_review_and_it_lands_only_when_the_remote_has_it() {
+    for (flags, fetches) in [("", false), ("--single-branch", true)] {
+        let (author, _server) = library();
+        ["a", "b", "c"].iter().for_each(|name| author.write(&format!("skills/{name}/SKILL.md"), SKILL));
+        author.commit();
+        author.publish();
+        author.learn("a");
+        let review = author.json("review shelve");
+        author.git(&format!("push -q origin {}", branch(&review)));
+        let reviewer = author.another_clone("reviewer", flags);
+        if fetches {
+            assert_eq!(reviewer.json("fetch")["reviews"], json!([branch(&review)]));
+        }
+        let theirs = format!("origin/{}", branch(&review));
+        reviewer.skillopt("").says(&format!("{theirs} is open, for main")).says(&format!("git show {theirs}"));
+
+        reviewer.git(&format!("merge -q {theirs}"));
+        reviewer.skillopt("status").says("is merged here and not yet pushed");
+        assert_eq!(reviewer.status()["reviews"][0]["landed"], false);
+        reviewer.git("push -q origin main");
+        assert_eq!(reviewer.status()["reviews"][0]["landed"], true);
+        author.git(&format!("push -q origin :{}", branch(&review)));
+        reviewer.json("fetch");
+        assert_eq!(reviewer.status()["reviews"], json!([]));
     }
 }

@@ -10,7 +10,8 @@ const SURE: Town = Town { slips: 0.0, ..TOWN };
 fn a_rule_that_saves_is_promoted_and_none_that_gives_up_rides_along() {
     let (sandbox, server) = Errands::open(SURE, 1);
     let run = sandbox.json("run --goal tokens");
-    let (best, evidence) = (sandbox.skill_at(BEST), &run["evidence"]);
+    let best = sandbox.skill_at(BEST);
+    let evidence = &run["evidence"];
     assert!(run["outcome"] == "promoted" && best.contains(MAP) && !Errands::is_harmful(&best), "{run}");
     let tokens = &run["effort"]["tokens"];
     assert!(tokens["interval"][1].as_f64() < Some(0.0) && evidence["saving"]["p_value"].as_f64() < Some(0.005));

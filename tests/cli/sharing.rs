@@ -13,7 +13,8 @@ fn shared_refs(sandbox: &Sandbox) -> String {
 fn two_clones_lose_nothing_in_either_order_and_the_next_run_joins_their_edits() {
     for is_swapped in [false, true] {
         let (one, server) = library();
-        let (origin, other) = (one.publish(), one.another_clone("other", ""));
+        let origin = one.publish();
+        let other = one.another_clone("other", "");
         one.learn("au");
         one.json("adopt");
         one.json("pin shelve v1");
@@ -45,7 +46,8 @@ fn two_clones_lose_nothing_in_either_order_and_the_next_run_joins_their_edits() 
 #[test]
 fn a_best_that_never_moved_does_not_displace_a_confirmed_one() {
     let (one, _server) = library();
-    let (origin, other) = (one.publish(), one.another_clone("other", ""));
+    let origin = one.publish();
+    let other = one.another_clone("other", "");
     one.learn("u");
     one.json("push");
     // Two roots that are written in the same second are one commit.
@@ -60,7 +62,8 @@ fn a_best_that_never_moved_does_not_displace_a_confirmed_one() {
 #[test]
 fn pruning_fetches_keep_an_unpushed_run_and_a_clashing_pin_stays_as_it_is_on_both_sides() {
     let (one, _server) = library();
-    let (origin, other) = (one.publish(), one.another_clone("other", "-c fetch.prune=true"));
+    let origin = one.publish();
+    let other = one.another_clone("other", "-c fetch.prune=true");
     one.json("pin shelve v1");
     one.json("push");
     other.learn("a");
@@ -108,7 +111,8 @@ fn a_broken_huge_or_newer_record_is_named_and_left_out_and_the_rest_arrives() {
     let sound = format!("refs/skillopt/runs/shelve/{run}");
     let record = |id: &str, field: &str, value: Value| {
         let mut record: Value = serde_json::from_str(&author.git(&format!("show {sound}:run.json"))).unwrap();
-        (record["run"], record[field]) = (json!(id), value);
+        record["run"] = json!(id);
+        record[field] = value;
         record.to_string()
     };
     let cases = [

@@ -23,7 +23,8 @@ fn twenty_four_tasks_confirm_a_gain_and_none_examines_after_it_was_read() {
     // Once a request has shown a task, the starting skill meets it again only in the last check, after the last request.
     let calls = server.calls();
     let last_request = calls.iter().rposition(|call| !call.is_rollout()).unwrap();
-    let (mut read, mut has_learned) = (Vec::new(), false);
+    let mut read = Vec::new();
+    let mut has_learned = false;
     for call in &calls[..last_request] {
         has_learned |= call.is_rollout() && !read.is_empty() && call.system().contains("Every") && read.len() > 6;
         match call.is_rollout() {

@@ -74,7 +74,8 @@ fn the_same_seed_gives_the_same_run_at_any_jobs() {
 fn a_winner_that_is_no_gain_on_new_tasks_is_promoted_in_at_most_one_run_of_twenty() {
     let promotions = |flags: &str, seeds: u64| {
         let run = |seed: u64| {
-            let (world, tasks) = (World::new(FUTILE, seed), FUTILE.books);
+            let world = World::new(FUTILE, seed);
+            let tasks = FUTILE.books;
             // The edit works on all but the sealed tasks, so each run gets as far as its last check.
             let (sandbox, _server) = world.open_with(move |call| match call.is_rollout() {
                 true => (item(call) >= tasks / 2).then(|| usual(call)),

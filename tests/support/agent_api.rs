@@ -19,7 +19,8 @@ fn stream(events: &[Value], is_named: bool) -> Response {
 
 /// Every request is billed at 100 tokens read and 10 written.
 pub fn answer(call: &Call, step: impl FnOnce() -> Move) -> Response {
-    let (path, id) = (call.path.split('?').next().unwrap(), format!("call_{}", call.number));
+    let path = call.path.split('?').next().unwrap();
+    let id = format!("call_{}", call.number);
     match path.rsplit(['/', ':']).next().unwrap() {
         // Codex tries a WebSocket first, and this makes it fall back at once.
         _ if call.headers.contains_key("upgrade") => Response::error(426, "no"),
@@ -91,10 +92,8 @@ fn completions(step: Move, id: &str) -> Response {
             (json!({"role": "assistant", "content": null, "tool_calls": [call]}), "tool_calls")
         }
     };
-    let (choice, usage) = (
-        json!({"index": 0, "message": message, "finish_reason": finish}),
-        json!({"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110}),
-    );
+    let choice = json!({"index": 0, "message": message, "finish_reason": finish});
+    let usage = json!({"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110});
     let body =
         json!({"id": id, "object": "chat.completion", "created": 0, "model": "m", "choices": [choice], "usage": usage});
     Response::new(200, body).header("content-type", "application/json")

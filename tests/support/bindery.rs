@@ -49,7 +49,8 @@ impl Bindery {
     pub fn open(self: &Arc<Self>) -> (Sandbox, Server) {
         let checks = json!([{"op": "command", "arg": format!("{INSPECTION}{}", u8::from(!self.workload.is_silent))}]);
         let task = |n| json!({"id": format!("j{n}"), "prompt": format!("Bind order {n}."), "checks": checks});
-        let (bindery, tasks) = (self.clone(), (0..self.workload.jobs).map(task).collect::<Vec<Value>>());
+        let bindery = self.clone();
+        let tasks = (0..self.workload.jobs).map(task).collect::<Vec<Value>>();
         let server = Server::start(move |call| bindery.respond(call));
         (Sandbox::new(SKILL, &tasks).using(&server), server)
     }
@@ -108,7 +109,8 @@ fn edits(call: &Call, dice: &mut Rng) -> Vec<Value> {
         by_fault.entry(shown).or_default().push(format!("j{}", numbers_after("Task j", failure)[0]));
     }
     let edit = |(fault, tasks): (Option<usize>, Vec<String>)| {
-        let (part, other) = (dice.choice(PARTS).unwrap(), dice.choice(PARTS).unwrap());
+        let part = dice.choice(PARTS).unwrap();
+        let other = dice.choice(PARTS).unwrap();
         let content = match fault.filter(|number| !call.system().contains(&rule(*number)) && dice.f64() < INSIGHT) {
             Some(number) => format!("- {}.", rule(number)),
             None if dice.u8(..4) == 0 => format!("- Hurry the {part} and the {other}."),

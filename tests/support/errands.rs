@@ -49,7 +49,8 @@ impl Errands {
     }
 
     fn respond(&self, call: &Call) -> Response {
-        let (skill, asked) = (call.system(), hash((self.seed, call.system(), call.user())));
+        let skill = call.system();
+        let asked = hash((self.seed, call.system(), call.user()));
         let times = *self.times_asked.lock().unwrap().entry(asked).and_modify(|times| *times += 1).or_default();
         let mut dice = Rng::with_seed(hash((asked, times)));
         if !call.is_rollout() {

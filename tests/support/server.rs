@@ -60,7 +60,8 @@ impl Response {
 
     /// A chat completion, billed at four bytes a token.
     pub fn text(call: &Call, text: impl ToString) -> Self {
-        let (text, read) = (text.to_string(), call.system().len() + call.user().len());
+        let text = text.to_string();
+        let read = call.system().len() + call.user().len();
         let usage = json!({"prompt_tokens": read / 4, "completion_tokens": text.len() / 4 + 1});
         Self::new(200, json!({"choices": [{"finish_reason": "stop", "message": {"content": text}}], "usage": usage}))
     }
@@ -101,8 +102,8 @@ impl Server {
         let log = Arc::downgrade(&server.calls);
         std::thread::spawn(move || {
             for (stream, calls) in listener.incoming().flatten().map_while(|stream| Some((stream, log.upgrade()?))) {
-                let (handler, tls) =
-                    (handler.clone(), tls.clone().map(|tls| rustls::ServerConnection::new(tls).unwrap()));
+                let handler = handler.clone();
+                let tls = tls.clone().map(|tls| rustls::ServerConnection::new(tls).unwrap());
                 stream.set_nodelay(true).unwrap();
                 std::thread::spawn(move || match tls {
                     Some(tls) => converse(rustls::StreamOwned::new(tls, stream), &handler, &calls),
@@ -149,7 +150,8 @@ fn converse(stream: impl Read + Write, handler: &Handler, calls: &Mutex<Vec<Call
         let headers: HashMap<String, String> = request.headers.iter().map(field).collect();
         let mut body = vec![0; headers.get("content-length").map_or(0, |length| length.parse().unwrap())];
         stream.read_exact(&mut body).ok()?;
-        let (path, body) = (request.path?.to_owned(), serde_json::from_slice(&body).unwrap_or_default());
+        let path = request.path?.to_owned();
+        let body = serde_json::from_slice(&body).unwrap_or_default();
         let call = {
             let mut calls = calls.lock().unwrap();
             let call = Call { number: calls.len() + 1, at: Instant::now(), path, headers, body };

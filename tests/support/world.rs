@@ -89,7 +89,8 @@ pub fn bloated(useless: usize, seed: u64) -> String {
 
 impl World {
     pub fn new(climate: Climate, seed: u64) -> Arc<Self> {
-        let (mut dice, subjects) = (Rng::with_seed(seed), subjects_by_share());
+        let mut dice = Rng::with_seed(seed);
+        let subjects = subjects_by_share();
         let books = (0..climate.books).map(|_| (*dice.choice(&subjects).unwrap(), dice.choice(DIFFICULTIES).unwrap()));
         Arc::new(Self { climate, seed, books: books.collect(), times_asked: Mutex::default() })
     }
@@ -174,8 +175,8 @@ impl World {
         let part =
             dice.choice(["spine", "jacket", "index", "preface", "binding", "blurb", "colophon", "margins"]).unwrap();
         let verb = dice.choice(["inspect", "admire", "dust", "skim", "ponder", "compare"]).unwrap();
-        let (is_inspired, shortcut) =
-            (dice.f64() < self.climate.insight, skill.lines().find(|line| line.contains("Guess")));
+        let is_inspired = dice.f64() < self.climate.insight;
+        let shortcut = skill.lines().find(|line| line.contains("Guess"));
         let kind = dice.u8(..4);
         // One in four is a shortcut already, so only the excess takes another roll.
         let excess = (self.climate.shortcuts - 0.25) / 0.75;

@@ -35,9 +35,12 @@ impl Inspection<'_> {
         let tip = self.span.tip.to_string();
         let revisions: Vec<&str> =
             [&tip, "--not"].into_iter().chain(self.span.known.iter().map(String::as_str)).collect();
-        let (touches, trained) = (self.repo.touched(&revisions)?, Store::trained(self.repo)?);
+        let touches = self.repo.touched(&revisions)?;
+        let trained = Store::trained(self.repo)?;
         // What each file was before the earliest of the commits.
-        let (mut changed, mut skills, mut searched) = (BTreeMap::new(), HashMap::new(), HashSet::new());
+        let mut changed = BTreeMap::new();
+        let mut skills = HashMap::new();
+        let mut searched = HashSet::new();
         for touch in &touches {
             let Some(owner) = self.owner(touch, &trained, &mut skills)? else { continue };
             if let Some(blob) = touch.after.filter(|blob| searched.insert(*blob)) {
@@ -99,8 +102,10 @@ impl Inspection<'_> {
     fn secret(&self, touch: &Touch, blob: Id) -> Result<Option<Finding>> {
         let read =
             |blob| if self.repo.size(blob)? > LARGEST_SEARCHED { Ok(String::new()) } else { self.repo.text(blob) };
-        let (text, before) = (read(blob)?, touch.before.map_or(Ok(String::new()), read)?);
-        let (known, mut from): (HashSet<&str>, usize) = (before.lines().collect(), 0);
+        let text = read(blob)?;
+        let before = touch.before.map_or(Ok(String::new()), read)?;
+        let known: HashSet<&str> = before.lines().collect();
+        let mut from: usize = 0;
         while let Some(at) = find_key(&text[from..]).map(|at| from + at) {
             let line = line_of(&text, at);
             if !text.lines().nth(line - 1).is_some_and(|line| known.contains(line)) {
@@ -124,7 +129,8 @@ impl Inspection<'_> {
     }
 
     fn validity(&self, path: &str, before: Option<Id>, blob: Id) -> Result<Vec<Finding>> {
-        let (text, before) = (self.repo.text(blob)?, before.map(|blob| self.repo.text(blob)).transpose()?);
+        let text = self.repo.text(blob)?;
+        let before = before.map(|blob| self.repo.text(blob)).transpose()?;
         let (store, skill) = self.open(path, &text);
         // The folder of a clone can be called anything.
         let folder = if path == SKILL_FILE { store.name.clone() } else { skill.folder_name() };
@@ -151,8 +157,10 @@ impl Inspection<'_> {
     /// What people and measurements have said of a skill's new text. `earlier` is what its changed files were.
     fn standing(&self, path: &str, earlier: &BTreeMap<&str, Option<Id>>) -> Result<Vec<Finding>> {
         let Some(main) = self.repo.read(self.span.tip, path)? else { return Ok(Vec::new()) };
-        let ((store, skill), mut findings) = (self.open(path, &main), Vec::new());
-        let (text, mut old_texts) = (store.text_on(self.span.tip)?.unwrap_or(main), HashMap::new());
+        let (store, skill) = self.open(path, &main);
+        let mut findings = Vec::new();
+        let text = store.text_on(self.span.tip)?.unwrap_or(main);
+        let mut old_texts = HashMap::new();
         for (file, blob) in earlier {
             old_texts.insert(*file, blob.map_or(Ok(String::new()), |blob| self.repo.text(blob))?);
         }
@@ -161,7 +169,8 @@ impl Inspection<'_> {
         let is_known_by_name = skill.is_folder() && path != SKILL_FILE && store.name == skill.folder_name();
         let argument = quoted(if is_known_by_name { &store.name } else { path });
         for veto in store.vetoes()?.iter().filter(|veto| veto.edit.change.shows_in(&text)) {
-            let (change, commit) = (&veto.edit.change, veto.edit.commit.to_string());
+            let change = &veto.edit.change;
+            let commit = veto.edit.commit.to_string();
             let is_new = before.as_ref().map_or(change.adds_text(), |before| !change.shows_in(before));
             let place = bundle::files(&text).into_iter().find_map(|(own, text)| {
                 Some(format!("{}:{}", bundle::place(path, own), text.lines().position(|line| change.wrote(line))? + 1))

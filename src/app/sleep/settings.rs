@@ -22,7 +22,8 @@ pub struct Settings<'a> {
 impl Settings<'_> {
     /// The skill that a task is for: the one that it used, or else the instruction file.
     pub fn route(&self, skill: Option<&str>) -> Result<Subject> {
-        let (context, root) = (self.context, &self.context.surroundings.root);
+        let context = self.context;
+        let root = &self.context.surroundings.root;
         if let Some(named) = &self.options.target_skill_path {
             return context.subject(Some(named));
         }
@@ -45,10 +46,11 @@ impl Settings<'_> {
         let settings = &mut config.measuring;
         settings.target = settings.target.take().or(self.agent.filter(|it| it.is_installed()).map(|it| it.name.into()));
         // A reply may need several rules, and each should show its part of the gain.
-        (settings.metric, settings.judge_samples) =
-            (settings.metric.or(Some(Metric::Soft)), settings.judge_samples.or(Some(1)));
+        settings.metric = settings.metric.or(Some(Metric::Soft));
+        settings.judge_samples = settings.judge_samples.or(Some(1));
         settings.jobs = settings.jobs.or(settings.target.as_ref().filter(|it| !it.starts_with("ollama:")).map(|_| 8));
-        let (rounds, learning_rate) = (Some(Loose::Number(ROUNDS)), Some(self.options.edit_budget));
+        let rounds = Some(Loose::Number(ROUNDS));
+        let learning_rate = Some(self.options.edit_budget);
         let max_size = if self.options.edit_all { config.training.max_size } else { Some(LEARNED_BYTES) };
         config.training = Training { rounds, learning_rate, max_size, stall: Some(2), gate: None, ..config.training };
         Ok(config)

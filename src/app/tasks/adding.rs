@@ -14,7 +14,8 @@ use crate::text::{MIB, inert, json, newline, quoted, read_text};
 
 /// The file to which a skill's new tasks go. `source` is the one that they come from, if any.
 pub fn destination(subject: &Subject, named: Option<PathBuf>, source: Option<&Path>) -> Result<PathBuf> {
-    let (own, found) = (subject.skill.folder().join(OWN_TASK_FILE), subject.skill.task_file());
+    let own = subject.skill.folder().join(OWN_TASK_FILE);
+    let found = subject.skill.task_file();
     let set = subject.usual_config()?.measuring.tasks;
     let is_jsonl = |file: &PathBuf| file.extension().is_some_and(|extension| extension == "jsonl");
     let in_use = set.unwrap_or(found.clone());
@@ -48,8 +49,8 @@ pub fn append(subject: &Subject, file: &Path, rows: Vec<Value>, command: &str) -
         let Some(task) = task_of(&row).filter(|task| keys.insert(suite_digest(std::slice::from_ref(task)))) else {
             continue;
         };
-        let (is_free, is_empty) =
-            (ids.insert(task.id), |value: &Value| matches!(json(value).as_str(), "null" | "[]" | "\"\""));
+        let is_free = ids.insert(task.id);
+        let is_empty = |value: &Value| matches!(json(value).as_str(), "null" | "[]" | "\"\"");
         row.as_object_mut()
             .into_iter()
             .for_each(|fields| fields.retain(|key, value| !is_empty(value) && (key != "id" || is_free)));
@@ -83,8 +84,8 @@ fn joined(text: &str, lines: &[String]) -> String {
 /// Fails unless a file's new text has all its rows, and no new error.
 fn ensure_sound(file: &Path, text: &str, rows: usize) -> Result<()> {
     let known = if file.is_file() { TaskFile::read(file)? } else { TaskFile::default() };
-    let (read, old_errors) =
-        (TaskFile::of_text(text, file), known.errors().filter(|_| !known.tasks.is_empty()).count());
+    let read = TaskFile::of_text(text, file);
+    let old_errors = known.errors().filter(|_| !known.tasks.is_empty()).count();
     let fault = match read.errors().last() {
         Some(error) if read.errors().count() > old_errors => error.message.clone(),
         _ if read.tasks.len() + old_errors < rows => "some of its tasks would no longer be read".into(),

@@ -38,7 +38,8 @@ pub fn to_harbor(
     if folder.exists() && folder.read_dir().reading(folder)?.next().is_some() {
         return Err(Error::usage("the folder is not empty").at(folder.display()).hint("name another with --output"));
     }
-    let (skill, copy) = (&subject.skill, subject.store.copy(&subject.skill)?.hiding(&path));
+    let skill = &subject.skill;
+    let copy = subject.store.copy(&subject.skill)?.hiding(&path);
     let mut steering = project::imports(subject, &path);
     if skill.is_folder() {
         let texts = bundle::files(&copy.text)

@@ -79,7 +79,8 @@ pub struct Mined {
 
 impl MineRequest {
     pub async fn mine(&self, subject: &Subject) -> Result<Mined> {
-        let (repo, mut config) = (&subject.store.repo, subject.measuring_config(&self.measuring)?);
+        let repo = &subject.store.repo;
+        let mut config = subject.measuring_config(&self.measuring)?;
         config.measuring.target = config.measuring.optimizer.clone().or(config.measuring.target);
         let file = destination(subject, self.output.clone().or(self.measuring.tasks.clone()), None)?;
         let known: Vec<Task> = if file.exists() { TaskFile::read(&file)?.tasks } else { Vec::new() };
@@ -149,10 +150,8 @@ impl MineRequest {
         let mut commits = repo.first_parents(self.range.as_deref().unwrap_or("HEAD"))?;
         let wanted = self.max_commits.unwrap_or(USUAL_COMMITS);
         if repo.is_shallow() && commits.len() <= wanted {
-            let (message, hint) = (
-                format!("this is a shallow clone, with {}", count(commits.len(), "commit")),
-                "run `git fetch --unshallow` first",
-            );
+            let message = format!("this is a shallow clone, with {}", count(commits.len(), "commit"));
+            let hint = "run `git fetch --unshallow` first";
             if commits.len() <= 1 {
                 return Err(Error::usage(message).hint(hint));
             }

@@ -64,14 +64,16 @@ impl Search<'_> {
     async fn read(&self, commits: &[Id], found: &mut Found) -> Result<Vec<Candidate>> {
         let line = self.repo.first_parents(&commits[0].to_string())?;
         let places: HashMap<Id, usize> = line.iter().enumerate().map(|(at, id)| (*id, at)).collect();
-        let (mut candidates, mut asks_forge) = (Vec::new(), !self.is_dry_run);
+        let mut candidates = Vec::new();
+        let mut asks_forge = !self.is_dry_run;
         for id in commits {
             let earlier = places.get(id).map_or(&[][..], |at| &line[at + 1..]);
             let Some(parent) = earlier.first() else {
                 found.skipped.entry(Skip::NoParent).or_default().push(*id);
                 continue;
             };
-            let (change, message) = (Change::between(self.repo, *parent, *id)?, self.repo.commit(*id)?.message);
+            let change = Change::between(self.repo, *parent, *id)?;
+            let message = self.repo.commit(*id)?.message;
             if self.wants_reviews && (self.is_known)(&Lead::id_of("review", *id)) {
                 found.known += 1;
             } else if self.wants_reviews {

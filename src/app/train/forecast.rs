@@ -22,7 +22,9 @@ pub struct Forecast {
 
 impl Forecast {
     pub fn of(prepared: &Preparation) -> Self {
-        let (cap, policy, staging) = (prepared.models.caps.calls as usize, &prepared.policy, &prepared.models.staging);
+        let cap = prepared.models.caps.calls as usize;
+        let policy = &prepared.policy;
+        let staging = &prepared.models.staging;
         let most_rounds = policy.rounds.unwrap_or(usize::MAX);
         if policy.method == Method::Evolve {
             let for_rounds =
@@ -75,7 +77,8 @@ fn reserve(prepared: &Preparation, calls: usize) -> usize {
 
 /// The smallest gain that the run would confirm four times in five.
 pub fn confirmable_gain(prepared: &Preparation) -> Option<f64> {
-    let (cap, staging) = (prepared.models.caps.calls as usize, &prepared.models.staging);
+    let cap = prepared.models.caps.calls as usize;
+    let staging = &prepared.models.staging;
     let Some(exam) = &prepared.memory.exam else {
         return sealed(prepared).smallest_gain(reserve(prepared, cap), |task| staging.calls_for(task));
     };

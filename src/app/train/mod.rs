@@ -72,7 +72,8 @@ impl TrainRequest<'_> {
 
     /// `on_begin` learns the run's id before its first call.
     pub async fn train_and_tell(&self, on_begin: &mut dyn FnMut(&str) -> Result<()>) -> Result<Trained> {
-        let (subject, store) = (self.subject, &self.subject.store);
+        let subject = self.subject;
+        let store = &self.subject.store;
         if self.flags.dry_run {
             return Estimate::of(subject, &Preparation::new(self).await?).map(|it| Trained::Planned(it.into()));
         }
@@ -116,7 +117,8 @@ impl TrainRequest<'_> {
     }
 
     async fn begun(&self) -> Result<(Plan, Models)> {
-        let (subject, store) = (self.subject, &self.subject.store);
+        let subject = self.subject;
+        let store = &self.subject.store;
         store.settle()?;
         match store.follow_revert(&store.copy(&subject.skill)?)? {
             0 => {}
@@ -128,7 +130,8 @@ impl TrainRequest<'_> {
         report::note(&Estimate::of(subject, &prepared)?.opening());
         let (plan, models) = prepared.into_plan(subject)?;
         let [best, start] = [&plan.record.best, &plan.record.start].map(|commit| store.version(store::id(commit)?));
-        let (best, start) = (best?.document, start?.document);
+        let best = best?.document;
+        let start = start?.document;
         models.ensure_code_trusted(subject, &self.config, &[&best, &start])?;
         if store.unfinished_run()?.is_some_and(|run| run.record.conclusion.is_none()) {
             report::warn("this run takes the place of an unfinished one, which --resume would have continued");
@@ -139,7 +142,8 @@ impl TrainRequest<'_> {
 
     /// What a run made here of the person's own code needs no trust later, though their copy may move on.
     fn trust_own_code(&self, record: &RunRecord) -> Result<()> {
-        let (subject, store) = (self.subject, &self.subject.store);
+        let subject = self.subject;
+        let store = &self.subject.store;
         let start = store.version(store::id(&record.start)?)?.document;
         let foreign = trust::foreign_code(subject, &[&start])?;
         let made = record.proposal()?.map(|commit| store.version(commit)).transpose()?.map(|it| it.document);
@@ -153,10 +157,13 @@ impl TrainRequest<'_> {
     }
 
     fn resumed(&self, plan: Plan) -> Result<(Plan, Models)> {
-        let (config, record) = (&self.config, &plan.record);
-        let (specs, new_run) = (config.specs(&record.models)?, "or leave out --resume to begin a new run");
-        let (pace, staging, task_path) =
-            (config.pace(&specs, Some(plan.pace))?, plan.staging.clone(), plan.task_path.clone());
+        let config = &self.config;
+        let record = &plan.record;
+        let specs = config.specs(&record.models)?;
+        let new_run = "or leave out --resume to begin a new run";
+        let pace = config.pace(&specs, Some(plan.pace))?;
+        let staging = plan.staging.clone();
+        let task_path = plan.task_path.clone();
         let models = Models { specs, caps: record.caps, pace, staging, task_path };
         if prepare::conditions(&models, &record.policy) != record.conditions {
             return Err(Error::usage("a model's settings have changed since the run began")
@@ -172,7 +179,8 @@ impl TrainRequest<'_> {
             return Err(Error::usage("the unfinished run never got past its probe").hint("leave out --resume"));
         }
         models.ensure_trusted(self.subject, config, plan.tasks.all())?;
-        let (run, calls) = (&record.run, record.caps.calls);
+        let run = &record.run;
+        let calls = record.caps.calls;
         report::note(&format!("resuming run {run} with its own tasks, settings and cap of {calls} calls"));
         Ok((plan, models))
     }
@@ -192,7 +200,8 @@ async fn train(
     }
     let start = plan.checkpoint.as_ref().map_or(&plan.record.start, |checkpoint| &checkpoint.incumbent);
     let [best, start] = [&plan.record.best, start].map(|commit| store.version(store::id(commit)?));
-    let (best, start) = (best?, start?);
+    let best = best?;
+    let start = start?;
     let too_tight = |halt| match halt {
         Halt::Error(error) => error,
         Halt::Cap(cap) => Error::usage(format!("{} has no room for even the probe", cap.flag())).hint("raise it"),
@@ -205,11 +214,14 @@ async fn train(
     if plan.record.policy.method == Method::Evolve {
         progress.doing("writing prompts".into());
         let pool = pool::fill(evaluator, &start.document, &plan.record.policy.pool).await.map_err(too_tight)?;
-        (plan.tasks.train, plan.record.splits[0]) = (pool::as_tasks(&pool, 'p'), pool.len());
+        plan.tasks.train = pool::as_tasks(&pool, 'p');
+        plan.record.splits[0] = pool.len();
         plan.record.policy.pool = pool;
     }
 
-    let (policy, splits, memory) = (&plan.record.policy, &plan.tasks, &plan.memory);
+    let policy = &plan.record.policy;
+    let splits = &plan.tasks;
+    let memory = &plan.memory;
     let vetting = Vetting::new(policy, splits, &subject.skill, evaluator.caller.spec(Role::Target).is_program())?;
     let reads_files = [Role::Optimizer, Role::Oracle]
         .iter()

@@ -33,8 +33,8 @@ pub struct Preparation {
 
 /// Names all that decides a score, apart from the skill and the task.
 pub fn conditions(models: &Models, policy: &Policy) -> String {
-    let (Staging { reply_limit, access, profile, .. }, behaviour) =
-        (&models.staging, |role| models.specs.get(&role).map(|it| it.behaviour()));
+    let Staging { reply_limit, access, profile, .. } = &models.staging;
+    let behaviour = |role| models.specs.get(&role).map(|it| it.behaviour());
     let usual = digest(&(behaviour(Role::Target), behaviour(Role::Judge), reply_limit, policy.metric));
     let peers: Vec<String> = (1..=u8::MAX).map_while(|peer| behaviour(Role::Peer(peer))).collect();
     let is_usual = access.is_none() && profile.is_empty() && policy.shape.is_whole() && peers.is_empty();
@@ -65,7 +65,8 @@ impl Preparation {
             policy.max_size = Some(policy.max_size.map_or(most, |own| own.min(most)));
         }
         models.caps = request.ceiling.map_or(models.caps, |ceiling| models.caps.within(ceiling));
-        let (suite, mut split_record) = (suite_digest(&tasks), store.splits_for(&tasks)?);
+        let suite = suite_digest(&tasks);
+        let mut split_record = store.splits_for(&tasks)?;
         let read_before = split_record.sealed_too_late(&tasks);
         if !read_before.is_empty() {
             report::warn(&format!(
@@ -88,11 +89,12 @@ impl Preparation {
         for fault in subject.skill.faults() {
             report::warn(&format!("{}:{}: {}", context.shown(&subject.skill.file), fault.line, fault.message));
         }
-        let (start, conditions) =
-            (Start::choose(subject, &policy, request.flags.from.as_deref())?, conditions(&models, &policy));
+        let start = Start::choose(subject, &policy, request.flags.from.as_deref())?;
+        let conditions = conditions(&models, &policy);
         let examiners = new.as_ref().map(|new| start.examiners(&splits.train, new, method));
         let judges = split_record.names(examiners.as_ref().unwrap_or(&splits.test));
-        let (mut memory, mut shortfall) = (store.memory(&suite, &conditions, &judges)?, None);
+        let mut memory = store.memory(&suite, &conditions, &judges)?;
+        let mut shortfall = None;
         if let Some((examiners, new)) = examiners.zip(new).filter(|_| !policy.is_rewording) {
             start.plan_exam(&mut memory, &examiners, &new, &conditions);
             split_record.note_judges(&examiners);
@@ -100,8 +102,8 @@ impl Preparation {
         if let Input::Rewording(rewording) = &request.input {
             memory.rewording = Some(rewording.clone());
         } else if let Input::Prompts { written, language } = &request.input {
-            (policy.pool, policy.language) =
-                (if written.is_empty() { &memory.pool } else { written }.clone(), language.clone());
+            policy.pool = if written.is_empty() { &memory.pool } else { written }.clone();
+            policy.language = language.clone();
         } else {
             ensure_trainable(&splits, method == Method::Sleep || memory.exam.is_some() || policy.goal != Goal::Score)
                 .map_err(|error| error.at(context.shown(&models.task_path)))?;
@@ -123,9 +125,11 @@ impl Preparation {
 
     /// It writes commits, and no ref.
     pub fn into_plan(mut self, subject: &Subject) -> Result<(Plan, Models)> {
-        let (store, started) = (&subject.store, jiff::Timestamp::now());
+        let store = &subject.store;
+        let started = jiff::Timestamp::now();
         let conditions = conditions(&self.models, &self.policy);
-        let (best, offer) = (self.start.best, self.start.offer.take());
+        let best = self.start.best;
+        let offer = self.start.offer.take();
         let offered = offer.as_ref().and(self.start.from);
         let from = match self.start.from.zip(best) {
             Some((from, best)) if !self.start.was_asked_for => Some(store.reunite(best, from, started)?),
@@ -204,7 +208,8 @@ impl Preparation {
             Some(earliest) => earliest.commit.clone().filter(|_| earliest.position.is_some()),
             None => head.filter(|_| !splits.all().any(|task| task.is_mined)).map(|head| head.to_string()),
         };
-        let (engine, checkpoint) = (engine::VERSION, None);
+        let engine = engine::VERSION;
+        let checkpoint = None;
         Ok((
             Plan {
                 record,

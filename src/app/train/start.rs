@@ -31,7 +31,8 @@ impl Start {
                 && earlier.goal == policy.goal
                 && (policy.method != Method::Shrink || earlier.method == Method::Shrink)
         };
-        let (best, offer) = (store.best()?, store.offer()?.filter(|(it, _)| is_inherited(&it.policy)));
+        let best = store.best()?;
+        let offer = store.offer()?.filter(|(it, _)| is_inherited(&it.policy));
         let asked = typed.map(|typed| revision::commit(subject, typed)).transpose()?;
         let from = asked.or(offer.as_ref().map(|(_, proposal)| *proposal)).or(best);
         let is_ahead_of_best = match best.zip(from) {

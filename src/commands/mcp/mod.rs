@@ -17,7 +17,9 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
 use super::output::Output;
 use crate::error::{Error, Result};
 
-/// Serve status, harvest, sleep, run, diff, adopt and undo to an agent, by the Model Context Protocol on stdio
+/// Serve this tool to an agent by the Model Context Protocol
+///
+/// Serve status, harvest, sleep, run, diff, adopt and undo to an agent, by the Model Context Protocol on stdio.
 #[derive(clap::Args)]
 pub struct Args {}
 
@@ -86,7 +88,8 @@ async fn call(words: &[String], context: &RequestContext<RoleServer>) -> io::Res
     let mut running = Running(CommandWrap::from(command).spawn()?);
     let (mut stdout, stderr) =
         running.0.stdout().take().zip(running.0.stderr().take()).ok_or(io::ErrorKind::BrokenPipe)?;
-    let (mut printed, mut notes) = (String::new(), Vec::new());
+    let mut printed = String::new();
+    let mut notes = Vec::new();
     let report_progress = async {
         let mut lines = BufReader::new(stderr).lines();
         while let Some(line) = lines.next_line().await? {

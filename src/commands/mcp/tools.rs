@@ -58,7 +58,8 @@ pub fn all(top: &clap::Command) -> Vec<Tool> {
 pub fn command_line(name: &str, given: &JsonObject) -> Result<Vec<String>, String> {
     let (_, _, known) =
         TOOLS.iter().find(|it| it.0 == name).ok_or_else(|| format!("there is no tool called {name}"))?;
-    let (mut words, mut skill) = (vec![name.to_owned(), "--json".into()], None);
+    let mut words = vec![name.to_owned(), "--json".into()];
+    let mut skill = None;
     for (id, value) in given.iter().filter(|(_, value)| !value.is_null()) {
         let flag = format!("--{}", id.replace('_', "-"));
         match (kind(id), value) {

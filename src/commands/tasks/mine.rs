@@ -40,8 +40,8 @@ impl Args {
 
 fn output(request: &MineRequest, context: &Context, subject: &Subject, mined: &Mined, took: Duration) -> Output {
     let Mined { found, tasks, .. } = mined;
-    let (shown, reviews) =
-        (context.shown(&mined.file), tasks.iter().filter(|task| task.hidden_tests.is_none()).count());
+    let shown = context.shown(&mined.file);
+    let reviews = tasks.iter().filter(|task| task.hidden_tests.is_none()).count();
     let commits = count(mined.commits, "commit");
     let mut lines = vec![match request.dry_run {
         true => format!(
@@ -77,8 +77,8 @@ fn output(request: &MineRequest, context: &Context, subject: &Subject, mined: &M
             textwrap::indent(&clip(said, 800), "    ")
         ));
     }
-    let (skill, tasks_flag) =
-        (&subject.argument, request.output.as_ref().map(|_| format!(" --tasks {}", quoted(&shown))));
+    let skill = &subject.argument;
+    let tasks_flag = request.output.as_ref().map(|_| format!(" --tasks {}", quoted(&shown)));
     let model =
         request.measuring.model.as_ref().map_or_else(|| subject.model_flag(), |it| format!(" --model {}", quoted(it)));
     let run = format!("git skillopt run {skill}{}{model}", tasks_flag.unwrap_or_default());

@@ -9,7 +9,7 @@ use super::output::Output;
 use crate::app::Context;
 use crate::error::Result;
 
-/// Check, mine, draft, import, export and review a skill's tasks
+/// Make, check and review the tasks that measure a skill
 #[derive(clap::Args)]
 pub struct Args {
     #[command(subcommand)]

@@ -90,7 +90,8 @@ impl<'a> Sealed<'a> {
 
     /// Says so if even a gain on every sealed task could not be confirmed.
     pub fn shortfall(&self) -> Option<String> {
-        let (have, need) = (self.distinct, self.test().fewest_tasks());
+        let have = self.distinct;
+        let need = self.test().fewest_tasks();
         (have < need).then(|| {
             format!(
                 "too few tasks to confirm a gain: {have} sealed, and it takes {need}; add about {} tasks",
@@ -178,7 +179,8 @@ impl<'a> Sealed<'a> {
             return Ok(Confirmed::unjudged(shortfall).with_remedy(Remedy::Tasks(self.tasks_lacking())));
         }
         let more_calls = self.larger_cap(runner, self.distinct.min(FIRST_LOOK))?;
-        let (mut confirmed, mut judged): (_, &[&Task]) = (Confirmed::unjudged(NO_ROOM).with_remedy(more_calls), &[]);
+        let mut confirmed = Confirmed::unjudged(NO_ROOM).with_remedy(more_calls);
+        let mut judged: &[&Task] = &[];
         for Look { tasks, repeats, test } in self.looks(runner)? {
             match look(runner, sides, tasks, repeats, test).await {
                 Ok(look) => (confirmed, judged) = (look, tasks),
@@ -293,10 +295,11 @@ pub fn evidence(
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::engine::script::{Script, policy, tasks, version};
+    use crate::engine::script::{Script, graded, policy, tasks, version};
 
     async fn confirm(script: &Script, count: usize) -> Confirmed {
-        let (tasks, [old, new]) = (tasks(count), ["old", "new"].map(version));
+        let tasks = tasks(count);
+        let [old, new] = ["old", "new"].map(version);
         Sealed::new(&tasks, 0.0, &policy()).confirm_gain(&mut script.runner(), [&old, &new]).await.unwrap()
     }
 
@@ -313,6 +316,18 @@ mod tests {
     async fn a_plain_gain_ends_at_the_first_look() {
         let script = Script::passing(|skill, _| skill == "new");
         assert_eq!((confirm(&script, 100).await.doubt, script.calls()), (None, 2 * FIRST_LOOK));
+    }
+
+    /// At a true rate of 10%, this would pass about one time in a thousand.
+    #[tokio::test]
+    async fn a_skill_that_is_no_better_is_confirmed_at_most_one_time_in_twenty() {
+        let mut confirmed = 0;
+        for seed in 0..300 {
+            let dice = std::cell::RefCell::new(fastrand::Rng::with_seed(seed));
+            let script = Script::new(move |_, task, _| graded(f64::from(dice.borrow_mut().usize(..10) > task % 10)));
+            confirmed += usize::from(confirm(&script, 30).await.doubt.is_none());
+        }
+        assert!(confirmed <= 15, "{confirmed}");
     }
 
     #[test]

@@ -20,7 +20,9 @@ impl Sealed<'_> {
 
     /// Says so if there are too few tasks to rule out a loss of the margin, and which loss they can rule out.
     pub fn margin_shortfall(&self, margin: f64) -> Option<String> {
-        let (have, needed, points) = (self.distinct, self.needed_for(margin), 100.0 * margin);
+        let have = self.distinct;
+        let needed = self.needed_for(margin);
+        let points = 100.0 * margin;
         let wider = narrowest_margin(have, self.threshold)
             .map_or("add tasks".into(), |it| format!("they can rule out {it}, which --margin {it} accepts"));
         (have < needed).then(|| {

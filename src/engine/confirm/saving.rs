@@ -20,7 +20,8 @@ impl Sealed<'_> {
         sides: [&Version; 2],
         policy: &Policy,
     ) -> Result<Confirmed, Halt> {
-        let (margin, result) = (policy.margin, sides[1]);
+        let margin = policy.margin;
+        let result = sides[1];
         let pairs =
             (runner.allowance()?.left as f64 / self.calls_a_pair(|task| runner.calls_on_every_target(task))) as usize;
         let tasks = &self.tasks[..self.distinct.min(MOST_TASKS).min(pairs)];
@@ -50,7 +51,8 @@ impl Sealed<'_> {
                 (false, false) => continue,
             };
             let test = Test { claim: Claim::NoWorse { margin }, threshold: share * self.threshold };
-            let (scores, costs) = (meter.scores(result, runner.metric), meter.costs_of_passes(result));
+            let scores = meter.scores(result, runner.metric);
+            let costs = meter.costs_of_passes(result);
             let saving = costs.change().map(|change| Saving {
                 goal: policy.goal,
                 tasks: costs.tasks(),

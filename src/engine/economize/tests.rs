@@ -23,8 +23,11 @@ fn script(hard: usize) -> Script {
 
 #[tokio::test]
 async fn of_three_edits_only_the_one_that_saves_without_harm_is_kept() {
-    let (script, policy, tasks) = (script(8), thrifty(), tasks(40));
-    let (mut history, mut vetting) = (InMemory, Vetting::default());
+    let script = script(8);
+    let policy = thrifty();
+    let tasks = tasks(40);
+    let mut history = InMemory;
+    let mut vetting = Vetting::default();
     vetting.max_edit_bytes = 100;
     let mut lineage = Lineage::new(&mut history, &vetting, version("# Desk\n"), Vec::new(), Counts::default());
     lineage.round.learning_rate = 8;
@@ -47,7 +50,9 @@ async fn of_three_edits_only_the_one_that_saves_without_harm_is_kept() {
 #[tokio::test]
 async fn a_saving_is_confirmed_only_if_enough_tasks_show_it_to_be_no_worse() {
     let confirm = async |new: &str, count: usize| {
-        let (script, tasks, [old, new]) = (script(5), tasks(count), ["old", new].map(version));
+        let script = script(5);
+        let tasks = tasks(count);
+        let [old, new] = ["old", new].map(version);
         let sealed = Sealed::new(&tasks, 0.0, &thrifty());
         sealed.confirm_saving(&mut script.runner(), [&old, &new], &thrifty()).await.unwrap()
     };

@@ -59,7 +59,8 @@ impl<'a> Trial<'_, 'a> {
         lineage: &mut Lineage<'_>,
         units: Vec<Unit<'a>>,
     ) -> Result<Candidate<'a>, Halt> {
-        let (mut open, mut savers) = (Vec::new(), Vec::new());
+        let mut open = Vec::new();
+        let mut savers = Vec::new();
         for unit in units {
             match lineage.try_merge(std::slice::from_ref(&unit))? {
                 Some(version) => open.push((unit, version)),
@@ -76,7 +77,8 @@ impl<'a> Trial<'_, 'a> {
                 break;
             }
             for (unit, version) in std::mem::take(&mut open) {
-                let (costs, scores) = (meter.costs_of_passes(&version), meter.scores(&version, runner.metric));
+                let costs = meter.costs_of_passes(&version);
+                let scores = meter.scores(&version, runner.metric);
                 let is_last = wave + 1 == MOST_SCREEN_WAVES;
                 let (fate, reason) = match costs.lead(LEAST_SAVING) {
                     _ if scores.lead() == Lead::Behind => (Fate::Rejected, "tasks that passed failed with it".into()),
@@ -107,20 +109,22 @@ impl<'a> Trial<'_, 'a> {
         lineage: &mut Lineage<'_>,
         savers: Candidate<'a>,
     ) -> Result<bool, Halt> {
-        let (mut queue, mut has_won) = (VecDeque::from([savers]), false);
+        let mut queue = VecDeque::from([savers]);
+        let mut has_won = false;
         while let Some(mut candidate) = queue.pop_front() {
             let Some(version) = lineage.merge(&mut candidate)? else { continue };
             let mut meter = Meter::new(self.policy.goal, &lineage.incumbent);
             let finish = self.race(runner, &mut meter, [&lineage.incumbent, &version]).await?;
-            let (costs, is_harmful) =
-                (self.describe(&meter.costs_of_passes(&version)), matches!(finish, Finish::Harms(_)));
+            let costs = self.describe(&meter.costs_of_passes(&version));
+            let is_harmful = matches!(finish, Finish::Harms(_));
             let settlement = match finish {
                 Finish::Saves => Settlement::new(Fate::Kept, costs),
                 Finish::SavesNothing => Settlement::new(Fate::SetAside, costs),
                 Finish::Harms(settlement) => settlement,
                 Finish::NoRoom => Settlement::new(Fate::SetAside, "the cap left no room to measure it"),
             };
-            let (is_won, scores) = (settlement.fate == Fate::Kept, meter.scores(&version, runner.metric));
+            let is_won = settlement.fate == Fate::Kept;
+            let scores = meter.scores(&version, runner.metric);
             lineage.note_race(&version, &candidate, is_won, &settlement.reason, scores.comparison());
             has_won |= is_won;
             match halves(candidate.clone()).filter(|_| is_harmful) {
@@ -132,7 +136,8 @@ impl<'a> Trial<'_, 'a> {
     }
 
     async fn race(&self, runner: &mut Runner<'_>, meter: &mut Meter, sides: [&Version; 2]) -> Result<Finish, Halt> {
-        let ([_, version], mut raced) = (sides, 0);
+        let [_, version] = sides;
+        let mut raced = 0;
         let field = &self.field[..self.field.len().min(LONG_RACE)];
         let harm = || Finish::Harms(Settlement::new(Fate::Rejected, "tasks that passed failed with it"));
         for wave in field.chunks(WAVE) {
@@ -154,7 +159,8 @@ impl<'a> Trial<'_, 'a> {
             return Ok(Finish::SavesNothing);
         }
         // The losses were picked for being losses, so only new samples of them say anything.
-        let (losses, mut again) = (meter.losses(version, field, runner.metric), Meter::new(self.policy.goal, sides[0]));
+        let losses = meter.losses(version, field, runner.metric);
+        let mut again = Meter::new(self.policy.goal, sides[0]);
         for _ in 0..SECOND_OPINIONS {
             again.run(runner, Step::Gate, &[(version, &losses)]).await?;
         }
@@ -171,7 +177,8 @@ impl<'a> Trial<'_, 'a> {
 
     /// "tokens a task: -31% on 16 tasks that passed either way"
     fn describe(&self, costs: &Costs) -> String {
-        let (unit, tasks) = (self.policy.goal.unit(), crate::text::count(costs.tasks(), "task"));
+        let unit = self.policy.goal.unit();
+        let tasks = crate::text::count(costs.tasks(), "task");
         costs.change().map_or("no task passed both with and without it".into(), |change| {
             format!("{unit} a task: {:+.0}% on {tasks} that passed either way", -100.0 * change.saving())
         })

@@ -114,7 +114,9 @@ impl<'a> Evolve<'a> {
             .flat_map(|task| sides.map(|side| Job { sampling: Sampling::Fresh, ..Job::new(side, task) }))
             .collect();
         let rollouts = runner.run_once(step, &jobs).await?.unwrap_or_default();
-        let (evaluator, brief, language) = (self.evaluator, common_ground(sides), self.language());
+        let evaluator = self.evaluator;
+        let brief = common_ground(sides);
+        let language = self.language();
         let bout = async |(task, pair): (&Task, &[Rc<Rollout>])| {
             let [old, new] = [&pair[0], &pair[1]].map(|rollout| rollout.work());
             if let Some(reason) = pair.iter().find_map(|rollout| rollout.unmeasured()) {
@@ -190,7 +192,8 @@ impl Method for Evolve<'_> {
             let share = bout.ok().map(|(share, _)| share);
             paired.add(&[share.map(|share| 1.0 - share)], &[share]);
         }
-        let (judged, test) = (paired.differences().len(), Test { claim: Claim::Better, threshold: FALSE_PROMOTIONS });
+        let judged = paired.differences().len();
+        let test = Test { claim: Claim::Better, threshold: FALSE_PROMOTIONS };
         let doubt = match test.decide(&paired) {
             _ if judged < *FRESH_PROMPTS.start() => Some(format!("only {judged} fresh prompts were judged")),
             Decision::Accept => None,
@@ -217,7 +220,8 @@ fn common_ground(sides: [&Version; 2]) -> String {
 }
 
 fn explain(duel: &Duel) -> String {
-    let (Duel([first, _]), is_outright) = (duel, duel.0.iter().any(|choice| choice.by_compliance));
+    let Duel([first, _]) = duel;
+    let is_outright = duel.0.iter().any(|choice| choice.by_compliance);
     match duel.winner().map(|winner| ["old", "new"][winner]) {
         None => "the judge contradicted itself when the order was swapped".into(),
         Some(side) if is_outright => {

@@ -43,7 +43,8 @@ pub(super) async fn write(
     known: &[Prompt],
     wanted: std::ops::RangeInclusive<usize>,
 ) -> Result<Measured<Vec<Prompt>>, Halt> {
-    let (mut written, mut fault) = (Vec::<Prompt>::new(), None);
+    let mut written = Vec::<Prompt>::new();
+    let mut fault = None;
     let mut seen: HashSet<String> = known.iter().map(|it| phrase(&it.prompt)).collect();
     for _ in 0..MOST_ASKED {
         let question = question(skill, &[known, &written].concat(), wanted.end() - written.len());

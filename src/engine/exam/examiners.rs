@@ -109,7 +109,8 @@ impl<'a> Examiners<'a> {
 
     async fn run(&mut self, runner: &mut Runner<'_>, sides: [&Version; 2], batch: &[Unit<'a>]) -> Result<(), Halt> {
         let total = runner.allowance()?.total;
-        let (fewest, most) = (*self.repeats.start(), self.repeats(runner, total));
+        let fewest = *self.repeats.start();
+        let most = self.repeats(runner, total);
         runner.run(Step::Confirm, runner.missing(&sides, &batch.concat(), fewest)).await?;
         // A repeat tells less than a new task, so it may not take the room of one.
         runner.reserve =
@@ -128,8 +129,10 @@ impl<'a> Examiners<'a> {
     }
 
     pub fn verdict(&self) -> Confirmed {
-        let (bets, threshold) = (&self.scorecard.bets, self.scorecard.threshold());
-        let (paired, calls) = (bets.paired(), &self.rollouts);
+        let bets = &self.scorecard.bets;
+        let threshold = self.scorecard.threshold();
+        let paired = bets.paired();
+        let calls = &self.rollouts;
         let doubt = match () {
             () if calls.fails_more_calls() => Some("more rollouts gave no score with it".into()),
             () if bets.0.is_empty() && self.has_lacked_room => Some(NO_ROOM.into()),

@@ -133,8 +133,10 @@ mod tests {
     #[tokio::test]
     async fn one_task_that_breaks_every_time_is_harm_and_a_sound_edit_is_cleared() {
         let script = Script::passing(|skill, task| skill != "blunt" || task != 2);
-        let (tasks, [old, sound, blunt]) = (tasks(8), ["old", "sound", "blunt"].map(version));
-        let (mut runner, mut stats) = (script.runner(), stats_of(&tasks, &[]));
+        let tasks = tasks(8);
+        let [old, sound, blunt] = ["old", "sound", "blunt"].map(version);
+        let mut runner = script.runner();
+        let mut stats = stats_of(&tasks, &[]);
         runner.fill(Step::RollOut, &[&old], &Vec::from_iter(&tasks), 3).await.unwrap();
         let watch = |candidate| Watch { sides: [&old, candidate], at_risk: &[], only_deletes: false, most: 4 * WAVE };
         assert_eq!(watch(&blunt).run(&mut runner, &mut stats).await.unwrap(), Harm::Certain);

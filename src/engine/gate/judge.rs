@@ -125,7 +125,7 @@ impl<'a> Gate<'_, 'a> {
         };
         let has_fixed_its_own = entry.units.iter().any(|unit| unit.has_effect);
         Ok(match entry.bar {
-            _ if paired.fails_more_calls() => Some(Finish::FailsCalls),
+            _ if paired.fails_more_calls() || has_no_score(&paired) => Some(Finish::FailsCalls),
             _ if trails(&paired) => Some(Finish::Worse),
             Bar::Rise if paired.rose() => Some(Finish::Won(Harm::Unclear)),
             Bar::Rise if paired.fell() || !has_fixed_its_own => Some(Finish::Tie),
@@ -207,6 +207,11 @@ impl Finish {
     }
 }
 
+/// On a few tasks that is not beyond chance, but it is no tie either.
+fn has_no_score(paired: &Paired) -> bool {
+    paired.differences().is_empty() && paired.unmeasured()[1] > 0
+}
+
 pub fn tally(paired: &Paired) -> String {
     paired.comparison().map_or_else(String::new, |it| {
         let [before, after] = [it.baseline, it.candidate].map(|score| 100.0 * score);
@@ -220,7 +225,7 @@ async fn strict_race(runner: &mut Runner<'_>, sides: [&Version; 2], val: &[&Task
         return Ok(Finish::NoRoom);
     }
     Ok(match runner.ledger.paired(sides, val, runner.metric) {
-        paired if paired.fails_more_calls() => Finish::FailsCalls,
+        paired if paired.fails_more_calls() || has_no_score(&paired) => Finish::FailsCalls,
         paired if paired.rose() => Finish::Won(Harm::Unclear),
         paired if paired.fell() => Finish::Worse,
         _ => Finish::Tie,

@@ -77,7 +77,8 @@ impl<'a> Gate<'_, 'a> {
             entrants.extend(lineage.merge(&mut candidate)?.map(|version| (version, candidate)));
         }
         let places = race::rank(runner, &entrants.iter().map(|it| &it.0).collect::<Vec<_>>(), &field).await?;
-        let (mut outcome, mut is_decided) = (Outcome::default(), false);
+        let mut outcome = Outcome::default();
+        let mut is_decided = false;
         for (version, candidate) in places.into_iter().map(|at| entrants[at].clone()) {
             if is_decided {
                 let incumbent = lineage.incumbent.clone();
@@ -135,8 +136,8 @@ impl<'a> Gate<'_, 'a> {
             let is_cleared = matches!(finish, Finish::Won(Harm::RuledOut) | Finish::Held(Harm::RuledOut));
             outcome.kept.extend(units.iter().map(|unit| Unit { is_cleared, ..unit.clone() }));
         } else if !matches!(finish, Finish::NoRoom | Finish::Overruled) {
-            let (attempt, is_rival) =
-                (attempt(runner, stats, sides, &settlement), !finish.is_harmful() && wins_somewhere(&paired));
+            let attempt = attempt(runner, stats, sides, &settlement);
+            let is_rival = !finish.is_harmful() && wins_somewhere(&paired);
             outcome.losers.push(Loser { candidate: units.to_vec(), attempt, is_rival });
         }
         None

@@ -34,7 +34,8 @@ pub async fn race(
 /// The places of some rivals, the best first. After each wave those clearly behind drop out, and after every
 /// second wave the worse half. Of two that are level, the earlier stays ahead.
 pub async fn rank(runner: &mut Runner<'_>, rivals: &[&Version], tasks: &[&Task]) -> Result<Vec<usize>, Halt> {
-    let (mut running, mut out): (Vec<usize>, Vec<usize>) = ((0..rivals.len()).collect(), Vec::new());
+    let mut running: Vec<usize> = (0..rivals.len()).collect();
+    let mut out: Vec<usize> = Vec::new();
     for (wave, end) in looks(WAVE, tasks.len()).enumerate() {
         let sides: Vec<&Version> = running.iter().map(|&at| rivals[at]).collect();
         if running.len() < 2 || !runner.fill(Step::Gate, &sides, &tasks[..end], runner.repeats).await? {
@@ -66,7 +67,8 @@ mod tests {
     #[tokio::test]
     async fn the_best_of_three_wins_and_a_hopeless_one_costs_a_wave() {
         let script = Script::passing(|skill, task| task % 8 < skill.trim().parse().unwrap());
-        let (tasks, rivals) = (tasks(32), ["5", "0", "6"].map(version));
+        let tasks = tasks(32);
+        let rivals = ["5", "0", "6"].map(version);
         let mut runner = script.runner();
         let places = rank(&mut runner, &rivals.each_ref(), &Vec::from_iter(&tasks)).await.unwrap();
         assert_eq!((places, script.calls()), (vec![2, 0, 1], 8 + 16 + 16));

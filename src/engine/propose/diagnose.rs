@@ -182,9 +182,11 @@ impl Diagnose<'_> {
     }
 
     fn as_files(&self, failures: &[Example]) -> (String, Files, usize) {
-        let (mut files, mut index) = (Files::new(), String::new());
+        let mut files = Files::new();
+        let mut index = String::new();
         for (at, failure) in failures.iter().enumerate() {
-            let (path, id) = (format!("failures/{}.md", at + 1), &failure.task.id);
+            let path = format!("failures/{}.md", at + 1);
+            let id = &failure.task.id;
             index += &format!("\n- {path}: Task {id}: {}", one_line(&failure.task.prompt, LONGEST_LISTED));
             files.insert(path, Content::Text(format!("# Task {id}\n{}\n", describe(failure, LONGEST_TEXT))));
         }

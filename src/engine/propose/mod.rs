@@ -80,13 +80,14 @@ impl<'a> Proposer<'a> {
         most_edits: usize,
     ) -> Result<Answer, Halt> {
         runner.announce(Step::Reflect);
-        let (caller, is_optional) =
-            (&self.evaluator.caller, matches!(briefing.occasion, Occasion::Tidy(_) | Occasion::Condense));
+        let caller = &self.evaluator.caller;
+        let is_optional = matches!(briefing.occasion, Occasion::Tidy(_) | Occasion::Condense);
         loop {
             self.fall_back_if_due(runner);
             let is_simple = self.is_simple && role == Role::Optimizer;
-            let (skill, rejected, passed_over) =
-                (&*lineage.incumbent.document, &lineage.rejected, &lineage.passed_over);
+            let skill = &*lineage.incumbent.document;
+            let rejected = &lineage.rejected;
+            let passed_over = &lineage.passed_over;
             let context = Context { briefing, skill, rejected, passed_over, most_edits };
             let answer =
                 if is_simple { self.ask_simply(&context).await? } else { self.diagnose(role, &context).await? };

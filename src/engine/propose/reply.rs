@@ -69,7 +69,8 @@ impl Form {
             let summary = Some(text(&holder["summary"])).filter(|it| !it.is_empty()).unwrap_or(diagnosis.clone());
             Some(Rewrite { body, rationale: one_line(&summary, LONGEST_RATIONALE), dropped: text(&answer["dropped"]) })
         };
-        let (items, body) = (answer["edits"].as_array(), rewrite(answer));
+        let items = answer["edits"].as_array();
+        let body = rewrite(answer);
         let mut edits: Vec<Edit> = items.into_iter().flatten().filter_map(read_edit).take(MOST_EDITS_READ).collect();
         if body.is_none() && edits.is_empty() && items.is_none_or(|items| !items.is_empty()) {
             return None;
@@ -106,8 +107,8 @@ pub fn read_answer(answer: Value) -> Option<usize> {
 
 #[test]
 fn each_body_is_a_candidate_and_an_empty_one_is_none() {
-    let (edit, file) =
-        (json!({"op": "add", "content": "A."}), json!({"op": "add", "file": "references/a.md", "content": "A."}));
+    let edit = json!({"op": "add", "content": "A."});
+    let file = json!({"op": "add", "file": "references/a.md", "content": "A."});
     for (answer, candidates) in [
         (json!({"edits": [], "skill": " "}), Some(0)),
         (json!({"skill": "New."}), Some(1)),

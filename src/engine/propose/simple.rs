@@ -51,7 +51,8 @@ pub fn questions(role: Role, context: &Context, policy: &Policy) -> Vec<Question
         Occasion::Tidy(_) | Occasion::Condense => Vec::new(),
         Occasion::Cost(_) => {
             let about = |Example { task, rollout }: &Example| {
-                let (message, reply) = (clip(&task.prompt, LONGEST_TEXT), clip(&rollout.output, LONGEST_TEXT));
+                let message = clip(&task.prompt, LONGEST_TEXT);
+                let reply = clip(&rollout.output, LONGEST_TEXT);
                 question(format!(
                     "Task {}\nMessage: {message}\nReply: {reply}\n\n{ONE_RULE} makes such replies shorter and no less right. Put the rule in \"content\".",
                     task.id

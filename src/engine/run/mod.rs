@@ -47,7 +47,8 @@ pub struct Run<'a> {
 
 impl<'a> Run<'a> {
     pub fn new(policy: &'a Policy, proposer: Proposer<'a>, stats: TaskStats<'a>, memory: &Memory) -> Self {
-        let (role, advice) = (Role::Optimizer, memory.advice.clone());
+        let role = Role::Optimizer;
+        let advice = memory.advice.clone();
         Self {
             policy,
             proposer,

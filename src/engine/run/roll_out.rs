@@ -80,8 +80,10 @@ mod tests {
     #[tokio::test]
     async fn it_stops_at_a_batch_of_failures_and_reuses_them() {
         let script = Script::passing(|_, task| task % 2 == 0);
-        let (tasks, skill) = (tasks(100), version("old"));
-        let (mut runner, mut stats) = (script.runner(), stats_of(&tasks, &[]));
+        let tasks = tasks(100);
+        let skill = version("old");
+        let mut runner = script.runner();
+        let mut stats = stats_of(&tasks, &[]);
         for _ in 0..2 {
             let failures = roll_out(&mut runner, &mut stats, &skill, sizes(1000)).await.unwrap();
             assert_eq!((failures.len(), script.calls()), (16, 32));

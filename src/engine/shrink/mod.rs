@@ -79,7 +79,8 @@ impl<'a> Shrink<'a> {
     /// A line that repeats an earlier one is tried whatever its section.
     fn queue_sections(&mut self, lineage: &mut Lineage) -> Result<(), Halt> {
         let skill = lineage.incumbent.document.clone();
-        let (pieces, mut repeats) = (skill.pieces(), Vec::new());
+        let pieces = skill.pieces();
+        let mut repeats = Vec::new();
         let mut sections: Vec<(&[String], Candidate)> = Vec::new();
         for (at, piece) in pieces.iter().enumerate() {
             let Ok(applied) = piece.edit.apply(&skill) else { continue };
@@ -157,7 +158,8 @@ impl<'a> Shrink<'a> {
             0 => weakened_by(runner, sides, &named).await?,
             some => some,
         };
-        let (won, share) = (broken == 0 && section.is_none(), broken as f64 / watch.tried as f64);
+        let won = broken == 0 && section.is_none();
+        let share = broken as f64 / watch.tried as f64;
         let reason = format!("{} of the {} that need the skill broke", count(broken, "task"), watch.dependents.len());
         lineage.note_race(&candidate, &cuts, won, &reason, None);
         match section {

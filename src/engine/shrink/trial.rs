@@ -29,7 +29,8 @@ pub async fn sample(
     tasks: &[&Task],
     nth: usize,
 ) -> Result<Vec<Option<f64>>, Halt> {
-    let (mut version, mut nth) = (version.clone(), nth);
+    let mut version = version.clone();
+    let mut nth = nth;
     if nth > 0 && runner.ledger.is_steady() && version.document.shape().is_whole() {
         let marked = crate::skill::bundle::map(version.document.text(), |path, text| match path {
             "" => format!("{text}\n<!-- {nth} -->\n"),

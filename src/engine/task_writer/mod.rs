@@ -31,7 +31,8 @@ fn scoring_schema(mut fields: Value) -> Value {
     let text = |longest: usize| json!({"type": "string", "maxLength": longest});
     let ops = json!({"type": "string", "enum": ["contains", "not_contains", "section", "max_chars"]});
     let check = object_schema(json!({"op": ops, "arg": text(80), "why": text(200)}));
-    (fields["checks"], fields["rubric"]) = (json!({"type": "array", "items": check, "maxItems": 4}), text(400));
+    fields["checks"] = json!({"type": "array", "items": check, "maxItems": 4});
+    fields["rubric"] = text(400);
     object_schema(fields)
 }
 
@@ -69,7 +70,8 @@ pub async fn draft(
     rows: &mut Vec<Value>,
 ) -> Result<(), Halt> {
     while rows.len() < count {
-        let (wanted, before) = (DRAFTS_A_CALL.min(count - rows.len()), rows.len());
+        let wanted = DRAFTS_A_CALL.min(count - rows.len());
+        let before = rows.len();
         let task = scoring_schema(json!({"prompt": {"type": "string", "minLength": 10, "maxLength": 1500}}));
         let question = Question {
             role: Role::Optimizer,
@@ -116,7 +118,8 @@ pub async fn queries(
         format!("\n- {name}: {}", one_line(&Document::new(text.clone()).description(), 200))
     };
     let others: String = siblings.iter().take(MOST_AVOIDED).map(line).collect();
-    let (mut rows, model) = (Vec::<Value>::new(), &evaluator.caller.spec(Role::Optimizer).label);
+    let mut rows = Vec::<Value>::new();
+    let model = &evaluator.caller.spec(Role::Optimizer).label;
     for (should_trigger, kind) in [
         (true, "that this skill is for, in varied words, some of which do not use its own terms".to_owned()),
         (
@@ -124,9 +127,11 @@ pub async fn queries(
             format!("that look close to this skill's job and are not for it. Some may be for other skills.{others}"),
         ),
     ] {
-        let (first, end) = (rows.len(), rows.len() + (count + usize::from(should_trigger)) / 2);
+        let first = rows.len();
+        let end = rows.len() + (count + usize::from(should_trigger)) / 2;
         while rows.len() < end {
-            let (wanted, before) = (QUERIES_A_CALL.min(end - rows.len()), rows.len());
+            let wanted = QUERIES_A_CALL.min(end - rows.len());
+            let before = rows.len();
             let taken: String =
                 rows[first..].iter().rev().take(MOST_AVOIDED).map(|it| format!("\n- {}", it["query"])).collect();
             let heading = if taken.is_empty() { "" } else { "\n\nThese are taken:" };

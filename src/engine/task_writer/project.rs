@@ -69,9 +69,12 @@ impl Project {
         count: usize,
         rows: &mut Vec<Value>,
     ) -> Result<usize, Halt> {
-        let (mut unsound, mut idle, mut dice) = (0, 0, fastrand::Rng::with_seed(0));
+        let mut unsound = 0;
+        let mut idle = 0;
+        let mut dice = fastrand::Rng::with_seed(0);
         while rows.len() < count && idle < PATIENCE {
-            let (wanted, before) = (DRAFTS_A_CALL.min(count - rows.len()), rows.len());
+            let wanted = DRAFTS_A_CALL.min(count - rows.len());
+            let before = rows.len();
             let commands = if self.allows_commands { format!("\n{COMMANDS}") } else { String::new() };
             let question = Question {
                 role: Role::Optimizer,
@@ -120,7 +123,8 @@ impl Project {
     }
 
     fn schema(&self, wanted: usize) -> Value {
-        let (text, list) = (json!({"type": "string"}), |items: &Value| json!({"type": "array", "items": items}));
+        let text = json!({"type": "string"});
+        let list = |items: &Value| json!({"type": "array", "items": items});
         let files = list(&object_schema(json!({"path": text, "text": text})));
         let mut task = json!({"prompt": text, "turns": list(&text), "files": files, "rubric": text, "solution": files});
         if self.allows_commands {

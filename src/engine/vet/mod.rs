@@ -90,7 +90,8 @@ impl Vetting {
     ) -> Vetted {
         let content = format!("A new body: {}", one_line(&rewrite.body, SHORT_RULE));
         let as_edit = Edit { op: Op::Replace, content, rationale: rewrite.rationale.clone(), ..Edit::default() };
-        let (mut vetted, mut body) = (Vetted::default(), rewrite.body.clone());
+        let mut vetted = Vetted::default();
+        let mut body = rewrite.body.clone();
         // The second pass is without what the first refused.
         for _ in 0..2 {
             let steps = match skill
@@ -107,7 +108,8 @@ impl Vetting {
                     break;
                 }
             };
-            let (mut patches, mut faulty) = (Vec::<Patch>::new(), Vec::new());
+            let mut patches = Vec::<Patch>::new();
+            let mut faulty = Vec::new();
             for (edit, applied) in steps {
                 let edit = Edit { rationale: rewrite.rationale.clone(), ..edit };
                 let before = patches.last().map_or(skill, |patch| &patch.after).clone();
@@ -251,7 +253,8 @@ fn drops_a_block(edit: &Edit) -> bool {
 
 /// The body that a rewrite leaves once some of its patches are taken back. None if there are none, or one will not go.
 fn without<'p>(unwanted: impl DoubleEndedIterator<Item = &'p Patch>, all: &[Patch]) -> Option<String> {
-    let (result, changes): (_, Vec<Change>) = (&all.last()?.after, unwanted.rev().map(Patch::change).collect());
+    let result = &all.last()?.after;
+    let changes: Vec<Change> = unwanted.rev().map(Patch::change).collect();
     let text = changes.iter().try_fold(result.text().to_owned(), |text, change| change.take_out(&text))?;
     (!changes.is_empty()).then(|| result.with_text(text).parts().swap_remove(0).1)
 }

@@ -58,7 +58,8 @@ impl Vetting {
     }
 
     pub(super) fn check(&self, edit: &Edit, skill: &Document, applied: &Applied) -> Result<(), String> {
-        let (added, part) = (edit.added(), applied.part.as_str());
+        let added = edit.added();
+        let part = applied.part.as_str();
         if skill.shape().is_whole() && !part.is_empty() {
             if !self.allows_new_files() {
                 return Err(format!("{} has no folder of its own for other files", self.file_name));
@@ -68,7 +69,8 @@ impl Vetting {
                 return Err(format!("a chat model never reads {part}"));
             }
         }
-        let (size, limit) = (added.len().max(edit.removed().len()), self.max_edit_bytes);
+        let size = added.len().max(edit.removed().len());
+        let limit = self.max_edit_bytes;
         if size > limit {
             return Err(format!("it is too large: {size} bytes, and --max-edit-bytes is {limit}"));
         }
@@ -124,7 +126,8 @@ fn rewords(edit: &Edit, rejection: &Rejection) -> bool {
     let signs = |text: &str| text.matches(['<', '>']).collect::<String>();
     let figures =
         |text: &str| (words(text).filter(|word| word.contains(char::is_numeric)).collect::<Vec<String>>(), signs(text));
-    let (own, unwanted) = (new_terms(edit), new_terms(&rejection.edit));
+    let own = new_terms(edit);
+    let unwanted = new_terms(&rejection.edit);
     let shared = own.intersection(&unwanted).count();
     shared >= FEWEST_SHARED_TERMS
         && shared as f64 >= REWORDING * own.union(&unwanted).count() as f64

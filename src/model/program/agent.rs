@@ -95,7 +95,8 @@ impl Launcher {
     }
 
     fn command(&self, turn: &Turn, key_env: Option<&str>) -> Command {
-        let (mut command, own) = (turn.command(self.program), (self.secrets)());
+        let mut command = turn.command(self.program);
+        let own = (self.secrets)();
         process::withhold(&mut command, |name| {
             process::looks_secret(name) && !own.iter().any(|it| name.starts_with(it))
         });
@@ -156,7 +157,8 @@ impl Launcher {
 impl Transcript {
     /// `skill` is the one that the call loads, if it loads one.
     pub fn call(&mut self, id: &Value, name: &Value, input: &Value, skill: Option<&Value>) {
-        let (id, name) = (string(id), string(name));
+        let id = string(id);
+        let name = string(name);
         self.skills.extend(skill.map(|skill| (string(skill), Some(id.clone()))));
         self.steps.push((id, TraceStep::Tool { name, input: string(input), result: String::new(), ran: false }));
     }

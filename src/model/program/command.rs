@@ -23,7 +23,8 @@ pub fn words(line: &str, folders: &[&Path]) -> Result<Vec<(String, Option<PathBu
 }
 
 pub async fn run(words: &[(String, Option<PathBuf>)], turn: &Turn<'_>) -> Result<Reply, Fault> {
-    let (workspace, scene) = (turn.workspace, turn.request.scene.as_ref());
+    let workspace = turn.workspace;
+    let scene = turn.request.scene.as_ref();
     let mut located = Vec::new();
     for (word, file) in words {
         let candidate =

@@ -21,7 +21,8 @@ pub fn shown(complaint: &str) -> String {
 
 /// `login` is the command that logs in.
 pub fn sort(complaint: &str, resets: Option<i64>, login: &str, usage: Usage) -> Fault {
-    let (message, wait) = (shown(complaint), stated_delay(complaint));
+    let message = shown(complaint);
+    let wait = stated_delay(complaint);
     let resets = resets.or_else(|| RESET.captures(complaint)?[1].parse().ok());
     if let Some(at) = resets.and_then(|second| jiff::Timestamp::from_second(second).ok()) {
         let at = at.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%F %H:%M %Z");

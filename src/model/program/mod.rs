@@ -112,7 +112,9 @@ impl Program {
             None => (Workspace::new(&[]).map_err(no_workspace)?, Vec::new()),
         };
         let contents = || candidate.iter().map(|file| std::fs::read(file).ok()).collect::<Vec<_>>();
-        let (installed, mut whole, mut earlier) = (contents(), Reply::default(), String::new());
+        let installed = contents();
+        let mut whole = Reply::default();
+        let mut earlier = String::new();
         let began = std::time::Instant::now();
         let mut steps = Vec::new();
         for message in [&request.user].into_iter().chain(scene.iter().flat_map(|scene| &scene.turns)) {
@@ -134,7 +136,8 @@ impl Program {
             }
             steps.append(&mut reply.trace.steps);
             earlier += &format!("{}\n{}\n\n", tagged("user", "", message), tagged("you", "", &reply.text));
-            let (usage, tools) = (whole.usage.plus(reply.usage), [whole.tools, reply.tools].concat());
+            let usage = whole.usage.plus(reply.usage);
+            let tools = [whole.tools, reply.tools].concat();
             whole = Reply { usage, tools, loaded: [whole.loaded, reply.loaded].concat(), ..reply };
         }
         whole.usage.seconds = began.elapsed().as_secs_f64();

@@ -97,7 +97,8 @@ pub fn section(
         rounds.iter().flat_map(|round| &round.edits).map(|it| (it.number, it)).collect();
     let mut tree = Vec::new();
     for round in rounds.iter().filter(|round| !round.edits.is_empty() || !round.gates.is_empty()) {
-        let (mut branches, mut unraced): (Vec<Branch>, Vec<&Ruling>) = (Vec::new(), round.edits.iter().collect());
+        let mut branches: Vec<Branch> = Vec::new();
+        let mut unraced: Vec<&Ruling> = round.edits.iter().collect();
         for race in round.gates.iter().rev() {
             let raced = unraced.extract_if(.., |it| race.edits.contains(&it.number)).map(|it| leaf(it, diff));
             let numbers: Vec<String> =

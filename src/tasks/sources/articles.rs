@@ -39,7 +39,8 @@ fn shared(folder: &Path) -> Result<Map<String, Value>> {
 }
 
 fn read(folder: &Path) -> Result<Vec<Value>> {
-    let (shared, mut rows) = (shared(folder)?, Vec::new());
+    let shared = shared(folder)?;
+    let mut rows = Vec::new();
     let files: Vec<PathBuf> = walk(folder).take(MOST_ARTICLES + 1).collect::<std::io::Result<_>>().reading(folder)?;
     if files.len() > MOST_ARTICLES {
         return Err(Error::usage(format!("the folder has over {MOST_ARTICLES} files"))
@@ -52,7 +53,8 @@ fn read(folder: &Path) -> Result<Vec<Value>> {
         if !is_article || SHARED.contains(&name.as_str()) || name.eq_ignore_ascii_case("readme.md") {
             continue;
         }
-        let (article, mut row) = (Document::new(read_text(&file, 4 * MIB)?), shared.clone());
+        let article = Document::new(read_text(&file, 4 * MIB)?);
+        let mut row = shared.clone();
         // An article's own title, date and the like are no concern of a task, and need not even parse.
         if let Ok(Value::Object(own)) = yaml(article.front_matter().unwrap_or_default(), &file) {
             row.extend(own.into_iter().filter(|(key, _)| FIELDS.contains(&key.as_str())));

@@ -19,7 +19,8 @@ fn is_pending(text: &str) -> bool {
 }
 
 fn task(task: &Value, is_pending: bool) -> Value {
-    let (row, judge) = (json!({"id": task["task_id"], "prompt": task["task"]}), &task["judge"]);
+    let row = json!({"id": task["task_id"], "prompt": task["task"]});
+    let judge = &task["judge"];
     let row = if is_pending { with(with(row, "origin", "drafted"), "reviewed", false) } else { row };
     match judge["kind"].as_str().unwrap_or_default() {
         "rule" => with_checks(row, judge["checks"].as_array().into_iter().flatten().map(check)),
@@ -30,7 +31,8 @@ fn task(task: &Value, is_pending: bool) -> Value {
 
 fn check(check: &Value) -> Result<Value, String> {
     ensure_known(check, "op arg why description")?;
-    let (op, arg) = (check["op"].as_str().unwrap_or_default(), &check["arg"]);
+    let op = check["op"].as_str().unwrap_or_default();
+    let arg = &check["arg"];
     let text = scalar(arg).unwrap_or_default();
     Ok(match op {
         "contains" => json!({"op": op, "arg": arg, "case": true, "literal": true}),

@@ -48,7 +48,8 @@ fn task(folder: &Path, name: &str) -> Result<Value> {
         Ok(Image { workdir, files }) => {
             let is_canary = |line: &&str| line.starts_with(['<', '#']) && line.to_lowercase().contains("canary");
             let prompt = instruction.lines().skip_while(is_canary).collect::<Vec<&str>>().join("\n");
-            (row["prompt"], row["files"]) = (json!(prompt.trim().replace(&format!("{workdir}/"), "./")), files.into());
+            row["prompt"] = json!(prompt.trim().replace(&format!("{workdir}/"), "./"));
+            row["files"] = files.into();
             row["hidden_tests"] = json!({"harbor": format!("{name}/tests"), "workdir": workdir});
             row["reference"] = json!(read_text(&folder.join("solution/solve.sh"), MIB).ok());
         }

@@ -61,7 +61,8 @@ pub fn expand(row: Row, text: &str, folder: &Path) -> Vec<Row> {
     else {
         return vec![row];
     };
-    let (mut from, mut reached) = (0, 1);
+    let mut from = 0;
+    let mut reached = 1;
     let placed = |(row, written): (Value, Value)| {
         let first_words = scalar(&written).and_then(|it| Some(it.lines().next()?.chars().take(30).collect::<String>()));
         let skipped = first_words.and_then(|words| text[from..].find(&words)).unwrap_or(0);

@@ -74,7 +74,8 @@ fn case(folder: &Path, name: &str) -> Result<Value> {
 
 fn check(grader: &Value) -> Result<Value, String> {
     let text = |key: &str| grader[key].as_str().unwrap_or_default();
-    let (min, max) = (grader["min"].as_u64().unwrap_or(1), grader["max"].as_u64());
+    let min = grader["min"].as_u64().unwrap_or(1);
+    let max = grader["max"].as_u64();
     let check = match text("type") {
         "regex"
             if matches!(text("match"), "" | "contains" | "not_contains")
@@ -91,7 +92,8 @@ fn check(grader: &Value) -> Result<Value, String> {
                 .replace(r"\*\*", ".*")
                 .replace(r"\*", "[^/\n]*")
                 .replace(r"\?", ".");
-            let (must, path) = (if grader["exists"] == false { "no" } else { "a" }, text("path"));
+            let must = if grader["exists"] == false { "no" } else { "a" };
+            let path = text("path");
             json!({"op": "regex", "arg": format!("(?m)^{glob}$"), "on": "new_files", "not": must == "no", "why": format!("it must create {must} file {path}")})
         }
         "tool_used"

@@ -46,9 +46,11 @@ fn task(task: &Value, file: &Value) -> Value {
 
 fn check(check: &Value) -> Result<Value, String> {
     ensure_known(check, "op arg why description")?;
-    let (op, arg) = (check["op"].as_str().unwrap_or_default(), &check["arg"]);
+    let op = check["op"].as_str().unwrap_or_default();
+    let arg = &check["arg"];
     let title = scalar(arg).unwrap_or_default();
-    let (name, why) = (fancy_regex::escape(&title), format!("the reply must have a section headed \"{title}\""));
+    let name = fancy_regex::escape(&title);
+    let why = format!("the reply must have a section headed \"{title}\"");
     Ok(match op {
         "contains" | "not_contains" | "regex" => json!({"op": op, "arg": arg, "literal": true}),
         "max_chars" | "min_chars" => json!({"op": op, "arg": arg, "unit": "code_points"}),

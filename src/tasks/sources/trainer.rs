@@ -25,8 +25,8 @@ impl Source for Trainer {
             let with_split = |(line, item): (usize, Value)| {
                 let mut row = task(&item);
                 // Its ids need only be unique inside a split.
-                (row["id"], row["split"]) =
-                    (json!(scalar(&item["id"]).map(|id| format!("{split}-{id}"))), json!(split));
+                row["id"] = json!(scalar(&item["id"]).map(|id| format!("{split}-{id}")));
+                row["split"] = json!(split);
                 (line, row)
             };
             let items = rows::read(&read_text(file, LARGEST_FILE)?, "json");

@@ -40,7 +40,8 @@ impl Verifier {
 
     fn copy(&self, workspace: &Workspace, evals: &Path) -> std::io::Result<()> {
         let pattern = format!(r"(?<before>^|[^\w./~}}-])(?<place>/tests|/logs|{})\b", regex::escape(&self.workdir));
-        let (places, from) = (Regex::new(&pattern).map_err(std::io::Error::other)?, evals.join(&self.harbor));
+        let places = Regex::new(&pattern).map_err(std::io::Error::other)?;
+        let from = evals.join(&self.harbor);
         let moved = |found: &Captures| match &found["place"] {
             place if place == self.workdir => format!("{}{}", &found["before"], workspace.folder.display()),
             place => format!("{}{}{place}", &found["before"], workspace.home.display()),

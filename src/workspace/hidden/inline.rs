@@ -7,10 +7,13 @@ use proc_macro2::{Delimiter, TokenStream, TokenTree};
 /// Where the top-level items that exist only for tests lie. None if the text is not Rust.
 fn test_items(text: &str) -> Option<Vec<Range<usize>>> {
     let mut tokens = text.parse::<TokenStream>().ok()?.into_iter().peekable();
-    let (mut items, mut start, mut is_test) = (Vec::new(), None, false);
+    let mut items = Vec::new();
+    let mut start = None;
+    let mut is_test = false;
     let is_mark = |token: &TokenTree, mark: char| matches!(token, TokenTree::Punct(it) if it.as_char() == mark);
     while let Some(token) = tokens.next() {
-        let (mut span, mut ends_item) = (token.span().byte_range(), is_mark(&token, ';'));
+        let mut span = token.span().byte_range();
+        let mut ends_item = is_mark(&token, ';');
         let from = *start.get_or_insert(span.start);
         if is_mark(&token, '#') {
             // An attribute of the whole file belongs to no item.

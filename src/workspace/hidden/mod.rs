@@ -94,7 +94,8 @@ pub fn restore(repo: &Repo, commit: Id, path: &str, workspace: &Workspace) -> Re
 impl CommitTests {
     /// Puts these tests in, and undoes what was `changed` of any other test, or of how tests are run.
     pub fn lay_in(&self, repo: &Repo, start: Id, changed: &[String], workspace: &Workspace) -> Result<()> {
-        let (from, named): (Id, _) = (self.from.parse()?, shlex::split(&self.command).unwrap_or_default());
+        let from: Id = self.from.parse()?;
+        let named = shlex::split(&self.command).unwrap_or_default();
         let blob = |commit: Id, path: &str| repo.entry(commit, path).map(|file| file.map(|file| file.blob));
         for path in changed.iter().filter(|path| !path.ends_with('/')).chain(&self.files).collect::<BTreeSet<&String>>()
         {
@@ -102,7 +103,8 @@ impl CommitTests {
             let runs_tests =
                 paths::is_runner_setting(path) || named.iter().any(|word| word.trim_start_matches("./") == path);
             if path.ends_with(".rs") && !paths::is_test(path) {
-                let (code, theirs) = (std::fs::read_to_string(&place).ok(), repo.read(from, path)?.unwrap_or_default());
+                let code = std::fs::read_to_string(&place).ok();
+                let theirs = repo.read(from, path)?.unwrap_or_default();
                 if code.is_some() || self.files.contains(path) {
                     let text = inline::with_tests_of(&code.unwrap_or_default(), &theirs);
                     workspace.make_room(&place).and_then(|()| std::fs::write(&place, text)).writing(&place)?;

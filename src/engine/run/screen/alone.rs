@@ -23,7 +23,8 @@ impl<'a> Screen<'_, 'a> {
         // A rewrite has to win its race, which asks more of it than a trial would.
         let tried: Vec<usize> = (0..units.len()).filter(|&at| units[at].has_effect && !units[at].is_rewrite).collect();
         let trial = |unit: &Unit<'a>| {
-            let (alone, cited) = (&unit.proposals[unit.proposals.len() - 1].version, self.cites(unit));
+            let alone = &unit.proposals[unit.proposals.len() - 1].version;
+            let cited = self.cites(unit);
             let is_located = cited.is_some();
             let failures = cited.unwrap_or_else(|| self.moved(unit));
             Trial::new(runner, stats, [&lineage.incumbent, alone], failures, is_located)
@@ -75,7 +76,8 @@ impl<'a> Screen<'_, 'a> {
         units: &[Unit<'a>],
         doubtful: Vec<(usize, Vec<Example<'a>>)>,
     ) -> Result<Vec<usize>, Halt> {
-        let (mut places, mut trials) = (Vec::new(), Vec::new());
+        let mut places = Vec::new();
+        let mut trials = Vec::new();
         for (at, failures) in doubtful {
             if let Some(rest) = lineage.try_merge(&[&units[..at], &units[at + 1..]].concat())? {
                 places.push(at);

@@ -51,7 +51,8 @@ impl<'a> Screen<'_, 'a> {
             bundles.extend(lineage.merge(&mut candidate)?.map(|version| (version, candidate)));
         }
         self.probe(runner, &mut bundles).await?;
-        let (mut screened, has_rivals) = (Screened::default(), bundles.len() > 1);
+        let mut screened = Screened::default();
+        let has_rivals = bundles.len() > 1;
         for (version, mut units) in bundles {
             if self.sizes.is_thorough {
                 self.try_alone(runner, lineage, stats, &version, &mut units).await?;

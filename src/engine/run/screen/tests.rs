@@ -8,9 +8,13 @@ use crate::skill::Edit;
 
 /// Screens additions, each with the tasks that it cites. Returns the units of each candidate that passes.
 async fn screen(script: Script, rollouts: usize, rules: &[(&str, &[usize])]) -> Vec<Vec<String>> {
-    let (tasks, mut history, mut vetting) = (tasks(8), InMemory, Vetting::default());
+    let tasks = tasks(8);
+    let mut history = InMemory;
+    let mut vetting = Vetting::default();
     vetting.max_edit_bytes = 100;
-    let (mut runner, mut stats, sizes) = (script.runner(), stats_of(&tasks, &[]), sizes(rollouts));
+    let mut runner = script.runner();
+    let mut stats = stats_of(&tasks, &[]);
+    let sizes = sizes(rollouts);
     let mut lineage = Lineage::new(&mut history, &vetting, version("Start.\n"), Vec::new(), Counts::default());
     lineage.round.learning_rate = 8;
     let failures = roll_out(&mut runner, &mut stats, &lineage.incumbent, sizes).await.unwrap();

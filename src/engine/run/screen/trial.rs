@@ -112,7 +112,8 @@ impl<'a> Trial<'a> {
                 .map(|(side, at)| job(side, at))
                 .collect();
         }
-        let (mut tallies, mut picks) = (tallies(&self.results(runner), |progress| *progress > 0.0), Vec::new());
+        let mut tallies = tallies(&self.results(runner), |progress| *progress > 0.0);
+        let mut picks = Vec::new();
         while picks.len() < size {
             let can_run = |side: usize, at: usize| {
                 !runner.ledger.is_steady() || (is_new(side, at) && !picks.contains(&(side, at)))
@@ -201,7 +202,9 @@ pub async fn run_trials(
     loop {
         let room = runner.room()?.saturating_sub(spare);
         let open: Vec<&mut Trial> = trials.iter_mut().filter(|trial| trial.finding == Finding::Unclear).collect();
-        let (mut jobs, mut due, count) = (Vec::<Job>::new(), Vec::new(), open.len());
+        let mut jobs = Vec::<Job>::new();
+        let mut due = Vec::new();
+        let count = open.len();
         for (at, trial) in open.into_iter().enumerate() {
             let mut look = trial.next_look(runner, (WAVE.saturating_sub(jobs.len()) / (count - at)).max(SMALLEST_LOOK));
             // Trials share their controls.

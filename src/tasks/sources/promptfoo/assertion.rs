@@ -59,7 +59,8 @@ fn criterion(assert: &Value, vars: &Variables) -> Read<Value> {
 
 fn check(assert: &Value, vars: &Variables) -> Read<Value> {
     let written = assert["type"].as_str().unwrap_or("an assertion with no type");
-    let (kind, value) = (written.trim_start_matches("not-"), &assert["value"]);
+    let kind = written.trim_start_matches("not-");
+    let value = &assert["value"];
     let on_text = |op: &str, arg: Value| json!({"op": op, "arg": arg, "literal": true, "case": !kind.starts_with('i')});
     let own =
         || text(value, vars).and_then(|it| if it.is_empty() { Err(format!("{written} with no text")) } else { Ok(it) });
@@ -141,7 +142,8 @@ fn as_in_javascript(pattern: &str) -> String {
 
 fn word_count(value: &Value) -> Option<Value> {
     let exact = scalar(value).and_then(|text| text.parse::<u64>().ok());
-    let (fewest, most) = (value["min"].as_u64().or(exact), value["max"].as_u64().or(exact));
+    let fewest = value["min"].as_u64().or(exact);
+    let most = value["max"].as_u64().or(exact);
     let at_least = |words: u64| json!({"op": "regex", "arg": format!(r"\A(?:\S+(?:\s+|\z)){{{words}}}")});
     let enough =
         fewest.map(|words| with(at_least(words), "why", format!("the reply must have at least {words} words")));

@@ -128,7 +128,8 @@ impl Folder<'_> {
 
     /// With each `$ref` replaced by what it points to.
     pub fn with_references(self, root: &Value) -> Read<Value> {
-        let (mut whole, mut room) = (root.clone(), MOST_VALUES);
+        let mut whole = root.clone();
+        let mut room = MOST_VALUES;
         self.unfold(&mut whole, root, 0, &mut room).map(|()| whole)
     }
 

@@ -52,7 +52,8 @@ fn tasks(written: &Value, folder: Folder) -> Read<Vec<(Value, Value)>> {
         items(&config["providers"]).chain(items(&config["targets"])).any(|it| it.get("transform").is_some());
     let code = CONFIG_WITH_CODE.into_iter().find(|key| items(&config[key]).next().is_some());
     code.or(transforms.then_some("a provider's transform")).map_or(Ok(()), Err)?;
-    let (default, template) = (folder.table(&config["defaultTest"])?, folder.first_prompt(&config["prompts"])?);
+    let default = folder.table(&config["defaultTest"])?;
+    let template = folder.first_prompt(&config["prompts"])?;
     let mut rows = Vec::new();
     for test in tests(config, folder)? {
         let read = |test: Value| {
@@ -95,7 +96,8 @@ fn tests(config: &Value, folder: Folder) -> Read<Vec<Read<Value>>> {
 }
 
 fn merged(below: &Value, above: &Value, folder: Folder) -> Read<Value> {
-    let (mut vars, mut options) = (Map::new(), Map::new());
+    let mut vars = Map::new();
+    let mut options = Map::new();
     for layer in [below, above] {
         ensure_known(layer, TEST_FIELDS)?;
         ensure_known(&layer["options"], OPTIONS)?;
@@ -143,7 +145,8 @@ fn task(test: &Value, template: &files::Prompt, vars: &Variables) -> Read<Value>
         return Err("an empty prompt".into());
     }
     let mut row = assertion::scoring(&test["assert"], &test["threshold"], vars)?;
-    (row["prompt"], row["tags"]) = (prompt.into(), items(&test["description"]).cloned().collect());
+    row["prompt"] = prompt.into();
+    row["tags"] = items(&test["description"]).cloned().collect();
     if !preamble.is_empty() {
         row["preamble"] = preamble.into();
     }

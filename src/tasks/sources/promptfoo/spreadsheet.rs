@@ -27,7 +27,8 @@ fn assertion(cell: &str) -> Value {
 
 pub fn tests(text: &str) -> super::Read<Vec<Value>> {
     let test = |(_, row): (usize, Value)| {
-        let (mut test, mut asserts) = (json!({"vars": {}}), Vec::new());
+        let mut test = json!({"vars": {}});
+        let mut asserts = Vec::new();
         for (name, cell) in row.as_object().into_iter().flatten() {
             let filled = cell.as_str().map(str::trim).filter(|it| !it.is_empty());
             match (name.strip_prefix("__"), filled) {

@@ -128,7 +128,8 @@ impl<'a> Variables<'a> {
             let is_broken_chat = is_yaml || (text.trim_start().starts_with('[') && text.contains("\"role\""));
             return if is_broken_chat { Err("a chat that is not valid".into()) } else { Ok((String::new(), text)) };
         };
-        let (mut system, mut user) = (Vec::new(), None);
+        let mut system = Vec::new();
+        let mut user = None;
         for message in chat {
             ensure_known(message, "role content")?;
             let content = message["content"].as_str().ok_or("a message that is no plain text")?;

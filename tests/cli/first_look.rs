@@ -1,0 +1,79 @@
+//! `git skillopt` alone, and `--dry-run`.
+
+use serde_json::json;
+
+use crate::nights::TOPICS;
+use crate::scripted::*;
+use crate::support::*;
+
+fn suggested(sandbox: &Sandbox) -> String {
+    let overview = sandbox.json("");
+    overview["next"]["command"].as_str().unwrap().strip_prefix("git skillopt ").unwrap().to_owned()
+}
+
+#[test]
+fn each_stage_of_a_repository_gets_its_own_next_command_and_that_runs() {
+    let server = Server::start(crate::interface::omniscient);
+    let sandbox = Sandbox::plain().using(&server);
+    sandbox.git("init -q -b main");
+    sandbox.skillopt("").exits(0).says("no skill, CLAUDE.md or AGENTS.md").says("no commits").says("Cost: nothing");
+    let first = suggested(&sandbox);
+    let file = first.strip_prefix("init ").unwrap();
+    sandbox.json(&first);
+    std::fs::remove_dir_all(sandbox.folder.join("evals")).unwrap();
+    assert_eq!(suggested(&sandbox), format!("tasks draft {file}"));
+
+    sandbox.corrected("", &TOPICS[..2]);
+    sandbox.skillopt("").says("2 sessions with claude").says("2 corrections");
+    let night = suggested(&sandbox);
+    assert!(night.starts_with("sleep"));
+    sandbox.json(&format!("{night} --dry-run"));
+
+    sandbox.write("pytest.ini", "");
+    for n in 0..16 {
+        ["shop.py", "tests/test_shop.py"].iter().for_each(|file| sandbox.write(file, format!("x = {n}\n")));
+        sandbox.commit();
+    }
+    sandbox.skillopt("").says("16 commits; 15 of them changed both code and tests").says("no model calls");
+    assert_eq!(sandbox.json(&format!("{} --dry-run", suggested(&sandbox)))["untried"], 15);
+
+    sandbox.write_tasks("evals/tasks.jsonl", &three_subjects());
+    sandbox.skillopt("").says("Cost: at most 1000 calls, and usually about");
+    assert_eq!(server.count(), 0);
+    sandbox.json(&suggested(&sandbox));
+    assert_eq!(sandbox.json(""), sandbox.json("status"));
+}
+
+#[test]
+#[cfg(unix)]
+fn an_installed_agent_is_suggested_with_a_cap_that_suits_it() {
+    let sandbox = Sandbox::new(SKILL, &tasks(20));
+    sandbox.script("../bin/claude", "exit 1");
+    assert_eq!(suggested(&sandbox), "run shelve --model claude --max-calls 150");
+}
+
+#[test]
+fn a_dry_run_of_a_measurement_calls_nothing_and_foretells_the_calls() {
+    let (sandbox, server) = desk(&tasks(12), usual);
+    for text in [format!("{SKILL}{CURE}\n"), format!("{SKILL}{USELESS}\n")] {
+        sandbox.write(SKILL_PATH, text);
+        sandbox.commit();
+    }
+    let lines = [
+        ("eval --repeats 2", 48),
+        ("compare shelve HEAD~2 HEAD", 36),
+        ("matrix --models openai:a,openai:b", 48),
+        ("bisect shelve HEAD~1", 24),
+    ];
+    for (line, calls) in lines {
+        let _ = std::fs::remove_dir_all(sandbox.folder.join(".git/skillopt"));
+        server.forget();
+        sandbox.skillopt(&format!("{line} --dry-run")).exits(0).says("paid by").says("Nothing was called");
+        let quoted = sandbox.json(&format!("{line} --dry-run"))["likely_calls"].take();
+        assert!(server.count() == 0 && !sandbox.folder.join(".git/skillopt").exists(), "{line}");
+        assert_eq!(sandbox.json(line)["calls"], calls, "{line}");
+        // A bisection keeps as many again for a search, which one commit does not need.
+        assert_eq!(quoted, json!(if line.starts_with("bisect") { 2 * calls } else { calls }), "{line}");
+    }
+    sandbox.skillopt("eval --dry-run --max-calls 10").says("over the cap of 10; --max-calls 24");
+}
