@@ -118,8 +118,8 @@ pub fn records(input: &str) {
     let Ok(record) = serde_json::from_str::<RunRecord>(run) else { return };
     let rounds: Vec<Round> = serde_json::from_str(round).into_iter().collect();
     let traces: Vec<LoggedRollout> = serde_json::from_str(trace).into_iter().collect();
-    report::run::summary(&record, &rounds);
-    report::run::json_with_edits(&record, &rounds);
+    report::summary::text(&record, &rounds);
+    report::summary::json(&record, &rounds);
     report::detail::rounds(&record, &rounds);
     traces.iter().for_each(|trace| drop(report::detail::rollout(&record.run, trace)));
     let section = report::page::run::section(&record, &rounds, &traces, trace, &|_| Ok(String::new()));

@@ -123,7 +123,8 @@ fn read(_: &Turn, events: &[Value]) -> Transcript {
     let mut transcript = Transcript::default();
     let mut last_message = String::new();
     for event in events {
-        let (part, state) = (&event["part"], &event["part"]["state"]);
+        let part = &event["part"];
+        let state = &part["state"];
         match event["type"].as_str().unwrap_or_default() {
             "text" => {
                 last_message = string(&part["text"]);

@@ -7,7 +7,7 @@ use super::{Context, Subject, revision};
 use crate::error::{Error, Result};
 use crate::git::Id;
 use crate::report;
-use crate::store::{Own, Step, TrainedEdit};
+use crate::store::{Own, TrainedEdit, UndoStep};
 
 /// Returns the edits that a person takes, of those on offer.
 pub type Chooser = fn(&[TrainedEdit]) -> Vec<TrainedEdit>;
@@ -88,7 +88,7 @@ impl AdoptRequest {
             return Err(unconfirmed(subject, "your copy has all that is confirmed, and the proposal", ""));
         }
 
-        let mut step = Step::new("adopt");
+        let mut step = UndoStep::new("adopt");
         let mut version = source;
         step.batch = self.batch;
         copy.ensure_writable(text)?;

@@ -6,8 +6,8 @@ use super::subject::Subject;
 use crate::config::REPOSITORY_CONFIG;
 use crate::error::{AtPath, Error, Result};
 use crate::git::{Id, Repo};
-use crate::skill::task_file_in;
 use crate::store::git_path;
+use crate::tasks::task_file_in;
 
 pub struct Base {
     commit: Id,

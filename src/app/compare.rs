@@ -40,7 +40,7 @@ impl From<Error> for Obstacle {
     }
 }
 
-pub struct Comparison {
+pub struct Pairing {
     pair: Pair,
     setup: Result<Setup, Obstacle>,
 }
@@ -59,10 +59,10 @@ pub struct Compared<'a> {
 }
 
 impl CompareRequest {
-    pub async fn prepare(&self, context: &Context, pairs: Vec<Pair>) -> Vec<Comparison> {
+    pub async fn prepare(&self, context: &Context, pairs: Vec<Pair>) -> Vec<Pairing> {
         let mut comparisons = Vec::new();
         for pair in pairs {
-            comparisons.push(Comparison { setup: self.set_up(context, &pair).await, pair });
+            comparisons.push(Pairing { setup: self.set_up(context, &pair).await, pair });
         }
         comparisons
     }
@@ -94,10 +94,10 @@ impl CompareRequest {
 }
 
 /// Each with an even share of the caps. Tasks that move are then run again, as far as that has room.
-pub fn quote(comparisons: Vec<Comparison>) -> Result<Vec<Quote>> {
+pub fn quote(comparisons: Vec<Pairing>) -> Result<Vec<Quote>> {
     let all = comparisons.len();
     let mut quotes = Vec::new();
-    for Comparison { pair, setup } in comparisons {
+    for Pairing { pair, setup } in comparisons {
         match setup {
             Ok(Setup { mut measurement, runs_new, .. }) => {
                 measurement.models.caps = measurement.models.caps.share(Spend::default(), all);
@@ -112,11 +112,11 @@ pub fn quote(comparisons: Vec<Comparison>) -> Result<Vec<Quote>> {
 }
 
 /// It stops at the first that fails, since a dead key would fail them all.
-pub async fn take(comparisons: &mut [Comparison]) -> (Vec<Compared<'_>>, Spend) {
+pub async fn take(comparisons: &mut [Pairing]) -> (Vec<Compared<'_>>, Spend) {
     let all = comparisons.len();
     let mut compared: Vec<Compared> = Vec::new();
     let mut spent = Spend::default();
-    for (at, Comparison { pair, setup }) in comparisons.iter_mut().enumerate() {
+    for (at, Pairing { pair, setup }) in comparisons.iter_mut().enumerate() {
         let result = match setup {
             _ if compared.iter().any(|it| matches!(it.result, Err(Obstacle::Failed(_)))) => {
                 Err(Obstacle::Skipped("as an earlier comparison failed".into()))

@@ -5,7 +5,7 @@ use crate::error::{Error, Result};
 use crate::git::Id;
 use crate::report::{self, message::Message};
 use crate::skill::bundle;
-use crate::store::{Blend, Copy, RUN_TRAILER, Step, Store};
+use crate::store::{Blend, RUN_TRAILER, Store, UndoStep, WorkingCopy};
 
 /// The merged text, or else the refusal. `place` is where the person's changes are.
 pub fn merged<'b>(subject: &Subject, blend: &'b Blend, place: &str) -> Result<&'b str> {
@@ -40,7 +40,7 @@ pub fn message(store: &Store, version: Id, before: &str, after: &str) -> Result<
     for run in names.iter().rev().filter_map(|name| store.run(name).transpose()) {
         let run = run?;
         let scored = run.record.proposal()?.map(|proposal| store.text(proposal)).transpose()?;
-        runs.push(report::message::Source {
+        runs.push(report::message::SourceRun {
             is_exact: scored.as_deref() == Some(after),
             rounds: store.rounds(&run)?,
             rollouts: store.rollouts(&run)?,
@@ -55,7 +55,7 @@ pub fn message(store: &Store, version: Id, before: &str, after: &str) -> Result<
 }
 
 pub struct Delivery<'a> {
-    pub copy: &'a Copy<'a>,
+    pub copy: &'a WorkingCopy<'a>,
     pub text: &'a str,
     /// What the evidence is about.
     pub version: Id,
@@ -75,7 +75,7 @@ impl Delivery<'_> {
     }
 
     /// Writes the file, and returns the commit that it made, if it made one.
-    pub fn write(&self, subject: &Subject, mut step: Step) -> Result<Option<Id>> {
+    pub fn write(&self, subject: &Subject, mut step: UndoStep) -> Result<Option<Id>> {
         let store = &subject.store;
         let is_changed = self.text != self.copy.text;
         let head = if self.commits { store.repo.resolve("HEAD")? } else { None };

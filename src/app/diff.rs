@@ -6,7 +6,7 @@ use super::{Subject, revision};
 use crate::error::Result;
 use crate::git::Id;
 use crate::report;
-use crate::store::{Copy, Own};
+use crate::store::{Own, WorkingCopy};
 
 #[derive(Serialize)]
 pub struct Diff {
@@ -46,7 +46,7 @@ fn version(subject: &Subject, typed: Option<&str>) -> Result<Id> {
 }
 
 /// The copy as it would be with a version. One that `best` has left behind is shown as it stands.
-fn adopted(subject: &Subject, copy: &Copy, commit: Id, is_named: bool) -> Result<String> {
+fn adopted(subject: &Subject, copy: &WorkingCopy, commit: Id, is_named: bool) -> Result<String> {
     let store = &subject.store;
     let best = revision::best(subject)?;
     if !store.have_one_tree(commit, best)? && store.is_on_best(commit, best)? {

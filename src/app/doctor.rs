@@ -19,8 +19,9 @@ use crate::text::count;
 
 const PATIENCE_SECONDS: u64 = 120;
 
-#[derive(Clone, Copy, PartialEq, Serialize)]
+#[derive(Clone, Copy, PartialEq, Serialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum Health {
     Ok,
     Warning,

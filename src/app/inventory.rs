@@ -9,7 +9,7 @@ use super::Context;
 use crate::config::{Config, Guarding};
 use crate::error::Result;
 use crate::report;
-use crate::skill::{Fault, Severity, Skill};
+use crate::skill::{Severity, Skill, Violation};
 use crate::tasks::TaskFile;
 use crate::text::count;
 
@@ -30,7 +30,7 @@ pub struct Entry {
     pub bytes: usize,
     pub tokens: usize,
     pub valid: bool,
-    pub faults: Vec<Fault>,
+    pub faults: Vec<Violation>,
     pub tasks: Option<usize>,
 }
 
@@ -153,7 +153,7 @@ pub struct Lint {
 pub struct FileFault {
     pub file: String,
     #[serde(flatten)]
-    pub fault: Fault,
+    pub fault: Violation,
 }
 
 pub fn lint(context: &Context, skill: Option<&str>) -> Result<Lint> {
@@ -164,7 +164,7 @@ pub fn lint(context: &Context, skill: Option<&str>) -> Result<Lint> {
         faults.extend(entry.faults.iter().map(|fault| FileFault { file: entry.file.clone(), fault: fault.clone() }));
     }
     for (file, error) in unreadable {
-        let fault = Fault { rule: "unreadable", severity: Severity::Error, line: 1, message: error.message };
+        let fault = Violation { rule: "unreadable", severity: Severity::Error, line: 1, message: error.message };
         faults.push(FileFault { file: context.shown(&file), fault });
     }
     let errors = faults.iter().filter(|it| it.fault.severity == Severity::Error).count();

@@ -7,7 +7,7 @@ use super::quote::Quote;
 use super::{Context, Subject, models, revision};
 use crate::config::Measuring;
 use crate::error::{Error, Kind, Result};
-use crate::eval::{Evaluator, Score, Spend, Survey, Usage};
+use crate::eval::{Evaluator, MeanUsage, Score, Spend, Survey};
 use crate::stats::SIGNIFICANT;
 
 /// At this score a skill has little left to learn, and a bare model little need of one.
@@ -30,12 +30,13 @@ pub struct CellScores {
     pub advice: Advice,
     /// Without the skill, and with it.
     pub scores: [Score; 2],
-    pub usage: [Usage; 2],
+    pub usage: [MeanUsage; 2],
     pub p_value: f64,
 }
 
-#[derive(Clone, Copy, Serialize)]
+#[derive(Clone, Copy, Serialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum Advice {
     Keep,
     Retune,

@@ -5,13 +5,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use tokio::task::JoinHandle;
+use tokio_util::sync::CancellationToken;
 
 use super::{Subject, project, trust};
 use crate::agents;
 use crate::config::{Config, Grant};
 use crate::error::{Bill, Error, Result};
 use crate::eval::{
-    Budget, Cache, Caller, Caps, Evaluator, Halt, Interrupt, Journal, Project, Role, Secrets, Spend, Stage, Staging,
+    Budget, Cache, Caller, Caps, Evaluator, Halt, Journal, Project, Role, Secrets, Spend, Stage, Staging,
 };
 use crate::model::{self, Spec};
 use crate::report::{self, Progress};
@@ -149,7 +150,7 @@ impl Models {
         let payers: BTreeSet<String> = self.specs.values().filter_map(Spec::payer).collect();
         payers.iter().for_each(|payer| report::note_once(&format!("paid by {payer}")));
         let progress = Progress::new(self.caps.calls, journal.spent);
-        let interrupt = Interrupt::default();
+        let interrupt = CancellationToken::default();
         // Only the latest connection listens, or a command with several would answer Ctrl-C for each.
         LISTENER
             .replace(Some(tokio::spawn(stop_on_signal(interrupt.clone(), progress.clone()))))
@@ -162,7 +163,7 @@ impl Models {
         );
         let meter = progress.clone();
         let mut caller =
-            Caller::new(&self.specs, books, self.pace.patience, interrupt, Box::new(move |it| meter.spend(it)))?;
+            Caller::new(&self.specs, books, self.pace.retry, interrupt, Box::new(move |it| meter.spend(it)))?;
         caller.secrets = Secrets::new(&self.staging.profile, subject.skill.document.text());
         Ok((
             Evaluator { caller, jobs: self.pace.jobs, stage: self.stage(subject)?, slow_patterns: Default::default() },
@@ -241,9 +242,9 @@ fn warn_of_mix(evaluator: &Evaluator) {
     }
 }
 
-async fn stop_on_signal(interrupt: Interrupt, progress: Progress) {
+async fn stop_on_signal(interrupt: CancellationToken, progress: Progress) {
     signal().await;
-    interrupt.raise();
+    interrupt.cancel();
     progress.say("stopping once the calls in flight have ended; press Ctrl-C again to stop at once");
     signal().await;
     progress.finish();

@@ -15,7 +15,7 @@ use crate::engine::task_writer::{DRAFTS_A_CALL, EXCHANGES_A_CALL};
 use crate::error::Result;
 use crate::git::Repo;
 use crate::harvest::Verdicts;
-use crate::history::{Change, Recipe};
+use crate::history::{CommitDiff, Recipe};
 use crate::report::figures;
 use crate::skill::is_left_alone;
 use crate::store::{Diary, Store};
@@ -33,13 +33,13 @@ pub struct Overview {
     /// A line for each key and local model.
     pub other_models: Vec<String>,
     /// None outside a repository, and before its first commit.
-    pub history: Option<History>,
+    pub history: Option<Commits>,
     pub transcripts: Transcripts,
     pub next: Suggestion,
 }
 
 #[derive(Serialize)]
-pub struct History {
+pub struct Commits {
     /// On the current branch's first parents.
     pub commits: usize,
     /// How many of the latest were read, and how many of those changed both code and tests.
@@ -90,25 +90,27 @@ pub async fn look(context: &Context) -> Result<Overview> {
     Ok(Overview { files, agents, other_models: crate::model::detect().await, history, transcripts, next })
 }
 
-fn history(repo: &Repo) -> Result<Option<History>> {
+fn history(repo: &Repo) -> Result<Option<Commits>> {
     let (Some(root), Some(_)) = (&repo.root, repo.resolve("HEAD")?) else { return Ok(None) };
     let line = repo.first_parents("HEAD")?;
     let is_fix = |pair: &&[crate::git::Id]| {
         let flaw = || {
-            Ok::<_, crate::error::Error>(Change::between(repo, pair[1], pair[0])?.flaw(&repo.commit(pair[0])?.message))
+            Ok::<_, crate::error::Error>(
+                CommitDiff::between(repo, pair[1], pair[0])?.flaw(&repo.commit(pair[0])?.message),
+            )
         };
         // A partial clone would otherwise download every old file.
         repo.offline(flaw).is_ok_and(|flaw| flaw.is_none())
     };
     let fixes = line.windows(2).take(USUAL_COMMITS).filter(is_fix).count();
     let test = Recipe::suggested(root).map(|recipe| recipe.test);
-    Ok(Some(History { commits: line.len(), read: line.len().min(USUAL_COMMITS), fixes, test }))
+    Ok(Some(Commits { commits: line.len(), read: line.len().min(USUAL_COMMITS), fixes, test }))
 }
 
 async fn suggest(
     context: &Context,
     files: &[Entry],
-    history: Option<&History>,
+    history: Option<&Commits>,
     transcripts: &Transcripts,
 ) -> Result<Suggestion> {
     let own = files.iter().filter(|it| !is_left_alone(&it.skill.file));

@@ -25,7 +25,7 @@ const BYTES_A_TOKEN: f64 = 4.0;
 pub struct Quote {
     pub skill: String,
     pub tasks: usize,
-    pub models: BTreeMap<Role, Account>,
+    pub models: BTreeMap<Role, ModelAccount>,
     pub likely_calls: usize,
     /// None where neither an earlier run nor the sizes of the texts tell.
     pub likely_tokens: Option<u64>,
@@ -36,12 +36,12 @@ pub struct Quote {
 }
 
 #[derive(Serialize)]
-pub struct Account {
+pub struct ModelAccount {
     pub model: String,
     pub payer: String,
 }
 
-impl Account {
+impl ModelAccount {
     fn of(spec: &Spec) -> Self {
         let unpaid = match spec.missing_key() {
             Some(key) => format!("nobody: {key} is not set, and a hosted model needs it"),
@@ -69,7 +69,7 @@ impl Quote {
         let mut quote = Self {
             skill: subject.store.name.clone(),
             tasks: tasks.len(),
-            models: models.specs.iter().map(|(role, spec)| (*role, Account::of(spec))).collect(),
+            models: models.specs.iter().map(|(role, spec)| (*role, ModelAccount::of(spec))).collect(),
             likely_calls: calls,
             likely_tokens: None,
             likely_cost: None,

@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::{Subject, revision};
 use crate::error::{Error, Result};
 use crate::git::Id;
-use crate::store::{self, RUN_TRAILER, Step, TrainedEdit};
+use crate::store::{self, RUN_TRAILER, TrainedEdit, UndoStep};
 
 /// The edits that a person means.
 pub struct Selection {
@@ -41,7 +41,7 @@ impl Selection {
                 .hint("add --reason \"what is wrong with it\"")
         })?;
         let rollback = store.roll_back_edits(revision::best(subject)?, &edits)?;
-        let mut step = Step::new("reject");
+        let mut step = UndoStep::new("reject");
         if rollback.is_some() {
             store.ensure_best_is_free()?;
         }
@@ -93,7 +93,7 @@ impl Selection {
     pub fn lift(&self, subject: &Subject) -> Result<Lifted> {
         let _attempt = subject.store.begin("reject")?;
         let store = &subject.store;
-        let mut step = Step::new("reject");
+        let mut step = UndoStep::new("reject");
         let mut vetoes = store.vetoes()?;
         if self.proposal.is_some() && self.edits.is_empty() {
             let (_, edits) = self.edits(subject)?;

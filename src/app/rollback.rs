@@ -6,7 +6,7 @@ use super::delivery::{self, Delivery, Written};
 use super::{Context, Subject, revision};
 use crate::error::{Error, Result};
 use crate::git::Id;
-use crate::store::{Rollback, Step, TrainedEdit};
+use crate::store::{Rollback, TrainedEdit, UndoStep};
 
 pub struct RollbackRequest {
     /// With neither, it goes back one version.
@@ -43,7 +43,7 @@ impl RollbackRequest {
         let rollback = self.plan(&subject, revision::best(&subject)?)?;
         let copy = store.copy(&subject.skill)?;
         let version = rollback.commit;
-        let mut step = Step::new("rollback");
+        let mut step = UndoStep::new("rollback");
         let mut vetoed = store.vetoed()?;
         vetoed.retain(|change| !rollback.restored.iter().any(|veto| veto.covers(change)));
         vetoed.extend(rollback.reverted.iter().map(|edit| edit.change.clone()));

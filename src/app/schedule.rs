@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::Context;
 use crate::error::{AtPath, Error, Result};
-use crate::schedule::{Job, Scheduler};
+use crate::schedule::{NightlyJob, Scheduler};
 use crate::store::{self, Store};
 use crate::text::digest;
 use crate::{agents, config};
@@ -35,18 +35,18 @@ fn name(context: &Context) -> String {
 /// Takes this repository's job out of its scheduler, and says whether there was one.
 pub fn remove(context: &Context) -> Result<bool> {
     let file = registry()?.join(name(context));
-    let Some(job) = store::load::<Job>(&file)? else { return Ok(false) };
+    let Some(job) = store::load::<NightlyJob>(&file)? else { return Ok(false) };
     job.remove()?;
     std::fs::remove_file(&file).writing(&file).map(|()| true)
 }
 
-pub fn list() -> Result<Vec<Job>> {
+pub fn list() -> Result<Vec<NightlyJob>> {
     crate::workspace::walk(&registry()?).flatten().filter_map(|file| store::load(&file).transpose()).collect()
 }
 
 impl ScheduleRequest {
     /// A job that has no scheduler is not installed.
-    pub fn install(self, context: &Context) -> Result<Job> {
+    pub fn install(self, context: &Context) -> Result<NightlyJob> {
         let local = Store::local_folder(context.repository()?);
         let program = std::env::current_exe().reading(&context.surroundings.cwd)?;
         std::fs::create_dir_all(&local).writing(&local)?;
@@ -55,7 +55,7 @@ impl ScheduleRequest {
         let carried = names.filter_map(|name| Some((name.to_owned(), std::env::var(name).ok()?)));
         // A proxy's address may have a password in it.
         let carried = carried.filter(|(_, value)| !crate::redact::holds_secret(value));
-        let job = Job {
+        let job = NightlyJob {
             name: name(context),
             folder: context.surroundings.cwd.clone(),
             hour: self.hour,

@@ -3,7 +3,7 @@ use crate::app::Context;
 use crate::app::check::{self, Checked, Finding, Push};
 use crate::config::Guarding;
 use crate::error::Result;
-use crate::report::{Format, figures, markdown};
+use crate::report::{Format, markdown};
 use crate::text::count;
 
 /// Check the skills in some commits before they are pushed
@@ -56,5 +56,5 @@ impl Args {
 
 fn line(it: &Finding) -> String {
     let hint = it.hint.as_ref().map_or_else(String::new, |hint| format!("\n  hint: {hint}"));
-    format!("{}: {}: {}{hint}\n", it.place, figures::name(&it.severity), it.message)
+    format!("{}: {}: {}{hint}\n", it.place, it.severity, it.message)
 }

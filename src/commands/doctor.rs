@@ -3,7 +3,6 @@ use serde_json::json;
 use super::output::Output;
 use crate::app::doctor::{Doctor, Finding, Health};
 use crate::config::Measuring;
-use crate::report::figures;
 use crate::text::count;
 
 /// Check the set-up, and name the fix for each fault
@@ -36,5 +35,5 @@ fn row(it: &Finding) -> String {
     let place = it.location.iter().map(|place| format!("--> {place}"));
     let hints = it.hints.iter().map(|hint| format!("hint: {hint}"));
     let lines: Vec<String> = it.message.lines().map(String::from).chain(place).chain(hints).collect();
-    format!("{:8} {:11} {}\n", figures::name(&it.severity), it.area, lines.join(&format!("\n{:21}", "")))
+    format!("{:8} {:11} {}\n", it.severity.to_string(), it.area, lines.join(&format!("\n{:21}", "")))
 }

@@ -2,7 +2,6 @@ use super::output::Output;
 use crate::app::Context;
 use crate::app::inventory::{self, FileFault, Total};
 use crate::error::Result;
-use crate::report::figures;
 use crate::text::count;
 
 /// Check skills against the format and the agents' limits
@@ -19,7 +18,7 @@ impl Args {
     pub fn run(self, context: &Context) -> Result<Output> {
         let lint = inventory::lint(context, self.skill.as_deref())?;
         let line = |FileFault { file, fault }: &FileFault| {
-            format!("{file}:{}: {}: {}", fault.line, figures::name(&fault.severity), fault.message)
+            format!("{file}:{}: {}: {}", fault.line, fault.severity, fault.message)
         };
         let mut lines = Vec::new();
         for entry in &lint.inventory {

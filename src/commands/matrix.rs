@@ -65,7 +65,7 @@ fn row(Cell { skill, model, scores }: &Cell) -> Vec<String> {
             score(with),
             format!("{:.0} -> {:.0}", bare.tokens, full.tokens),
             format!("{:.1}s -> {:.1}s", bare.seconds, full.seconds),
-            figures::name(advice),
+            advice.to_string(),
         ],
         Err(_) => ["", "", "", "", "unmeasured"].map(String::from),
     };

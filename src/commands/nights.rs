@@ -52,9 +52,7 @@ pub fn story(parts: &[Part], diary: &Diary) -> Vec<String> {
             lines.extend(said.iter().take(MOST_CORRECTIONS).map(|words| format!("      from \"{words}\"")));
         }
         let rejected = part.rulings(false).filter(|it| it.verdict != Fate::SetAside);
-        let line = |it: &Ruling| {
-            format!("    {:8} {} ({})", report::figures::name(&it.verdict), it.edit.headline(70), it.reason)
-        };
+        let line = |it: &Ruling| format!("    {:8} {} ({})", it.verdict.to_string(), it.edit.headline(70), it.reason);
         lines.extend(rejected.map(line).collect::<std::collections::BTreeSet<String>>());
         let conclusion = part.record.conclusion.as_ref().filter(|_| part.is_staged());
         if conclusion.is_some_and(|it| it.exam.is_some() && it.doubt.is_some()) {

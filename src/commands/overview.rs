@@ -3,7 +3,7 @@
 use super::output::Output;
 use super::status;
 use crate::app::Context;
-use crate::app::overview::{self, History, LOOKBACK_DAYS, Overview, Suggestion};
+use crate::app::overview::{self, Commits, LOOKBACK_DAYS, Overview, Suggestion};
 use crate::error::Result;
 use crate::text::count;
 
@@ -49,7 +49,7 @@ fn row(label: &str, lines: Vec<String>, if_none: &str) -> String {
     format!("  {label:10} {}\n", if lines.is_empty() { if_none.into() } else { lines.join(&format!("\n{:13}", "")) })
 }
 
-fn commits(History { commits, read, fixes, .. }: &History) -> String {
+fn commits(Commits { commits, read, fixes, .. }: &Commits) -> String {
     let latest = if read < commits { format!("of the last {read}") } else { "of them".into() };
     format!("{}; {fixes} {latest} changed both code and tests", count(*commits, "commit"))
 }

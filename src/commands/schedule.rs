@@ -5,8 +5,8 @@ use crate::app::Context;
 use crate::app::schedule::{self, ScheduleRequest};
 use crate::app::sleep::SleepOptions;
 use crate::error::Result;
-use crate::report::{self, figures};
-use crate::schedule::{Job, Scheduler};
+use crate::report::{self};
+use crate::schedule::{NightlyJob, Scheduler};
 use crate::text::quoted;
 
 const OWN_FLAGS: [&str; 3] = ["--hour", "--minute", "--scheduler"];
@@ -39,8 +39,8 @@ enum Action {
     Remove,
 }
 
-fn describe(job: &Job) -> String {
-    let scheduler = figures::name(&job.scheduler);
+fn describe(job: &NightlyJob) -> String {
+    let scheduler = job.scheduler.map(|it| it.to_string()).unwrap_or_default();
     let words = job.command[1..].iter().map(|word| quoted(word));
     let words = words.collect::<Vec<String>>().join(" ");
     format!("{:02}:{:02} by {scheduler}, in {}: git skillopt {words}", job.hour, job.minute, job.folder.display())
@@ -71,7 +71,7 @@ impl Args {
     }
 }
 
-fn installed(context: &Context, job: &Job) -> Output {
+fn installed(context: &Context, job: &NightlyJob) -> Output {
     let text = if job.scheduler.is_some() {
         report::note(
             "API keys are not carried into the night; an agent's login, a local model and a `key_command` need none",

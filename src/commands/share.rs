@@ -10,7 +10,7 @@ use crate::app::share::{self, Synced};
 use crate::error::Result;
 use crate::report;
 use crate::store::Transfer;
-use crate::store::names::{Kind, Shared};
+use crate::store::names::{RefKind, Shared};
 use crate::text::count;
 
 const MOST_REFUSALS_SHOWN: usize = 10;
@@ -49,19 +49,21 @@ impl Fetch {
 
 /// "triage (best, 2 runs), notes"
 fn summary(refs: &BTreeSet<Shared>) -> String {
-    let skills: BTreeSet<&str> = refs.iter().filter(|it| it.kind != Kind::Notes).map(|it| it.skill.as_str()).collect();
+    let skills: BTreeSet<&str> =
+        refs.iter().filter(|it| it.kind != RefKind::Notes).map(|it| it.skill.as_str()).collect();
     let of_skill = |skill: &str| {
-        let kinds = [(Kind::Best, ""), (Kind::Run, "run"), (Kind::Pin, "pin"), (Kind::Decision, "decision")];
+        let kinds =
+            [(RefKind::Best, ""), (RefKind::Run, "run"), (RefKind::Pin, "pin"), (RefKind::Decision, "decision")];
         let parts = kinds.into_iter().filter_map(|(kind, noun)| {
             match refs.iter().filter(|it| it.kind == kind && it.skill == skill).count() {
                 0 => None,
-                _ if kind == Kind::Best => Some("best".into()),
+                _ if kind == RefKind::Best => Some("best".into()),
                 some => Some(count(some, noun)),
             }
         });
         format!("{skill} ({})", parts.collect::<Vec<String>>().join(", "))
     };
-    let notes = refs.iter().any(|it| it.kind == Kind::Notes).then(|| "notes".into());
+    let notes = refs.iter().any(|it| it.kind == RefKind::Notes).then(|| "notes".into());
     skills.into_iter().map(of_skill).chain(notes).collect::<Vec<String>>().join(", ")
 }
 

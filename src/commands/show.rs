@@ -4,7 +4,7 @@ use super::output::Output;
 use crate::app::catalogue::{self, ProposalRecord};
 use crate::app::{Context, Subject, revision};
 use crate::error::{Error, Result};
-use crate::report::{self, detail, figures};
+use crate::report::{self, detail};
 use crate::store::Run;
 
 /// Show a run, a proposal, or one rollout with its output and checks
@@ -50,9 +50,9 @@ impl Args {
 fn show_run(subject: &Subject, run: &Run) -> Result<Output> {
     let record = &run.record;
     let rounds = subject.store.rounds(run)?;
-    let mut fields = report::run::json_with_edits(record, &rounds);
+    let mut fields = report::summary::json(record, &rounds);
     fields["log"] = json!(rounds);
-    let summary = report::run::summary(record, &rounds);
+    let summary = report::summary::text(record, &rounds);
     let log = detail::rounds(record, &rounds);
     let show = format!("git skillopt show {}", subject.argument);
     Ok(Output::new(&fields, format!("{summary}\n\n{log}\n\nnext: {show} COMMIT, or {show} {} --rollouts", record.run)))
@@ -74,7 +74,7 @@ fn show_rollouts(subject: &Subject, run: &Run, number: Option<usize>) -> Result<
 
 fn show_proposal(proposal: &ProposalRecord) -> Output {
     let ProposalRecord { commit, run, message, edit, gate, diff, rollouts } = proposal;
-    let ruled = edit.as_ref().map(|it| format!("{}: {}", figures::name(&it.verdict), report::run::result(it)));
+    let ruled = edit.as_ref().map(|it| format!("{}: {}", it.verdict, report::run::result(it)));
     let verdict = ruled.or(gate.as_ref().map(|it| it.reason.clone()));
     let verdict = verdict.map_or_else(String::new, |verdict| format!("verdict {verdict}\n"));
     Output::new(

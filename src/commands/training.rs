@@ -7,12 +7,12 @@ use super::output::{Output, Text};
 use crate::app::train::Trained;
 use crate::error::Kind;
 use crate::record::{Stop, Verdict};
-use crate::report::run;
+use crate::report::{run, summary};
 
 pub fn fields(trained: &Trained) -> Value {
     match trained {
         Trained::Planned(estimate) => json!(estimate),
-        Trained::Finished { record, rounds } => run::json_with_edits(record, rounds),
+        Trained::Finished { record, rounds } => summary::json(record, rounds),
         Trained::CutShort { record, error } => {
             let mut fields = run::json(record);
             fields["outcome"] = json!(Verdict::Unmeasured);
@@ -36,7 +36,7 @@ impl Summary {
         match trained {
             Trained::Planned(estimate) => Self { paragraphs: vec![dry_run::of_run(estimate)], next: None },
             Trained::Finished { record, rounds } => {
-                let mut result = run::summary(record, rounds);
+                let mut result = summary::text(record, rounds);
                 result.extend(run::remedy(record, skill).map(|remedy| format!("\n  To settle it: {remedy}")));
                 Self { paragraphs: vec![result], next: Some(run::next_step(record, skill)) }
             }

@@ -8,7 +8,7 @@ use std::time::Duration;
 use super::Config;
 use super::settings::Loose;
 use crate::error::{Error, Result};
-use crate::eval::{Caps, Patience, Role, Staging};
+use crate::eval::{Caps, RetryPolicy, Role, Staging};
 use crate::model::Spec;
 use crate::record::Policy;
 use crate::redact::redact;
@@ -119,12 +119,12 @@ impl Config {
         };
         let usual = earlier.unwrap_or(Pace {
             jobs,
-            patience: Patience { retries: 5, timeout: Duration::from_mins(minutes) },
+            retry: RetryPolicy { retries: 5, timeout: Duration::from_mins(minutes) },
             cache_bytes: None,
         });
-        let patience = Patience {
-            retries: within("retries", self.measuring.retries, 0..=100)?.unwrap_or(usual.patience.retries),
-            timeout: duration("timeout", &self.measuring.timeout)?.unwrap_or(usual.patience.timeout),
+        let retry = RetryPolicy {
+            retries: within("retries", self.measuring.retries, 0..=100)?.unwrap_or(usual.retry.retries),
+            timeout: duration("timeout", &self.measuring.timeout)?.unwrap_or(usual.retry.timeout),
         };
         let cache_bytes = match &self.measuring.cache_size {
             None => usual.cache_bytes,
@@ -136,7 +136,7 @@ impl Config {
                 Some(size?.as_u64())
             }
         };
-        Ok(Pace { cache_bytes, jobs: within("jobs", self.measuring.jobs, 1..=512)?.unwrap_or(usual.jobs), patience })
+        Ok(Pace { cache_bytes, jobs: within("jobs", self.measuring.jobs, 1..=512)?.unwrap_or(usual.jobs), retry })
     }
 
     pub fn policy(&self) -> Result<Policy> {

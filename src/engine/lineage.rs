@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
+use super::Version;
 use super::candidate::{Candidate, Draft, Patch, Proposal, Unit, proposals};
 use super::vet::{Refusal, Vetted};
 use super::{Counts, Vetting};
@@ -10,20 +11,6 @@ use crate::error::Result;
 use crate::record::{Fate, Race, Rejection, Round, Ruling, Source};
 use crate::skill::{Document, Edit};
 use crate::stats::Comparison;
-
-/// A text of the skill, and the commit that holds it.
-#[derive(Clone, Debug)]
-pub struct Version {
-    pub commit: String,
-    pub document: Rc<Document>,
-}
-
-impl Version {
-    /// No skill at all, which has no commit.
-    pub fn blank(&self) -> Self {
-        Self { commit: String::new(), document: Rc::new(self.document.blank()) }
-    }
-}
 
 /// Where a run keeps its work. A resumed run makes the same calls again and must get the same ids.
 pub trait History {
@@ -42,11 +29,13 @@ pub struct Settlement {
     pub reason: String,
     /// What the optimizer is told, where that is not the reason. It may name no task outside `train`.
     pub feedback: Option<String>,
+    /// Whether it was turned down for taking back an edit that had proved itself.
+    pub is_overruled: bool,
 }
 
 impl Settlement {
     pub fn new(fate: Fate, reason: impl Into<String>) -> Self {
-        Self { fate, reason: reason.into(), feedback: None }
+        Self { fate, reason: reason.into(), feedback: None, is_overruled: false }
     }
 }
 
@@ -66,6 +55,8 @@ pub struct Lineage<'a> {
     pub rejected: Vec<Rejection>,
     /// This run's edits that were refused or set aside, with what the optimizer is told of each.
     pub passed_over: Vec<(Edit, String)>,
+    /// Those of them that would have taken back an edit that had proved itself.
+    pub overruled: Vec<Edit>,
     /// The record of the round in play.
     pub round: Round,
     pub proposed: usize,
@@ -87,6 +78,7 @@ impl<'a> Lineage<'a> {
             kept: Vec::new(),
             rejected,
             passed_over: Vec::new(),
+            overruled: Vec::new(),
             round: Round::default(),
             proposed: recorded.edits,
             undecided: BTreeMap::new(),
@@ -202,7 +194,7 @@ impl<'a> Lineage<'a> {
 
     /// Gives some units one fate, for one reason.
     pub fn settle(&mut self, units: &[Unit], settlement: &Settlement) {
-        let Settlement { fate, reason, feedback } = settlement;
+        let Settlement { fate, reason, feedback, is_overruled } = settlement;
         let bundle = proposals(units).count();
         let feedback = feedback.as_ref().unwrap_or(reason);
         for (unit, proposal) in units.iter().flat_map(|unit| unit.proposals.iter().map(move |it| (unit, it))) {
@@ -228,6 +220,7 @@ impl<'a> Lineage<'a> {
                 Fate::SetAside if unit.is_rewrite => {}
                 Fate::Refused | Fate::SetAside => self.passed_over.push((ruling.edit.clone(), feedback.clone())),
             }
+            self.overruled.extend(is_overruled.then(|| ruling.edit.clone()));
             self.round.edits.push(ruling);
         }
     }

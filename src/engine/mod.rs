@@ -14,6 +14,7 @@ mod ledger;
 mod lineage;
 mod meter;
 mod propose;
+mod resample;
 mod reword;
 mod run;
 mod runner;
@@ -24,6 +25,7 @@ mod sizes;
 mod sleep;
 mod task_stats;
 pub mod task_writer;
+mod version;
 mod vet;
 
 use serde::{Deserialize, Serialize};
@@ -32,11 +34,12 @@ pub use confirm::Sealed;
 pub use economize::CONFIRMATION_SHARE;
 pub use evolve::{CONFIRMATION_CALLS, pool};
 pub use exam::BATCH;
-pub use lineage::{History, Version};
+pub use lineage::History;
 pub use propose::evidence_bytes;
 #[cfg(any(test, fuzzing))]
 pub use propose::read_answer;
 pub use sizes::Sizes;
+pub use version::Version;
 pub use vet::Vetting;
 
 use crate::error::{Error, Result};

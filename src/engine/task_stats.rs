@@ -56,7 +56,7 @@ struct Record {
 
 /// Where a run stands with its tasks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Stage {
+pub enum Phase {
     /// The optimizer may read all of `train`, and `val` judges its edits.
     Split,
     /// Edits are judged on the tasks that have been read, and then by the exam of those that have not.
@@ -68,7 +68,7 @@ pub enum Stage {
 pub struct TaskStats<'a> {
     train: Vec<&'a Task>,
     pub val: Vec<&'a Task>,
-    pub stage: Stage,
+    pub stage: Phase,
     metric: Metric,
     records: HashMap<String, Record>,
     /// How much of the ledger has been read.
@@ -77,13 +77,13 @@ pub struct TaskStats<'a> {
 
 impl<'a> TaskStats<'a> {
     pub fn new(train: Vec<&'a Task>, val: Vec<&'a Task>, metric: Metric) -> Self {
-        let stage = if val.is_empty() { Stage::Lesson } else { Stage::Split };
+        let stage = if val.is_empty() { Phase::Lesson } else { Phase::Split };
         Self { train, val, stage, metric, records: HashMap::new(), seen: 0 }
     }
 
     /// Takes tasks out of `train`, so that nothing can show them until they are released.
     pub fn withhold(&mut self, ids: &[String]) -> Vec<&'a Task> {
-        self.stage = Stage::Lesson;
+        self.stage = Phase::Lesson;
         self.train.extract_if(.., |task| ids.contains(&task.id)).collect()
     }
 
@@ -101,7 +101,7 @@ impl<'a> TaskStats<'a> {
 
     /// The tasks that judge an edit on other targets.
     pub fn judges(&self) -> Vec<&'a Task> {
-        if self.stage == Stage::Split { self.val.clone() } else { self.all().collect() }
+        if self.stage == Phase::Split { self.val.clone() } else { self.all().collect() }
     }
 
     /// Takes in the incumbent's new rollouts.
@@ -212,7 +212,7 @@ impl<'a> TaskStats<'a> {
     /// The tasks of a race. Where the suite is split, no request has shown them and no result has picked them: `val`
     /// alternates with train tasks that have not been run, since a rollout of those is also the next round's evidence.
     pub fn field(&self) -> Vec<&'a Task> {
-        if self.stage != Stage::Split {
+        if self.stage != Phase::Split {
             let mut tasks: Vec<&Task> = self.all().collect();
             tasks.sort_by_key(|task| self.reads(task));
             return tasks;

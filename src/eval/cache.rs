@@ -12,13 +12,13 @@ use super::lines;
 use crate::error::{AtPath, Result};
 use crate::model::Reply;
 
-/// Shelves are dropped from memory past this many, and read again if they are needed.
-const MOST_OPEN_SHELVES: usize = 64;
+/// Buckets are dropped from memory past this many, and read again if they are needed.
+const MOST_OPEN_BUCKETS: usize = 64;
 
-/// A shelf is a file of the replies of one model to one system message.
+/// A bucket is a file of the replies of one model to one system message.
 pub struct Cache {
     folder: PathBuf,
-    shelves: RefCell<HashMap<String, HashMap<String, Reply>>>,
+    buckets: RefCell<HashMap<String, HashMap<String, Reply>>>,
     most_bytes: u64,
     /// What it takes on disk, once that has been looked at.
     bytes: Cell<Option<u64>>,
@@ -32,29 +32,29 @@ pub struct CacheSize {
 
 impl Cache {
     pub fn new(folder: PathBuf) -> Self {
-        Self { folder, shelves: RefCell::default(), most_bytes: u64::MAX, bytes: Cell::new(None) }
+        Self { folder, buckets: RefCell::default(), most_bytes: u64::MAX, bytes: Cell::new(None) }
     }
 
     pub fn limited_to(self, most_bytes: u64) -> Self {
         Self { most_bytes, ..self }
     }
 
-    fn path(&self, shelf: &str) -> PathBuf {
-        self.folder.join(format!("{shelf}.jsonl"))
+    fn path(&self, bucket: &str) -> PathBuf {
+        self.folder.join(format!("{bucket}.jsonl"))
     }
 
     /// A key holds the number of the repeat, so a process asks for it only once.
-    pub(super) fn take(&self, shelf: &str, key: &str) -> Option<Reply> {
-        let mut shelves = self.shelves.borrow_mut();
-        if shelves.len() >= MOST_OPEN_SHELVES && !shelves.contains_key(shelf) {
-            shelves.clear();
+    pub(super) fn take(&self, bucket: &str, key: &str) -> Option<Reply> {
+        let mut buckets = self.buckets.borrow_mut();
+        if buckets.len() >= MOST_OPEN_BUCKETS && !buckets.contains_key(bucket) {
+            buckets.clear();
         }
-        shelves.entry(shelf.to_owned()).or_insert_with(|| lines::read(&self.path(shelf)).collect()).remove(key)
+        buckets.entry(bucket.to_owned()).or_insert_with(|| lines::read(&self.path(bucket)).collect()).remove(key)
     }
 
-    pub(super) fn put(&self, shelf: &str, key: &str, reply: &Reply) -> Result<()> {
+    pub(super) fn put(&self, bucket: &str, key: &str, reply: &Reply) -> Result<()> {
         std::fs::create_dir_all(&self.folder).writing(&self.folder)?;
-        let path = self.path(shelf);
+        let path = self.path(bucket);
         let before = self.bytes.get().unwrap_or_else(|| self.size().bytes);
         let length = || path.metadata().map_or(0, |facts| facts.len());
         let was = length();
@@ -64,15 +64,15 @@ impl Cache {
         Ok(())
     }
 
-    /// Removes the shelves that grew longest ago, until a fifth of the limit is free. Returns the bytes that are left.
+    /// Removes the buckets that grew longest ago, until a fifth of the limit is free. Returns the bytes that are left.
     fn trim(&self) -> u64 {
         let entries = std::fs::read_dir(&self.folder).into_iter().flatten().flatten();
         let facts =
             |entry: std::fs::DirEntry| entry.metadata().ok().map(|it| (it.modified().ok(), it.len(), entry.path()));
-        let mut shelves: Vec<_> = entries.filter_map(facts).collect();
-        shelves.sort();
-        let mut left: u64 = shelves.iter().map(|(_, bytes, _)| bytes).sum();
-        for (_, bytes, path) in shelves {
+        let mut buckets: Vec<_> = entries.filter_map(facts).collect();
+        buckets.sort();
+        let mut left: u64 = buckets.iter().map(|(_, bytes, _)| bytes).sum();
+        for (_, bytes, path) in buckets {
             if left > self.most_bytes / 5 * 4 && std::fs::remove_file(path).is_ok() {
                 left -= bytes;
             }
@@ -84,7 +84,7 @@ impl Cache {
         self.sweep(Duration::ZERO, |_| Ok(())).unwrap_or_default()
     }
 
-    /// Removes the shelves that have not grown for `age`.
+    /// Removes the buckets that have not grown for `age`.
     pub fn prune(&self, age: Duration) -> Result<CacheSize> {
         self.sweep(age, |path| std::fs::remove_file(path).writing(path))
     }

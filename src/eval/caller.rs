@@ -9,12 +9,13 @@ use backon::{BackoffBuilder, ExponentialBuilder};
 use serde::{Deserialize, Serialize};
 use tokio::sync::Notify;
 use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
 
 use super::budget::{Admission, Hold};
 use super::command::Checked;
+use super::connection::Connection;
 use super::journal::Entry;
-use super::line::Line;
-use super::{Allowance, Budget, Cache, Cap, Halt, Interrupt, Journal, Measured, Role, Secrets, Spend, command};
+use super::{Allowance, Budget, Cache, Cap, Halt, Journal, Measured, Role, Secrets, Spend, command};
 use crate::error::{Error, Result};
 use crate::model::{self, Fault, Reply, Request, Spec, Usage};
 use crate::redact::redact;
@@ -35,19 +36,20 @@ pub enum Sampling {
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Patience {
+pub struct RetryPolicy {
     pub retries: usize,
     pub timeout: Duration,
 }
 
 pub struct Caller {
-    lines: BTreeMap<Role, Rc<Line>>,
+    connections: BTreeMap<Role, Rc<Connection>>,
     budget: Budget,
     journal: Journal,
     cache: Cache,
-    patience: Patience,
+    retry: RetryPolicy,
+    is_resumed: bool,
     /// Raised by Ctrl-C, and by a fault that no other call can escape.
-    interrupt: Interrupt,
+    interrupt: CancellationToken,
     fatal: RefCell<Option<Error>>,
     call_ended: Notify,
     times_asked: RefCell<HashMap<String, u32>>,
@@ -62,25 +64,26 @@ impl Caller {
     pub fn new(
         specs: &BTreeMap<Role, Spec>,
         (budget, journal, cache): (Budget, Journal, Cache),
-        patience: Patience,
-        interrupt: Interrupt,
+        retry: RetryPolicy,
+        interrupt: CancellationToken,
         on_call: Box<dyn Fn(Spend)>,
     ) -> Result<Self> {
-        let mut lines: BTreeMap<Role, Rc<Line>> = BTreeMap::new();
+        let mut connections: BTreeMap<Role, Rc<Connection>> = BTreeMap::new();
         for (role, spec) in specs {
-            let line = match lines.values().find(|line| line.spec == *spec) {
+            let connection = match connections.values().find(|connection| connection.spec == *spec) {
                 Some(shared) => shared.clone(),
-                None => Rc::new(Line::new(spec)?),
+                None => Rc::new(Connection::new(spec)?),
             };
-            lines.insert(*role, line);
+            connections.insert(*role, connection);
         }
         let (fatal, call_ended, times_asked, recent_failures) = Default::default();
         Ok(Self {
-            lines,
+            is_resumed: journal.spent.calls > 0,
+            connections,
             budget,
             journal,
             cache,
-            patience,
+            retry,
             interrupt,
             fatal,
             call_ended,
@@ -92,16 +95,21 @@ impl Caller {
     }
 
     pub fn has(&self, role: Role) -> bool {
-        self.lines.contains_key(&role)
+        self.connections.contains_key(&role)
     }
 
     /// How many targets there are besides the first.
     pub fn peers(&self) -> u8 {
-        self.lines.keys().filter(|role| matches!(role, Role::Peer(_))).count() as u8
+        self.connections.keys().filter(|role| matches!(role, Role::Peer(_))).count() as u8
+    }
+
+    /// Whether a model has turned a request down. A journal does not say why its calls failed.
+    pub fn may_have_rejected(&self, role: Role) -> bool {
+        self.connections[&role].has_rejected() || self.is_resumed
     }
 
     pub fn spec(&self, role: Role) -> &Spec {
-        &self.lines[&role].spec
+        &self.connections[&role].spec
     }
 
     /// A text as an optimizer may read it.
@@ -113,7 +121,7 @@ impl Caller {
     async fn unless_interrupted<T>(&self, work: impl Future<Output = T>) -> Option<T> {
         tokio::select! {
             result = work => Some(result),
-            () = self.interrupt.raised() => None,
+            () = self.interrupt.cancelled() => None,
         }
     }
 
@@ -134,11 +142,11 @@ impl Caller {
     /// The first role of each distinct model.
     pub fn distinct_roles(&self) -> Vec<Role> {
         // A program is started in another way as the target, so that says little of its other roles.
-        let covers = |(earlier, line): (&Role, &Rc<Line>), role: &Role| {
-            Rc::ptr_eq(line, &self.lines[role]) && !(line.spec.is_program() && earlier.is_target())
+        let covers = |(earlier, connection): (&Role, &Rc<Connection>), role: &Role| {
+            Rc::ptr_eq(connection, &self.connections[role]) && !(connection.spec.is_program() && earlier.is_target())
         };
-        let is_first = |role: &Role| !self.lines.range(..role).any(|earlier| covers(earlier, role));
-        self.lines.keys().copied().filter(is_first).collect()
+        let is_first = |role: &Role| !self.connections.range(..role).any(|earlier| covers(earlier, role));
+        self.connections.keys().copied().filter(is_first).collect()
     }
 
     pub fn spent(&self) -> Spend {
@@ -147,7 +155,9 @@ impl Caller {
 
     /// The names under which the server answered for a role.
     pub fn served_by(&self, role: Role) -> Vec<String> {
-        self.lines.get(&role).map_or_else(Vec::new, |line| line.served_by.borrow().iter().cloned().collect())
+        self.connections
+            .get(&role)
+            .map_or_else(Vec::new, |connection| connection.served_by.borrow().iter().cloned().collect())
     }
 
     /// What is left to plan with. Journaled, so that a resumed run plans as it did before.
@@ -167,7 +177,7 @@ impl Caller {
 
     /// Counts the latest reply to a request as a failure, because nothing could be read from it.
     pub(super) fn reject_answer(&self, role: Role, request: &Request, sampling: Sampling) {
-        self.lines[&role].ignores_schemas.set(true);
+        self.connections[&role].ignores_schemas.set(true);
         let asked = digest(&(role, request, sampling));
         let repeat = self.times_asked.borrow()[&asked];
         self.recent_failures.borrow_mut().push(format!("{asked}.{repeat}"));
@@ -177,13 +187,13 @@ impl Caller {
     pub fn give_up(&self, role: Role, message: &str, hint: &str) -> Error {
         // If this write fails too, the error at hand is still the one to report.
         let _ = self.journal.write(&Entry::Forget(self.recent_failures.take()));
-        let label = &self.lines[&role].spec.label;
+        let label = &self.connections[&role].spec.label;
         Error::unmeasured(format!("could not measure with the {} {label}: {message}", role.name())).hint(hint)
     }
 
     /// `request.reply_limit` is the person's own: a reply that it cuts is kept as it stands.
     pub async fn call(&self, role: Role, request: &Request, sampling: Sampling) -> Result<Measured<Reply>, Halt> {
-        let line = &self.lines[&role];
+        let connection = &self.connections[&role];
         let key = self.next_key(digest(&(role, request, sampling)));
         let answer = match self.journal.take_answer(&key) {
             Some(answer) => answer,
@@ -192,9 +202,9 @@ impl Caller {
         };
         match &answer {
             Ok(reply) => {
-                line.served_by.borrow_mut().extend(reply.served_by.clone());
-                line.bill(&reply.usage);
-                line.has_answered.set(true);
+                connection.served_by.borrow_mut().extend(reply.served_by.clone());
+                connection.bill(&reply.usage);
+                connection.has_answered.set(true);
             }
             Err(_) => self.recent_failures.borrow_mut().push(key),
         }
@@ -210,11 +220,11 @@ impl Caller {
     /// Runs a command on an output, unless the journal has its verdict.
     pub(super) async fn check(
         &self,
-        line: &str,
+        connection: &str,
         output: &str,
         run: impl Future<Output = Measured<Checked>>,
     ) -> Result<Measured<Checked>, Halt> {
-        let key = self.next_key(digest(&(line, output)));
+        let key = self.next_key(digest(&(connection, output)));
         let result = match self.journal.take_check(&key) {
             Some(result) => result,
             None => {
@@ -228,24 +238,24 @@ impl Caller {
     }
 
     async fn reuse_or_send(&self, role: Role, request: &Request, key: &str) -> Result<Measured<Reply>, Halt> {
-        let shelf = digest(&(&self.lines[&role].identity, &request.system));
-        if let Some(reply) = self.cache.take(&shelf, key) {
+        let bucket = digest(&(&self.connections[&role].identity, &request.system));
+        if let Some(reply) = self.cache.take(&bucket, key) {
             self.journal.write(&Entry::Cached { key: key.to_owned(), reply: reply.clone() })?;
             return Ok(Ok(reply));
         }
         let answer = self.send(role, request, key).await?;
         if let Ok(reply) = &answer {
-            self.cache.put(&shelf, key, reply)?;
+            self.cache.put(&bucket, key, reply)?;
         }
         Ok(answer)
     }
 
     async fn send(&self, role: Role, request: &Request, key: &str) -> Result<Measured<Reply>, Halt> {
-        let line = &self.lines[&role];
+        let connection = &self.connections[&role];
         let keeps_cut = request.reply_limit.is_some();
         self.journal.end_replay();
         let mut wire = request.clone();
-        if line.ignores_schemas.get() {
+        if connection.ignores_schemas.get() {
             wire.show_schema();
         }
         // A task reaches its target as it was written.
@@ -260,26 +270,26 @@ impl Caller {
             .with_min_delay(FIRST_BACKOFF)
             .with_factor(3.0)
             .with_max_delay(LONGEST_BACKOFF)
-            .with_max_times(self.patience.retries)
+            .with_max_times(self.retry.retries)
             .with_jitter()
             .build();
         let mut was_unusable = false;
         loop {
-            wire.reply_limit = request.reply_limit.or(line.spec.settings.max_tokens);
-            let hold = self.admit(line, &mut wire, keeps_cut).await?;
-            let (result, used) = self.attempt(line, &wire, hold, keeps_cut).await;
+            wire.reply_limit = request.reply_limit.or(connection.spec.settings.max_tokens);
+            let hold = self.admit(connection, &mut wire, keeps_cut).await?;
+            let (result, used) = self.attempt(connection, &wire, hold, keeps_cut).await;
             let out_of_time = result.is_err() && self.budget.time_left().is_some_and(|left| left.is_zero());
             let mut pause = Duration::ZERO;
             let answer = match result {
                 Ok(reply) if role.is_target() => Some(Ok(reply)),
                 Ok(reply) => Some(Ok(Reply { text: redact(&reply.text), ..reply })),
                 Err(Fault::Dialect(_)) => None,
-                Err(_) if out_of_time || (line.spec.is_program() && self.interrupt.is_raised()) => None,
+                Err(_) if out_of_time || (connection.spec.is_program() && self.interrupt.is_cancelled()) => None,
                 Err(Fault::TooLarge { message, .. }) if request.can_shrink => Some(Err(message)),
-                Err(Fault::TooLarge { message, hint }) if line.has_answered.get() => {
+                Err(Fault::TooLarge { message, hint }) if connection.has_answered.get() => {
                     Some(Err(format!("{message}; {hint}")))
                 }
-                Err(Fault::Rejected { message, hint }) if line.may_take_others() => {
+                Err(Fault::Rejected { message, hint }) if connection.may_take_others() => {
                     Some(Err(format!("{}: {message}; {hint}", model::REJECTED)))
                 }
                 Err(
@@ -309,7 +319,7 @@ impl Caller {
                     let factor = if throttled && wait.is_none() { THROTTLED_BACKOFF } else { 1 };
                     pause = (delay.unwrap_or_default() * factor).max(wait.unwrap_or_default());
                     if throttled {
-                        line.quiet_until.update(|until| until.max(Instant::now() + pause));
+                        connection.quiet_until.update(|until| until.max(Instant::now() + pause));
                     }
                     delay.is_none().then_some(Err(message))
                 }
@@ -324,33 +334,33 @@ impl Caller {
 
     fn stop_everything(&self, role: Role, message: &str, hint: &str) {
         self.fatal.borrow_mut().get_or_insert_with(|| self.give_up(role, message, hint));
-        self.interrupt.raise();
+        self.interrupt.cancel();
     }
 
     /// Waits until the server and the caps allow a call, and records it as sent.
-    async fn admit(&self, line: &Line, request: &mut Request, exact: bool) -> Result<Hold, Halt> {
+    async fn admit(&self, connection: &Connection, request: &mut Request, exact: bool) -> Result<Hold, Halt> {
         loop {
-            if self.interrupt.is_raised() {
+            if self.interrupt.is_cancelled() {
                 return Err(self.why_stopped().into());
             }
             if self.budget.time_left().is_some_and(|left| left.is_zero()) {
                 return Err(Halt::Cap(Cap::MaxTime));
             }
-            if line.quiet_until.get() > Instant::now() {
-                self.sleep_until(line.quiet_until.get()).await;
+            if connection.quiet_until.get() > Instant::now() {
+                self.sleep_until(connection.quiet_until.get()).await;
                 continue;
             }
             request.cost_limit = self.budget.cost_left();
-            let is_billed_later = request.cost_limit.is_some() && line.spec.price().is_none();
-            let admission = match line.spec.is_program() || is_billed_later {
-                true => self.budget.admit_unlimited(line.expected(request)),
-                false => self.budget.admit(request, line.spec.price().unwrap_or_default(), exact),
+            let is_billed_later = request.cost_limit.is_some() && connection.spec.price().is_none();
+            let admission = match connection.spec.is_program() || is_billed_later {
+                true => self.budget.admit_unlimited(connection.expected(request)),
+                false => self.budget.admit(request, connection.spec.price().unwrap_or_default(), exact),
             };
             match admission {
                 Admission::Refused(cap) => return Err(Halt::Cap(cap)),
                 Admission::Wait => self.call_ended.notified().await,
                 Admission::Go { hold, reply_limit } => {
-                    request.reply_limit = reply_limit.or(request.reply_limit.filter(|_| !line.spec.is_program()));
+                    request.reply_limit = reply_limit.or(request.reply_limit.filter(|_| !connection.spec.is_program()));
                     if let Err(error) = self.journal.write(&Entry::Sent { hold, seconds: self.spent().seconds }) {
                         self.budget.settle(hold, Hold::default());
                         return Err(error.into());
@@ -364,29 +374,37 @@ impl Caller {
     /// One request, and what it used. One that timed out may still be billed, so it keeps its hold.
     async fn attempt(
         &self,
-        line: &Line,
+        connection: &Connection,
         request: &Request,
         hold: Hold,
         keeps_cut: bool,
     ) -> (Result<Reply, Fault>, Hold) {
-        let exchange = self.exchange(line, request, keeps_cut);
+        let exchange = self.exchange(connection, request, keeps_cut);
         // A program may run for minutes, so Ctrl-C does not wait for it.
-        let result =
-            if line.spec.is_program() { self.unless_interrupted(exchange).await.flatten() } else { exchange.await };
+        let result = if connection.spec.is_program() {
+            self.unless_interrupted(exchange).await.flatten()
+        } else {
+            exchange.await
+        };
         let Some(result) = result else {
             let message =
-                format!("no reply within {}; raise --timeout", humantime::format_duration(self.patience.timeout));
+                format!("no reply within {}; raise --timeout", humantime::format_duration(self.retry.timeout));
             return (Err(Fault::Unusable { message, usage: Usage::default() }), hold);
         };
         let used = match &result {
-            Ok(Reply { usage, .. }) | Err(Fault::Unusable { usage, .. }) => line.bill(usage),
+            Ok(Reply { usage, .. }) | Err(Fault::Unusable { usage, .. }) => connection.bill(usage),
             Err(_) => Hold::default(),
         };
         (result, used)
     }
 
     /// None if it timed out.
-    async fn exchange(&self, line: &Line, request: &Request, keeps_cut: bool) -> Option<Result<Reply, Fault>> {
+    async fn exchange(
+        &self,
+        connection: &Connection,
+        request: &Request,
+        keeps_cut: bool,
+    ) -> Option<Result<Reply, Fault>> {
         if let Some(scene) = &request.scene {
             let time_left = self.budget.time_left().unwrap_or(Duration::MAX);
             if let Err(error) = tokio::time::timeout(time_left, scene.prepare()).await.ok()? {
@@ -395,12 +413,12 @@ impl Caller {
         }
         let sent = Instant::now();
         let timeout = || self.timeout();
-        let mut reply = match tokio::time::timeout(timeout(), line.model.send(request)).await.ok()? {
+        let mut reply = match tokio::time::timeout(timeout(), connection.model.send(request)).await.ok()? {
             Ok(reply) => reply,
             fault => return Some(fault),
         };
         // A program's own time leaves out the making of its workspace.
-        if !line.spec.is_program() {
+        if !connection.spec.is_program() {
             reply.usage.seconds = sent.elapsed().as_secs_f64();
         }
         let usage = reply.usage;
@@ -418,7 +436,7 @@ impl Caller {
     }
 
     pub(super) fn timeout(&self) -> Duration {
-        self.patience.timeout.min(self.budget.time_left().unwrap_or(Duration::MAX))
+        self.retry.timeout.min(self.budget.time_left().unwrap_or(Duration::MAX))
     }
 
     fn end_call(&self, hold: Hold, used: Hold, answer: Option<(String, Measured<Reply>)>) -> Result<()> {
@@ -434,7 +452,7 @@ impl Caller {
         let wake = self.budget.time_left().map_or(wake, |left| wake.min(Instant::now() + left));
         tokio::select! {
             () = tokio::time::sleep_until(wake) => {}
-            () = self.interrupt.raised() => {}
+            () = self.interrupt.cancelled() => {}
         }
     }
 }

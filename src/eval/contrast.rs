@@ -3,17 +3,18 @@
 use serde::Serialize;
 
 use super::survey::{Arm, run_arm};
-use super::{Evaluator, Halt, Job, Metric, Rollout, Sampling, Survey, Usage};
+use super::{Evaluator, Halt, Job, MeanUsage, Metric, Rollout, Sampling, Survey};
 use crate::skill::Document;
-use crate::stats::{Finding, GUARD_SAMPLES, SIGNIFICANT, always_fails, fewest_tasks, is_guard_broken, mean};
+use crate::stats::{GUARD_SAMPLES, SIGNIFICANT, Tristate, always_fails, fewest_tasks, is_guard_broken, mean};
 use crate::tasks::Task;
 
 /// A task that moved gets so many more samples of each text at a time, so many times at most.
 const SAMPLES_A_PASS: usize = 2;
 const MOST_PASSES: usize = 5;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display)]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 pub enum Difference {
     Better,
     Worse,
@@ -53,7 +54,7 @@ impl<'a> Contrast<'a> {
         let mut broken = Vec::new();
         for (task, [before, after]) in change.rows.iter().filter(|(task, _)| task.must_pass) {
             // Taking one sample for the truth picks out the tasks that are worth more.
-            if is_guard_broken([&passes(before), &passes(after)], true) == Finding::No {
+            if is_guard_broken([&passes(before), &passes(after)], true) == Tristate::No {
                 continue;
             }
             let again = async |skill| {
@@ -62,12 +63,12 @@ impl<'a> Contrast<'a> {
             let [old_again, new_again]: [Arm; 2] = [again(old).await?, again(new.unwrap_or(old)).await?];
             let [before, after] = [(before, old_again), (after, new_again)]
                 .map(|(first, more)| [passes(first), passes(&more[0])].concat());
-            broken.extend((is_guard_broken([&before, &after], false) == Finding::Yes).then_some(*task));
+            broken.extend((is_guard_broken([&before, &after], false) == Tristate::Yes).then_some(*task));
         }
         if let Some(new) = new {
             repeat_movers(evaluator, [old, new], &mut change).await?;
         }
-        let rows = change.rows.iter().filter(|(_, sides)| fails_always(sides, tasks.len()) == Finding::Yes);
+        let rows = change.rows.iter().filter(|(_, sides)| fails_always(sides, tasks.len()) == Tristate::Yes);
         let always_failing = rows.map(|(task, _)| *task).collect();
         Ok(Self { lift, change, broken, always_failing })
     }
@@ -105,7 +106,7 @@ impl<'a> Contrast<'a> {
     }
 
     /// With no skill, the old text and the new.
-    pub fn usage(&self) -> [Usage; 3] {
+    pub fn usage(&self) -> [MeanUsage; 3] {
         let [without, _] = self.lift.usage();
         let [old, new] = self.change.usage();
         [without, old, new]
@@ -116,7 +117,7 @@ fn passes(rollouts: &[Rollout]) -> Vec<Option<bool>> {
     rollouts.iter().map(Rollout::passed).collect()
 }
 
-fn fails_always([before, after]: &[Vec<Rollout>; 2], tasks: usize) -> Finding {
+fn fails_always([before, after]: &[Vec<Rollout>; 2], tasks: usize) -> Tristate {
     always_fails([&passes(before), &passes(after)], tasks)
 }
 
@@ -136,7 +137,7 @@ async fn repeat_movers(evaluator: &Evaluator, skills: [&Document; 2], survey: &m
         let is_open = |sides: &[Vec<Rollout>; 2]| {
             let [before, after] = sides.each_ref().map(|side| passes(side));
             let findings = [always_fails([&before, &after], tasks), always_fails([&after, &before], tasks)];
-            findings.contains(&Finding::Unclear) || (pass == 0 && rise(sides, metric) != 0.0)
+            findings.contains(&Tristate::Unclear) || (pass == 0 && rise(sides, metric) != 0.0)
         };
         let mut fits = |task: &Task| {
             room.checked_sub(2 * SAMPLES_A_PASS * evaluator.stage.settings.calls_for(task))

@@ -3,14 +3,14 @@
 use serde::{Deserialize, Serialize};
 
 use super::Rollout;
-use crate::stats::{Change, Costs};
+use crate::stats::{CostChange, Costs};
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Effort {
     pub tasks: usize,
-    pub tokens: Change,
-    pub seconds: Change,
-    pub tool_calls: Change,
+    pub tokens: CostChange,
+    pub seconds: CostChange,
+    pub tool_calls: CostChange,
 }
 
 impl Effort {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{Evaluator, Halt, Measured};
-use crate::tasks::{Check, Op};
+use crate::tasks::{Check, CheckOp};
 
 const LONGEST_MATCH: Duration = Duration::from_secs(10);
 /// No pattern takes long on less, given the engine's own limit on backtracking.
@@ -11,7 +11,7 @@ const SHORT_TEXT: usize = 1_000;
 
 impl Evaluator {
     pub(super) async fn passes(&self, check: &Check, text: String) -> Result<Measured<bool>, Halt> {
-        if text.len() <= SHORT_TEXT || !matches!(check.op, Op::Regex | Op::Set | Op::JsonSchema) {
+        if text.len() <= SHORT_TEXT || !matches!(check.op, CheckOp::Regex | CheckOp::Set | CheckOp::JsonSchema) {
             return Ok(check.passes(&text));
         }
         let too_slow = Err("a pattern takes too long on this reply; make it simpler".into());

@@ -8,6 +8,7 @@ use serde_json::json;
 
 use super::command::Checked;
 use super::grade::Mark;
+use super::work::with_work;
 use super::{
     Caller, FETCHED_FIX, Grade, Halt, Measured, Metric, Outcome, Role, Sampling, Stage, command, object_schema,
 };
@@ -15,7 +16,7 @@ use crate::error::{AtPath, Error};
 use crate::model::{Layout, Reply, Request, ToolCall, Trace, without_thinking};
 use crate::redact::redact;
 use crate::skill::Document;
-use crate::tasks::{Op, Task};
+use crate::tasks::{CheckOp, Task};
 use crate::text::one_line;
 use crate::workspace::hidden::Tested;
 use crate::workspace::{Files, Workspace};
@@ -78,7 +79,7 @@ impl Rollout {
 
     /// The reply, the tool calls and what was done to files, as a judge reads them.
     pub fn work(&self) -> String {
-        super::judge::with_work(&self.output, &self.tools, &self.trace.diff)
+        with_work(&self.output, &self.tools, &self.trace.diff)
     }
 
     /// What all of some failures said, if they are alike in that, in their diffs and in what their checks printed.
@@ -132,7 +133,7 @@ impl Evaluator {
             },
         };
         let mut answer = self.caller.call(role, &request, Sampling::Fresh).await?;
-        if role.is_target() && answer.as_ref().is_err_and(|reason| reason.starts_with(crate::model::REJECTED)) {
+        if role.is_target() && answer.is_err() && self.caller.may_have_rejected(role) {
             // It may be this one task that a filter stops.
             let plain = Request { user: "This is a test of the connection. Reply with one word.".into(), ..request };
             answer = self.caller.call(role, &plain, Sampling::Fresh).await?;
@@ -242,11 +243,11 @@ impl Evaluator {
         }
         for check in &task.checks {
             let checked = match check.op {
-                Op::Command => match in_workspace.next() {
+                CheckOp::Command => match in_workspace.next() {
                     Some(checked) => Ok(checked),
                     None => self.check_alone(check.text(), output).await?,
                 },
-                Op::ToolCalled => Ok(silent(check.passes_with(&reply.tools, output))),
+                CheckOp::ToolCalled => Ok(silent(check.passes_with(&reply.tools, output))),
                 _ => self.passes(check, check.subject(output, &reply.trace.diff)).await?.map(silent),
             };
             match checked {
@@ -275,10 +276,7 @@ impl Evaluator {
                 grade.checks.push(Mark { check: "rubric".into(), ..Mark::default() })
             }
             Some(rubric) => {
-                match self
-                    .judge(task, rubric, &super::judge::with_work(output, &reply.tools, &reply.trace.diff), sampling)
-                    .await?
-                {
+                match self.judge(task, rubric, &with_work(output, &reply.tools, &reply.trace.diff), sampling).await? {
                     Ok(mark) => grade.checks.push(mark),
                     Err(reason) => return Ok(Err(reason)),
                 }

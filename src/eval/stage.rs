@@ -7,10 +7,10 @@ use std::rc::Rc;
 use serde::{Deserialize, Serialize};
 
 use super::Project;
-use crate::model::{Access, Request, Scene, Subject};
+use crate::model::{Access, Request, Scene, Steering};
 use crate::skill::{Document, SKILL_FILE, bundle};
 use crate::stats::mean;
-use crate::tasks::{Op, Task, scripts_digest};
+use crate::tasks::{CheckOp, Task, scripts_digest};
 use crate::text::tagged;
 use crate::workspace::hidden::HiddenTests;
 use crate::workspace::{Content, Depot, Files, Start};
@@ -91,8 +91,8 @@ impl Stage {
         let mut skills = BTreeMap::new();
         let commands = task.commands().map(str::to_owned).collect::<Vec<String>>();
         let subject = match self.file == SKILL_FILE {
-            true => Subject::Skill(self.name.clone()),
-            false => Subject::File { name: self.file.clone(), text: skill.text().to_owned(), reading },
+            true => Steering::Skill(self.name.clone()),
+            false => Steering::File { name: self.file.clone(), text: skill.text().to_owned(), reading },
         };
         if self.file == SKILL_FILE && !skill.text().is_empty() {
             let texts = bundle::files(skill.text()).into_iter();
@@ -101,7 +101,7 @@ impl Stage {
         }
         // A command can only test work that was written down.
         let is_tested =
-            task.checks.iter().any(|check| check.op == Op::Command || check.on.is_some()) || task.has_project();
+            task.checks.iter().any(|check| check.op == CheckOp::Command || check.on.is_some()) || task.has_project();
         let lines = commands.iter().cloned().chain(task.hidden_tests.iter().map(HiddenTests::command));
         let scripts = lines.map(|line| scripts_digest(&line, &self.task_path)).collect();
         Scene {

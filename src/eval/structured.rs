@@ -39,7 +39,7 @@ pub fn schema_of<T: JsonSchema>() -> Value {
     });
     // Some providers refuse these, and the prompt says what they would.
     let plain = RecursiveTransform(|schema: &mut Schema| {
-        for key in ["title", "description", "format", "default"] {
+        for key in ["title", "description", "format", "minimum"] {
             schema.remove(key);
         }
     });
@@ -87,4 +87,19 @@ impl Caller {
         }
         Ok(Err(NoAnswer::Unreadable(format!("the {}'s reply has no readable `{key}`: {unreadable}", role.name()))))
     }
+}
+
+#[test]
+fn a_types_schema_is_closed_and_requires_even_what_its_reader_can_do_without() {
+    #[derive(JsonSchema)]
+    #[schemars(deny_unknown_fields)]
+    #[expect(dead_code, reason = "only its schema is used")]
+    struct Answer {
+        /// Not for the model.
+        count: usize,
+        #[schemars(with = "String", length(max = 9))]
+        title: Option<String>,
+    }
+    let fields = json!({"count": {"type": "integer"}, "title": {"type": "string", "maxLength": 9}});
+    assert_eq!(schema_of::<Answer>(), object_schema(fields));
 }

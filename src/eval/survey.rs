@@ -31,7 +31,7 @@ pub struct Score {
 }
 
 #[derive(Clone, Copy, Serialize)]
-pub struct Usage {
+pub struct MeanUsage {
     pub tokens: f64,
     pub seconds: f64,
 }
@@ -117,13 +117,13 @@ impl<'a> Survey<'a> {
     }
 
     /// The tokens and the seconds of each side's usual rollout, whether or not the other has a score.
-    pub fn usage(&self) -> [Usage; 2] {
+    pub fn usage(&self) -> [MeanUsage; 2] {
         [0, 1].map(|side| {
             let average = |unit: fn(&Rollout) -> f64| {
                 let of_task = |own: &[Rollout]| mean(own.iter().filter(|it| it.grade().is_some()).map(unit));
                 mean(self.rows.iter().filter_map(|(_, sides)| of_task(&sides[side]))).unwrap_or_default()
             };
-            Usage { tokens: average(|rollout| rollout.tokens as f64), seconds: average(|rollout| rollout.seconds) }
+            MeanUsage { tokens: average(|rollout| rollout.tokens as f64), seconds: average(|rollout| rollout.seconds) }
         })
     }
 

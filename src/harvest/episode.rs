@@ -15,7 +15,7 @@ pub(super) const RECURRING: f64 = 0.7;
 /// The most instructive first.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Outcome {
+pub enum Reception {
     Fail,
     Success,
     /// A long exchange with no verdict.
@@ -75,7 +75,7 @@ pub struct Episode {
     #[serde(default)]
     pub unspoken: Vec<Unspoken>,
     pub follow_ups: Vec<String>,
-    pub outcome: Outcome,
+    pub outcome: Reception,
     /// Whether the person approved once it was corrected.
     pub is_fixed: bool,
     pub skill: Option<String>,
@@ -93,7 +93,7 @@ pub struct Episode {
 impl Episode {
     /// Whether anything in it, said or not, calls for a change.
     pub fn has_fault(&self) -> bool {
-        self.outcome == Outcome::Fail || !self.unspoken.is_empty()
+        self.outcome == Reception::Fail || !self.unspoken.is_empty()
     }
 
     pub fn faults(&self) -> Vec<String> {
@@ -105,7 +105,7 @@ impl Episode {
         let is_known = |sign: &Unspoken| known.unspoken.iter().any(|it| discriminant(it) == discriminant(sign));
         self.corrections.iter().any(|it| !known.corrections.contains(it))
             || !self.unspoken.iter().all(is_known)
-            || (self.outcome == Outcome::Fail && self.times > known.times)
+            || (self.outcome == Reception::Fail && self.times > known.times)
     }
 
     /// How sure it is that its fault was no fluke. Two is enough to learn from.
@@ -123,7 +123,7 @@ impl Episode {
             _ if self.has_fault() => {
                 format!("It does what was asked, and would not draw these corrections:\n{}", self.faults().join("\n"))
             }
-            Outcome::Success => {
+            Reception::Success => {
                 format!("It does what was asked, at least as well as this accepted reply:\n{}", self.answer)
             }
             _ => "It does what was asked.".into(),
@@ -143,7 +143,7 @@ impl Episode {
     }
 
     pub(super) fn rank(&self) -> impl Ord + use<> {
-        let order = if self.unspoken.is_empty() { self.outcome } else { Outcome::Fail };
+        let order = if self.unspoken.is_empty() { self.outcome } else { Reception::Fail };
         (order, self.outcome, std::cmp::Reverse((self.times, self.at)), self.id.clone())
     }
 

@@ -14,7 +14,7 @@ mod search;
 mod session;
 mod skip;
 
-pub use episode::{Episode, Outcome, Unspoken};
+pub use episode::{Episode, Reception, Unspoken};
 pub use feedback::Remark;
 pub use findings::{Complaint, Exchange, Harvest};
 pub use message::{inside, text_of};

@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::action::{self, Action, Edit, Ended};
 use super::basket::Basket;
-use super::episode::{Episode, Outcome};
+use super::episode::{Episode, Reception};
 use super::feedback::{Feedback, Remark};
 use super::findings::{Exchange, Harvest, MOST_EXCHANGES, keep_latest};
 use super::search::Search;
@@ -161,7 +161,7 @@ impl<'s, 'a> Session<'s, 'a> {
         let may_judge = has_answer && skill.is_none();
         let remark = may_judge.then(|| self.remark([&before.message, &before.last_words, text], at)).flatten();
         match (remark, self.current()) {
-            (Some(Remark::FollowUp), Some(last)) if last.outcome != Outcome::Success => {
+            (Some(Remark::FollowUp), Some(last)) if last.outcome != Reception::Success => {
                 last.follow_ups.extend((last.follow_ups.len() < MOST_REMARKS).then(|| clip(text, LONGEST_TEXT)));
             }
             (Some(remark @ (Remark::Correction | Remark::Praise)), Some(last)) => {
@@ -169,7 +169,7 @@ impl<'s, 'a> Session<'s, 'a> {
                     last.corrections.push(clip(text, LONGEST_TEXT));
                 }
                 last.is_fixed = remark == Remark::Praise && !last.corrections.is_empty();
-                last.outcome = if last.corrections.is_empty() { Outcome::Success } else { Outcome::Fail };
+                last.outcome = if last.corrections.is_empty() { Reception::Success } else { Reception::Fail };
                 last.at = at;
                 let judged = self.open.pop();
                 self.close();
@@ -182,7 +182,7 @@ impl<'s, 'a> Session<'s, 'a> {
     fn begin_request(&mut self, text: &str, at: Timestamp, skill: Option<&str>) {
         let is_over = |last: &mut Episode| {
             let is_new_subject = skill.is_some() || last.skill.is_some() || likeness(&last.request, text) >= 0.5;
-            last.outcome != Outcome::Unknown || is_new_subject || at.duration_since(last.at) > LONGEST_PAUSE
+            last.outcome != Reception::Unknown || is_new_subject || at.duration_since(last.at) > LONGEST_PAUSE
         };
         if self.current().is_some_and(is_over) || self.open.len() > MOST_REMARKS {
             self.close();
@@ -235,7 +235,7 @@ impl<'s, 'a> Session<'s, 'a> {
         self.turn.is_answered = true;
         if !text.trim().is_empty() {
             self.turn.last_words = clip(text.trim(), LONGEST_EXCERPT);
-            if let Some(last) = self.current().filter(|last| last.outcome == Outcome::Unknown) {
+            if let Some(last) = self.current().filter(|last| last.outcome == Reception::Unknown) {
                 last.answer = clip(text.trim(), LONGEST_TEXT);
             }
         }
@@ -254,7 +254,7 @@ impl<'s, 'a> Session<'s, 'a> {
             pending.edits.retain(|edit| !action.overtakes(edit));
         }
         if let Some(last) =
-            self.current().filter(|it| it.outcome == Outcome::Unknown && it.actions.len() < MOST_ACTIONS)
+            self.current().filter(|it| it.outcome == Reception::Unknown && it.actions.len() < MOST_ACTIONS)
         {
             last.actions.push(action::summary(name, input).replace(&format!("{}/", last.project), ""));
         }
@@ -314,8 +314,8 @@ impl<'s, 'a> Session<'s, 'a> {
             plain[0].follow_ups.extend(rest.iter().map(|it| clip(&it.request, LONGEST_TEXT)));
         }
         for mut episode in faulty.into_iter().chain(plain) {
-            if episode.outcome == Outcome::Unknown && 1 + episode.follow_ups.len() >= LONG_EXCHANGE {
-                episode.outcome = Outcome::Mixed;
+            if episode.outcome == Reception::Unknown && 1 + episode.follow_ups.len() >= LONG_EXCHANGE {
+                episode.outcome = Reception::Mixed;
             }
             if self.all.search.since.is_some_and(|since| episode.at < since) {
                 self.skip(Skip::OldRequest);

@@ -16,7 +16,7 @@ const LONGEST_PATCH: usize = 100_000;
 const MOST_FILES: usize = 300;
 const MOST_MERGED_MESSAGES: usize = 12;
 
-pub struct Change {
+pub struct CommitDiff {
     pub from: Id,
     pub to: Id,
     /// Every path that differs.
@@ -46,7 +46,7 @@ fn diff(path: &str, [old, new]: [Option<&str>; 2]) -> String {
     lines.unified_diff().header(&name("a", old), &name("b", new)).to_string()
 }
 
-impl Change {
+impl CommitDiff {
     pub fn between(repo: &Repo, from: Id, to: Id) -> Result<Self> {
         let touches = repo.changes(from, to)?;
         let paths = touches.iter().map(|touch| touch.path.clone()).collect();
@@ -100,12 +100,16 @@ impl Change {
 
     /// Why it cannot be a fix, as far as that shows without running anything.
     pub fn flaw(&self, message: &str) -> Option<Skip> {
-        match () {
-            () if reverted(message).is_some() => Some(Skip::Revert),
-            () if self.is_too_large() => Some(Skip::TooLarge),
-            () if self.test_files.is_empty() => Some(Skip::NoTests),
-            () if self.code_files == 0 => Some(Skip::NoCode),
-            () => None,
+        if reverted(message).is_some() {
+            Some(Skip::Revert)
+        } else if self.is_too_large() {
+            Some(Skip::TooLarge)
+        } else if self.test_files.is_empty() {
+            Some(Skip::NoTests)
+        } else if self.code_files == 0 {
+            Some(Skip::NoCode)
+        } else {
+            None
         }
     }
 
@@ -113,7 +117,7 @@ impl Change {
     pub fn message(&self, repo: &Repo) -> Result<String> {
         let commit = repo.commit(self.to)?;
         let mut message = commit.message.trim().to_owned();
-        for merged in super::review::branch_of(repo, self.to)?.into_iter().take(MOST_MERGED_MESSAGES) {
+        for merged in branch_of(repo, self.to)?.into_iter().take(MOST_MERGED_MESSAGES) {
             let own = repo.commit(merged)?.message;
             if !message.contains(own.trim()) {
                 message = format!("{message}\n\n{}", own.trim());
@@ -126,4 +130,13 @@ impl Change {
 /// The commit that a message says it reverts.
 pub fn reverted(message: &str) -> Option<Id> {
     message.split_once("This reverts commit ")?.1.get(..40)?.parse().ok()
+}
+
+/// The commits that a merge brought, the earliest first, without merges into their branch.
+pub fn branch_of(repo: &Repo, merge: Id) -> Result<Vec<Id>> {
+    let [base, tip] = repo.commit(merge)?.parents[..] else { return Ok(Vec::new()) };
+    let mut commits = repo.first_parents(&format!("{base}..{tip}"))?;
+    commits.retain(|id| repo.commit(*id).is_ok_and(|it| it.parents.len() == 1));
+    commits.reverse();
+    Ok(commits)
 }

@@ -7,14 +7,14 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::change::words;
-use super::{Change, Recipe, Skip};
+use super::{CommitDiff, Recipe, Skip};
 use crate::error::Error;
 use crate::model::{Layout, Scene};
 use crate::workspace::hidden::{CommitTests, Results, restore};
 use crate::workspace::{Depot, Start};
 
 /// Runs tests in the same workspaces as rollouts get, so that a task which passes here can be passed there.
-pub struct Bench {
+pub struct TestRunner {
     pub depot: Rc<Depot>,
     pub recipe: Recipe,
     pub without: Vec<String>,
@@ -42,8 +42,8 @@ impl From<Error> for Failure {
     }
 }
 
-impl Bench {
-    pub async fn try_commit(&self, change: &Change) -> Result<CommitTests, Failure> {
+impl TestRunner {
+    pub async fn try_commit(&self, change: &CommitDiff) -> Result<CommitTests, Failure> {
         let start = Start {
             commit: Some(change.from.to_string()),
             without: self.without.clone(),
@@ -81,7 +81,7 @@ impl Bench {
     async fn run(
         &self,
         scene: &Scene,
-        change: &Change,
+        change: &CommitDiff,
         tests: &CommitTests,
         is_fixed: bool,
         deadline: Instant,
@@ -104,7 +104,12 @@ impl Bench {
 }
 
 /// Sorts the tests by what the fix does to them.
-fn name_tests(mut tests: CommitTests, change: &Change, before: &Results, after: &Results) -> Result<CommitTests, Skip> {
+fn name_tests(
+    mut tests: CommitTests,
+    change: &CommitDiff,
+    before: &Results,
+    after: &Results,
+) -> Result<CommitTests, Skip> {
     if after.passed.is_empty() {
         tests.fail_to_pass = if before.failed_to_load() { BTreeSet::new() } else { before.failed.clone() };
         return if after.is_success { Ok(tests) } else { Err(Skip::FailsAfter) };

@@ -28,12 +28,12 @@ struct Entry {
     finding: Finding,
 }
 
-pub struct Journal {
+pub struct MiningLog {
     path: PathBuf,
     known: HashMap<String, Finding>,
 }
 
-impl Journal {
+impl MiningLog {
     pub fn open(path: PathBuf) -> Self {
         Self { known: lines::read(&path).map(|Entry { key, finding }| (key, finding)).collect(), path }
     }

@@ -10,11 +10,11 @@ pub mod writer;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-pub use change::Change;
-pub use fix::{Bench, Failure};
-pub use journal::{Finding, Journal};
+pub use change::CommitDiff;
+pub use fix::{Failure, TestRunner};
+pub use journal::{Finding, MiningLog};
 pub use recipe::Recipe;
-pub use review::{Review, reviews_of};
+pub use review::{CodeReview, reviews_of};
 
 use crate::git::Id;
 use crate::workspace::hidden::CommitTests;
@@ -61,12 +61,12 @@ pub struct Lead {
     pub position: usize,
     pub message: String,
     pub reference: String,
-    pub kind: Kind,
+    pub kind: LeadKind,
 }
 
-pub enum Kind {
+pub enum LeadKind {
     Fix { tests: CommitTests, setup: Option<String>, test_patch: String },
-    Review(Review),
+    Review(CodeReview),
 }
 
 impl Lead {
@@ -79,14 +79,14 @@ impl Lead {
     }
 
     fn tag(&self) -> &'static str {
-        if matches!(self.kind, Kind::Fix { .. }) { "fix" } else { "review" }
+        if matches!(self.kind, LeadKind::Fix { .. }) { "fix" } else { "review" }
     }
 
     /// In the commit's own words. None for a review that says too little without a model to read it.
     pub fn row(&self) -> Option<Value> {
         let rubric = match &self.kind {
-            Kind::Fix { .. } => None,
-            Kind::Review(review) => Some(review.criteria()).filter(|it| !it.is_empty()).map(Some)?,
+            LeadKind::Fix { .. } => None,
+            LeadKind::Review(review) => Some(review.criteria()).filter(|it| !it.is_empty()).map(Some)?,
         };
         Some(self.row_with(&self.message, rubric))
     }
@@ -96,7 +96,7 @@ impl Lead {
             "id": self.id(), "prompt": prompt, "rubric": rubric, "tags": [self.tag()], "origin": "history",
             "source": self.source.to_string(), "commit": self.start.to_string(), "position": self.position,
         });
-        if let Kind::Fix { tests, setup, .. } = &self.kind {
+        if let LeadKind::Fix { tests, setup, .. } = &self.kind {
             row["setup"] = json!(setup);
             row["hidden_tests"] = json!(tests);
         }

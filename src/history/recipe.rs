@@ -15,20 +15,18 @@ impl Recipe {
     /// For Cargo, Go, pytest and npm.
     pub fn suggested(root: &Path) -> Option<Self> {
         let has = |name: &str| root.join(name).exists();
-        let (test, setup) = match () {
+        let (test, setup) = if has("Cargo.toml") {
             // Each workspace would otherwise build every dependency again.
-            () if has("Cargo.toml") => (
-                "cargo test --workspace --no-fail-fast --tests".into(),
-                "cargo test --workspace --no-run --tests".into(),
-            ),
-            () if has("go.mod") => ("go test ./...".into(), "go mod download".into()),
-            () if ["pyproject.toml", "setup.py", "setup.cfg", "pytest.ini", "tox.ini", "requirements.txt"]
-                .into_iter()
-                .any(has) =>
-            {
-                python(root)
-            }
-            () => npm(root)?,
+            ("cargo test --workspace --no-fail-fast --tests".into(), "cargo test --workspace --no-run --tests".into())
+        } else if has("go.mod") {
+            ("go test ./...".into(), "go mod download".into())
+        } else if ["pyproject.toml", "setup.py", "setup.cfg", "pytest.ini", "tox.ini", "requirements.txt"]
+            .into_iter()
+            .any(has)
+        {
+            python(root)
+        } else {
+            npm(root)?
         };
         Some(Self { test, setup: Some(setup) })
     }

@@ -4,8 +4,8 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::change::reverted;
-use super::{Change, Kind, Lead};
+use super::change::{branch_of, reverted};
+use super::{CommitDiff, Lead, LeadKind};
 use crate::error::Result;
 use crate::git::{Id, Repo, ReviewComment};
 use crate::text::{clip, one_line};
@@ -20,7 +20,7 @@ static FOLLOW_UP: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&format!(r"(?i)^(fixup|squash|amend)! |^(nits?|review|pr feedback|address comments)\b|\breview (comments|feedback|fixes)\b|{answers}")).expect("a valid pattern")
 });
 
-pub struct Review {
+pub struct CodeReview {
     /// The change as its author first wrote it.
     pub first_draft: String,
     /// The message and the diff of each commit that corrected it. A revert has no diff.
@@ -28,7 +28,7 @@ pub struct Review {
     pub comments: Vec<ReviewComment>,
 }
 
-impl Review {
+impl CodeReview {
     /// A rubric in the reviewers' own words.
     pub fn criteria(&self) -> Vec<String> {
         let comments = self.comments.iter().map(|it| {
@@ -56,24 +56,20 @@ impl Review {
     }
 }
 
-/// The commits that a merge brought, the earliest first, without merges into their branch.
-pub fn branch_of(repo: &Repo, merge: Id) -> Result<Vec<Id>> {
-    let [base, tip] = repo.commit(merge)?.parents[..] else { return Ok(Vec::new()) };
-    let mut commits = repo.first_parents(&format!("{base}..{tip}"))?;
-    commits.retain(|id| repo.commit(*id).is_ok_and(|it| it.parents.len() == 1));
-    commits.reverse();
-    Ok(commits)
-}
-
 fn subject(message: &str) -> &str {
     message.lines().next().unwrap_or_default().trim()
 }
 
 /// The task that the review of a commit gives, if there was one. `earlier` are its first parents, the nearest first.
-pub fn reviews_of(repo: &Repo, change: &Change, earlier: &[Id], comments: Vec<ReviewComment>) -> Result<Option<Lead>> {
+pub fn reviews_of(
+    repo: &Repo,
+    change: &CommitDiff,
+    earlier: &[Id],
+    comments: Vec<ReviewComment>,
+) -> Result<Option<Lead>> {
     let message = repo.commit(change.to)?.message;
-    let lead = |drafted: &Change, position, message, reference, corrections| {
-        let review = Review {
+    let lead = |drafted: &CommitDiff, position, message, reference, corrections| {
+        let review = CodeReview {
             first_draft: drafted.patch.clone() + &drafted.test_patch,
             corrections,
             comments: comments.clone(),
@@ -85,13 +81,13 @@ pub fn reviews_of(repo: &Repo, change: &Change, earlier: &[Id], comments: Vec<Re
             position,
             message,
             reference,
-            kind: Kind::Review(review),
+            kind: LeadKind::Review(review),
         })
     };
-    let diff = |change: &Change| change.patch.clone() + &change.test_patch;
+    let diff = |change: &CommitDiff| change.patch.clone() + &change.test_patch;
     if let Some(at) = target_of(repo, &message, earlier)? {
         let Some(parent) = earlier.get(at + 1) else { return Ok(None) };
-        let drafted = Change::between(repo, *parent, earlier[at])?;
+        let drafted = CommitDiff::between(repo, *parent, earlier[at])?;
         let (correction, reference) = match reverted(&message) {
             Some(_) => (String::new(), String::new()),
             None => (diff(change), diff(&drafted) + &diff(change)),
@@ -110,7 +106,8 @@ pub fn reviews_of(repo: &Repo, change: &Change, earlier: &[Id], comments: Vec<Re
     for (at, id) in branch_of(repo, change.to)?.into_iter().enumerate() {
         let commit = repo.commit(id)?;
         if at > 0 && FOLLOW_UP.is_match(subject(&commit.message)) {
-            corrections.push((commit.message.trim().to_owned(), diff(&Change::between(repo, commit.parents[0], id)?)));
+            corrections
+                .push((commit.message.trim().to_owned(), diff(&CommitDiff::between(repo, commit.parents[0], id)?)));
             draft_end = draft_end.or(Some(commit.parents[0]));
         } else if corrections.is_empty() {
             asked.push(commit.message.trim().to_owned());
@@ -123,9 +120,9 @@ pub fn reviews_of(repo: &Repo, change: &Change, earlier: &[Id], comments: Vec<Re
     // A follow-up's message would give its correction away, and a squash lists those in its body.
     let asked = if asked.is_empty() { subject(&message).to_owned() } else { asked.join("\n\n") };
     let mut found = lead(change, earlier.len(), asked, diff(change), corrections);
-    if let (Some(Lead { kind: Kind::Review(review), .. }), Some(end)) = (&mut found, draft_end) {
+    if let (Some(Lead { kind: LeadKind::Review(review), .. }), Some(end)) = (&mut found, draft_end) {
         review.first_draft =
-            diff(&Change::between(repo, repo.merge_base(change.from, end).unwrap_or(change.from), end)?);
+            diff(&CommitDiff::between(repo, repo.merge_base(change.from, end).unwrap_or(change.from), end)?);
     }
     Ok(found)
 }

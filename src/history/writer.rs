@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Kind, Lead};
+use super::{Lead, LeadKind};
 use crate::eval::{Evaluator, Halt, Measured, Question, Role, Sampling, object_schema};
 use crate::text::{clip, tagged};
 
@@ -26,11 +26,11 @@ pub async fn write(evaluator: &Evaluator, lead: &Lead) -> Result<Measured<Option
     let mut parts = vec![block("message", &lead.message)];
     let mut fields = json!({"request": {"type": "string"}});
     let order = match &lead.kind {
-        Kind::Fix { test_patch, .. } => {
+        LeadKind::Fix { test_patch, .. } => {
             parts.extend([block("change", &lead.reference), block("tests", test_patch)]);
             FOR_A_FIX
         }
-        Kind::Review(review) => {
+        LeadKind::Review(review) => {
             let comments = review.comments.iter().map(|it| format!("On {}:\n{}\n{}\n\n", it.path, it.hunk, it.body));
             let corrections = review.corrections.iter().map(|(message, diff)| format!("{message}\n{diff}\n\n"));
             parts.extend([
@@ -58,7 +58,7 @@ pub async fn write(evaluator: &Evaluator, lead: &Lead) -> Result<Measured<Option
             .filter_map(Value::as_str)
             .filter(|it| !it.trim().is_empty());
         let criteria: Vec<String> = criteria.take(MOST_CRITERIA).map(str::to_owned).collect();
-        if matches!(lead.kind, Kind::Review(_)) && criteria.is_empty() {
+        if matches!(lead.kind, LeadKind::Review(_)) && criteria.is_empty() {
             return Some(None);
         }
         let mut row = lead.row_with(request, Some(criteria));

@@ -10,7 +10,7 @@ use serde_json::Value;
 use tokio::sync::Mutex;
 use tokio::time::Instant;
 
-use super::spec::variable;
+use super::alias::variable;
 use super::{Endpoint, Fault, Provider};
 use crate::error::{Error, Result};
 use crate::process;

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::spec::variable;
+use super::alias::variable;
 use super::{Alias, Endpoint, Provider};
 use crate::text::quoted;
 

@@ -4,7 +4,7 @@ use reqwest::Url;
 use serde::{Deserialize, Serialize};
 
 use super::Alias;
-use super::spec::variable;
+use super::alias::variable;
 use crate::error::{Error, Result};
 
 const OLLAMA_PORT: u16 = 11434;
@@ -27,13 +27,6 @@ pub enum Provider {
     Google,
     Vertex,
     Bedrock,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum LimitField {
-    MaxTokens,
-    MaxCompletionTokens,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -1,5 +1,6 @@
 //! Every provider behind one trait. One `send` is one request: retries and caps are the caller's.
 
+mod alias;
 mod anthropic;
 mod bedrock;
 mod credentials;
@@ -25,10 +26,11 @@ use futures_util::future::LocalBoxFuture;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+pub use alias::{Alias, Price, variable};
 pub use detect::detect;
 pub use json::{find_object, without_thinking};
-pub use scene::{Access, Layout, Scene, Subject, ToolCall};
-pub use spec::{Alias, Price, Spec, variable};
+pub use scene::{Access, Layout, Scene, Steering, ToolCall};
+pub use spec::Spec;
 pub use trace::{LONGEST_TEXT, Trace, TraceStep};
 
 use crate::workspace::Workspace;

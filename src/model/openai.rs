@@ -6,7 +6,7 @@ use std::cell::Cell;
 use reqwest::Url;
 use serde_json::{Value, json};
 
-use super::endpoint::LimitField;
+use super::alias::LimitField;
 use super::http::{Dialect, LIST_BOUNDS, STRING_BOUNDS, SchemaSupport, USUAL_REPLY_LIMIT, answer, schema_without};
 use super::{Endpoint, Fault, Provider, Reply, Request, Usage, reported, responses};
 use crate::text::digest;

@@ -31,7 +31,7 @@ pub enum Access {
 
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Scene {
-    pub subject: Subject,
+    pub subject: Steering,
     /// Skills to install, by name.
     pub skills: BTreeMap<String, Files>,
     /// The task's.
@@ -59,7 +59,7 @@ pub struct Scene {
 
 /// What is being measured.
 #[derive(Clone, Debug, Default, Serialize)]
-pub enum Subject {
+pub enum Steering {
     /// Which skills the agent chooses by itself.
     #[default]
     Choice,
@@ -157,7 +157,7 @@ impl Scene {
     /// The skill that must be loaded.
     pub fn forced(&self) -> Option<&str> {
         match &self.subject {
-            Subject::Skill(name) => self.skills.contains_key(name).then_some(name),
+            Steering::Skill(name) => self.skills.contains_key(name).then_some(name),
             _ => None,
         }
     }
@@ -167,7 +167,7 @@ impl Scene {
         let top = &workspace.folder;
         workspace.write("", &self.imports)?;
         // The task's files may be a whole project, with an older copy of the skill and its tests.
-        let named = if let Subject::Skill(name) = &self.subject { Some(name) } else { None };
+        let named = if let Steering::Skill(name) = &self.subject { Some(name) } else { None };
         for name in self.skills.keys().chain(named) {
             let agents =
                 std::fs::read_dir(top)?.flatten().filter(|it| it.file_name().to_string_lossy().starts_with('.'));
@@ -182,7 +182,7 @@ impl Scene {
             let paths = [SKILL_FILE].into_iter().chain(files.keys().map(String::as_str));
             candidate.extend(paths.filter(|_| Some(name) == named).map(|path| top.join(&place).join(path)));
         }
-        if let Subject::File { name, text, reading } = &self.subject {
+        if let Steering::File { name, text, reading } = &self.subject {
             let copies = INSTRUCTION_FILES.iter().filter(|file| !self.imports.contains_key(**file));
             copies.map(|file| top.join(file)).try_for_each(|copy| workspace.make_room(&copy))?;
             match layout.instructions {

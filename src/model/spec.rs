@@ -3,63 +3,16 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
-
-use super::Usage;
-use super::endpoint::{Endpoint, LimitField, Provider};
+use super::alias::{Alias, Price};
+use super::endpoint::{Endpoint, Provider};
 use super::program::{Launcher, Program};
 use crate::error::{Error, Result};
 use crate::text::digest;
 
-/// Anthropic's surcharge for writing a prefix to its cache.
-const CACHE_WRITE_FACTOR: f64 = 1.25;
 /// What Ollama gives a model unless it is told otherwise.
 const OLLAMA_WINDOW: u64 = 4096;
 /// Hosted models have this much or more.
 const USUAL_WINDOW: u64 = 64_000;
-
-/// Dollars for a million tokens.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Price {
-    pub input: f64,
-    pub output: f64,
-    pub cached_input: Option<f64>,
-}
-
-/// A `[models.NAME]` table of the config.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Alias {
-    pub model: String,
-    pub url: Option<String>,
-    pub key_env: Option<String>,
-    /// A command that prints the key.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub key_command: Option<String>,
-    /// Whether the key is a bearer token, whatever the provider's habit.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub bearer: bool,
-    /// Headers by their values, and by the variables that hold those.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub headers: BTreeMap<String, String>,
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub headers_env: BTreeMap<String, String>,
-    pub price: Option<Price>,
-    pub temperature: Option<f64>,
-    pub max_tokens: Option<u64>,
-    /// The tokens that the model can read in one request.
-    pub window: Option<u64>,
-    /// Whether it is asked through OpenAI's Responses API.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub responses: bool,
-    pub max_tokens_field: Option<LimitField>,
-    #[serde(default)]
-    pub reasoning_as_answer: bool,
-    #[serde(default)]
-    pub extra: Map<String, Value>,
-}
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Spec {
@@ -73,11 +26,6 @@ pub struct Spec {
 pub(super) enum Via {
     Server(Box<Endpoint>),
     Program(Program),
-}
-
-/// None if it is unset or blank.
-pub fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
 }
 
 impl Spec {
@@ -187,19 +135,5 @@ impl Spec {
             Via::Server(_) => self.address(),
             Via::Program(program) => digest(&program.surroundings()),
         }
-    }
-}
-
-impl Price {
-    pub fn of(&self, usage: &Usage) -> f64 {
-        let uncached = usage.input.saturating_sub(usage.cache_read + usage.cache_write) as f64;
-        let input = (uncached + usage.cache_write as f64 * CACHE_WRITE_FACTOR) * self.input
-            + usage.cache_read as f64 * self.cached_input.unwrap_or(self.input);
-        (input + usage.output as f64 * self.output) / 1e6
-    }
-
-    /// The most that so many tokens can cost.
-    pub fn at_most(&self, input: u64, output: u64) -> f64 {
-        self.of(&Usage { input, output, cache_write: input, ..Usage::default() })
     }
 }

@@ -8,8 +8,9 @@ use crate::eval::{Metric, Rollout};
 use crate::skill::Shape;
 
 /// Who proposes edits, and what it takes to keep one.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum Method {
     /// From failed tasks, for a higher score.
     #[default]
@@ -53,8 +54,9 @@ pub enum ProposerKind {
     Simple,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum, strum::Display)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum Goal {
     /// A higher score
     #[default]

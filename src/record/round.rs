@@ -6,10 +6,11 @@ use super::LoggedRollout;
 use crate::eval::Spend;
 use crate::skill::Edit;
 use crate::stats::Comparison;
-use crate::text::{count, json, one_line};
+use crate::text::{count, one_line};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 pub enum Step {
     Probe,
     RollOut,
@@ -129,8 +130,9 @@ pub struct Critique {
     pub reason: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum CritiqueVerdict {
     Kept,
     Reverted,
@@ -149,8 +151,9 @@ pub struct Worth {
     pub share: f64,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum Standing {
     Cut,
     Needed,
@@ -170,7 +173,6 @@ impl Round {
 
     pub fn summary(&self) -> String {
         if let Some(Critique { flaw, verdict, .. }) = &self.critique {
-            let verdict = json(verdict).replace('"', "");
             return format!("{verdict} ({}, severity {}): {}", flaw.category, flaw.severity, one_line(&flaw.flaw, 100));
         }
         if let Some(race) =

@@ -4,11 +4,12 @@ use serde::{Deserialize, Serialize};
 
 use super::Goal;
 use crate::eval::{Cap, Effort};
-use crate::stats::{Bets, Change, Comparison, threshold};
+use crate::stats::{Bets, Comparison, CostChange, threshold};
 use crate::tasks::Split;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 pub enum Verdict {
     Promoted,
     Unconfirmed,
@@ -62,7 +63,7 @@ pub struct Saving {
     pub goal: Goal,
     pub tasks: usize,
     #[serde(flatten)]
-    pub change: Change,
+    pub change: CostChange,
     pub p_value: f64,
 }
 

@@ -48,7 +48,7 @@ impl SkillRuns {
     pub fn row(&self) -> Vec<String> {
         let spent = spent(&self.runs);
         let result =
-            self.runs.last().and_then(outcome).map_or("unfinished".into(), |it| figures::name(&it).replace('-', " "));
+            self.runs.last().and_then(outcome).map_or("unfinished".into(), |it| it.to_string().replace('-', " "));
         let score = match self.runs.last().and_then(scores) {
             Some((before, Some(after))) => format!("{} → {}", percent(before), percent(after)),
             Some((score, None)) => percent(score),

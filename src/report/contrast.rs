@@ -34,7 +34,7 @@ impl Report<'_> {
     }
 
     fn headline(&self) -> String {
-        let verdict = figures::name(&self.contrast.difference()).replace('-', " ");
+        let verdict = self.contrast.difference().to_string().replace('-', " ");
         let Some(it) = self.contrast.change.paired().comparison() else { return verdict };
         let scores = format!("{} -> {}", percent(it.baseline), percent(it.candidate));
         let tasks = count(it.tasks, "task");
@@ -49,7 +49,7 @@ impl Report<'_> {
 
     fn rows(&self) -> Vec<Vec<String>> {
         let labels = ["no skill".into(), format!("old ({})", self.names[0]), format!("new ({})", self.names[1])];
-        let row = |((label, score), effort): ((String, Score), crate::eval::Usage)| {
+        let row = |((label, score), effort): ((String, Score), crate::eval::MeanUsage)| {
             let interval = score.interval.map(percent).join(" to ");
             vec![
                 label,

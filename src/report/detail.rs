@@ -1,6 +1,6 @@
 //! The inside of a run: its rounds, edits and rollouts.
 
-use super::figures::{self, short};
+use super::figures::short;
 use crate::eval::{Mark, Rollout};
 use crate::model::{LONGEST_TEXT, ToolCall};
 use crate::record::{LoggedRollout, Round};
@@ -21,7 +21,7 @@ pub fn rounds(record: &RunRecord, rounds: &[Round]) -> String {
         );
         for ruling in &round.edits {
             let commit = ruling.commit.as_deref().map_or("", short);
-            let verdict = figures::name(&ruling.verdict).replace('-', " ");
+            let verdict = ruling.verdict.to_string().replace('-', " ");
             lines.push(format!(
                 "  {:>3} {commit:7} {}\n{:14}{verdict}: {}",
                 ruling.number,
@@ -59,7 +59,7 @@ fn result(trace: &LoggedRollout) -> &'static str {
 
 pub fn rollout_list(run: &str, traces: &[LoggedRollout]) -> String {
     let line = |trace: &LoggedRollout| {
-        let step = figures::name(&trace.step);
+        let step = trace.step.to_string();
         let task = one_line(&trace.task, 24);
         let output = one_line(&trace.rollout.output, 48);
         format!("{run}/{:<4} {step:8} {:7} {} {task}: {output}\n", trace.number, short(&trace.skill), result(trace))
@@ -100,11 +100,8 @@ fn indented(text: &str) -> String {
 pub fn rollout(run: &str, logged: &LoggedRollout) -> String {
     let LoggedRollout { number, step, task, prompt, skill, rollout } = logged;
     let skill = if skill.is_empty() { "no skill" } else { short(skill) };
-    let heading = format!(
-        "rollout {run}/{number}: {}, task {task} with {skill}, in the step {}\n",
-        result(logged),
-        figures::name(step)
-    );
+    let heading =
+        format!("rollout {run}/{number}: {}, task {task} with {skill}, in the step {}\n", result(logged), step);
     let parts = [
         ("prompt", prompt),
         ("steps", &steps(rollout, LONGEST_TEXT)),

@@ -3,18 +3,18 @@
 use super::figures;
 use crate::eval::Effort;
 use crate::record::{Goal, Saving};
-use crate::stats::Change;
+use crate::stats::CostChange;
 use crate::text::count;
 
 /// "-31%, 95% interval -36% to -26%"
-fn relative(change: Change) -> Option<String> {
+fn relative(change: CostChange) -> Option<String> {
     let share = |amount: f64| format!("{:+}%", (100.0 * amount / change.before).round() as i64);
     let interval = change.interval.map(|ends| format!(", 95% interval {}", ends.map(share).join(" to ")));
     (change.before > 0.0).then(|| share(change.after - change.before) + &interval.unwrap_or_default())
 }
 
 /// "1200 -> 830 tokens (-31%, 95% interval -36% to -26%)"
-fn moved(change: Change, decimals: usize, unit: &str) -> String {
+fn moved(change: CostChange, decimals: usize, unit: &str) -> String {
     let detail = relative(change).map(|it| format!(" ({it})")).unwrap_or_default();
     format!("{:.decimals$} -> {:.decimals$} {unit}{detail}", change.before, change.after)
 }

@@ -87,7 +87,7 @@ pub fn results(runs: &[(RunRecord, Vec<Round>)]) -> String {
         let prompt = it.benchmark.and_then(|at| record.policy.pool.get(at)).map(|it| one_line(&it.prompt, 200));
         let number = (at + 1).to_string();
         let severity = it.flaw.severity.to_string();
-        let verdict = figures::name(&it.verdict);
+        let verdict = it.verdict.to_string();
         let cells = [
             &number,
             &record.skill,

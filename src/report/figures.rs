@@ -56,8 +56,3 @@ pub fn listed(names: &[impl AsRef<str>]) -> String {
 pub fn short(commit: &str) -> &str {
     commit.get(..7).unwrap_or(commit)
 }
-
-/// A value's name in JSON, which is its name in prose too.
-pub fn name(value: &impl serde::Serialize) -> String {
-    crate::text::json(value).replace('"', "")
-}

@@ -1,11 +1,11 @@
 //! What was read in the transcripts, and what was skipped and why.
 
-use crate::harvest::{Harvest, Outcome};
+use crate::harvest::{Harvest, Reception};
 use crate::text::count;
 
 pub fn summary(harvest: &Harvest) -> String {
     let with = |outcome| harvest.episodes.iter().filter(|it| it.outcome == outcome).count();
-    let mut kinds = format!("{} corrected, {} approved", with(Outcome::Fail), with(Outcome::Success));
+    let mut kinds = format!("{} corrected, {} approved", with(Reception::Fail), with(Reception::Success));
     let unspoken = harvest.episodes.iter().filter(|it| !it.unspoken.is_empty()).count();
     kinds.extend((unspoken > 0).then(|| format!(", {unspoken} with a fault that nobody named")));
     let sessions: usize = harvest.sessions.values().sum();

@@ -29,11 +29,11 @@ pub struct Story<'a> {
     pub gained: Vec<TrainedEdit>,
     pub lost: Vec<Veto>,
     /// The latest first.
-    pub runs: Vec<Source>,
+    pub runs: Vec<SourceRun>,
 }
 
 /// A run that wrote some of the edits.
-pub struct Source {
+pub struct SourceRun {
     pub record: RunRecord,
     pub rounds: Vec<Round>,
     pub rollouts: Vec<LoggedRollout>,
@@ -67,7 +67,7 @@ impl Story<'_> {
             ),
             (None, gained, _) => format!("Add {} to {skill} (not scored as it stands)", count(gained, "trained edit")),
         };
-        let mut parts: Vec<String> = self.runs.iter().take(MOST_RUNS).map(Source::evidence).collect();
+        let mut parts: Vec<String> = self.runs.iter().take(MOST_RUNS).map(SourceRun::evidence).collect();
         if label == "unconfirmed" {
             parts.insert(0, "Unconfirmed: no sealed tasks have shown that this is a gain.".into());
         }
@@ -107,7 +107,7 @@ impl Story<'_> {
     }
 }
 
-impl Source {
+impl SourceRun {
     fn evidence(&self) -> String {
         let record = &self.record;
         let conclusion = self.record.conclusion.as_ref();

@@ -16,6 +16,7 @@ pub mod page;
 mod progress;
 pub mod run;
 pub mod shrink;
+pub mod summary;
 pub mod survey;
 
 use std::collections::BTreeSet;

@@ -50,9 +50,7 @@ impl Progress {
                 self.say(&format!("{CONFIRMING} on tasks that no edit was made for"));
                 self.doing(CONFIRMING.into());
             }
-            Event::Step { round, step } => {
-                self.doing(format!("round {round}: {}", figures::name(&step).replace('-', " ")))
-            }
+            Event::Step { round, step } => self.doing(format!("round {round}: {}", step.to_string().replace('-', " "))),
             Event::Warning(text) => self.bar.suspend(|| super::warn(text)),
             Event::Round(round) => {
                 self.say(&format!("round {}: {} ({} calls so far)", round.number, round.summary(), round.spent.calls));

@@ -4,14 +4,12 @@ use serde_json::{Value, json};
 
 use super::effort;
 use super::figures::{self, percent};
-use crate::record::{Conclusion, Evidence, Fate, Goal, Method, Remedy, Round, Ruling, Stop, Verdict};
+use crate::record::{Conclusion, Evidence, Goal, Method, Remedy, Ruling, Stop, Verdict};
 use crate::skill::Shape;
 use crate::stats::interval;
 use crate::store::RunRecord;
 use crate::tasks::Split;
-use crate::text::{columns, count, padded, within_columns};
-
-const WIDEST_EDIT: usize = 88;
+use crate::text::count;
 
 /// "46% -> 78% on 60 sealed tasks (+32 points, 95% interval +18 to +46; 22 better, 3 worse, p < 0.001)"
 pub fn evidence(evidence: &Evidence) -> String {
@@ -39,11 +37,12 @@ pub fn evidence(evidence: &Evidence) -> String {
 }
 
 pub fn headline(conclusion: &Conclusion) -> String {
-    let outcome = figures::name(&conclusion.outcome).replace('-', " ");
+    let outcome = conclusion.outcome.to_string().replace('-', " ");
     match (&conclusion.evidence, conclusion.train_score) {
         (Some(it), _) => format!("{outcome}, {}", evidence(it)),
         (None, Some((score, tasks))) if conclusion.proposal.is_none() => {
-            let (tasks, interval) = (count(tasks, "train task"), interval(score, tasks).map(percent).join(" to "));
+            let interval = interval(score, tasks).map(percent).join(" to ");
+            let tasks = count(tasks, "train task");
             format!("{outcome}, the skill scores {} on {tasks} (95% interval {interval})", percent(score))
         }
         _ => outcome,
@@ -98,75 +97,6 @@ pub fn result(ruling: &Ruling) -> String {
     }
 }
 
-/// The edits that were kept, and that no later one took out again.
-fn lasting(rounds: &[Round]) -> Vec<&Ruling> {
-    let kept: Vec<&Ruling> = rulings(rounds).filter(|ruling| ruling.verdict == Fate::Kept).collect();
-    let is_gone = |at: usize| {
-        let written = kept[at].edit.added().trim();
-        !written.is_empty()
-            && kept[at + 1..]
-                .iter()
-                .any(|later| later.edit.removed().contains(written) && !later.edit.added().contains(written))
-    };
-    (0..kept.len()).filter(|at| !is_gone(*at)).map(|at| kept[at]).collect()
-}
-
-fn rulings(rounds: &[Round]) -> impl Iterator<Item = &Ruling> {
-    rounds.iter().flat_map(|round| &round.edits)
-}
-
-pub fn summary(record: &RunRecord, rounds: &[Round]) -> String {
-    match record.policy.method {
-        Method::Evolve => return super::evolve::summary(record, rounds),
-        Method::Shrink => return super::shrink::summary(record, rounds),
-        Method::Run if record.policy.is_rewording => return of_rewording(record, rounds),
-        Method::Run | Method::Sleep => {}
-    }
-    let kept = lasting(rounds);
-    let others: Vec<&Ruling> = rulings(rounds).filter(|ruling| ruling.verdict != Fate::Kept).collect();
-    let mut lines = vec![format!("{}: {}", record.skill, state(record)), String::new()];
-    let shown = |ruling: &Ruling| within_columns(&ruling.edit.headline(WIDEST_EDIT), WIDEST_EDIT);
-    let width = kept.iter().map(|ruling| columns(&shown(ruling))).max().unwrap_or_default();
-    for ruling in &kept {
-        let probes = match (ruling.probes, ruling.bundle) {
-            (Some(it), _) => format!("fixed {} of {} probes", it.fixed, it.of),
-            _ if record.policy.goal != Goal::Score => result(ruling),
-            (None, ..=1) if ruling.edit.added().trim().is_empty() => "no task was seen to need it".into(),
-            (None, ..=1) => "measured alone".into(),
-            (None, edits) => format!("in a bundle of {edits}"),
-        };
-        lines.push(format!("  {}  {probes}", padded(&shown(ruling), width)));
-    }
-    lines.extend((!kept.is_empty()).then(String::new));
-    let dropped = match (others.len(), if kept.is_empty() { "edit" } else { "other edit" }) {
-        (0, _) => String::new(),
-        (edits, noun) => {
-            format!("{} {} rejected or set aside. ", count(edits, noun), if edits == 1 { "was" } else { "were" })
-        }
-    };
-    lines.push(format!("  {dropped}{}.", figures::bill(&record.spent)));
-    if let Some(conclusion) = &record.conclusion {
-        lines.extend(conclusion.evidence.as_ref().and_then(fine_print).map(|text| format!("  {text}")));
-        let effort = conclusion.effort.iter().flat_map(|it| effort::lines(it, conclusion.proposal.is_some()));
-        lines.extend(effort.map(|line| format!("  {line}")));
-        lines.extend(conclusion.doubt.as_ref().map(|doubt| format!("  Not promoted: {doubt}.")));
-        lines.push(format!("  Stopped after {}: {}.", count(record.rounds, "round"), why_it_stopped(conclusion.stop)));
-    }
-    lines.join("\n")
-}
-
-fn of_rewording(record: &RunRecord, rounds: &[Round]) -> String {
-    let mut lines = vec![format!("{}: {}\n", record.skill, state(record))];
-    lines.extend(rulings(rounds).map(|it| format!("  {}", it.edit.headline(WIDEST_EDIT))));
-    let mut fates: Vec<String> =
-        rulings(rounds).map(|it| format!("\n  Your wording is {}: {}.", it.verdict, it.reason)).collect();
-    fates.dedup();
-    lines.extend(fates);
-    lines.extend(record.conclusion.as_ref().and_then(|it| Some(format!("  Not promoted: {}.", it.doubt.as_ref()?))));
-    lines.push(format!("  {}.", figures::bill(&record.spent)));
-    lines.join("\n")
-}
-
 /// What would settle a result that is not confirmed, with the command.
 pub fn remedy(record: &RunRecord, skill: &str) -> Option<String> {
     let conclusion =
@@ -176,8 +106,8 @@ pub fn remedy(record: &RunRecord, skill: &str) -> Option<String> {
     }
     let again = match (record.policy.method, record.policy.goal) {
         _ if record.policy.shape == Shape::Description => format!("git skillopt triggers {skill}"),
-        (method, Goal::Score) => format!("git skillopt {} {skill}", figures::name(&method)),
-        (_, goal) => format!("git skillopt run {skill} --goal {}", figures::name(&goal)),
+        (method, Goal::Score) => format!("git skillopt {} {skill}", method),
+        (_, goal) => format!("git skillopt run {skill} --goal {}", goal),
     };
     Some(match (conclusion.remedy, record.policy.method) {
         (Some(Remedy::Tasks(more)), Method::Sleep) => {
@@ -244,16 +174,4 @@ pub fn json(record: &RunRecord) -> Value {
         "effort": conclusion.and_then(|it| it.effort),
         "warnings": conclusion.map_or(&[][..], |it| &it.warnings),
     })
-}
-
-/// The same, with the edits that were kept.
-pub fn json_with_edits(record: &RunRecord, rounds: &[Round]) -> Value {
-    let mut fields = json(record);
-    fields["kept"] = json!(rulings(rounds).filter(|ruling| ruling.verdict == Fate::Kept).collect::<Vec<_>>());
-    match record.policy.method {
-        Method::Evolve => fields["evolve"] = super::evolve::json(record, rounds),
-        Method::Shrink => fields["shrink"] = super::shrink::json(record, rounds),
-        Method::Run | Method::Sleep => {}
-    }
-    fields
 }

@@ -30,7 +30,7 @@ pub fn summary(record: &RunRecord, rounds: &[Round]) -> String {
                 Standing::Needed => format!("{:.0}+ points, {}", 100.0 * it.share, count(it.broken, "task")),
                 Standing::Untested => "the whole section".into(),
             };
-            lines.push(format!("  {:8} {worth:22} {}", figures::name(&standing), one_line(&it.text, 76)));
+            lines.push(format!("  {:8} {worth:22} {}", standing.to_string(), one_line(&it.text, 76)));
         }
     }
     let saved = bytes_saved(rounds);

@@ -1,9 +1,9 @@
 //! A job as each scheduler spells it. Each has its own way to quote, and its own meaning for `%`.
 
-use super::Job;
+use super::NightlyJob;
 use crate::text::quoted;
 
-pub fn cron(job: &Job) -> String {
+pub fn cron(job: &NightlyJob) -> String {
     let variables = job.environment.iter().map(|(name, value)| format!("{name}={}", quoted(value)));
     let words: Vec<String> = variables.chain(job.command.iter().map(|word| quoted(word))).collect();
     let [folder, log] = [&job.folder, &job.log].map(|path| quoted(&path.to_string_lossy()));
@@ -11,7 +11,7 @@ pub fn cron(job: &Job) -> String {
     format!("{} {} * * * {command} # {}", job.minute, job.hour, job.name)
 }
 
-pub fn service(job: &Job) -> String {
+pub fn service(job: &NightlyJob) -> String {
     let quote = |word: &str| format!("\"{}\"", word.replace('\\', "\\\\").replace('"', "\\\""));
     let variables: String = job
         .environment
@@ -30,13 +30,13 @@ pub fn service(job: &Job) -> String {
     unit.replace('%', "%%")
 }
 
-pub fn timer(Job { hour, minute, .. }: &Job) -> String {
+pub fn timer(NightlyJob { hour, minute, .. }: &NightlyJob) -> String {
     format!(
         "[Timer]\nOnCalendar=*-*-* {hour:02}:{minute:02}:00\nPersistent=true\n\n[Install]\nWantedBy=timers.target\n"
     )
 }
 
-pub fn plist(job: &Job) -> String {
+pub fn plist(job: &NightlyJob) -> String {
     let string = |text: &str| {
         format!("<string>{}</string>", text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;"))
     };
@@ -56,7 +56,7 @@ pub fn plist(job: &Job) -> String {
     )
 }
 
-pub fn batch(job: &Job) -> String {
+pub fn batch(job: &NightlyJob) -> String {
     let quote = |word: &str| format!("\"{}\"", word.replace('"', "\"\""));
     let variables: String = job.environment.iter().map(|(name, value)| format!("set \"{name}={value}\"\n")).collect();
     let words: Vec<String> = job.command.iter().map(|word| quote(word)).collect();

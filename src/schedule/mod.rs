@@ -11,8 +11,9 @@ use serde::{Deserialize, Serialize};
 use crate::error::{AtPath, Error, Result};
 use crate::text::one_line;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum, strum::Display)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum Scheduler {
     Systemd,
     Cron,
@@ -22,7 +23,7 @@ pub enum Scheduler {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Job {
+pub struct NightlyJob {
     /// One for each repository.
     pub name: String,
     pub folder: PathBuf,
@@ -59,7 +60,7 @@ impl Scheduler {
     }
 }
 
-impl Job {
+impl NightlyJob {
     pub fn cron_line(&self) -> String {
         entries::cron(self)
     }

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::bundle::is_prose;
-use super::region::{Casing, Region};
+use super::region::{Casing, Region, closing};
 use crate::text::line_of;
 
 static MARKER: LazyLock<Regex> = LazyLock::new(|| {
@@ -94,16 +94,6 @@ fn contents(text: &str, span: Range<usize>, file_name: &str) -> Result<(Range<us
     };
     let is_one_line = matches!(mark, "\"" | "'") && prefix != "@" && !LINES_IN_QUOTES.contains(&language);
     Ok((span.start + start..span.start + end, Casing::Literal { quote, has_escapes: !is_raw, is_one_line, expands }))
-}
-
-/// Where the first quote that is not escaped begins.
-pub(super) fn closing(text: &str, quote: &str, has_escapes: bool) -> Option<usize> {
-    let mut is_escaped = false;
-    text.char_indices().map(|(at, _)| at).find(|&at| {
-        let closes = !is_escaped && text[at..].starts_with(quote);
-        is_escaped = has_escapes && !is_escaped && text[at..].starts_with('\\');
-        closes
-    })
 }
 
 #[cfg(test)]

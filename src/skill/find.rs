@@ -4,18 +4,10 @@ use std::cell::LazyCell;
 use std::path::{Path, PathBuf};
 
 use super::block::blocks;
-use super::{Document, Fault, MOST_BLOCKS, Shape, bundle, lint};
+use super::{Document, INSTRUCTION_FILES, MOST_BLOCKS, REPOSITORY_FOLDERS, SKILL_FILE, Shape, Violation, bundle, lint};
 use crate::error::{AtPath, Error, Result};
 use crate::text::{MIB, digest, nearest, not_utf8, read_bytes};
 
-pub const SKILL_FILE: &str = "SKILL.md";
-pub const OWN_TASK_FILE: &str = "evals/tasks.jsonl";
-pub const REPOSITORY_FOLDERS: [&str; 6] =
-    [".claude/skills", ".agents/skills", "skills", ".github/skills", ".codex/skills", ".gemini/skills"];
-pub const INSTRUCTION_FILES: [&str; 3] = ["CLAUDE.md", "AGENTS.md", "GEMINI.md"];
-/// Ours, then those of skill-creator, gbrain and promptfoo.
-const TASK_FILES: &str = "evals/tasks.jsonl evals/tasks.yaml evals/tasks.yml evals/tasks.csv evals/tasks.tsv evals/tasks.json \
-    evals/articles evals/evals.json skillopt-benchmark.jsonl evals/promptfooconfig.yaml promptfooconfig.yaml promptfooconfig.yml";
 /// A skill at the top of a repository owns only these, and not the whole project.
 pub const TOP_SKILL_FOLDERS: [&str; 4] = ["references", "scripts", "assets", "evals"];
 const MOST_REDIRECTS: usize = 5;
@@ -294,21 +286,9 @@ impl Skill {
         self.document.field("name").filter(|name| super::is_valid_name(name)).map_or(self.folder_name(), str::to_owned)
     }
 
-    /// The task file that it has, or else the one that it should have.
-    pub fn task_file(&self) -> PathBuf {
-        task_file_in(self.folder())
-    }
-
-    pub fn faults(&self) -> Vec<Fault> {
+    pub fn faults(&self) -> Vec<Violation> {
         lint(&self.document, &self.folder_name(), &self.file_name())
     }
-}
-
-pub fn task_file_in(folder: &Path) -> PathBuf {
-    let split_folders = Some(folder.join("evals")).filter(|evals| evals.join("train/items.json").is_file());
-    let found = TASK_FILES.split_whitespace().map(|name| folder.join(name)).find(|file| file.exists());
-    let cases = || Some(folder.join("evals")).filter(|evals| crate::tasks::has_cases(evals));
-    found.or(split_folders).or_else(cases).unwrap_or_else(|| folder.join(OWN_TASK_FILE))
 }
 
 pub fn is_beside_top_skill(path: &str) -> bool {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use pulldown_cmark::{Event, Parser, Tag, TagEnd, TextMergeStream};
 
 use super::layout::in_other_case;
-use super::{Document, Fault, Severity, Skill, bundle, lint};
+use super::{Document, Severity, Skill, Violation, bundle, lint};
 use crate::text::{MIB, line_of, read_text};
 
 /// As in Claude Code.
@@ -63,7 +63,7 @@ impl Skill {
     }
 
     /// Imports that lead nowhere, and what is wrong in the others.
-    pub fn faults_of_imports(&self, imported: &BTreeMap<PathBuf, String>) -> Vec<Fault> {
+    pub fn faults_of_imports(&self, imported: &BTreeMap<PathBuf, String>) -> Vec<Violation> {
         let text = if self.can_import() { self.document.text() } else { "" };
         let line = |name: &str| line_of(text, text.find(name).unwrap_or_default());
         // Any other word may be a person's or a package's name.
@@ -76,12 +76,12 @@ impl Skill {
                 None => "which is not there".into(),
             };
             let message = format!("it imports {path}, {cause}");
-            Some(Fault { rule: "import", severity: Severity::Warning, line: line(&path), message })
+            Some(Violation { rule: "import", severity: Severity::Warning, line: line(&path), message })
         });
         let inside = imported.iter().flat_map(|(file, own)| {
             let name = file.file_name().unwrap_or_default().to_string_lossy();
             let faults = lint(&Document::new(own.clone()), "", &name).into_iter();
-            faults.map(move |it| Fault {
+            faults.map(move |it| Violation {
                 line: line(&name),
                 message: format!("{name}:{}: {}", it.line, it.message),
                 ..it

@@ -2,7 +2,10 @@
 
 use std::path::Path;
 
-use super::{INSTRUCTION_FILES, SKILL_FILE};
+pub const SKILL_FILE: &str = "SKILL.md";
+pub const REPOSITORY_FOLDERS: [&str; 6] =
+    [".claude/skills", ".agents/skills", "skills", ".github/skills", ".codex/skills", ".gemini/skills"];
+pub const INSTRUCTION_FILES: [&str; 3] = ["CLAUDE.md", "AGENTS.md", "GEMINI.md"];
 
 /// What lies in these belongs to a task or to somebody else.
 const FOREIGN_FOLDERS: [&str; 2] = ["evals", "node_modules"];

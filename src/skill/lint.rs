@@ -21,27 +21,28 @@ const AGENTS_MD_BYTES: usize = 32 * 1024;
 static NAME: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"^[\p{Ll}\p{Lo}0-9]+(-[\p{Ll}\p{Lo}0-9]+)*$").expect("valid"));
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum Severity {
     Error,
     Warning,
 }
 
 #[derive(Clone, Debug, Serialize)]
-pub struct Fault {
+pub struct Violation {
     pub rule: &'static str,
     pub severity: Severity,
     pub line: usize,
     pub message: String,
 }
 
-fn error(rule: &'static str, line: usize, message: impl Into<String>) -> Fault {
-    Fault { rule, severity: Severity::Error, line, message: message.into() }
+fn error(rule: &'static str, line: usize, message: impl Into<String>) -> Violation {
+    Violation { rule, severity: Severity::Error, line, message: message.into() }
 }
 
-fn warning(rule: &'static str, line: usize, message: impl Into<String>) -> Fault {
-    Fault { severity: Severity::Warning, ..error(rule, line, message) }
+fn warning(rule: &'static str, line: usize, message: impl Into<String>) -> Violation {
+    Violation { severity: Severity::Warning, ..error(rule, line, message) }
 }
 
 pub fn is_valid_name(name: &str) -> bool {
@@ -49,7 +50,7 @@ pub fn is_valid_name(name: &str) -> bool {
 }
 
 /// Every fault of a file named `file_name` in a folder named `folder`.
-pub fn lint(document: &Document, folder: &str, file_name: &str) -> Vec<Fault> {
+pub fn lint(document: &Document, folder: &str, file_name: &str) -> Vec<Violation> {
     let text = document.main();
     let mut faults = Vec::new();
     if file_name.eq_ignore_ascii_case(super::SKILL_FILE) {
@@ -82,7 +83,7 @@ pub fn lint(document: &Document, folder: &str, file_name: &str) -> Vec<Fault> {
 }
 
 /// The markers of a merge that was never finished. Inside a code fence they may be an example.
-pub fn conflict(text: &str) -> Option<Fault> {
+pub fn conflict(text: &str) -> Option<Violation> {
     let mut example = None;
     for (index, (line, is_fenced)) in markdown::lines(text).enumerate() {
         if matches!(line.split(' ').next(), Some("<<<<<<<" | ">>>>>>>")) {
@@ -95,7 +96,7 @@ pub fn conflict(text: &str) -> Option<Fault> {
     example
 }
 
-fn lint_front_matter(yaml: &str, folder: &str, faults: &mut Vec<Fault>) {
+fn lint_front_matter(yaml: &str, folder: &str, faults: &mut Vec<Violation>) {
     let fields = read_fields(yaml, faults);
     for (key, (line, _)) in &fields {
         if !KNOWN_KEYS.split_whitespace().any(|known| known == key) {
@@ -124,7 +125,7 @@ fn lint_front_matter(yaml: &str, folder: &str, faults: &mut Vec<Fault>) {
 }
 
 /// Reads each top-level key alone, as agents do, so that one loose value does not hide the rest.
-fn read_fields(yaml: &str, faults: &mut Vec<Fault>) -> BTreeMap<String, (usize, String)> {
+fn read_fields(yaml: &str, faults: &mut Vec<Violation>) -> BTreeMap<String, (usize, String)> {
     let mut entries: Vec<(usize, String)> = Vec::new();
     for (index, line) in yaml.lines().enumerate() {
         let continues = line.is_empty() || line.starts_with([' ', '\t', '-', '#']);

@@ -13,18 +13,18 @@ mod outline;
 mod references;
 mod region;
 mod rewrite;
+mod shape;
 
 pub use change::Change;
 pub use document::Document;
 pub use edit::{Applied, Edit, Misfit, Op};
 #[cfg(any(test, fuzzing))]
 pub use find::shape;
-pub use find::{INSTRUCTION_FILES, OWN_TASK_FILE, REPOSITORY_FOLDERS, SKILL_FILE, Skill, Surroundings};
-pub use find::{TOP_SKILL_FOLDERS, is_beside_top_skill, is_left_alone, task_file_in};
+pub use find::{Skill, Surroundings, TOP_SKILL_FOLDERS, is_beside_top_skill, is_left_alone};
 pub use imports::imports;
-pub use layout::steers_an_agent;
-pub use lint::{Fault, Severity, conflict, is_valid_name, lint};
-pub use region::Shape;
+pub use layout::{INSTRUCTION_FILES, REPOSITORY_FOLDERS, SKILL_FILE, steers_an_agent};
+pub use lint::{Severity, Violation, conflict, is_valid_name, lint};
+pub use shape::Shape;
 
 /// In one source file.
 const MOST_BLOCKS: usize = 200;

@@ -2,12 +2,12 @@
 
 use pulldown_cmark::{Event, Parser, Tag};
 
-use super::{Fault, Severity, Skill};
+use super::{Severity, Skill, Violation};
 use crate::text::line_of;
 
 impl Skill {
     /// Relative links, and paths in code spans that start with one of a skill's usual folders.
-    pub fn broken_references(&self) -> Vec<Fault> {
+    pub fn broken_references(&self) -> Vec<Violation> {
         let text = self.document.main();
         let broken = |(event, span): (Event, std::ops::Range<usize>)| {
             let path = match event {
@@ -23,7 +23,7 @@ impl Skill {
             let path = path.split(['#', '?', ' ']).next()?.replace("%20", " ");
             let is_literal =
                 !path.is_empty() && !path.starts_with(['/', '~']) && !path.contains([':', '*', '<', '{', '$', '@']);
-            (is_literal && !self.folder().join(&path).exists()).then(|| Fault {
+            (is_literal && !self.folder().join(&path).exists()).then(|| Violation {
                 rule: "reference",
                 severity: Severity::Warning,
                 line: line_of(text, span.start),

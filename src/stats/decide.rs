@@ -101,21 +101,23 @@ pub fn narrowest_margin(tasks: usize, threshold: f64) -> Option<usize> {
 
 /// Whether a task fails every time with the candidate, and passes too often without it for that to be the worst of
 /// `tasks` by chance. This is Fisher's exact test.
-pub fn always_fails([before, after]: [&[Option<bool>]; 2], tasks: usize) -> Finding {
+pub fn always_fails([before, after]: [&[Option<bool>]; 2], tasks: usize) -> Tristate {
     let [before, after]: [Vec<bool>; 2] = [before, after].map(|side| side.iter().flatten().copied().collect());
     let passes = before.iter().filter(|passed| **passed).count();
     let chance: f64 =
         (0..passes).map(|nth| (before.len() - nth) as f64 / (before.len() + after.len() - nth) as f64).product();
-    match () {
-        () if after.contains(&true) || passes == 0 => Finding::No,
-        () if chance * tasks as f64 <= FALSE_PROMOTIONS => Finding::Yes,
-        () => Finding::Unclear,
+    if after.contains(&true) || passes == 0 {
+        Tristate::No
+    } else if chance * tasks as f64 <= FALSE_PROMOTIONS {
+        Tristate::Yes
+    } else {
+        Tristate::Unclear
     }
 }
 
 /// Where a candidate stands in a race, from the worst to the best.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Lead {
+pub enum Position {
     Behind,
     Trailing,
     Level,
@@ -124,13 +126,13 @@ pub enum Lead {
 }
 
 impl Paired {
-    pub fn lead(&self) -> Lead {
+    pub fn lead(&self) -> Position {
         match self.z() {
-            ..=MINUS_LIKELY => Lead::Behind,
-            ..=MINUS_HINT => Lead::Trailing,
-            CLEAR.. => Lead::Ahead,
-            HINT.. => Lead::Leading,
-            _ => Lead::Level,
+            ..=MINUS_LIKELY => Position::Behind,
+            ..=MINUS_HINT => Position::Trailing,
+            CLEAR.. => Position::Ahead,
+            HINT.. => Position::Leading,
+            _ => Position::Level,
         }
     }
 
@@ -156,7 +158,7 @@ const MINUS_LIKELY: f64 = -LIKELY;
 const MINUS_HINT: f64 = -HINT;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Finding {
+pub enum Tristate {
     Yes,
     No,
     /// More samples may tell.
@@ -164,15 +166,15 @@ pub enum Finding {
 }
 
 /// Whether a `must_pass` task is broken, from each side's passes. A rollout with no score is neither a pass nor a failure.
-pub fn is_guard_broken([before, after]: [&[Option<bool>]; 2], is_steady: bool) -> Finding {
+pub fn is_guard_broken([before, after]: [&[Option<bool>]; 2], is_steady: bool) -> Tristate {
     let [before, after]: [Vec<f64>; 2] =
         [before, after].map(|side| side.iter().flatten().map(|it| f64::from(*it)).collect());
     let samples = before.len().min(after.len());
     match mean(before).zip(mean(after)).map(|(before, after)| before - after) {
-        Some(drop) if drop < TIE => Finding::No,
-        Some(drop) if is_steady || drop * samples as f64 >= GUARD_SAMPLES as f64 - TIE => Finding::Yes,
-        Some(_) if samples > GUARD_SAMPLES => Finding::No,
-        _ => Finding::Unclear,
+        Some(drop) if drop < TIE => Tristate::No,
+        Some(drop) if is_steady || drop * samples as f64 >= GUARD_SAMPLES as f64 - TIE => Tristate::Yes,
+        Some(_) if samples > GUARD_SAMPLES => Tristate::No,
+        _ => Tristate::Unclear,
     }
 }
 

@@ -15,7 +15,7 @@ pub use betting::{Bet, Bets, is_bet_settled};
 pub use decide::*;
 pub use paired::{Comparison, Paired};
 pub use power::smallest_gain;
-pub use saving::{Change, Costs, LEAST_SAVING};
+pub use saving::{CostChange, Costs, LEAST_SAVING};
 pub use sequential::{Harm, Sides, Tally, does_harm, has_effect};
 
 pub const FALSE_PROMOTIONS: f64 = 0.05;

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Lead, Paired, TIE, interval_of_mean, mean, sign_flip};
+use super::{Paired, Position, TIE, interval_of_mean, mean, sign_flip};
 
 /// Cutting one word saves tokens on every task, which is significant and not worth a review. So a saving counts from here.
 pub const LEAST_SAVING: f64 = 0.05;
@@ -13,7 +13,7 @@ pub struct Costs(Vec<[f64; 2]>);
 
 /// What a task takes on average.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Change {
+pub struct CostChange {
     pub before: f64,
     pub after: f64,
     /// 95% for `after - before`, over tasks. None with a single task.
@@ -30,12 +30,12 @@ impl Costs {
         self.0.len()
     }
 
-    pub fn change(&self) -> Option<Change> {
+    pub fn change(&self) -> Option<CostChange> {
         let before = mean(self.0.iter().map(|it| it[0]))?;
         let after = mean(self.0.iter().map(|it| it[1]))?;
         let differences: Vec<f64> = self.0.iter().map(|[before, after]| after - before).collect();
         let interval = interval_of_mean(&differences).or((self.tasks() > 1).then_some([after - before; 2]));
-        Some(Change { before, after, interval })
+        Some(CostChange { before, after, interval })
     }
 
     /// Each task's two costs as shares of their sum, so that one dear task cannot decide. The baseline's is less `least`.
@@ -49,7 +49,7 @@ impl Costs {
     }
 
     /// How the candidate stands in a race to be cheaper by `least`.
-    pub fn lead(&self, least: f64) -> Lead {
+    pub fn lead(&self, least: f64) -> Position {
         self.shares(least).lead()
     }
 
@@ -59,7 +59,7 @@ impl Costs {
     }
 }
 
-impl Change {
+impl CostChange {
     /// The share of the cost that is saved.
     pub fn saving(self) -> f64 {
         1.0 - self.after.max(TIE) / self.before.max(TIE)

@@ -6,7 +6,7 @@
 
 use std::f64::consts::FRAC_PI_2;
 
-use super::Finding;
+use super::Tristate;
 
 /// Rates at which the prior is sampled.
 const RATES: usize = 12;
@@ -79,16 +79,16 @@ impl Sides {
 
 /// Whether an edit moves its failures more than running them again does. A target that repeats itself cannot be asked
 /// for more, so less will do.
-pub fn has_effect(tasks: &[Sides], is_last_look: bool, is_steady: bool) -> Finding {
+pub fn has_effect(tasks: &[Sides], is_last_look: bool, is_steady: bool) -> Tristate {
     let odds = |task: &Sides| WELL_CITED * task.odds_of(|rate| rate + (1.0 - rate) * CURE) + 1.0 - WELL_CITED;
     let enough = if is_last_look && is_steady { SLIGHT } else { FAIR };
     // Where failures move by themselves, the evidence hovers about zero however many probes are paid for.
     let probes: usize = tasks.iter().map(|task| task.with.total()).sum();
     let futile = -SLIGHT + IMPATIENCE * probes.saturating_sub(2) as f64;
     match tasks.iter().map(|task| odds(task).ln()).sum::<f64>() {
-        evidence if evidence >= enough => Finding::Yes,
-        evidence if is_last_look || evidence <= futile => Finding::No,
-        _ => Finding::Unclear,
+        evidence if evidence >= enough => Tristate::Yes,
+        evidence if is_last_look || evidence <= futile => Tristate::No,
+        _ => Tristate::Unclear,
     }
 }
 

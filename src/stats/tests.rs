@@ -62,17 +62,17 @@ fn a_baseline_that_passes_two_of_six_puts_a_gain_out_of_reach() {
 fn a_guard_breaks_only_once_its_failure_repeats_and_never_by_a_failed_call() {
     let pass = Some(true);
     let fail = Some(false);
-    assert_eq!(is_guard_broken([&[pass], &[fail]], false), Finding::Unclear);
-    assert_eq!(is_guard_broken([&[pass], &[fail]], true), Finding::Yes);
-    assert_eq!(is_guard_broken([&[pass; 5], &[fail, pass, pass, fail, pass]], false), Finding::No);
-    assert_eq!(is_guard_broken([&[pass; 5], &[fail; 5]], false), Finding::Yes);
-    assert_eq!(is_guard_broken([&[pass; 5], &[None, pass, None, pass, None]], false), Finding::No);
+    assert_eq!(is_guard_broken([&[pass], &[fail]], false), Tristate::Unclear);
+    assert_eq!(is_guard_broken([&[pass], &[fail]], true), Tristate::Yes);
+    assert_eq!(is_guard_broken([&[pass; 5], &[fail, pass, pass, fail, pass]], false), Tristate::No);
+    assert_eq!(is_guard_broken([&[pass; 5], &[fail; 5]], false), Tristate::Yes);
+    assert_eq!(is_guard_broken([&[pass; 5], &[None, pass, None, pass, None]], false), Tristate::No);
 }
 
 /// How often a sequential rule says yes, in 1,000 trials. `look` adds samples, and is told if they are the last.
-fn yeses(looks: usize, mut look: impl FnMut(usize) -> Finding) -> usize {
-    let mut trial = || (1..=looks).map(&mut look).find(|finding| *finding != Finding::Unclear);
-    (0..1000).filter(|_| trial() == Some(Finding::Yes)).count()
+fn yeses(looks: usize, mut look: impl FnMut(usize) -> Tristate) -> usize {
+    let mut trial = || (1..=looks).map(&mut look).find(|finding| *finding != Tristate::Unclear);
+    (0..1000).filter(|_| trial() == Some(Tristate::Yes)).count()
 }
 
 fn record(tally: &mut Tally, is_success: bool) {
@@ -111,9 +111,9 @@ fn the_watch_finds_harm_and_rarely_takes_the_usual_failures_for_it() {
                 record(&mut task.with, dice.f64() > failing);
             }
             match does_harm(&tasks, false) {
-                Harm::RuledOut => Finding::No,
-                Harm::Seen | Harm::Certain => Finding::Yes,
-                _ => Finding::Unclear,
+                Harm::RuledOut => Tristate::No,
+                Harm::Seen | Harm::Certain => Tristate::Yes,
+                _ => Tristate::Unclear,
             }
         })
     };

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::notes::Note;
 use super::recorder::RUN_TRAILER;
-use super::{Run, RunRecord, Step, Store, id};
+use super::{Run, RunRecord, Store, UndoStep, id};
 use crate::error::{Error, Result};
 use crate::git::Id;
 use crate::record::Verdict;
@@ -110,7 +110,7 @@ impl Store {
     }
 
     /// Puts an unconfirmed proposal on `best`, as `text`, because a person chose it.
-    pub fn accept(&self, step: &mut Step, best: Id, proposal: Id, text: &str) -> Result<Id> {
+    pub fn accept(&self, step: &mut UndoStep, best: Id, proposal: Id, text: &str) -> Result<Id> {
         let run = self.repo.commit(proposal)?.trailer(RUN_TRAILER).map(str::to_owned);
         let trailer = run.as_ref().map_or_else(String::new, |run| format!("{RUN_TRAILER}: {run}\n"));
         let message =

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use similar::{ChangeTag, TextDiff};
 
 use super::recorder::EDIT_TRAILER;
-use super::{Copy, Store, TrainedEdit};
+use super::{Store, TrainedEdit, WorkingCopy};
 use crate::error::Result;
 use crate::git::{Id, merge_texts};
 use crate::skill::{Change, bundle};
@@ -13,6 +13,7 @@ use crate::text::newline;
 
 /// How many recorded versions are compared with a text that equals none of them.
 const MOST_COMPARED: usize = 64;
+/// Released versions stored this subject as the only mark of such a commit, so it may not be reworded.
 const PART: &str = "Adopt some edits of";
 
 #[derive(Clone, Copy)]
@@ -24,8 +25,8 @@ pub struct Own<'a> {
     pub is_copy: bool,
 }
 
-impl<'a> From<&'a Copy<'_>> for Own<'a> {
-    fn from(copy: &'a Copy) -> Self {
+impl<'a> From<&'a WorkingCopy<'_>> for Own<'a> {
+    fn from(copy: &'a WorkingCopy) -> Self {
         Self { text: &copy.text, branch: Some("HEAD"), is_copy: true }
     }
 }
@@ -95,7 +96,7 @@ pub(super) fn changes(edits: &[TrainedEdit]) -> Vec<&Change> {
 
 impl Store {
     /// The copy with all that `tip` would bring it, but for what a person has rejected.
-    pub fn merge(&self, copy: &Copy, tip: Id) -> Result<Blend> {
+    pub fn merge(&self, copy: &WorkingCopy, tip: Id) -> Result<Blend> {
         self.blend(copy.into(), tip, &self.vetoed()?)
     }
 

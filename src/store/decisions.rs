@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::notes::Note;
-use super::{RunRecord, Step, Store, TrainedEdit};
+use super::{RunRecord, Store, TrainedEdit, UndoStep};
 use crate::error::Result;
 use crate::git::Id;
 use crate::redact::redact;
@@ -83,12 +83,12 @@ impl Store {
     }
 
     pub(super) fn decisions_under(&self, prefix: &str) -> Result<Vec<Decision>> {
-        self.shelved(prefix)?.into_iter().map(|(_, commit)| self.decision_at(commit)).collect()
+        self.refs_below(prefix)?.into_iter().map(|(_, commit)| self.decision_at(commit)).collect()
     }
 
     /// The earliest first.
     pub fn vetoes(&self) -> Result<Vec<Veto>> {
-        let mut decisions = self.decisions_under(&self.shelf("decisions"))?;
+        let mut decisions = self.decisions_under(&self.prefix_of("decisions"))?;
         let cancelled =
             decisions.iter().flat_map(|it| if let Act::Cancel { of } = &it.act { of.clone() } else { Vec::new() });
         let cancelled: HashSet<String> = cancelled.collect();
@@ -126,11 +126,11 @@ impl Store {
     }
 
     /// A decision that is part of a step.
-    fn decide_in(&self, step: &mut Step, act: Act) -> Result<String> {
+    fn decide_in(&self, step: &mut UndoStep, act: Act) -> Result<String> {
         let id = RunRecord::new_id(jiff::Timestamp::now());
         step.decisions.push(id.clone());
         self.log(step)?;
-        self.record_decision(&self.shelf("decisions"), id, act)
+        self.record_decision(&self.prefix_of("decisions"), id, act)
     }
 
     fn record_decision(&self, prefix: &str, id: String, act: Act) -> Result<String> {
@@ -144,13 +144,13 @@ impl Store {
     }
 
     pub fn decide(&self, act: Act) -> Result<String> {
-        self.decide_under(&self.shelf("decisions"), act)
+        self.decide_under(&self.prefix_of("decisions"), act)
     }
 
     /// Records that a person does not want some edits, and notes it on each one's commit and on `also`.
     pub fn veto(
         &self,
-        step: &mut Step,
+        step: &mut UndoStep,
         edits: &[TrainedEdit],
         is_revert: bool,
         reason: &str,
@@ -170,7 +170,7 @@ impl Store {
         self.annotate(&notes.collect::<Vec<Note>>())
     }
 
-    pub fn lift(&self, step: &mut Step, vetoes: &[Veto]) -> Result<()> {
+    pub fn lift(&self, step: &mut UndoStep, vetoes: &[Veto]) -> Result<()> {
         let (changes, of) = vetoes.iter().map(|veto| (veto.edit.change.clone(), veto.decision.clone())).unzip();
         self.decide_in(step, Act::Lift { changes, of }).map(drop)
     }

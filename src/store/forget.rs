@@ -16,7 +16,7 @@ impl Store {
     /// The runs that were removed for everyone, or also those that were removed from this clone alone.
     pub fn dropped_runs(&self, with_local: bool) -> Result<HashSet<String>> {
         let mut dropped = HashSet::new();
-        for prefix in [self.shelf("decisions")].into_iter().chain(with_local.then(|| self.pruned_here())) {
+        for prefix in [self.prefix_of("decisions")].into_iter().chain(with_local.then(|| self.pruned_here())) {
             for decision in self.decisions_under(&prefix)? {
                 if let Act::Prune { runs } | Act::Purge { runs } = decision.act {
                     dropped.extend(runs);
@@ -37,15 +37,18 @@ impl Store {
         for run in self.runs()? {
             let run = run?;
             let id = Some(&run.record.run);
-            let need = match () {
-                () if runs.is_empty() => Some("it is the latest, and holds the splits"),
-                () if id == offer.as_ref() => Some("its proposal is on offer"),
-                () if id == unfinished.as_ref() => Some("it can be resumed"),
-                () if held.iter().any(|edit| Some(&edit.run) == id) => Some("it is the evidence for edits on best"),
-                () if run.record.has_failed_to_confirm() && self.overlap(&run, &sealed, &mut overlaps)? > 0.0 => {
-                    Some("its failed confirmation still tightens the next one")
-                }
-                () => None,
+            let need = if runs.is_empty() {
+                Some("it is the latest, and holds the splits")
+            } else if id == offer.as_ref() {
+                Some("its proposal is on offer")
+            } else if id == unfinished.as_ref() {
+                Some("it can be resumed")
+            } else if held.iter().any(|edit| Some(&edit.run) == id) {
+                Some("it is the evidence for edits on best")
+            } else if run.record.has_failed_to_confirm() && self.overlap(&run, &sealed, &mut overlaps)? > 0.0 {
+                Some("its failed confirmation still tightens the next one")
+            } else {
+                None
             };
             runs.push((run, need));
         }
@@ -54,7 +57,7 @@ impl Store {
 
     /// The decision keeps `fetch` from bringing them back. A shared one removes them wherever it arrives.
     pub fn prune(&self, runs: &[String], is_shared: bool) -> Result<()> {
-        let prefix = if is_shared { self.shelf("decisions") } else { self.pruned_here() };
+        let prefix = if is_shared { self.prefix_of("decisions") } else { self.pruned_here() };
         self.decide_under(&prefix, Act::Prune { runs: runs.to_vec() })?;
         self.remove_runs(runs, false).map(drop)
     }

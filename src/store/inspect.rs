@@ -3,8 +3,9 @@
 use std::collections::HashSet;
 
 use super::decisions::DECISION_FILE;
+use super::json_file::parse;
 use super::names::{NOTES, Shared, is_safe};
-use super::run::{RUN_FILE, parse};
+use super::run::RUN_FILE;
 use super::snapshot::{MOST_BYTES, MOST_FILES};
 use super::{Store, id};
 use crate::error::{Error, Result};

@@ -1,22 +1,20 @@
 //! What stays in this clone: locks, and an unfinished run's plan and journal.
 
 use std::fs::{File, TryLockError};
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::run::parse;
 use super::{Run, RunRecord, Store};
+use super::{load, save};
 use crate::engine::{self, Counts};
 use crate::error::{AtPath, Error, Result};
-use crate::eval::{Journal, Patience, Staging};
+use crate::eval::{Journal, RetryPolicy, Staging};
 use crate::git::{Repo, Worktree};
 use crate::record::{Fate, Memory, Rejection};
 use crate::tasks::{SplitRecord, Splits};
-use crate::text::{json, one_line};
+use crate::text::one_line;
 
 /// All that a run was started with, so that a resume does not depend on files that may have changed.
 #[derive(Serialize, Deserialize)]
@@ -52,7 +50,8 @@ pub struct Checkpoint {
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Pace {
     pub jobs: usize,
-    pub patience: Patience,
+    #[serde(rename = "patience")]
+    pub retry: RetryPolicy,
     pub cache_bytes: Option<u64>,
 }
 
@@ -71,21 +70,6 @@ pub(super) fn wait_for(repo: &Repo, name: &str) -> Result<Lock> {
     let file = open_lock(&path)?;
     file.lock().writing(&path)?;
     Ok(Lock(file))
-}
-
-/// Writes a JSON file whole or not at all.
-pub fn save(path: &Path, value: &impl Serialize) -> Result<()> {
-    let folder = path.parent().expect("a file has a folder");
-    std::fs::create_dir_all(folder).writing(folder)?;
-    let mut draft = tempfile::NamedTempFile::new_in(folder).writing(path)?;
-    draft.write_all(json(value).as_bytes()).writing(path)?;
-    draft.persist(path).map(drop).map_err(|failure| failure.error).writing(path)
-}
-
-/// None if the file is not there.
-pub fn load<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
-    let read = || parse(&std::fs::read_to_string(path).reading(path)?, &path.display().to_string());
-    path.exists().then(read).transpose()
 }
 
 impl Store {

@@ -9,6 +9,7 @@ mod export;
 mod forget;
 mod inspect;
 mod join;
+mod json_file;
 mod lineage;
 mod local;
 mod memory;
@@ -40,17 +41,18 @@ pub use blend::{Blend, Own};
 pub use decisions::Decision;
 pub use decisions::{Act, Veto};
 pub use diary::{Diary, Lesson, Night, Pooled, Watch, WatchedRule};
+pub use json_file::{FORMAT, load, save};
 pub use lineage::TrainedEdit;
-pub use local::{Pace, Plan, load, save};
+pub use local::{Pace, Plan};
 pub use notes::BREAKS_TASKS;
 pub use pool::{Pool, SharedLesson};
 pub use recorder::{RUN_TRAILER, Recorder};
 pub use review::Review;
 pub use rollback::Rollback;
-pub use run::{FORMAT, Run, RunRecord};
+pub use run::{Run, RunRecord};
 pub use share::{Sharing, Transfer};
-pub use snapshot::Copy;
-pub use step::Step;
+pub use snapshot::WorkingCopy;
+pub use step::UndoStep;
 pub use traces::Traces;
 pub use undo::Undone;
 pub use user_file::{UserFile, ensure_inside};
@@ -117,17 +119,17 @@ impl Store {
     }
 
     /// Where the skill's `runs`, `pins` or `decisions` are.
-    fn shelf(&self, kind: &str) -> String {
+    fn prefix_of(&self, kind: &str) -> String {
         format!("{RECORDS}/{kind}/{}/", self.name)
     }
 
     /// The refs below a prefix, by the rest of their names.
-    fn shelved(&self, prefix: &str) -> Result<Vec<(String, Id)>> {
+    fn refs_below(&self, prefix: &str) -> Result<Vec<(String, Id)>> {
         Ok(self.repo.refs(prefix)?.into_iter().map(|(name, id)| (name[prefix.len()..].to_owned(), id)).collect())
     }
 
     pub fn run_ref(&self, run: &str) -> String {
-        self.shelf("runs") + run
+        self.prefix_of("runs") + run
     }
 
     fn local_ref(&self, kind: &str) -> String {

@@ -14,7 +14,7 @@ const HASH_LENGTH: usize = 6;
 
 /// In the order in which they are shared: evidence goes before what rests on it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Kind {
+pub enum RefKind {
     Decision,
     Run,
     Pin,
@@ -25,7 +25,7 @@ pub enum Kind {
 /// A ref that `push` and `fetch` carry.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Shared {
-    pub kind: Kind,
+    pub kind: RefKind,
     pub skill: String,
     /// The id of a run or a decision, or the name of a pin.
     pub leaf: String,
@@ -36,11 +36,11 @@ impl Shared {
     /// None for any other ref, and for a name that we would never write.
     pub fn parse(name: &str) -> Option<Self> {
         let (kind, skill, leaf) = match name.split('/').collect::<Vec<&str>>()[..] {
-            ["refs", "notes", "skillopt"] => (Kind::Notes, "skillopt", "notes"),
-            ["refs", "heads", "skillopt", skill, "best"] => (Kind::Best, skill, "best"),
-            ["refs", "skillopt", "decisions", skill, id] => (Kind::Decision, skill, id),
-            ["refs", "skillopt", "runs", skill, id] => (Kind::Run, skill, id),
-            ["refs", "skillopt", "pins", skill, pin] => (Kind::Pin, skill, pin),
+            ["refs", "notes", "skillopt"] => (RefKind::Notes, "skillopt", "notes"),
+            ["refs", "heads", "skillopt", skill, "best"] => (RefKind::Best, skill, "best"),
+            ["refs", "skillopt", "decisions", skill, id] => (RefKind::Decision, skill, id),
+            ["refs", "skillopt", "runs", skill, id] => (RefKind::Run, skill, id),
+            ["refs", "skillopt", "pins", skill, pin] => (RefKind::Pin, skill, pin),
             _ => return None,
         };
         (is_safe(skill) && is_safe(leaf)).then(|| Self {
@@ -65,20 +65,20 @@ pub fn is_ours(name: &str) -> bool {
     )
 }
 
-pub struct ReviewBranch<'a> {
+pub struct ReviewRef<'a> {
     pub skill: &'a str,
     pub branch: String,
     /// None for a local branch.
     pub remote: Option<&'a str>,
 }
 
-pub fn review_branch(name: &str) -> Option<ReviewBranch<'_>> {
+pub fn review_branch(name: &str) -> Option<ReviewRef<'_>> {
     let (remote, skill, id) = match name.split('/').collect::<Vec<&str>>()[..] {
         ["refs", "heads", "skillopt", skill, "review", id] => (None, skill, id),
         ["refs", "remotes", remote, "skillopt", skill, "review", id] => (Some(remote), skill, id),
         _ => return None,
     };
-    (is_safe(skill) && is_safe(id)).then(|| ReviewBranch {
+    (is_safe(skill) && is_safe(id)).then(|| ReviewRef {
         skill,
         branch: format!("skillopt/{skill}/review/{id}"),
         remote,

@@ -1,6 +1,6 @@
 //! Where a run starts, when the person's copy has moved too.
 
-use super::{Blend, Copy, Store};
+use super::{Blend, Store, WorkingCopy};
 use crate::error::Result;
 use crate::git::Id;
 
@@ -13,7 +13,7 @@ pub struct Origin {
 
 impl Store {
     /// Writes the commits that a run starts from, and moves no ref. `from` is `best` if it is None.
-    pub fn origin(&self, copy: &Copy, from: Option<Id>, now: jiff::Timestamp) -> Result<Origin> {
+    pub fn origin(&self, copy: &WorkingCopy, from: Option<Id>, now: jiff::Timestamp) -> Result<Origin> {
         let origin = self.merged_origin(copy, from, now)?;
         let text = self.text(origin.start)?;
         // In a commit of its own, so that each lesson can be taken out without the markers around it.
@@ -27,7 +27,7 @@ impl Store {
         })
     }
 
-    fn merged_origin(&self, copy: &Copy, from: Option<Id>, now: jiff::Timestamp) -> Result<Origin> {
+    fn merged_origin(&self, copy: &WorkingCopy, from: Option<Id>, now: jiff::Timestamp) -> Result<Origin> {
         let own_tree = self.snapshot(copy)?;
         let commit =
             |tree, parents: &[Id], subject: &str| self.repo.write_commit(tree, parents, &format!("{subject}\n"), now);
@@ -53,7 +53,7 @@ impl Store {
     }
 
     /// `best`, which starts at the person's own version if there is none yet.
-    pub fn begin_best(&self, copy: &Copy) -> Result<Id> {
+    pub fn begin_best(&self, copy: &WorkingCopy) -> Result<Id> {
         if let Some(best) = self.best()? {
             return Ok(best);
         }

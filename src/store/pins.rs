@@ -1,6 +1,6 @@
 //! Names for versions: annotated tags that never move.
 
-use super::{Step, Store, names};
+use super::{Store, UndoStep, names};
 use crate::error::{Error, Result};
 use crate::git::Id;
 
@@ -10,7 +10,10 @@ const RESERVED: [&str; 5] = ["best", "proposal", "last", "copy", "HEAD"];
 impl Store {
     /// Each pin's name and commit.
     pub fn pins(&self) -> Result<Vec<(String, Id)>> {
-        self.shelved(&self.shelf("pins"))?.into_iter().map(|(name, tag)| Ok((name, self.repo.tagged(tag)?))).collect()
+        self.refs_below(&self.prefix_of("pins"))?
+            .into_iter()
+            .map(|(name, tag)| Ok((name, self.repo.tagged(tag)?)))
+            .collect()
     }
 
     pub fn pinned(&self, name: &str) -> Result<Option<Id>> {
@@ -38,10 +41,10 @@ impl Store {
             }
             None => {
                 let tag = self.repo.write_tag(name, commit, &format!("Pin {} as {name}\n", self.name))?;
-                let mut step = Step::new("pin");
+                let mut step = UndoStep::new("pin");
                 step.pin = Some(name.to_owned());
                 self.log(&mut step)?;
-                self.advance(&(self.shelf("pins") + name), None, tag).map(|()| true)
+                self.advance(&(self.prefix_of("pins") + name), None, tag).map(|()| true)
             }
         }
     }

@@ -10,7 +10,7 @@ use super::names::{LESSONS, LOCAL, is_safe};
 use super::{Store, local};
 use crate::error::{Error, Result};
 use crate::git::{Id, Repo};
-use crate::tasks::{Check, Op, Rubric};
+use crate::tasks::{Check, CheckOp, Rubric};
 use crate::text::digest;
 
 const LESSON_FILE: &str = "lesson.json";
@@ -32,7 +32,15 @@ pub struct SharedLesson {
 impl SharedLesson {
     /// A night runs unattended, so a lesson may have only checks that read text.
     pub fn may_have(check: &Check) -> bool {
-        matches!(check.op, Op::Contains | Op::NotContains | Op::Section | Op::MaxChars | Op::MinChars | Op::Regex)
+        matches!(
+            check.op,
+            CheckOp::Contains
+                | CheckOp::NotContains
+                | CheckOp::Section
+                | CheckOp::MaxChars
+                | CheckOp::MinChars
+                | CheckOp::Regex
+        )
     }
 }
 

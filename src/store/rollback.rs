@@ -1,7 +1,7 @@
 //! Taking `best` back, by a new commit.
 
 use super::best::{RESTORES_TRAILER, VERDICT_TRAILER};
-use super::{Copy, Step, Store, TrainedEdit, Veto};
+use super::{Store, TrainedEdit, UndoStep, Veto, WorkingCopy};
 use crate::error::{Error, Result};
 use crate::git::Id;
 
@@ -83,12 +83,12 @@ impl Store {
     }
 
     /// Moves `best` alone. The caller has recorded why.
-    pub fn land(&self, rollback: &Rollback, step: &mut Step) -> Result<()> {
+    pub fn land(&self, rollback: &Rollback, step: &mut UndoStep) -> Result<()> {
         self.move_best_in(step, rollback.best, rollback.commit)
     }
 
     /// Records the reverts and what is restored, and then moves `best`.
-    pub fn carry_out(&self, rollback: &Rollback, reason: &str, step: &mut Step) -> Result<()> {
+    pub fn carry_out(&self, rollback: &Rollback, reason: &str, step: &mut UndoStep) -> Result<()> {
         self.ensure_best_is_free()?;
         if !rollback.reverted.is_empty() {
             self.veto(step, &rollback.reverted, true, reason, Some(rollback.commit))?;
@@ -100,7 +100,7 @@ impl Store {
     }
 
     /// Makes `best` follow a branch that has gone back to an older version. Returns how many edits that reverts.
-    pub fn follow_revert(&self, copy: &Copy) -> Result<usize> {
+    pub fn follow_revert(&self, copy: &WorkingCopy) -> Result<usize> {
         let (Some(best), Some(_), Some(head)) = (self.best()?, &self.path, self.repo.resolve("HEAD")?) else {
             return Ok(0);
         };
@@ -111,7 +111,7 @@ impl Store {
         let Some(rollback) = self.roll_back_edits(best, &self.edits_beyond(blend.base, &copy.text)?)? else {
             return Ok(0);
         };
-        let mut step = Step::new("rollback");
+        let mut step = UndoStep::new("rollback");
         self.carry_out(&rollback, "a commit took it out of the skill", &mut step)?;
         Ok(rollback.reverted.len())
     }

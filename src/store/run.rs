@@ -5,14 +5,14 @@ use std::collections::BTreeMap;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::json_file::parse;
 use super::{Store, id};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::eval::{Caps, Role, Spend};
 use crate::git::Id;
 use crate::record::{Conclusion, LoggedRollout, Policy, Round, Verdict};
 use crate::tasks::SplitRecord;
 
-pub const FORMAT: u32 = 1;
 pub(super) const RUN_FILE: &str = "run.json";
 pub(super) const SPLITS_FILE: &str = "splits.json";
 
@@ -80,25 +80,10 @@ impl RunRecord {
     }
 }
 
-/// Reads a stored record, refusing one that a later release wrote.
-pub(super) fn parse<T: DeserializeOwned>(text: &str, place: &str) -> Result<T> {
-    #[derive(Deserialize)]
-    struct Stamp {
-        format: u32,
-    }
-    if serde_json::from_str(text).is_ok_and(|stamp: Stamp| stamp.format > FORMAT) {
-        return Err(Error::usage("a newer git skillopt wrote this record").at(place).hint("upgrade git skillopt"));
-    }
-    serde_json::from_str(text).map_err(|cause| {
-        let error = Error::storage(format!("a record is damaged: {cause}")).at(place);
-        Error { is_damage: true, ..error.hint("restore it from another clone, or delete it") }
-    })
-}
-
 impl Store {
     /// The name and tip of each run, the latest first.
     pub fn run_tips(&self) -> Result<Vec<(String, Id)>> {
-        Ok(self.shelved(&self.shelf("runs"))?.into_iter().rev().collect())
+        Ok(self.refs_below(&self.prefix_of("runs"))?.into_iter().rev().collect())
     }
 
     /// None if it was pruned, or never fetched.

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use super::inspect;
-use super::names::{self, BRANCHES, Kind, LOCAL, NOTES, RECORDS, Shared};
+use super::names::{self, BRANCHES, LOCAL, NOTES, RECORDS, RefKind, Shared};
 use super::{Act, Store, local};
 use crate::error::{Error, Result};
 use crate::git::{Id, Repo};
@@ -105,7 +105,7 @@ impl<'a> Sharing<'a> {
     fn dropped(&self, refs: &Refs, with_local: bool) -> Result<BTreeSet<Shared>> {
         let mut dropped = BTreeSet::new();
         let mut by_skill = HashMap::new();
-        for run in refs.keys().filter_map(|name| Shared::parse(name)).filter(|shared| shared.kind == Kind::Run) {
+        for run in refs.keys().filter_map(|name| Shared::parse(name)).filter(|shared| shared.kind == RefKind::Run) {
             if !by_skill.contains_key(&run.skill) {
                 by_skill.insert(run.skill.clone(), self.store(&run).dropped_runs(with_local)?);
             }
@@ -131,7 +131,7 @@ impl<'a> Sharing<'a> {
             let dropped = self.dropped(&there, true)?;
             let differing = there.iter().filter(|(name, id)| here.get(*name) != Some(id));
             let mut wanted: BTreeSet<Shared> = differing.filter_map(|(name, _)| Shared::parse(name)).collect();
-            wanted.retain(|it| (it.kind == Kind::Decision) == are_decisions && !dropped.contains(it));
+            wanted.retain(|it| (it.kind == RefKind::Decision) == are_decisions && !dropped.contains(it));
             wanted.retain(|it| !self.transfer.refused.contains_key(&it.name));
             there.extend(self.receive(&wanted, &here)?);
         }
@@ -166,7 +166,7 @@ impl<'a> Sharing<'a> {
         let store = self.store(shared);
         let is_behind = ours.is_none_or(|ours| self.repo.is_ancestor(ours, theirs));
         match (shared.kind, ours) {
-            (Kind::Pin, Some(ours)) => {
+            (RefKind::Pin, Some(ours)) => {
                 store.inspect_pin(theirs)?;
                 return match store.have_one_tree(self.repo.tagged(ours)?, self.repo.tagged(theirs)?)? {
                     true => Ok(false),
@@ -175,15 +175,15 @@ impl<'a> Sharing<'a> {
                 };
             }
             (_, Some(ours)) if self.repo.is_ancestor(theirs, ours) => return Ok(false),
-            (Kind::Decision, Some(_)) => return Err(rewritten()),
-            (Kind::Run, _) if !is_behind => return Err(rewritten()),
-            (Kind::Pin, None) => store.inspect_pin(theirs)?,
-            (Kind::Run, _) => store.inspect_run(shared, theirs)?,
-            (Kind::Decision, None) => return self.admit_decision(shared, theirs).map(|()| true),
-            (Kind::Notes, _) => {
+            (RefKind::Decision, Some(_)) => return Err(rewritten()),
+            (RefKind::Run, _) if !is_behind => return Err(rewritten()),
+            (RefKind::Pin, None) => store.inspect_pin(theirs)?,
+            (RefKind::Run, _) => store.inspect_run(shared, theirs)?,
+            (RefKind::Decision, None) => return self.admit_decision(shared, theirs).map(|()| true),
+            (RefKind::Notes, _) => {
                 return store.merge_notes(theirs, &store.inspect_notes(theirs)?, &self.purged()?).map(|()| true);
             }
-            (Kind::Best, _) => return self.admit_best(&store, theirs).map(|()| true),
+            (RefKind::Best, _) => return self.admit_best(&store, theirs).map(|()| true),
         }
         store.advance(&shared.name, ours, theirs).map(|()| true)
     }
@@ -236,16 +236,15 @@ impl<'a> Sharing<'a> {
         let mut refused = BTreeMap::new();
         let mut unproven = HashSet::new();
         for are_best in [false, true] {
-            let is_next = |it: &Shared| (it.kind == Kind::Best) == are_best && !unproven.contains(&it.skill);
+            let is_next = |it: &Shared| (it.kind == RefKind::Best) == are_best && !unproven.contains(&it.skill);
             let next: Vec<(&Shared, &Option<Id>)> = due.iter().filter(|(shared, _)| is_next(shared)).collect();
             let updates: Vec<(String, Option<Id>)> =
                 next.iter().map(|(shared, id)| (shared.name.clone(), **id)).collect();
             refused.extend(self.repo.push(self.remote, &updates)?);
             for (shared, id) in next {
                 match (refused.contains_key(&shared.name), id) {
-                    (true, _) => {
-                        unproven.extend(matches!(shared.kind, Kind::Run | Kind::Decision).then(|| shared.skill.clone()))
-                    }
+                    (true, _) => unproven
+                        .extend(matches!(shared.kind, RefKind::Run | RefKind::Decision).then(|| shared.skill.clone())),
                     (false, Some(_)) => _ = self.transfer.sent.insert(shared.clone()),
                     (false, None) => _ = self.transfer.removed.insert(shared.clone()),
                 }

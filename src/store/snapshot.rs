@@ -17,7 +17,7 @@ pub(super) const MOST_FILES: usize = 1000;
 pub(super) const MOST_BYTES: u64 = 32 * MIB;
 
 /// The skill's text files as git would store them.
-pub struct Copy<'a> {
+pub struct WorkingCopy<'a> {
     pub skill: &'a Skill,
     pub text: String,
     /// Every file beside the main one that is part of the skill.
@@ -26,7 +26,7 @@ pub struct Copy<'a> {
     converted: HashSet<String>,
 }
 
-impl Copy<'_> {
+impl WorkingCopy<'_> {
     /// A text with the line endings that the checkout uses.
     pub fn on_disk(&self, text: &str) -> String {
         bundle::map(text, |path, text| if self.converted.contains(path) { crlf(text) } else { text.to_owned() })
@@ -107,7 +107,7 @@ pub(super) fn crlf(text: &str) -> String {
 }
 
 impl Store {
-    pub fn copy<'a>(&self, skill: &'a Skill) -> Result<Copy<'a>> {
+    pub fn copy<'a>(&self, skill: &'a Skill) -> Result<WorkingCopy<'a>> {
         let others = self.other_files(skill)?;
         let mut converted = HashSet::new();
         let mut texts = BTreeMap::new();
@@ -129,7 +129,7 @@ impl Store {
             }
         }
         let text = bundle::join(&stored("", skill.document.text().to_owned())?, &texts);
-        Ok(Copy { skill, text, others, converted })
+        Ok(WorkingCopy { skill, text, others, converted })
     }
 
     fn other_files(&self, skill: &Skill) -> Result<Vec<String>> {
@@ -149,7 +149,7 @@ impl Store {
     }
 
     /// The skill's tree. It never holds `evals/`, hidden files or keys.
-    pub(super) fn snapshot(&self, copy: &Copy) -> Result<Id> {
+    pub(super) fn snapshot(&self, copy: &WorkingCopy) -> Result<Id> {
         let skill = copy.skill;
         let texts = bundle::files(&copy.text);
         if let Some(at) = find_key(texts[""]) {

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::names::LOCAL;
-use super::{Store, UserFile, git_path};
+use super::{Store, git_path};
 use crate::error::Result;
 use crate::git::{File, Id, Mode, Repo, Staged, blob_id};
 use crate::skill::bundle;
@@ -19,7 +19,7 @@ pub(super) const SIDES: [&str; 2] = ["before", "after"];
 /// What one command changed.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Step {
+pub struct UndoStep {
     pub command: String,
     pub at: jiff::Timestamp,
     /// The file that it wrote. A skill's two texts are beside this record.
@@ -57,7 +57,7 @@ pub(super) struct Place {
     pub staged: Vec<Staged>,
 }
 
-impl Step {
+impl UndoStep {
     pub fn new(command: &str) -> Self {
         Self {
             command: command.to_owned(),
@@ -84,7 +84,7 @@ impl Store {
     }
 
     /// Adds to a step that the skill's files will go from one text to another.
-    pub fn plan_skill(&self, step: &mut Step, file: &Path, texts: [String; 2]) -> Result<()> {
+    pub fn plan_skill(&self, step: &mut UndoStep, file: &Path, texts: [String; 2]) -> Result<()> {
         step.place = self.place(file, |main| paths_of(main, [&texts[0], &texts[1]]))?;
         step.file = Some(file.to_owned());
         step.is_new_file = !file.exists();
@@ -92,15 +92,15 @@ impl Store {
         Ok(())
     }
 
-    pub(super) fn plan_file(&self, step: &mut Step, old: &UserFile, new: &[u8]) -> Result<()> {
+    pub(super) fn plan_file(&self, step: &mut UndoStep, path: &Path, old: Option<&[u8]>, new: &[u8]) -> Result<()> {
         let keep = |bytes: &[u8]| {
             let name = blob_id(bytes)?.to_string();
             write_text(&self.undo_copy(&name), bytes).map(|()| name)
         };
-        step.copies = Some([keep(old.bytes.as_deref().unwrap_or_default())?, keep(new)?]);
-        step.place = self.place(&old.path, |_| Vec::new())?;
-        step.file = Some(old.path.clone());
-        step.is_new_file = old.bytes.is_none();
+        step.copies = Some([keep(old.unwrap_or_default())?, keep(new)?]);
+        step.place = self.place(path, |_| Vec::new())?;
+        step.file = Some(path.to_owned());
+        step.is_new_file = old.is_none();
         Ok(())
     }
 
@@ -109,7 +109,7 @@ impl Store {
     }
 
     /// Logs a step, in the place of what it had logged so far.
-    pub fn log(&self, step: &mut Step) -> Result<()> {
+    pub fn log(&self, step: &mut UndoStep) -> Result<()> {
         let tip = self.repo.read_ref(&self.local_ref("undo"))?;
         let parents = match tip.filter(|_| step.is_logged) {
             Some(own) => self.repo.commit(own)?.parents,
@@ -134,14 +134,14 @@ impl Store {
     }
 
     /// Logs that `best` moves, and moves it.
-    pub(super) fn move_best_in(&self, step: &mut Step, old: Id, new: Id) -> Result<()> {
+    pub(super) fn move_best_in(&self, step: &mut UndoStep, old: Id, new: Id) -> Result<()> {
         self.ensure_best_is_free()?;
         step.best = Some([old, new].map(|commit| commit.to_string()));
         self.log(step)?;
         self.move_best(old, new)
     }
 
-    pub fn last_step(&self) -> Result<Option<(Id, Step)>> {
+    pub fn last_step(&self) -> Result<Option<(Id, UndoStep)>> {
         self.repo.read_ref(&self.local_ref("undo"))?.map(|entry| Ok((entry, self.read(entry, STEP_FILE)?))).transpose()
     }
 }

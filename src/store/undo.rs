@@ -7,14 +7,14 @@ use super::blend::{changes, merge_around};
 use super::review::VERSION_TRAILER;
 use super::snapshot::{beside, rewrite};
 use super::step::{SIDES, paths_of};
-use super::{Act, Step, Store, UserFile, git_path, id};
+use super::{Act, Store, UndoStep, UserFile, git_path, id};
 use crate::error::{AtPath, Error, Result};
 use crate::git::{Id, Repo, blob_id};
 use crate::skill::bundle;
 use crate::text::{not_utf8, write_text};
 
 pub struct Undone {
-    pub step: Step,
+    pub step: UndoStep,
     /// Whether changes made since had to be merged.
     pub is_merged: bool,
     pub is_uncommitted: bool,
@@ -38,7 +38,7 @@ fn clash(file: &Path, hint: String) -> Error {
 
 impl Store {
     /// Finds every reason to refuse before it changes anything.
-    pub fn undo(&self, entry: Id, mut step: Step) -> Result<Undone> {
+    pub fn undo(&self, entry: Id, mut step: UndoStep) -> Result<Undone> {
         let checkout = self.checkout_of(&mut step)?;
         let best = step.best.as_ref().map(|moved| self.unmoved(&step, moved)).transpose()?.flatten();
         let mut is_merged = false;
@@ -65,7 +65,7 @@ impl Store {
             self.decide(Act::Cancel { of: step.decisions.clone() })?;
         }
         if let Some(name) = &step.pin {
-            self.repo.delete_ref(&(self.shelf("pins") + name))?;
+            self.repo.delete_ref(&(self.prefix_of("pins") + name))?;
         }
         self.set_local("adopted", step.adopted.as_deref().map(id).transpose()?.filter(|it| self.repo.has(*it)))?;
         self.set_local("undo", self.repo.commit(entry)?.parents.first().copied())?;
@@ -73,7 +73,7 @@ impl Store {
     }
 
     /// Whether nothing has been built on a step since, so that taking it back unasked loses nothing.
-    pub(super) fn is_as_left(&self, entry: Id, step: &Step) -> Result<bool> {
+    pub(super) fn is_as_left(&self, entry: Id, step: &UndoStep) -> Result<bool> {
         let is_best_as_left = step.best.as_ref().is_none_or(|moved| self.unmoved(step, moved).is_ok());
         let Some(place) = step.place.as_ref().filter(|_| step.copies.is_none()) else { return Ok(is_best_as_left) };
         let file = self.repo.root.as_ref().unwrap_or(&place.root).join(&place.path);
@@ -83,7 +83,7 @@ impl Store {
 
     /// The checkout of this clone in which a step wrote. It points the step at the file's present place, since the clone
     /// may have been moved or copied.
-    fn checkout_of(&self, step: &mut Step) -> Result<Option<Repo>> {
+    fn checkout_of(&self, step: &mut UndoStep) -> Result<Option<Repo>> {
         let (Some(file), Some(here)) = (&step.file, &self.repo.root) else { return Ok(None) };
         let open =
             |folder: &Path| Repo::discover(folder).ok().flatten().filter(|it| it.common_dir == self.repo.common_dir);
@@ -152,7 +152,7 @@ impl Store {
     }
 
     /// `best`, and a commit after it with its earlier tree: it may have been shared, so it only moves forward.
-    fn unmoved(&self, step: &Step, [before, after]: &[String; 2]) -> Result<Option<(Id, Id)>> {
+    fn unmoved(&self, step: &UndoStep, [before, after]: &[String; 2]) -> Result<Option<(Id, Id)>> {
         self.ensure_best_is_free()?;
         match self.best()? {
             Some(best) if self.have_one_tree(best, id(before)?)? => Ok(None),
@@ -171,7 +171,7 @@ fn remove(file: &Path) -> Result<()> {
 }
 
 /// Takes back the step's commit, if it is still HEAD and no remote has it, and puts back what was staged.
-fn uncommit(repo: &Repo, step: &Step, file: &Path, unwritten: &Unwritten) -> Result<bool> {
+fn uncommit(repo: &Repo, step: &UndoStep, file: &Path, unwritten: &Unwritten) -> Result<bool> {
     let Some(main) = repo.root.as_ref().and_then(|root| git_path(root, file)) else { return Ok(false) };
     let own = paths_of(&main, [&unwritten.after, &unwritten.text]);
     let mut head = repo.resolve("HEAD")?;

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Step, Store};
+use super::{Store, UndoStep};
 use crate::error::{AtPath, Error, Result};
 use crate::git::{Repo, merge_texts};
 use crate::text::{MIB, read_bytes, write_text};
@@ -46,8 +46,8 @@ impl UserFile {
             return Ok(());
         }
         ensure_inside(&store.repo, &self.path)?;
-        let mut step = Step::new(command);
-        store.plan_file(&mut step, &now, &bytes)?;
+        let mut step = UndoStep::new(command);
+        store.plan_file(&mut step, &now.path, now.bytes.as_deref(), &bytes)?;
         store.log(&mut step)?;
         write_text(&self.path, &bytes)
     }

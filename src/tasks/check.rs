@@ -1,23 +1,21 @@
 //! A check on an output: its argument, its meaning, and how it reads in plain words.
 
-use std::path::Path;
-
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::matching::{citations, folded, has_section, is_answer, mentions, normalized, recall, unfenced};
 use super::number::last_number;
 use crate::model::ToolCall;
-use crate::scripts::{file_mark, folder_mark};
 use crate::text::{json_objects, phrase};
 
 const MOST_BRACES: usize = 1000;
 /// What each agent calls its shell.
 const SHELLS: [&str; 5] = ["shell", "bash", "powershell", "command_execution", "run_shell_command"];
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
-pub enum Op {
+#[strum(serialize_all = "snake_case")]
+pub enum CheckOp {
     Contains,
     NotContains,
     Regex,
@@ -42,7 +40,7 @@ pub enum Op {
 /// Counts a reply as it is, with its outer space.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Unit {
+pub enum LengthUnit {
     CodePoints,
     Utf16,
 }
@@ -69,7 +67,7 @@ struct Set {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Check {
-    pub op: Op,
+    pub op: CheckOp,
     pub arg: Value,
     /// The requirement in plain words, which is what the optimizer reads.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -80,7 +78,7 @@ pub struct Check {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub weight: Option<f64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub unit: Option<Unit>,
+    pub unit: Option<LengthUnit>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub on: Option<On>,
     /// Turns the check round.
@@ -102,35 +100,38 @@ pub struct Check {
 
 impl Check {
     pub fn name(&self) -> String {
-        crate::text::json(&self.op).replace('"', "")
+        self.op.to_string()
     }
 
     /// Gives the argument the type that the check needs, or says what is wrong with it.
     pub fn validated(mut self) -> Result<Self, String> {
-        let text = super::fields::scalar(&self.arg).filter(|text| !text.is_empty());
+        let text = super::cell::scalar(&self.arg).filter(|text| !text.is_empty());
         let needs = |what: &str| format!("a `{}` check whose `arg` is not {what}", self.name());
         self.arg = match self.op {
-            Op::MaxChars | Op::MinChars | Op::MinCitations => {
+            CheckOp::MaxChars | CheckOp::MinChars | CheckOp::MinCitations => {
                 let length = text.and_then(|text| text.trim().trim_end_matches(".0").parse::<u64>().ok());
                 length.ok_or_else(|| needs("a whole number"))?.into()
             }
-            Op::ContainsAny | Op::OneOf => {
-                let texts: Option<Vec<String>> = self.items().iter().map(super::fields::scalar).collect();
+            CheckOp::ContainsAny | CheckOp::OneOf => {
+                let texts: Option<Vec<String>> = self.items().iter().map(super::cell::scalar).collect();
                 texts.filter(|texts| !texts.is_empty()).ok_or_else(|| needs("a list of texts"))?.into()
             }
-            Op::Set => {
+            CheckOp::Set => {
                 let Set { checks, threshold } = self.set().ok_or_else(|| needs("a table with `checks`"))?;
                 let checks = checks.into_iter().map(Self::validated).collect::<Result<Vec<Self>, String>>()?;
-                if checks.iter().any(|check| matches!(check.op, Op::Command | Op::ToolCalled) || check.on.is_some()) {
+                if checks
+                    .iter()
+                    .any(|check| matches!(check.op, CheckOp::Command | CheckOp::ToolCalled) || check.on.is_some())
+                {
                     return Err(needs("made of checks on the text alone"));
                 }
                 serde_json::json!({"checks": checks, "threshold": threshold})
             }
-            Op::Number => {
+            CheckOp::Number => {
                 let number = text.and_then(|text| text.trim().parse::<f64>().ok());
                 number.filter(|n| n.is_finite()).ok_or_else(|| needs("a number"))?.into()
             }
-            Op::JsonSchema | Op::ContainsJson => {
+            CheckOp::JsonSchema | CheckOp::ContainsJson => {
                 let parsed = self.arg.as_str().and_then(|text| serde_json::from_str(text).ok());
                 let schema = parsed.unwrap_or_else(|| self.arg.clone());
                 jsonschema::validator_for(&schema)
@@ -139,10 +140,13 @@ impl Check {
             }
             _ => text.ok_or_else(|| needs("some text"))?.into(),
         };
-        if self.op == Op::Regex {
+        if self.op == CheckOp::Regex {
             fancy_regex::Regex::new(self.text()).map_err(|cause| format!("a regex that does not compile: {cause}"))?;
         }
-        if self.tolerance.is_some_and(|tolerance| tolerance < 0.0 || !matches!(self.op, Op::Number | Op::Levenshtein)) {
+        if self
+            .tolerance
+            .is_some_and(|tolerance| tolerance < 0.0 || !matches!(self.op, CheckOp::Number | CheckOp::Levenshtein))
+        {
             return Err("a `tolerance` that is negative, or not on a `number` check".into());
         }
         if self.weight.is_some_and(|weight| weight <= 0.0 || weight > 1e9) {
@@ -161,13 +165,16 @@ impl Check {
 
     /// The texts that a right answer holds, or one of which it does.
     pub fn answers(&self) -> impl Iterator<Item = &str> {
-        let gives_answers = matches!(self.op, Op::Contains | Op::ContainsAny | Op::Equals | Op::Mentions | Op::OneOf);
+        let gives_answers = matches!(
+            self.op,
+            CheckOp::Contains | CheckOp::ContainsAny | CheckOp::Equals | CheckOp::Mentions | CheckOp::OneOf
+        );
         self.items().iter().filter_map(Value::as_str).filter(move |_| gives_answers && !self.not)
     }
 
     /// What a reply that fails it still earns.
     pub fn partial_credit(&self, output: &str) -> f64 {
-        if self.op == Op::Mentions && !self.not { recall(self.text(), output) } else { 0.0 }
+        if self.op == CheckOp::Mentions && !self.not { recall(self.text(), output) } else { 0.0 }
     }
 
     pub fn text(&self) -> &str {
@@ -210,33 +217,33 @@ impl Check {
         let texts = || self.items().iter().filter_map(Value::as_str);
         let length = match self.unit {
             None => output.trim().chars().count(),
-            Some(Unit::CodePoints) => output.chars().count(),
-            Some(Unit::Utf16) => output.encode_utf16().count(),
+            Some(LengthUnit::CodePoints) => output.chars().count(),
+            Some(LengthUnit::Utf16) => output.encode_utf16().count(),
         } as f64;
         let number = self.arg.as_f64().unwrap_or_default();
         Ok(match self.op {
-            Op::Contains => holds(),
-            Op::NotContains => !holds(),
-            Op::ContainsAny => texts().any(has),
-            Op::Equals => plain(trimmed) == plain(if self.literal { self.text() } else { self.text().trim() }),
-            Op::StartsWith => {
+            CheckOp::Contains => holds(),
+            CheckOp::NotContains => !holds(),
+            CheckOp::ContainsAny => texts().any(has),
+            CheckOp::Equals => plain(trimmed) == plain(if self.literal { self.text() } else { self.text().trim() }),
+            CheckOp::StartsWith => {
                 plain(if self.literal { output } else { output.trim_start() }).starts_with(&plain(self.text()))
             }
-            Op::Mentions if self.literal && !phrase(self.text()).trim().is_empty() => {
+            CheckOp::Mentions if self.literal && !phrase(self.text()).trim().is_empty() => {
                 phrase(output).contains(phrase(self.text()).trim())
             }
-            Op::Mentions => mentions(self.text(), output),
-            Op::OneOf => texts().any(|answer| is_answer(answer, output)),
-            Op::ContainsJson => {
+            CheckOp::Mentions => mentions(self.text(), output),
+            CheckOp::OneOf => texts().any(|answer| is_answer(answer, output)),
+            CheckOp::ContainsJson => {
                 json_objects(output, MOST_BRACES).iter().any(|object| jsonschema::is_valid(&self.arg, object))
             }
-            Op::Levenshtein => {
+            CheckOp::Levenshtein => {
                 let most = self.tolerance.unwrap_or(0.0) as usize;
                 let own = self.text().chars().count();
                 trimmed.chars().count().abs_diff(own) <= most && strsim::levenshtein(trimmed, self.text()) <= most
             }
-            Op::MinCitations => citations(output) as f64 >= number,
-            Op::Set => {
+            CheckOp::MinCitations => citations(output) as f64 >= number,
+            CheckOp::Set => {
                 let Set { checks, threshold } = self.set().ok_or("a set has no checks")?;
                 let mut weights = [0.0; 2];
                 for check in checks {
@@ -244,18 +251,18 @@ impl Check {
                 }
                 weights[1] >= threshold.unwrap_or(1.0) * (weights[0] + weights[1])
             }
-            Op::MaxChars => length <= number,
-            Op::MinChars => length >= number,
-            Op::Section => has_section(output, self.text()),
-            Op::Number => {
+            CheckOp::MaxChars => length <= number,
+            CheckOp::MinChars => length >= number,
+            CheckOp::Section => has_section(output, self.text()),
+            CheckOp::Number => {
                 last_number(output).is_some_and(|found| (found - number).abs() <= self.tolerance.unwrap_or(0.0) + 1e-9)
             }
-            Op::JsonSchema => serde_json::from_str(&if self.bare { output.into() } else { unfenced(output) })
+            CheckOp::JsonSchema => serde_json::from_str(&if self.bare { output.into() } else { unfenced(output) })
                 .is_ok_and(|value| jsonschema::is_valid(&self.arg, &value)),
-            Op::Regex => fancy_regex::Regex::new(self.text())
+            CheckOp::Regex => fancy_regex::Regex::new(self.text())
                 .and_then(|pattern| pattern.is_match(trimmed))
                 .map_err(|cause| format!("a regex could not be run: {cause}"))?,
-            Op::ToolCalled | Op::Command => {
+            CheckOp::ToolCalled | CheckOp::Command => {
                 return Err(format!("`{}` needs more than the output", self.name()));
             }
         })
@@ -274,28 +281,28 @@ impl Check {
     pub fn requirement(&self) -> String {
         let arg = &self.arg;
         let stated = match self.op {
-            Op::Equals => format!("the reply must be exactly {arg}"),
-            Op::StartsWith => format!("the reply must start with {arg}"),
-            Op::ContainsAny => format!("the reply must contain one of {arg}"),
-            Op::Mentions => format!("the reply must mention {arg}"),
-            Op::OneOf => format!("the reply must be one of {arg}"),
-            Op::MinCitations => format!("the reply must cite at least {arg} sources"),
-            Op::Set => {
+            CheckOp::Equals => format!("the reply must be exactly {arg}"),
+            CheckOp::StartsWith => format!("the reply must start with {arg}"),
+            CheckOp::ContainsAny => format!("the reply must contain one of {arg}"),
+            CheckOp::Mentions => format!("the reply must mention {arg}"),
+            CheckOp::OneOf => format!("the reply must be one of {arg}"),
+            CheckOp::MinCitations => format!("the reply must cite at least {arg} sources"),
+            CheckOp::Set => {
                 let each: Vec<String> = self.set().iter().flat_map(|set| &set.checks).map(Self::requirement).collect();
                 format!("the reply must meet these: {}", each.join("; "))
             }
-            Op::Contains => format!("the reply must contain {arg}"),
-            Op::NotContains => format!("the reply must not contain {arg}"),
-            Op::Section => format!("the reply must have a section headed {arg}"),
-            Op::MaxChars => format!("the reply must be at most {arg} characters long"),
-            Op::MinChars => format!("the reply must be at least {arg} characters long"),
-            Op::JsonSchema => format!("the reply must be only JSON that fits the schema {arg}"),
-            Op::ContainsJson => format!("the reply must hold a JSON object that fits the schema {arg}"),
-            Op::Levenshtein => format!("the reply must be nearly {arg}"),
-            Op::Number => format!("the last number in the reply must be {arg}"),
-            Op::ToolCalled => format!("the tool {arg} must be called"),
-            Op::Regex => "the reply must have the required form".into(),
-            Op::Command => "the work must pass an automatic check".into(),
+            CheckOp::Contains => format!("the reply must contain {arg}"),
+            CheckOp::NotContains => format!("the reply must not contain {arg}"),
+            CheckOp::Section => format!("the reply must have a section headed {arg}"),
+            CheckOp::MaxChars => format!("the reply must be at most {arg} characters long"),
+            CheckOp::MinChars => format!("the reply must be at least {arg} characters long"),
+            CheckOp::JsonSchema => format!("the reply must be only JSON that fits the schema {arg}"),
+            CheckOp::ContainsJson => format!("the reply must hold a JSON object that fits the schema {arg}"),
+            CheckOp::Levenshtein => format!("the reply must be nearly {arg}"),
+            CheckOp::Number => format!("the last number in the reply must be {arg}"),
+            CheckOp::ToolCalled => format!("the tool {arg} must be called"),
+            CheckOp::Regex => "the reply must have the required form".into(),
+            CheckOp::Command => "the work must pass an automatic check".into(),
         };
         let stated = match self.on {
             None => stated,
@@ -308,7 +315,10 @@ impl Check {
 
     /// Whether an output could pass it while saying nothing true.
     pub fn is_shape(&self) -> bool {
-        matches!(self.op, Op::Section | Op::MaxChars | Op::MinChars | Op::NotContains | Op::JsonSchema)
+        matches!(
+            self.op,
+            CheckOp::Section | CheckOp::MaxChars | CheckOp::MinChars | CheckOp::NotContains | CheckOp::JsonSchema
+        )
     }
 }
 
@@ -322,35 +332,6 @@ impl super::Task {
         };
         Some(plain(self.expect.as_ref()?) == plain(output))
     }
-}
-
-/// The paths in `evals` that a command names.
-pub fn scripts_named(line: &str) -> Vec<String> {
-    let named = line.split("SKILLOPT_EVALS").skip(1).map(|rest| rest.trim_start_matches(['}', '%', '"', '/', '\\']));
-    let paths = named.filter_map(|rest| rest.split(|c: char| c.is_whitespace() || "\"';|&<>()`".contains(c)).next());
-    let words = shlex::split(line).unwrap_or_default();
-    // A quoted path may hold a space.
-    let whole = words
-        .iter()
-        .filter_map(|word| word.split_once("SKILLOPT_EVALS"))
-        .map(|(_, rest)| rest.trim_start_matches(['}', '%', '/', '\\']));
-    Vec::from_iter(
-        paths
-            .chain(whole)
-            .filter(|path| !path.is_empty())
-            .map(str::to_owned)
-            .collect::<std::collections::BTreeSet<String>>(),
-    )
-}
-
-/// A hash of all that a command may run from beside a task file.
-pub fn scripts_digest(line: &str, task_path: &Path) -> String {
-    let folder = super::home(task_path);
-    let file = dunce::canonicalize(task_path).unwrap_or_default();
-    let named = scripts_named(line).into_iter().map(|path| folder.join(path));
-    let named =
-        named.map(|path| if path.is_dir() { folder_mark(&path, &file) } else { file_mark(&path).unwrap_or_default() });
-    named.chain([folder_mark(folder, task_path)]).collect()
 }
 
 #[cfg(test)]

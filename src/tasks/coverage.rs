@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::{Op, Task};
+use super::{CheckOp, Task};
 use crate::skill::Document;
 use crate::text::{one_line, phrase, terms, words};
 
@@ -93,7 +93,8 @@ pub fn fixed_reply(tasks: &[Task]) -> Option<(String, usize)> {
 /// A task that takes a judge or a program to score is taken to fail.
 fn is_passed_by(task: &Task, reply: &str) -> bool {
     let passes = |check: &super::Check| {
-        !matches!(check.op, Op::Command | Op::ToolCalled) && check.passes(&check.subject(reply, "")) == Ok(true)
+        !matches!(check.op, CheckOp::Command | CheckOp::ToolCalled)
+            && check.passes(&check.subject(reply, "")) == Ok(true)
     };
     let is_plain =
         task.can_be_scored() && task.rubric.is_none() && task.hidden_tests.is_none() && task.should_trigger.is_none();

@@ -55,17 +55,6 @@ pub fn deal_by_age(tasks: &[Task], known: &mut BTreeMap<String, Split>, place: i
     }
 }
 
-#[test]
-fn older_commits_teach_and_newer_ones_are_sealed() {
-    let task = |n: usize| Task { id: n.to_string(), prompt: format!("Fix {n}"), position: Some(n), ..Task::default() };
-    let mut record = super::SplitRecord::default();
-    for (positions, first_sealed) in [(20..60, 50), (0..70, 50)] {
-        let splits = record.assign(positions.clone().map(task).collect());
-        assert!(splits.test.iter().all(|it| it.position >= Some(first_sealed)));
-        assert_eq!(splits.test.len(), positions.end - first_sealed);
-    }
-}
-
 fn kinds(task: &Task) -> impl Iterator<Item = Option<String>> {
     [None].into_iter().chain(task.tags.iter().cloned().map(Some))
 }

@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::cell::{field_name, scalar};
 use super::files::contained;
 use super::{Check, Rubric, Split, Task};
 use crate::redact::redact;
@@ -39,19 +40,6 @@ pub struct Reading {
     pub paths: Vec<String>,
     /// The checks of another tool that we cannot run.
     pub unsupported: Vec<String>,
-}
-
-/// "Must Pass" and "must-pass" are both `must_pass`.
-pub fn field_name(written: &str) -> String {
-    written.trim().trim_matches('"').to_lowercase().replace([' ', '-'], "_")
-}
-
-pub fn scalar(value: &Value) -> Option<String> {
-    match value {
-        Value::String(text) => Some(text.clone()),
-        Value::Number(_) | Value::Bool(_) => Some(value.to_string()),
-        _ => None,
-    }
 }
 
 pub fn read(row: serde_json::Map<String, Value>) -> Reading {

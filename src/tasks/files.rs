@@ -13,7 +13,7 @@ const MOST_BYTES: u64 = 256 * MIB;
 
 /// Finds the paths of one task file. A folder that many tasks share is read once.
 #[derive(Default)]
-pub struct Sources {
+pub struct TaskFiles {
     task_file: PathBuf,
     home: PathBuf,
     digests: HashMap<PathBuf, String>,
@@ -30,13 +30,9 @@ pub fn contained(written: &str) -> Result<String, String> {
     }
 }
 
-/// The folder from which a task file's paths start, and in which its scripts are.
-pub fn home(task_path: &Path) -> &Path {
-    if task_path.is_dir() && super::has_cases(task_path) { task_path } else { task_path.parent().unwrap_or(task_path) }
-}
-
-impl Sources {
-    pub fn of(task_file: &Path) -> Self {
+impl TaskFiles {
+    /// `home` gives the folder from which a task file's paths start.
+    pub fn of(task_file: &Path, home: fn(&Path) -> &Path) -> Self {
         let task_file = dunce::canonicalize(task_file).unwrap_or(task_file.to_owned());
         Self { home: home(&task_file).to_owned(), task_file, digests: HashMap::new() }
     }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde_json::json;
 
-use super::{Check, Op, Task};
+use super::{Check, CheckOp, Task};
 use crate::error::{AtPath, Error, Result};
 use crate::git::{Id, Repo};
 use crate::text::{digest, json, quoted, write_text};
@@ -37,9 +37,9 @@ fn name(id: &str) -> String {
 fn test_of(check: &Check) -> Result<String, String> {
     let has = format!("grep -qF{} -e {} {ANSWER}", if check.case { "" } else { "i" }, quoted(check.text()));
     match (check.op, check.on.is_some() || check.text().contains('\n'), check.not) {
-        (Op::Command, ..) => Ok(format!("sh -c {} < {ANSWER}", quoted(check.text()))),
-        (Op::Contains, false, false) | (Op::NotContains, false, true) => Ok(has),
-        (Op::Contains | Op::NotContains, false, _) => Ok(format!("! {has}")),
+        (CheckOp::Command, ..) => Ok(format!("sh -c {} < {ANSWER}", quoted(check.text()))),
+        (CheckOp::Contains, false, false) | (CheckOp::NotContains, false, true) => Ok(has),
+        (CheckOp::Contains | CheckOp::NotContains, false, _) => Ok(format!("! {has}")),
         _ => Err(format!("a script cannot run its `{}` check", check.name())),
     }
 }
@@ -74,7 +74,7 @@ impl Export<'_> {
         };
         let folder = std::path::absolute(into.join(name(&task.id))).writing(into)?;
         let reads_reply = task.expect.is_some()
-            || task.checks.iter().any(|it| it.op != Op::Command || it.text().contains("SKILLOPT_OUTPUT"));
+            || task.checks.iter().any(|it| it.op != CheckOp::Command || it.text().contains("SKILLOPT_OUTPUT"));
         let order = if reads_reply { format!("\n\nWrite your reply to {ANSWER}.") } else { String::new() };
         write_text(&folder.join("instruction.md"), &format!("{}{order}\n", task.prompt))?;
         write_text(&folder.join("task.toml"), &settings(task)?)?;
@@ -128,7 +128,7 @@ impl Export<'_> {
 
     /// Returns whether the lines name any.
     fn copy_scripts<'l>(&self, lines: impl Iterator<Item = &'l str>, to: &Path) -> Result<bool> {
-        let named = lines.flat_map(super::check::scripts_named).filter_map(|path| super::contained(&path).ok());
+        let named = lines.flat_map(super::location::scripts_named).filter_map(|path| super::contained(&path).ok());
         let copy = |path: String| (path.clone(), Content::Copy { from: self.evals.join(path), digest: String::new() });
         let files: Files = named.filter(|path| self.evals.join(path).exists()).map(copy).collect();
         write_files(to, "", &files).writing(to).map(|()| !files.is_empty())

@@ -3,36 +3,17 @@
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
-use serde::Serialize;
 use serde_json::Value;
 
-use super::files::Sources;
-use super::{Check, Split, Task, fields, rows, sources};
+use super::Problem;
+use super::files::TaskFiles;
+use super::rows::{LARGEST_FILE, LARGEST_PROMPT};
+use super::{Check, Split, Task, cell, fields, home, rows, sources};
 use crate::error::{Error, Result};
 use crate::redact::holds_secret;
 use crate::skill::Severity;
-use crate::text::{MIB, count, read_text};
+use crate::text::{count, read_text};
 use crate::workspace::Content;
-
-pub(super) const LARGEST_FILE: u64 = 256 * MIB;
-pub(super) const LARGEST_PROMPT: usize = 4 * MIB as usize;
-
-#[derive(Clone, Debug, Serialize)]
-pub struct Problem {
-    pub line: usize,
-    pub severity: Severity,
-    pub message: String,
-}
-
-impl Problem {
-    pub(super) fn error(line: usize, message: impl Into<String>) -> Self {
-        Self { line, severity: Severity::Error, message: message.into() }
-    }
-
-    fn warning(line: usize, message: impl Into<String>) -> Self {
-        Self { severity: Severity::Warning, ..Self::error(line, message) }
-    }
-}
 
 #[derive(Default)]
 pub struct TaskFile {
@@ -44,13 +25,13 @@ pub struct TaskFile {
     id_lines: HashMap<String, usize>,
     prompts: HashMap<String, (usize, Option<Split>)>,
     unknown_fields: HashSet<String>,
-    sources: Sources,
+    sources: TaskFiles,
 }
 
 impl TaskFile {
     /// The tasks of a file in any format that we read, or of a folder. Its articles or cases are counted as its lines.
     pub fn read(path: &Path) -> Result<Self> {
-        Ok(Self::of_rows(Self::rows(path)?, Sources::of(path)))
+        Ok(Self::of_rows(Self::rows(path)?, TaskFiles::of(path, home)))
     }
 
     /// The same as rows of our own format, whatever is wrong with their fields.
@@ -69,17 +50,17 @@ impl TaskFile {
 
     /// What a file would be with this text.
     pub fn of_text(text: &str, path: &Path) -> Self {
-        Self::of_rows(Self::rows_of(text, path), Sources::of(path))
+        Self::of_rows(Self::rows_of(text, path), TaskFiles::of(path, home))
     }
 
     #[cfg(any(test, fuzzing))]
     pub fn parse(text: &str, extension: &str) -> Self {
         let rows =
             rows::read(text, extension).into_iter().flat_map(|row| sources::expand(row, text, Path::new("/nowhere")));
-        Self::of_rows(rows.collect(), Sources::default())
+        Self::of_rows(rows.collect(), TaskFiles::default())
     }
 
-    fn of_rows(rows: Vec<rows::Row>, sources: Sources) -> Self {
+    fn of_rows(rows: Vec<rows::Row>, sources: TaskFiles) -> Self {
         let mut file = Self { sources, ..Self::default() };
         for row in rows {
             match row {
@@ -185,12 +166,11 @@ fn extension(path: &Path) -> String {
 pub fn read_labels(path: &Path) -> Result<Vec<(Task, String, bool)>> {
     let read = |row: rows::Row| {
         let (line, row) = row?;
-        let fields = row.as_object().into_iter().flatten().map(|(key, value)| (fields::field_name(key), value.clone()));
-        let (mut row, fault) =
-            (fields.collect::<serde_json::Map<_, _>>(), |it| Problem::error(line, format!("this row has {it}")));
-        let mut take = |name: &str| {
-            row.remove(name).as_ref().and_then(fields::scalar).ok_or_else(|| fault(format!("no `{name}`")))
-        };
+        let fields = row.as_object().into_iter().flatten().map(|(key, value)| (cell::field_name(key), value.clone()));
+        let mut row = fields.collect::<serde_json::Map<_, _>>();
+        let fault = |it| Problem::error(line, format!("this row has {it}"));
+        let mut take =
+            |name: &str| row.remove(name).as_ref().and_then(cell::scalar).ok_or_else(|| fault(format!("no `{name}`")));
         let output = take("output")?;
         let label = fields::flag("label", &take("label")?).map_err(fault)?;
         match fields::read(row) {

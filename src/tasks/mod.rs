@@ -1,5 +1,6 @@
 //! Tasks: what one is, how files of them are read, and how they are split.
 
+mod cell;
 mod check;
 pub mod coverage;
 mod deal;
@@ -7,8 +8,10 @@ mod fields;
 mod files;
 pub mod harbor_export;
 mod load;
+mod location;
 mod matching;
 mod number;
+mod problem;
 mod rows;
 mod rubric;
 mod sources;
@@ -17,17 +20,26 @@ mod wording;
 
 use serde::{Deserialize, Serialize};
 
-pub use check::{Check, Op, scripts_digest};
+pub use check::{Check, CheckOp};
 pub use fields::task_of;
-pub use files::{contained, home};
-pub use load::{Problem, TaskFile, read_labels};
+pub use files::contained;
+pub use load::{TaskFile, read_labels};
+pub use location::{OWN_TASK_FILE, home, scripts_digest, task_file_in};
+pub use problem::Problem;
 pub use rubric::Rubric;
-pub use sources::has_cases;
-pub use split::{Arrangement, Names, Need, Split, SplitRecord, SplitSizes, Splits};
+pub use split::{Arrangement, Names, Need, SplitRecord, SplitSizes, Splits};
 
 use crate::text::digest;
 use crate::workspace::hidden::HiddenTests;
 use crate::workspace::{Content, Files};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Split {
+    Train,
+    Val,
+    Test,
+}
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -131,7 +143,7 @@ impl Task {
 
     /// Whether only a program that reports its tool calls can be scored on it.
     pub fn needs_agent(&self) -> bool {
-        self.checks.iter().any(|check| check.op == Op::ToolCalled && !check.or_marker)
+        self.checks.iter().any(|check| check.op == CheckOp::ToolCalled && !check.or_marker)
     }
 
     /// The texts that a right answer must hold.
@@ -140,7 +152,7 @@ impl Task {
     }
 
     pub fn commands(&self) -> impl Iterator<Item = &str> {
-        let commands = self.checks.iter().filter(|check| check.op == Op::Command);
+        let commands = self.checks.iter().filter(|check| check.op == CheckOp::Command);
         commands.filter_map(|check| check.arg.as_str())
     }
 }

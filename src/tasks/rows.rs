@@ -3,8 +3,8 @@
 use serde_json::{Map, Value};
 
 use super::Problem;
-use super::fields::field_name;
-use crate::text::line_of;
+use super::cell::field_name;
+use crate::text::{MIB, line_of};
 
 /// One record of a file, with the line that it starts on.
 pub type Row = Result<(usize, Value), Problem>;
@@ -13,6 +13,8 @@ pub type Row = Result<(usize, Value), Problem>;
 const HEADER_WITHIN: usize = 20;
 /// Each reader stops soon after this, as a row takes far more memory than its text.
 const MOST_ROWS: usize = 200_000;
+pub(super) const LARGEST_FILE: u64 = 256 * MIB;
+pub(super) const LARGEST_PROMPT: usize = 4 * MIB as usize;
 
 pub fn read(text: &str, extension: &str) -> Vec<Row> {
     let text = text.replace("\r\n", "\n").replace('\r', "\n");
@@ -24,6 +26,10 @@ pub fn read(text: &str, extension: &str) -> Vec<Row> {
         _ => json_lines(&text),
     };
     if rows.len() > MOST_ROWS { too_many() } else { rows }
+}
+
+pub fn is_promptfoo_config(record: &Value) -> bool {
+    ["tests", "scenarios", "prompts"].iter().any(|key| record.get(key).is_some()) && !record["tasks"].is_array()
 }
 
 fn too_many() -> Vec<Row> {
@@ -105,7 +111,7 @@ fn yaml(text: &str) -> Vec<Row> {
             let items = map["tasks"].as_array_mut().map(std::mem::take).unwrap_or_default();
             (items, serde_yaml::from_str::<Wrapped>(text).map(|wrapped| wrapped.tasks))
         }
-        Ok(config) if super::sources::is_config(&config) => return vec![Ok((1, config))],
+        Ok(config) if is_promptfoo_config(&config) => return vec![Ok((1, config))],
         Ok(_) => return vec![Err(Problem::error(1, "a YAML task file is a list, or has one under `tasks`"))],
         Err(cause) => {
             let line = cause.location().map_or(1, |at| at.line());

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::fields::{field_name, scalar};
+use super::cell::{field_name, scalar};
 use crate::redact::redact;
 
 const MOST_CRITERIA: usize = 30;

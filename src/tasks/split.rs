@@ -4,17 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::Task;
 use super::deal::{Deal, deal_by_age};
 use super::wording::Wording;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Split {
-    Train,
-    Val,
-    Test,
-}
+use super::{Split, Task};
 
 /// With fewer distinct tasks than this, or fewer that could be sealed, holding some out leaves too few to confirm a gain
 /// and too few to learn from.
@@ -331,5 +323,17 @@ mod tests {
         assert!(sealed.iter().all(|task| after.test.contains(task)));
         assert!(before.train.iter().all(|task| after.train.contains(task)));
         assert_eq!(after.test.len(), 10);
+    }
+
+    #[test]
+    fn older_commits_teach_and_newer_ones_are_sealed() {
+        let task =
+            |n: usize| Task { id: n.to_string(), prompt: format!("Fix {n}"), position: Some(n), ..Task::default() };
+        let mut record = SplitRecord::default();
+        for (positions, first_sealed) in [(20..60, 50), (0..70, 50)] {
+            let splits = record.assign(positions.clone().map(task).collect());
+            assert!(splits.test.iter().all(|it| it.position >= Some(first_sealed)));
+            assert_eq!(splits.test.len(), positions.end - first_sealed);
+        }
     }
 }

@@ -41,7 +41,7 @@ pub struct Start {
 
 pub struct Depot {
     pub repo: Rc<Repo>,
-    shelf: PathBuf,
+    setups_folder: PathBuf,
     evals: PathBuf,
     wrap: Vec<String>,
     /// Held while a setup runs, so that no two rollouts run the same one. It has those that failed, with what they said.
@@ -50,7 +50,7 @@ pub struct Depot {
 
 impl std::fmt::Debug for Depot {
     fn fmt(&self, to: &mut std::fmt::Formatter) -> std::fmt::Result {
-        self.shelf.fmt(to)
+        self.setups_folder.fmt(to)
     }
 }
 
@@ -59,9 +59,9 @@ async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send +
 }
 
 impl Depot {
-    /// `shelf` is the folder in which the results of setups are kept.
-    pub fn new(repo: Rc<Repo>, shelf: PathBuf, evals: &Path, wrap: &[String]) -> Self {
-        Self { repo, shelf, evals: evals.to_owned(), wrap: wrap.to_vec(), failed: Mutex::default() }
+    /// `setups_folder` is the folder in which the results of setups are kept.
+    pub fn new(repo: Rc<Repo>, setups_folder: PathBuf, evals: &Path, wrap: &[String]) -> Self {
+        Self { repo, setups_folder, evals: evals.to_owned(), wrap: wrap.to_vec(), failed: Mutex::default() }
     }
 
     /// Runs a start's setup, unless its result is kept.
@@ -112,7 +112,7 @@ impl Depot {
     async fn layer_at(&self, commit: Option<Id>, start: &Start, setup: &str, files: &Files) -> Result<Layer> {
         let contents: Vec<(&String, &str)> = files.iter().map(|(path, it)| (path, Content::identity(it))).collect();
         let key = digest(&(commit.map(|id| id.to_string()), setup, &start.scripts, contents, &self.wrap));
-        let folder = self.shelf.join(&key[..24]);
+        let folder = self.setups_folder.join(&key[..24]);
         if let Some(layer) = Layer::open(&folder) {
             return Ok(layer);
         }

@@ -42,9 +42,9 @@ impl Layer {
 
     /// Keeps some paths of a workspace in a folder, whole or not at all.
     pub fn save(workspace: &Path, paths: Vec<String>, folder: &Path) -> io::Result<Self> {
-        let shelf = folder.parent().unwrap_or(folder);
-        fs::create_dir_all(shelf)?;
-        let draft = tempfile::tempdir_in(shelf)?;
+        let layers_folder = folder.parent().unwrap_or(folder);
+        fs::create_dir_all(layers_folder)?;
+        let draft = tempfile::tempdir_in(layers_folder)?;
         let mut layer =
             Self { folder: folder.to_owned(), made_in: workspace.to_string_lossy().into(), ..Self::default() };
         for path in &paths {
@@ -56,7 +56,7 @@ impl Layer {
         }
         layer.paths = paths;
         fs::write(draft.path().join(MANIFEST), crate::text::json(&layer))?;
-        make_room(shelf, MOST_BYTES.saturating_sub(layer.bytes))?;
+        make_room(layers_folder, MOST_BYTES.saturating_sub(layer.bytes))?;
         // Another process may have been quicker.
         fs::rename(draft.path(), folder).map(|()| layer).or_else(|cause| Self::open(folder).ok_or(cause))
     }
@@ -118,9 +118,9 @@ fn link(target: &Path, at: &Path, is_folder: bool) -> io::Result<()> {
 }
 
 /// Removes layers until the rest take no more than `most` bytes.
-fn make_room(shelf: &Path, most: u64) -> io::Result<()> {
+fn make_room(layers_folder: &Path, most: u64) -> io::Result<()> {
     let mut layers = Vec::new();
-    for folder in fs::read_dir(shelf)?.flatten().map(|entry| entry.path()) {
+    for folder in fs::read_dir(layers_folder)?.flatten().map(|entry| entry.path()) {
         let idle = |path: &Path| Some(path.metadata().ok()?.modified().ok()?.elapsed().unwrap_or_default());
         let layer = fs::read(folder.join(MANIFEST)).ok().and_then(|text| serde_json::from_slice::<Layer>(&text).ok());
         match layer.zip(idle(&folder.join(MANIFEST))) {
@@ -142,17 +142,17 @@ fn make_room(shelf: &Path, most: u64) -> io::Result<()> {
 
 #[test]
 fn a_layer_follows_its_workspace_and_the_idlest_makes_room() {
-    let [made, shelf, next] = [(); 3].map(|()| tempfile::tempdir().unwrap());
+    let [made, layers_folder, next] = [(); 3].map(|()| tempfile::tempdir().unwrap());
     fs::create_dir(made.path().join("env")).unwrap();
     fs::write(made.path().join("env/run"), format!("#!{}/env/python", made.path().display())).unwrap();
     for (name, hours) in [("old", 2), ("new", 1)] {
-        let layer = Layer::save(made.path(), vec!["env".into()], &shelf.path().join(name)).unwrap();
+        let layer = Layer::save(made.path(), vec!["env".into()], &layers_folder.path().join(name)).unwrap();
         let manifest = File::options().write(true).open(layer.folder.join(MANIFEST)).unwrap();
         manifest.set_modified(SystemTime::now() - Duration::from_hours(hours)).unwrap();
     }
-    make_room(shelf.path(), made.path().join("env/run").metadata().unwrap().len()).unwrap();
-    assert!(Layer::open(&shelf.path().join("old")).is_none());
-    Layer::open(&shelf.path().join("new")).unwrap().copy_to(next.path()).unwrap();
+    make_room(layers_folder.path(), made.path().join("env/run").metadata().unwrap().len()).unwrap();
+    assert!(Layer::open(&layers_folder.path().join("old")).is_none());
+    Layer::open(&layers_folder.path().join("new")).unwrap().copy_to(next.path()).unwrap();
     assert_eq!(
         fs::read_to_string(next.path().join("env/run")).unwrap(),
         format!("#!{}/env/python", next.path().display())

@@ -76,6 +76,7 @@ pub fn library() {
     for (name, climate, cap) in [
         ("foreign", Climate { is_foreign: true, ..USUAL }, 500),
         ("steady", Climate { is_steady: true, ..USUAL }, 1000),
+        ("20 tasks", Climate { books: 20, ..USUAL }, 150),
         ("tiny", TINY, 1000),
         ("tiny, steady", Climate { is_steady: true, ..TINY }, 1000),
     ] {
@@ -92,6 +93,7 @@ pub fn bindery() {
         ("usual", usual, 150),
         ("usual", usual, 300),
         ("silent", Workload { is_silent: true, ..usual }, 300),
+        ("20 tasks", Workload { jobs: 20, ..usual }, 150),
         ("tiny", Workload { jobs: 24, ..usual }, 300),
     ] {
         let trials = for_seeds(SEEDS, |seed| {

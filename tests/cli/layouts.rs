@@ -104,9 +104,8 @@ fn a_sparse_clone_stays_sparse() {
 }
 
 #[test]
+#[ignore = "needs git 2.45; .ci/run runs it"]
 fn a_reftable_repository() {
-    let has_reftables = Sandbox::plain().try_git("init --ref-format=reftable").code == Some(0);
-    assert!(has_reftables, "this takes git 2.45; with an older one, run `cargo test -- --skip reftable`");
     works(".", cloned("--ref-format=reftable"));
 }
 

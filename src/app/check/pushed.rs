@@ -4,7 +4,7 @@ use super::finding::Finding;
 use crate::error::{AtPath, Error, Result};
 use crate::git::{Id, Repo};
 use crate::skill::Severity;
-use crate::store::names::{self, Kind, Shared};
+use crate::store::names::{self, RefKind, Shared};
 
 /// A commit and its ancestors, but for those that are there already.
 pub struct Span {
@@ -68,7 +68,7 @@ impl Push {
             });
         };
         match (Shared::parse(name).map(|shared| shared.kind), old, new) {
-            (Some(Kind::Pin), Some(_), _) if old != new => {
+            (Some(RefKind::Pin), Some(_), _) if old != new => {
                 stop(
                     "pin",
                     Severity::Error,
@@ -76,7 +76,7 @@ impl Push {
                     "a pin names one version for good; make another",
                 );
             }
-            (Some(Kind::Best), Some(old), _) if !new.is_some_and(|new| repo.is_ancestor(old, new)) => stop(
+            (Some(RefKind::Best), Some(old), _) if !new.is_some_and(|new| repo.is_ancestor(old, new)) => stop(
                 "best",
                 Severity::Error,
                 "this would rewrite or delete best, which only moves forward",

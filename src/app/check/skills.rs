@@ -11,7 +11,7 @@ use crate::error::Result;
 use crate::git::{Id, Repo, Touch};
 use crate::redact::find_key;
 use crate::report::figures::short;
-use crate::skill::{self, Document, Fault, INSTRUCTION_FILES, SKILL_FILE, Severity, Skill, bundle};
+use crate::skill::{self, Document, INSTRUCTION_FILES, SKILL_FILE, Severity, Skill, Violation, bundle};
 use crate::store::{BREAKS_TASKS, Store, names};
 use crate::text::{MIB, line_of, quoted};
 
@@ -147,7 +147,7 @@ impl Inspection<'_> {
                 old_faults.iter().any(|old| old.message == fault.message) && fault.rule != "conflict",
             ) {
                 (Severity::Warning, true) => {}
-                (_, true) => findings.push(finding(path, Fault { severity: Severity::Warning, ..fault })),
+                (_, true) => findings.push(finding(path, Violation { severity: Severity::Warning, ..fault })),
                 (_, false) => findings.push(finding(path, fault)),
             }
         }
@@ -212,7 +212,7 @@ impl Inspection<'_> {
     }
 }
 
-fn finding(path: &str, fault: Fault) -> Finding {
+fn finding(path: &str, fault: Violation) -> Finding {
     Finding {
         rule: fault.rule,
         severity: fault.severity,

@@ -8,7 +8,7 @@ use crate::engine::task_writer;
 use crate::error::Result;
 use crate::eval::{Evaluator, Halt, Role};
 use crate::git::{Id, Repo};
-use crate::harvest::{Episode, Exchange, Outcome};
+use crate::harvest::{Episode, Exchange, Reception};
 use crate::store::{Diary, Lesson};
 use crate::tasks::{Task, task_of};
 use crate::text::likeness;
@@ -20,7 +20,7 @@ const MOST_APPROVED: usize = 3;
 /// Whether an episode could teach or guard anything, and the diary lacks some of it.
 pub fn is_news(diary: &Diary, episode: &Episode) -> bool {
     let is_known = |it: &Lesson| it.episode.id == episode.id && !episode.adds_to(&it.episode);
-    (episode.has_fault() || episode.outcome == Outcome::Success) && !diary.lessons.iter().any(is_known)
+    (episode.has_fault() || episode.outcome == Reception::Success) && !diary.lessons.iter().any(is_known)
 }
 
 /// Notes a verdict on each exchange, also where a halt cuts the rest short.

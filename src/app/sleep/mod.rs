@@ -28,7 +28,7 @@ use crate::skill::Shape;
 use crate::store::{Diary, Night, Plan};
 use crate::tasks::{Task, suite_digest};
 use crate::text::count;
-use reading::Reading;
+use reading::DayReader;
 use settings::Settings;
 
 /// What a night did. One that failed may still have done a part.
@@ -94,7 +94,7 @@ impl Slept {
         let task_file = options.tasks_file.as_ref().or(options.measuring.tasks.as_ref());
         let given = task_file.map(|file| tasks_by_skill(settings, file)).transpose()?;
         if given.is_none() {
-            self.sessions = Reading { settings, diary: &mut self.diary, spent: &mut self.spent }.read().await?;
+            self.sessions = DayReader { settings, diary: &mut self.diary, spent: &mut self.spent }.read().await?;
         }
         if options.dry_run {
             return Ok(());

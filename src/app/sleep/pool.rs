@@ -8,7 +8,7 @@ use serde_json::json;
 use super::lessons::commit_of_then;
 use crate::app::{Context, Subject};
 use crate::error::{Error, Result};
-use crate::harvest::{Episode, Outcome};
+use crate::harvest::{Episode, Reception};
 use crate::store::{Diary, Lesson, Pool, Pooled, SharedLesson};
 use crate::tasks::{TaskFile, task_of};
 use crate::text::digest;
@@ -152,7 +152,7 @@ fn fetched(lesson: SharedLesson, subject: &Subject, pooled: Pooled) -> Lesson {
     let episode = Episode {
         id,
         request: lesson.prompt,
-        outcome: Outcome::Fail,
+        outcome: Reception::Fail,
         // A person has vouched for it, which counts as much as a fix that was approved.
         is_fixed: true,
         times: 1,

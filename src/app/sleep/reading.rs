@@ -15,13 +15,13 @@ use crate::report;
 use crate::store::Diary;
 use crate::text::{count, one_line};
 
-pub struct Reading<'a, 's> {
+pub struct DayReader<'a, 's> {
     pub settings: &'a mut Settings<'s>,
     pub diary: &'a mut Diary,
     pub spent: &'a mut Spend,
 }
 
-impl Reading<'_, '_> {
+impl DayReader<'_, '_> {
     /// Returns how many sessions it read.
     pub async fn read(&mut self) -> Result<usize> {
         let Settings { context, options, .. } = *self.settings;

@@ -7,8 +7,8 @@ use serde_json::Value;
 
 use crate::app::Subject;
 use crate::error::{AtPath, Error, Result};
-use crate::skill::OWN_TASK_FILE;
 use crate::store::UserFile;
+use crate::tasks::OWN_TASK_FILE;
 use crate::tasks::{TaskFile, suite_digest, task_of};
 use crate::text::{MIB, inert, json, newline, quoted, read_text};
 

@@ -15,7 +15,7 @@ use crate::config::{Config, Measuring};
 use crate::error::{Error, Result};
 use crate::eval::{Evaluator, Spend};
 use crate::git::Id;
-use crate::history::{Bench, Finding, Journal, Kind, Lead, Recipe, writer};
+use crate::history::{Finding, Lead, LeadKind, MiningLog, Recipe, TestRunner, writer};
 use crate::report;
 use crate::store::Store;
 use crate::tasks::{Task, TaskFile, task_of};
@@ -96,13 +96,13 @@ impl MineRequest {
             models.ensure_trusted(subject, &config, [])?;
             project::warn_of_gaps(repo, commits[0])?;
         }
-        let journal = Journal::open(Store::local_folder(repo).join("mined.jsonl"));
+        let journal = MiningLog::open(Store::local_folder(repo).join("mined.jsonl"));
         let ids: HashSet<&str> = known.iter().map(|task| task.id.as_str()).collect();
         let settled = |id: &str| digest(&(id, &file));
         let search = Search {
             repo,
             journal: &journal,
-            bench: recipe.clone().map(|recipe| self.bench(subject, &config, &models, recipe)),
+            test_runner: recipe.clone().map(|recipe| self.test_runner(subject, &config, &models, recipe)),
             wants_fixes: self.only != Some(Only::Reviews),
             wants_reviews: self.only != Some(Only::Fixes),
             is_known: &|id| ids.contains(id) || (file.exists() && journal.find(&settled(id)).is_some()),
@@ -165,9 +165,9 @@ impl MineRequest {
         Ok(commits)
     }
 
-    fn bench(&self, subject: &Subject, config: &Config, models: &Models, recipe: Recipe) -> Bench {
-        let timeout = config.measuring.timeout.as_ref().map(|_| models.pace.patience.timeout);
-        Bench {
+    fn test_runner(&self, subject: &Subject, config: &Config, models: &Models, recipe: Recipe) -> TestRunner {
+        let timeout = config.measuring.timeout.as_ref().map(|_| models.pace.retry.timeout);
+        TestRunner {
             depot: project::depot(subject, &models.task_path, &models.staging.wrap),
             recipe,
             without: project::withheld(subject, &models.task_path),
@@ -199,7 +199,7 @@ async fn word(
                 // If the model is down, no task should be settled without it.
                 evaluator.probe_role(crate::eval::Role::Optimizer, &subject.skill.document, &Task::default()).await?;
                 report::warn(&format!("{} keeps its commit's words, as {reason}", lead.id()));
-                lead.row().filter(|_| matches!(lead.kind, Kind::Fix { .. }))
+                lead.row().filter(|_| matches!(lead.kind, LeadKind::Fix { .. }))
             }
         };
         rows.borrow_mut().insert(lead.id(), row);

@@ -9,15 +9,15 @@ use indicatif::{ProgressBar, ProgressStyle};
 use crate::app::models::signal;
 use crate::error::{Error, Result};
 use crate::git::{Id, Repo, ReviewComment};
-use crate::history::{Bench, Change, Failure, Finding, Journal, Kind, Lead, Skip, reviews_of};
+use crate::history::{CommitDiff, Failure, Finding, Lead, LeadKind, MiningLog, Skip, TestRunner, reviews_of};
 use crate::report::{self, figures};
 use crate::text::{count, digest, one_line};
 use crate::workspace::hidden::CommitTests;
 
 pub struct Search<'a> {
     pub repo: &'a Repo,
-    pub journal: &'a Journal,
-    pub bench: Option<Bench>,
+    pub journal: &'a MiningLog,
+    pub test_runner: Option<TestRunner>,
     pub wants_fixes: bool,
     pub wants_reviews: bool,
     /// Whether a task of this id was made before.
@@ -40,7 +40,7 @@ pub struct Found {
 
 /// A commit whose tests are worth running.
 struct Candidate {
-    change: Change,
+    change: CommitDiff,
     position: usize,
 }
 
@@ -72,7 +72,7 @@ impl Search<'_> {
                 found.skipped.entry(Skip::NoParent).or_default().push(*id);
                 continue;
             };
-            let change = Change::between(self.repo, *parent, *id)?;
+            let change = CommitDiff::between(self.repo, *parent, *id)?;
             let message = self.repo.commit(*id)?.message;
             if self.wants_reviews && (self.is_known)(&Lead::id_of("review", *id)) {
                 found.known += 1;
@@ -80,7 +80,7 @@ impl Search<'_> {
                 let comments = self.comments(*id, &message, &mut asks_forge).await?;
                 found.leads.extend(reviews_of(self.repo, &change, earlier, comments)?);
             }
-            match change.flaw(&message).or(self.bench.is_none().then_some(Skip::NoTestCommand)) {
+            match change.flaw(&message).or(self.test_runner.is_none().then_some(Skip::NoTestCommand)) {
                 _ if !self.wants_fixes => {}
                 _ if (self.is_known)(&Lead::id_of("fix", *id)) => found.known += 1,
                 Some(skip) => found.skipped.entry(skip).or_default().push(*id),
@@ -109,13 +109,13 @@ impl Search<'_> {
     }
 
     async fn try_all(&self, candidates: Vec<Candidate>, found: &mut Found) -> Result<()> {
-        let Some(bench) = &self.bench else { return Ok(()) };
+        let Some(test_runner) = &self.test_runner else { return Ok(()) };
         let key = |it: &Candidate, skip: Option<Skip>| {
             digest(&(
                 it.change.to.to_string(),
-                &bench.recipe,
-                &bench.wrap,
-                (skip == Some(Skip::TooSlow)).then_some(bench.time_limit),
+                &test_runner.recipe,
+                &test_runner.wrap,
+                (skip == Some(Skip::TooSlow)).then_some(test_runner.time_limit),
             ))
         };
         let earlier =
@@ -128,7 +128,7 @@ impl Search<'_> {
         let mut untried = Vec::new();
         for candidate in candidates {
             match earlier(&candidate) {
-                Some(Finding::Fix(tests)) => found.leads.push(self.lead(bench, candidate, tests.clone())?),
+                Some(Finding::Fix(tests)) => found.leads.push(self.lead(test_runner, candidate, tests.clone())?),
                 Some(Finding::Skipped(skip)) if has_worked => {
                     found.skipped.entry(*skip).or_default().push(candidate.change.to)
                 }
@@ -143,14 +143,14 @@ impl Search<'_> {
         let style = ProgressStyle::with_template("{spinner:.cyan} {pos}/{len} commits, {elapsed}, about {eta} left");
         let bar = ProgressBar::new(untried.len() as u64).with_style(style.expect("a valid template"));
         bar.enable_steady_tick(Duration::from_millis(120));
-        let trials = stream::iter(untried).map(async |it| (bench.try_commit(&it.change).await, it));
+        let trials = stream::iter(untried).map(async |it| (test_runner.try_commit(&it.change).await, it));
         let mut trials = std::pin::pin!(trials.buffer_unordered(self.jobs));
         while let Some((result, candidate)) = trials.next().await {
             let commit = candidate.change.to;
             let verdict = match result {
                 Ok(tests) => {
                     self.journal.note(key(&candidate, None), Finding::Fix(tests.clone()))?;
-                    found.leads.push(self.lead(bench, candidate, tests)?);
+                    found.leads.push(self.lead(test_runner, candidate, tests)?);
                     "kept"
                 }
                 Err(Failure::Broken(error)) => return Err(error),
@@ -173,9 +173,14 @@ impl Search<'_> {
         Ok(())
     }
 
-    fn lead(&self, bench: &Bench, Candidate { change, position }: Candidate, tests: CommitTests) -> Result<Lead> {
+    fn lead(
+        &self,
+        test_runner: &TestRunner,
+        Candidate { change, position }: Candidate,
+        tests: CommitTests,
+    ) -> Result<Lead> {
         let message = change.message(self.repo)?;
-        let kind = Kind::Fix { tests, setup: bench.recipe.setup.clone(), test_patch: change.test_patch };
+        let kind = LeadKind::Fix { tests, setup: test_runner.recipe.setup.clone(), test_patch: change.test_patch };
         Ok(Lead { source: change.to, start: change.from, position, message, reference: change.patch, kind })
     }
 }

@@ -77,7 +77,7 @@ impl TrainRequest<'_> {
         if self.flags.dry_run {
             return Estimate::of(subject, &Preparation::new(self).await?).map(|it| Trained::Planned(it.into()));
         }
-        let _lock = store.lock(&report::figures::name(&self.input.method()))?;
+        let _lock = store.lock(&self.input.method().to_string())?;
         let unfinished = if self.flags.resume { store.plan()? } else { None };
         if self.flags.resume && unfinished.is_none() {
             if let Some(run) = store.runs()?.next().transpose()?.filter(|run| run.record.conclusion.is_some()) {

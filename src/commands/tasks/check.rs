@@ -45,7 +45,7 @@ fn text(checked: &FileCheck) -> String {
     let FileCheck { file, tasks, unexercised, splits: SplitSizes { train, val, test }, .. } = checked;
     let problems = checked.problems.iter();
     let mut lines: Vec<String> =
-        problems.map(|it| format!("{file}:{}: {}: {}", it.line, figures::name(&it.severity), it.message)).collect();
+        problems.map(|it| format!("{file}:{}: {}: {}", it.line, it.severity, it.message)).collect();
     lines.extend(checked.fixed_reply.as_ref().map(|FixedReply { reply, passes }| {
         format!("{file}: warning: the fixed reply {:?} passes {passes} of {tasks} tasks, so a skill could score well without doing the job", one_line(reply, 60))
     }));

@@ -6,7 +6,7 @@ mod saving;
 use std::collections::{BTreeMap, HashSet};
 
 use super::Version;
-use super::gate::{Veto, broken_guard, regression};
+use super::gate::{Objection, broken_guard, regression};
 use super::runner::Runner;
 use crate::eval::{Halt, Metric};
 use crate::record::{Evidence, Policy, Remedy, Scorecard, Step};
@@ -256,13 +256,13 @@ pub async fn veto(
 ) -> Result<Option<String>, Halt> {
     let veto = match broken_guard(runner, step, sides, tasks).await {
         Ok(None) => regression(runner, step, sides, tasks).await?,
-        Err(Halt::Cap(_)) => Some(Veto::Unchecked(CUT_SHORT.into())),
+        Err(Halt::Cap(_)) => Some(Objection::Unchecked(CUT_SHORT.into())),
         veto => veto?,
     };
     Ok(veto.map(|veto| match veto {
-        Veto::Breaks(task) => format!("it breaks the must_pass task \"{task}\""),
-        Veto::Regresses(target) => format!("it regresses on {target}"),
-        Veto::Unchecked(reason) => reason,
+        Objection::Breaks(task) => format!("it breaks the must_pass task \"{task}\""),
+        Objection::Regresses(target) => format!("it regresses on {target}"),
+        Objection::Unchecked(reason) => reason,
     }))
 }
 

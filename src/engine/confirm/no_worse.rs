@@ -2,8 +2,8 @@
 
 use super::{CUT_SHORT, Confirmed, MOST_REPEATS, NO_ROOM, Sealed, veto};
 use crate::engine::Version;
+use crate::engine::resample::sample;
 use crate::engine::runner::Runner;
-use crate::engine::shrink::sample;
 use crate::eval::Halt;
 use crate::record::{Evidence, Remedy, Step};
 use crate::stats::{Claim, Decision, Paired, Test, margin_to_settle, narrowest_margin};

@@ -12,7 +12,7 @@ use crate::engine::sizes::WAVE;
 use crate::engine::task_stats::Example;
 use crate::eval::Halt;
 use crate::record::{Fate, Policy, Step};
-use crate::stats::{Costs, LEAST_SAVING, Lead};
+use crate::stats::{Costs, LEAST_SAVING, Position};
 use crate::tasks::Task;
 
 const PROBES: usize = WAVE / 2;
@@ -81,11 +81,13 @@ impl<'a> Trial<'_, 'a> {
                 let scores = meter.scores(&version, runner.metric);
                 let is_last = wave + 1 == MOST_SCREEN_WAVES;
                 let (fate, reason) = match costs.lead(LEAST_SAVING) {
-                    _ if scores.lead() == Lead::Behind => (Fate::Rejected, "tasks that passed failed with it".into()),
-                    Lead::Behind => (Fate::Rejected, self.describe(&costs)),
-                    Lead::Trailing => (Fate::SetAside, self.describe(&costs)),
-                    Lead::Level if wave > 0 => (Fate::SetAside, self.describe(&costs)),
-                    lead if is_last || (lead == Lead::Ahead && !scores.fell()) => {
+                    _ if scores.lead() == Position::Behind => {
+                        (Fate::Rejected, "tasks that passed failed with it".into())
+                    }
+                    Position::Behind => (Fate::Rejected, self.describe(&costs)),
+                    Position::Trailing => (Fate::SetAside, self.describe(&costs)),
+                    Position::Level if wave > 0 => (Fate::SetAside, self.describe(&costs)),
+                    lead if is_last || (lead == Position::Ahead && !scores.fell()) => {
                         savers.push(unit);
                         continue;
                     }
@@ -147,15 +149,15 @@ impl<'a> Trial<'_, 'a> {
             raced += wave.len();
             let scores = meter.scores(version, runner.metric);
             match meter.costs_of_passes(version).lead(LEAST_SAVING) {
-                _ if scores.lead() == Lead::Behind || scores.fails_more_calls() => return Ok(harm()),
-                Lead::Behind | Lead::Trailing => return Ok(Finish::SavesNothing),
-                Lead::Ahead if raced >= SHORT_RACE && !scores.fell() => break,
+                _ if scores.lead() == Position::Behind || scores.fails_more_calls() => return Ok(harm()),
+                Position::Behind | Position::Trailing => return Ok(Finish::SavesNothing),
+                Position::Ahead if raced >= SHORT_RACE && !scores.fell() => break,
                 _ => {}
             }
         }
         if raced == 0 {
             return Ok(Finish::NoRoom);
-        } else if meter.costs_of_passes(version).lead(LEAST_SAVING) < Lead::Leading {
+        } else if meter.costs_of_passes(version).lead(LEAST_SAVING) < Position::Leading {
             return Ok(Finish::SavesNothing);
         }
         // The losses were picked for being losses, so only new samples of them say anything.

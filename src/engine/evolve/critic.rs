@@ -1,9 +1,11 @@
 //! A critic names one flaw.
 
-use serde_json::{Value, json};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::Value;
 
 use crate::engine::propose::instructions;
-use crate::eval::{Caller, Halt, Question, Role, Sampling, object_schema};
+use crate::eval::{Caller, Halt, Question, Role, Sampling, schema_of};
 use crate::record::Flaw;
 use crate::skill::Document;
 use crate::text::{clip, one_line, tagged};
@@ -35,20 +37,33 @@ pub async fn criticise(
              severity from 1 (cosmetic, or none is left) to 5 (the job fails), and the fix, each in one sentence. {language}\n\n\
              The categories are these. {MEANINGS}"
     ));
-    let text = json!({"type": "string", "minLength": 10, "maxLength": LONGEST_FLAW});
-    let schema = object_schema(json!({
-        "flaw": text, "category": {"type": "string", "enum": CATEGORIES},
-        "severity": {"type": "integer", "enum": [1, 2, 3, 4, 5]}, "fix": text,
-    }));
+    let schema = schema_of::<Answer>();
     let system = format!("You review the instructions of an AI assistant. Answer in JSON.\n\n{}", instructions(skill));
     let question = Question { role: Role::Optimizer, system, user: parts.join("\n\n"), schema, key: "flaw" };
     let flaw = caller.ask(question, Sampling::Fresh, read).await?;
     Ok(flaw.map_err(|reason| caller.give_up(Role::Optimizer, &reason, "use a model that can write JSON"))?)
 }
 
+#[derive(Deserialize, JsonSchema)]
+#[schemars(deny_unknown_fields)]
+struct Answer {
+    #[schemars(length(min = 10, max = LONGEST_FLAW))]
+    flaw: String,
+    #[schemars(with = "String", extend("enum" = CATEGORIES))]
+    category: Option<String>,
+    #[schemars(extend("enum" = [1, 2, 3, 4, 5]))]
+    severity: u64,
+    #[schemars(length(min = 10, max = LONGEST_FLAW))]
+    fix: String,
+}
+
 fn read(answer: Value) -> Option<Flaw> {
-    let text = |key: &str| Some(one_line(answer[key].as_str()?, LONGEST_FLAW));
-    let severity = answer["severity"].as_u64().filter(|severity| (1..=5).contains(severity))?;
-    let category = text("category").map(|it| it.to_lowercase()).filter(|it| CATEGORIES.contains(&it.as_str()));
-    Some(Flaw { flaw: text("flaw")?, category: category.unwrap_or("quality".into()), severity, fix: text("fix")? })
+    let Answer { flaw, category, severity, fix } = serde_json::from_value(answer).ok()?;
+    let category = category.map(|it| it.trim().to_lowercase()).filter(|it| CATEGORIES.contains(&it.as_str()));
+    (1..=5).contains(&severity).then(|| Flaw {
+        flaw: one_line(&flaw, LONGEST_FLAW),
+        category: category.unwrap_or("quality".into()),
+        severity,
+        fix: one_line(&fix, LONGEST_FLAW),
+    })
 }

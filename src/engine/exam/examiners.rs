@@ -133,22 +133,27 @@ impl<'a> Examiners<'a> {
         let threshold = self.scorecard.threshold();
         let paired = bets.paired();
         let calls = &self.rollouts;
-        let doubt = match () {
-            () if calls.fails_more_calls() => Some("more rollouts gave no score with it".into()),
-            () if bets.0.is_empty() && self.has_lacked_room => Some(NO_ROOM.into()),
-            () if bets.0.is_empty() => Some("it was learned from every task, so none is left to examine it".into()),
-            () if !paired.rose() => Some("it did no better in the exam".into()),
-            () if !self.scorecard.is_passed() => {
-                Some(format!("the gain could be chance: p must be at most {threshold:.3}"))
-            }
-            () => None,
+        let doubt = if calls.fails_more_calls() {
+            Some("more rollouts gave no score with it".into())
+        } else if bets.0.is_empty() && self.has_lacked_room {
+            Some(NO_ROOM.into())
+        } else if bets.0.is_empty() {
+            Some("it was learned from every task, so none is left to examine it".into())
+        } else if !paired.rose() {
+            Some("it did no better in the exam".into())
+        } else if !self.scorecard.is_passed() {
+            Some(format!("the gain could be chance: p must be at most {threshold:.3}"))
+        } else {
+            None
         };
         let fewest = bets.fewest_wins(threshold);
-        let remedy = match () {
-            () if doubt.is_none() || calls.fails_more_calls() => None,
+        let remedy = if doubt.is_none() || calls.fails_more_calls() {
+            None
+        } else if !paired.rose() && bets.0.len() < 2 * fewest {
             // So few say little against it.
-            () if !paired.rose() && bets.0.len() < 2 * fewest => Some(Remedy::Tasks(2 * fewest)),
-            () => tasks_to_settle(&paired, threshold).map(|more| Remedy::Tasks(more.max(2 * fewest))),
+            Some(Remedy::Tasks(2 * fewest))
+        } else {
+            tasks_to_settle(&paired, threshold).map(|more| Remedy::Tasks(more.max(2 * fewest)))
         };
         let unmeasured = calls.unmeasured();
         let evidence = paired.comparison().map(|comparison| Evidence {

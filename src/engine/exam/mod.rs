@@ -11,7 +11,7 @@ use super::confirm::{Confirmed, Sealed, veto};
 use super::lineage::Lineage;
 use super::runner::Runner;
 use super::sizes::WAVE;
-use super::task_stats::{Stage, TaskStats};
+use super::task_stats::{Phase, TaskStats};
 use super::{Method, SMALLEST_ROUND, Version};
 use crate::eval::Halt;
 use crate::record::{ExamPlan, Policy, Step, Stop};
@@ -76,7 +76,7 @@ impl<'a, L: Learner<'a>> Exam<'a, L> {
             let stats = self.learner.stats();
             stats.release(joining);
             if self.examiners.unread() == 0 {
-                stats.stage = Stage::LastLesson;
+                stats.stage = Phase::LastLesson;
             }
             runner.reserve = self.reserve(runner, &Sealed::none(), runner.allowance()?.total);
             self.learner.begin_lesson();

@@ -1,7 +1,7 @@
 //! Looking for harm on tasks that pass. It shows there in far fewer rollouts than in a race, where most of the noise
 //! comes from tasks that pass only now and then.
 
-use super::judge::Finish;
+use super::finish::Finish;
 use crate::engine::Version;
 use crate::engine::runner::{Job, Runner};
 use crate::engine::sizes::WAVE;

@@ -1,38 +1,20 @@
 //! The verdict on one candidate: the guards, a race on unseen tasks, and a watch for harm.
 
+use super::finish::Finish;
 use super::harm::{Watch, sweep};
 use super::race::race;
-use super::veto::{Veto, broken_guard, regression};
+use super::veto::{broken_guard, regression};
 use super::{Bar, Gate};
 use crate::engine::Version;
 use crate::engine::candidate::{Unit, proposals};
-use crate::engine::lineage::{Lineage, Settlement};
+use crate::engine::lineage::Lineage;
 use crate::engine::runner::Runner;
 use crate::engine::sizes::WAVE;
-use crate::engine::task_stats::{Stage, TaskStats};
+use crate::engine::task_stats::{Phase, TaskStats};
 use crate::eval::{Halt, Metric};
 use crate::record::{Fate, GateRule, Step};
-use crate::stats::{Harm, Lead, Paired};
+use crate::stats::{Harm, Paired, Position};
 use crate::tasks::Task;
-
-const STANDS: &str = "the text that it takes out fixed its own tasks, and harmed no others";
-
-pub enum Finish {
-    /// Whether it won or only held, the watch says how sure it is that nothing broke.
-    Won(Harm),
-    /// No task of the race was helped, or there was no race.
-    Held(Harm),
-    /// It takes back an edit of this run.
-    Retracts,
-    /// It would take back an edit that has proved itself.
-    Overruled,
-    Tie,
-    Worse,
-    Harms(Harm),
-    FailsCalls,
-    Vetoed(Veto),
-    NoRoom,
-}
 
 /// A candidate before the gate.
 pub struct Entry<'e, 'a> {
@@ -62,7 +44,7 @@ impl<'a> Gate<'_, 'a> {
             (GateRule::Confirm, None) => self.race_and_watch(runner, stats, entry).await?,
         };
         let finish = match finish {
-            Finish::Won(_) | Finish::Held(_) if stats.stage == Stage::LastLesson => {
+            Finish::Won(_) | Finish::Held(_) if stats.stage == Phase::LastLesson => {
                 sweep(runner, stats, entry.sides).await?.unwrap_or(finish)
             }
             _ => finish,
@@ -89,10 +71,7 @@ impl<'a> Gate<'_, 'a> {
         let [deletion] = candidate else { return None };
         let is_on_its_word = deletion.only_deletes() && !self.failures.is_empty();
         let rule = self.undone_by(candidate).find(|rule| is_on_its_word && rule.has_effect && !rule.is_rewrite)?;
-        let has_asked = lineage
-            .passed_over
-            .iter()
-            .any(|(earlier, feedback)| feedback == STANDS && rule.edits().any(|edit| earlier.undoes(edit)));
+        let has_asked = lineage.overruled.iter().any(|earlier| rule.edits().any(|edit| earlier.undoes(edit)));
         Some(if has_asked || deletion.has_effect || !rule.is_cleared { Finish::Retracts } else { Finish::Overruled })
     }
 
@@ -104,7 +83,7 @@ impl<'a> Gate<'_, 'a> {
             reliable >= self.sizes.short_race && !runner.ledger.is_steady() && runner.metric == Metric::Hard;
         // The first race also finds reliable tasks that no request can ever show.
         let is_first = self.sizes.is_thorough
-            && stats.stage == Stage::Split
+            && stats.stage == Phase::Split
             && stats.val.iter().all(|task| stats.results(task).is_empty());
         let rollouts = stats.all().flat_map(|task| runner.ledger.samples(entry.sides[1], task));
         let may_fail_calls = rollouts.filter(|rollout| rollout.grade().is_none()).count() > 1;
@@ -114,11 +93,11 @@ impl<'a> Gate<'_, 'a> {
     /// None if it may go on to the watch.
     async fn race(&self, runner: &mut Runner<'_>, entry: &Entry<'_, 'a>) -> Result<Option<Finish>, Halt> {
         let trails =
-            |paired: &Paired| paired.lead() <= Lead::Trailing && paired.differences().iter().sum::<f64>() < -1.0;
+            |paired: &Paired| paired.lead() <= Position::Trailing && paired.differences().iter().sum::<f64>() < -1.0;
         let is_open = |paired: &Paired| match entry.bar {
             _ if paired.may_fail_more_calls() => !paired.fails_more_calls(),
-            Bar::NoHarm => trails(paired) && paired.lead() > Lead::Behind,
-            Bar::Rise => !matches!(paired.lead(), Lead::Ahead | Lead::Behind),
+            Bar::NoHarm => trails(paired) && paired.lead() > Position::Behind,
+            Bar::Rise => !matches!(paired.lead(), Position::Ahead | Position::Behind),
         };
         let Some(paired) = race(runner, entry.sides, entry.field, self.sizes.short_race, is_open).await? else {
             return Ok(Some(Finish::NoRoom));
@@ -163,60 +142,16 @@ impl<'a> Gate<'_, 'a> {
             unit.has_effect && unit.edits().any(|it| it.tasks.is_empty() || 2 * it.tasks.len() > self.failures.len())
         };
         let is_worth_it = matches!(entry.units, [unit] if is_for_most(unit))
-            && race(runner, entry.sides, entry.field, WAVE, |paired| paired.lead() == Lead::Leading)
+            && race(runner, entry.sides, entry.field, WAVE, |paired| paired.lead() == Position::Leading)
                 .await?
-                .is_some_and(|paired| paired.lead() == Lead::Ahead);
+                .is_some_and(|paired| paired.lead() == Position::Ahead);
         Ok(if is_worth_it { Finish::Won(harm) } else { Finish::Harms(harm) })
-    }
-}
-
-impl Finish {
-    pub fn is_harmful(&self) -> bool {
-        matches!(
-            self,
-            Self::Worse | Self::Harms(_) | Self::FailsCalls | Self::Vetoed(Veto::Breaks(_) | Veto::Regresses(_))
-        )
-    }
-
-    pub fn settlement(&self, paired: &Paired, stage: Stage) -> Settlement {
-        let tally =
-            if stage == Stage::Split { "unseen tasks" } else { "the tasks read so far" }.to_owned() + &tally(paired);
-        match self {
-            Self::Won(_) => Settlement::new(Fate::Kept, format!("won on {tally}")),
-            Self::Held(_) => Settlement::new(Fate::Kept, format!("no harm was seen, and no gain yet on {tally}")),
-            Self::Retracts => Settlement::new(Fate::Kept, "the optimizer took back an edit of this run"),
-            Self::Overruled => Settlement::new(Fate::SetAside, STANDS),
-            Self::Tie => Settlement::new(Fate::Rejected, format!("no gain on {tally}")),
-            Self::Worse => Settlement::new(Fate::Rejected, format!("worse on {tally}")),
-            Self::Harms(harm) => Settlement::new(
-                if *harm == Harm::Certain { Fate::Rejected } else { Fate::SetAside },
-                "tasks that pass without it failed with it",
-            ),
-            // A fault may pass, so this is held against it for this run alone.
-            Self::FailsCalls => Settlement::new(Fate::SetAside, "more rollouts gave no score with it"),
-            Self::Vetoed(Veto::Breaks(task)) => Settlement {
-                feedback: Some("it breaks a task that must pass".into()),
-                ..Settlement::new(Fate::Rejected, format!("it breaks a task that must pass: {task}"))
-            },
-            Self::Vetoed(Veto::Regresses(target)) => {
-                Settlement::new(Fate::Rejected, format!("it regresses on {target}"))
-            }
-            Self::Vetoed(Veto::Unchecked(reason)) => Settlement::new(Fate::SetAside, reason),
-            Self::NoRoom => Settlement::new(Fate::SetAside, "the cap left no room for its race"),
-        }
     }
 }
 
 /// On a few tasks that is not beyond chance, but it is no tie either.
 fn has_no_score(paired: &Paired) -> bool {
     paired.differences().is_empty() && paired.unmeasured()[1] > 0
-}
-
-pub fn tally(paired: &Paired) -> String {
-    paired.comparison().map_or_else(String::new, |it| {
-        let [before, after] = [it.baseline, it.candidate].map(|score| 100.0 * score);
-        format!(": {before:.0}% -> {after:.0}% ({} better, {} worse of {})", it.better, it.worse, it.tasks)
-    })
 }
 
 /// The published SkillOpt rule: any rise in the mean on all of `val`.
@@ -239,6 +174,6 @@ pub async fn strict_doubt(
     val: &[&Task],
 ) -> Result<Option<String>, Halt> {
     let finish = strict_race(runner, sides, val).await?;
-    let settlement = finish.settlement(&runner.ledger.paired(sides, val, runner.metric), Stage::Split);
+    let settlement = finish.settlement(&runner.ledger.paired(sides, val, runner.metric), Phase::Split);
     Ok((settlement.fate != Fate::Kept).then_some(settlement.reason))
 }

@@ -1,5 +1,6 @@
 //! Gate: measure a bundle against the incumbent on tasks that it was not written for, and keep it if it holds up.
 
+mod finish;
 mod harm;
 mod judge;
 mod race;
@@ -7,8 +8,9 @@ mod veto;
 
 use std::collections::{HashMap, VecDeque};
 
-pub use judge::{strict_doubt, tally};
-pub use veto::{Veto, broken_guard, regression};
+pub use finish::tally;
+pub use judge::strict_doubt;
+pub use veto::{Objection, broken_guard, regression};
 
 use super::Version;
 use super::candidate::{Candidate, Unit, halves};
@@ -22,7 +24,8 @@ use crate::record::{Fate, GateRule};
 use crate::stats::{Harm, Paired};
 use crate::tasks::Task;
 use crate::text::unified_diff;
-use judge::{Entry, Finish};
+use finish::Finish;
+use judge::Entry;
 
 /// Outputs that must be compared before their being alike means anything.
 const FEWEST_TO_COLLAPSE: usize = 6;
@@ -46,7 +49,7 @@ pub struct Loser<'a> {
 }
 
 #[derive(Default)]
-pub struct Outcome<'a> {
+pub struct GateResult<'a> {
     pub kept: Candidate<'a>,
     pub losers: Vec<Loser<'a>>,
 }
@@ -69,7 +72,7 @@ impl<'a> Gate<'_, 'a> {
         stats: &mut TaskStats<'a>,
         candidates: Vec<Candidate<'a>>,
         bar: impl Fn(&[Unit]) -> Bar,
-    ) -> Result<Outcome<'a>, Halt> {
+    ) -> Result<GateResult<'a>, Halt> {
         let mut field = stats.field();
         field.truncate(self.sizes.long_race);
         let mut entrants = Vec::new();
@@ -77,7 +80,7 @@ impl<'a> Gate<'_, 'a> {
             entrants.extend(lineage.merge(&mut candidate)?.map(|version| (version, candidate)));
         }
         let places = race::rank(runner, &entrants.iter().map(|it| &it.0).collect::<Vec<_>>(), &field).await?;
-        let mut outcome = Outcome::default();
+        let mut outcome = GateResult::default();
         let mut is_decided = false;
         for (version, candidate) in places.into_iter().map(|at| entrants[at].clone()) {
             if is_decided {
@@ -117,7 +120,7 @@ impl<'a> Gate<'_, 'a> {
         stats: &mut TaskStats<'a>,
         entry: &Entry<'_, 'a>,
         finish: &Finish,
-        outcome: &mut Outcome<'a>,
+        outcome: &mut GateResult<'a>,
     ) -> Option<[Candidate<'a>; 2]> {
         let Entry { units, sides, field, .. } = *entry;
         let raced = if self.rule == GateRule::Strict { &stats.val } else { field };

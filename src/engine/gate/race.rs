@@ -5,7 +5,7 @@ use crate::engine::runner::Runner;
 use crate::engine::sizes::WAVE;
 use crate::eval::Halt;
 use crate::record::Step;
-use crate::stats::{Lead, Paired, mean};
+use crate::stats::{Paired, Position, mean};
 use crate::tasks::Task;
 
 /// Runs the first `first` tasks, and then more while `is_open`. At the cap, a short race is better than none.
@@ -46,7 +46,7 @@ pub async fn rank(runner: &mut Runner<'_>, rivals: &[&Version], tasks: &[&Task])
         let mut gains: Vec<(f64, usize)> = running.iter().map(|&at| (gain(at), at)).collect();
         gains.sort_by(|a, b| b.0.total_cmp(&a.0));
         running = gains.into_iter().map(|(_, at)| at).collect();
-        let close = running.iter().take_while(|&&at| against(running[0], at).lead() > Lead::Behind).count();
+        let close = running.iter().take_while(|&&at| against(running[0], at).lead() > Position::Behind).count();
         let places = if wave % 2 == 1 { running.len().div_ceil(2) } else { running.len() };
         out.splice(0..0, running.split_off(close.min(places)));
     }

@@ -4,13 +4,13 @@ use crate::engine::Version;
 use crate::engine::runner::Runner;
 use crate::eval::Halt;
 use crate::record::Step;
-use crate::stats::{Finding, GUARD_SAMPLES, Lead, is_guard_broken};
+use crate::stats::{GUARD_SAMPLES, Position, Tristate, is_guard_broken};
 use crate::tasks::Task;
 
 /// Enough to show a loss of about ten points.
 const MOST_TASKS_A_PEER: usize = 40;
 
-pub enum Veto {
+pub enum Objection {
     /// The id of the task.
     Breaks(String),
     /// The label of the target.
@@ -25,27 +25,27 @@ pub async fn broken_guard(
     step: Step,
     sides: [&Version; 2],
     tasks: &[&Task],
-) -> Result<Option<Veto>, Halt> {
+) -> Result<Option<Objection>, Halt> {
     let mut guards: Vec<&Task> = tasks.iter().copied().filter(|task| task.must_pass).collect();
     for samples in [runner.repeats, runner.repeats + GUARD_SAMPLES] {
         if !runner.fill(step, &sides, &guards, samples).await? {
-            return Ok(Some(Veto::Unchecked("the cap left no room to run the must_pass tasks".into())));
+            return Ok(Some(Objection::Unchecked("the cap left no room to run the must_pass tasks".into())));
         }
         for task in std::mem::take(&mut guards) {
             let [before, after]: [Vec<Option<bool>>; 2] =
                 sides.map(|side| runner.ledger.samples(side, task).iter().map(|it| it.passed()).collect());
             match is_guard_broken([&before, &after], runner.ledger.is_steady()) {
-                Finding::Yes => return Ok(Some(Veto::Breaks(task.id.clone()))),
-                Finding::Unclear => guards.push(task),
-                Finding::No if after.contains(&Some(true)) => {}
-                Finding::No => {
+                Tristate::Yes => return Ok(Some(Objection::Breaks(task.id.clone()))),
+                Tristate::Unclear => guards.push(task),
+                Tristate::No if after.contains(&Some(true)) => {}
+                Tristate::No => {
                     runner.warn(format!("the must_pass task \"{}\" fails both with and without some edits", task.id))
                 }
             }
         }
     }
     let is_unscored = |task: &&&Task| runner.ledger.latest(sides[1], task).is_none();
-    Ok(guards.iter().find(is_unscored).map(|_| Veto::Unchecked("a must_pass task gave no score with it".into())))
+    Ok(guards.iter().find(is_unscored).map(|_| Objection::Unchecked("a must_pass task gave no score with it".into())))
 }
 
 /// With several targets the first is trained for, and a candidate may regress on none of the others.
@@ -54,7 +54,7 @@ pub async fn regression(
     step: Step,
     sides: [&Version; 2],
     tasks: &[&Task],
-) -> Result<Option<Veto>, Halt> {
+) -> Result<Option<Objection>, Halt> {
     let peers = runner.targets().peers;
     for (label, peer) in peers.iter().zip(1u8..) {
         let room = runner.room()? / 2 / (peers.len() + 1 - usize::from(peer));
@@ -64,17 +64,20 @@ pub async fn regression(
         match runner.fill(step, &sides, &tasks, 1).await {
             Ok(true) => {}
             Ok(false) | Err(Halt::Cap(_)) => {
-                return Ok(Some(Veto::Unchecked(format!("the cap left no room to try it on {label}"))));
+                return Ok(Some(Objection::Unchecked(format!("the cap left no room to try it on {label}"))));
             }
             Err(error) => return Err(error),
         }
         let paired = runner.ledger.paired(sides, &tasks, runner.metric);
         if paired.differences().is_empty() && !paired.fails_more_calls() {
-            return Ok(Some(Veto::Unchecked(format!("no task had a score on {label}"))));
+            return Ok(Some(Objection::Unchecked(format!("no task had a score on {label}"))));
         }
         // Where a model repeats itself, no loss is noise.
-        if paired.lead() == Lead::Behind || (paired.fell() && runner.ledger.is_steady()) || paired.fails_more_calls() {
-            return Ok(Some(Veto::Regresses(label.clone())));
+        if paired.lead() == Position::Behind
+            || (paired.fell() && runner.ledger.is_steady())
+            || paired.fails_more_calls()
+        {
+            return Ok(Some(Objection::Regresses(label.clone())));
         }
     }
     Ok(None)

@@ -5,7 +5,7 @@ mod screen;
 
 use super::candidate::{Candidate, Draft, Unit, proposals};
 use super::exam::Learner;
-use super::gate::{Bar, Gate, Loser, Outcome};
+use super::gate::{Bar, Gate, GateResult, Loser};
 use super::lineage::{Lineage, Settlement};
 use super::propose::{Attempt, Briefing, Epoch, Occasion, Proposer};
 use super::runner::Runner;
@@ -151,7 +151,7 @@ impl<'a> Run<'a> {
         bar: impl Fn(&[Unit]) -> Bar,
     ) -> Result<bool, Halt> {
         let gate = Gate { rule: self.policy.gate, sizes: self.sizes(runner)?, earlier: &self.kept, failures };
-        let Outcome { kept, losers } = gate.choose(runner, lineage, &mut self.stats, candidates, bar).await?;
+        let GateResult { kept, losers } = gate.choose(runner, lineage, &mut self.stats, candidates, bar).await?;
         let (rivals, others): (Vec<Loser>, Vec<Loser>) = losers.into_iter().partition(|loser| loser.is_rival);
         self.attempts.extend(others.into_iter().map(|loser| loser.attempt));
         self.rivals.extend(rivals);

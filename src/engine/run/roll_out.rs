@@ -3,7 +3,7 @@
 use crate::engine::Version;
 use crate::engine::runner::{Job, Runner};
 use crate::engine::sizes::{Sizes, WAVE};
-use crate::engine::task_stats::{Example, Stage, TaskStats, TrainTask};
+use crate::engine::task_stats::{Example, Phase, TaskStats, TrainTask};
 use crate::eval::Halt;
 use crate::record::Step;
 use crate::stats::Tally;
@@ -26,14 +26,14 @@ pub async fn roll_out<'a>(
     let mut allowed = if 5 * found.len() < 4 * sizes.failures { 2 * sizes.failures } else { 0 };
     while found.len() < sizes.failures && (allowed > 0 || found.is_empty()) {
         // While an exam has tasks left, those are a better source of failures.
-        let with_passes = found.len() < FEW_FAILURES && stats.stage != Stage::Lesson;
+        let with_passes = found.len() < FEW_FAILURES && stats.stage != Phase::Lesson;
         let mut wave = due(stats, runner.ledger.is_steady(), with_passes);
         // Each failure takes a probe later.
         wave.truncate(WAVE.min(runner.room()?.saturating_sub(sizes.gate + found.len()) / 2));
         if wave.is_empty() {
             break;
         }
-        let is_first = runner.ledger.log.is_empty() && stats.stage == Stage::Split;
+        let is_first = runner.ledger.log.is_empty() && stats.stage == Phase::Split;
         runner.run(Step::RollOut, wave.iter().map(|task| Job::new(incumbent, task.task())).collect()).await?;
         if is_first {
             runner.ensure_measured(incumbent, &wave.iter().map(|task| task.task()).collect::<Vec<_>>())?;

@@ -4,8 +4,6 @@ mod trial;
 
 use std::collections::{HashMap, HashSet, VecDeque};
 
-pub use trial::sample;
-
 use super::candidate::{Candidate, Draft, Patch, Unit};
 use super::confirm::{Confirmed, Sealed};
 use super::lineage::{Lineage, Settlement};

@@ -1,9 +1,9 @@
 //! Whether a cut does harm. A mean would hide a rule that few tasks need, so each task that needs the skill is watched.
 
 use std::collections::HashSet;
-use std::rc::Rc;
 
 use crate::engine::Version;
+use crate::engine::resample::sample;
 use crate::engine::runner::Runner;
 use crate::eval::Halt;
 use crate::record::Step;
@@ -20,28 +20,6 @@ const DROP: f64 = 0.15;
 /// The samples that pick the shaky tasks, and those that then compare the two texts on them.
 const SIFTING: usize = 3;
 const CLOSER_LOOK: usize = 6;
-
-/// The `nth` sample of each task. A target that repeats itself gets a comment with that number, so that it answers afresh.
-pub async fn sample(
-    runner: &mut Runner<'_>,
-    step: Step,
-    version: &Version,
-    tasks: &[&Task],
-    nth: usize,
-) -> Result<Vec<Option<f64>>, Halt> {
-    let mut version = version.clone();
-    let mut nth = nth;
-    if nth > 0 && runner.ledger.is_steady() && version.document.shape().is_whole() {
-        let marked = crate::skill::bundle::map(version.document.text(), |path, text| match path {
-            "" => format!("{text}\n<!-- {nth} -->\n"),
-            _ => text.to_owned(),
-        });
-        version.document = Rc::new(version.document.with_text(marked));
-        nth = 0;
-    }
-    runner.run(step, runner.missing(&[&version], tasks, nth + 1)).await?;
-    Ok(tasks.iter().map(|task| runner.ledger.scores(&version, task, runner.metric)[nth]).collect())
-}
 
 /// The tasks that do better with the skill than with none, and those that must pass, each with its usual score.
 #[derive(Default)]

@@ -1,8 +1,10 @@
 //! A model says what each of a person's messages makes of the answer before it.
 
-use serde_json::{Value, json};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::Value;
 
-use crate::eval::{Evaluator, Halt, NoAnswer, Question, Role, Sampling, object_schema};
+use crate::eval::{Evaluator, Halt, NoAnswer, Question, Role, Sampling, schema_of};
 use crate::harvest::{Exchange, Remark};
 use crate::model::Request;
 use crate::text::tagged;
@@ -23,26 +25,39 @@ request: it starts other work, though that may be about something wrong that the
 
 Go by the meaning, and not by words such as \"no\" or \"wrong\". Answer in JSON, with a verdict for each moment.";
 
+#[derive(Deserialize, JsonSchema)]
+#[schemars(deny_unknown_fields)]
+struct Answer {
+    /// Read one by one, so that a garbled one does not cost the rest.
+    #[schemars(with = "Vec<Moment>")]
+    verdicts: Vec<Value>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[schemars(deny_unknown_fields)]
+struct Moment {
+    moment: usize,
+    #[schemars(with = "String", extend("enum" = ["correction", "praise", "follow_up", "request"]))]
+    is: Remark,
+}
+
 /// None for each that the model left out or garbled.
 pub async fn verdicts(evaluator: &Evaluator, exchanges: &[&Exchange]) -> Result<Vec<Option<Remark>>, Halt> {
     let moment = |(at, it): (usize, &&Exchange)| {
         let parts = [("asked", &it.asked), ("answer", &it.answer), ("next", &it.next)];
         tagged("moment", &(at + 1).to_string(), &parts.map(|(tag, text)| tagged(tag, "", text)).join("\n"))
     };
-    let kinds = json!({"type": "string", "enum": ["correction", "praise", "follow_up", "request"]});
-    let verdict = object_schema(json!({"moment": {"type": "integer"}, "is": kinds}));
     let question = Question {
         role: Role::Optimizer,
         system: INSTRUCTIONS.into(),
         user: exchanges.iter().enumerate().map(moment).collect::<Vec<String>>().join("\n\n"),
-        schema: object_schema(json!({"verdicts": {"type": "array", "items": verdict}})),
+        schema: schema_of::<Answer>(),
         key: "verdicts",
     };
     let read = |answer: Value| {
-        let given = answer["verdicts"].as_array()?;
-        let of =
-            |number: usize| serde_json::from_value(given.iter().find(|it| it["moment"] == number)?["is"].clone()).ok();
-        Some((1..=exchanges.len()).map(of).collect())
+        let Answer { verdicts } = serde_json::from_value(answer).ok()?;
+        let given: Vec<Moment> = verdicts.into_iter().filter_map(|it| serde_json::from_value(it).ok()).collect();
+        Some((1..=exchanges.len()).map(|number| Some(given.iter().find(|it| it.moment == number)?.is)).collect())
     };
     match evaluator.caller.ask_with(question, Request::default(), 2, Sampling::Fresh, read).await? {
         Ok(verdicts) => Ok(verdicts),

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use crate::tasks::{Op, Splits, Task};
+use crate::tasks::{CheckOp, Splits, Task};
 use crate::text::{phrase, words};
 
 /// So many words in a row are a quotation of an answer. Code repeats itself more, so a `reference` takes a longer run.
@@ -35,7 +35,8 @@ impl Leaks {
             if task.id.contains(char::is_numeric) && task.id.parse::<u32>().ok().is_none_or(|number| number > 999) {
                 leaks.phrases.insert(phrase(&task.id), format!("the id of task {}", task.id));
             }
-            let patterns = task.checks.iter().filter(|check| check.op == Op::Regex).map(|check| check.text().trim());
+            let patterns =
+                task.checks.iter().filter(|check| check.op == CheckOp::Regex).map(|check| check.text().trim());
             leaks
                 .patterns
                 .extend(patterns.filter(|it| it.contains(['\\', '[', '*', '^', '|']) && it.len() > 1).map(Into::into));
@@ -62,7 +63,7 @@ fn quotations(task: &Task) -> Vec<String> {
     let stretches = |text: &str, length: usize| -> Vec<String> {
         words(text).collect::<Vec<String>>().windows(length).map(|run| format!(" {} ", run.join(" "))).collect()
     };
-    let equals = task.checks.iter().filter(|check| check.op == Op::Equals).flat_map(|check| check.answers());
+    let equals = task.checks.iter().filter(|check| check.op == CheckOp::Equals).flat_map(|check| check.answers());
     let is_short = |answer: &&str| {
         words(answer).count() < QUOTATION && words(answer).collect::<String>().chars().count() >= SHORTEST_ANSWER
     };

@@ -5,8 +5,8 @@ use std::io;
 use serde_json::Value;
 use tokio::process::Command;
 
+use super::super::alias::variable;
 use super::super::scene::{Layout, ToolCall};
-use super::super::spec::variable;
 use super::super::{Fault, LONGEST_TEXT, Reply, Trace, TraceStep, Usage};
 use super::failure::{self, no_workspace};
 use super::turn::Turn;

@@ -175,7 +175,7 @@ fn leaf(ruling: &Ruling, diff: &dyn Fn(&str) -> Result<String>) -> Result<Leaf> 
         ruling.commit.as_deref().map(|it| format!("commit {}", short(it))).unwrap_or_default(),
     ];
     Ok(Leaf {
-        verdict: figures::name(&ruling.verdict).replace('-', " "),
+        verdict: ruling.verdict.to_string().replace('-', " "),
         headline: format!("{}. {}", ruling.number, ruling.edit.headline(200)),
         notes: notes.into_iter().filter(|note| !note.is_empty()).collect(),
         diff: diff_lines(&patch),

@@ -17,7 +17,7 @@ const MOST_ARTICLES: usize = 20_000;
 
 pub struct Articles;
 
-impl super::Source for Articles {
+impl super::TaskSource for Articles {
     fn folder(&self, folder: &Path) -> Result<Option<Vec<Row>>> {
         Ok(Some(read(folder)?.into_iter().enumerate().map(|(at, row)| Ok((at + 1, row))).collect()))
     }

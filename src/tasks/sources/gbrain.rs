@@ -2,12 +2,12 @@
 
 use serde_json::{Value, json};
 
-use super::super::fields::scalar;
+use super::super::cell::scalar;
 use super::{ensure_known, regex, with, with_checks};
 
 pub struct Gbrain;
 
-impl super::Source for Gbrain {
+impl super::TaskSource for Gbrain {
     fn record(&self, record: &Value, file: &super::File) -> Option<Vec<(Value, Value)>> {
         record.get("task").and(record.get("judge")).map(|_| vec![(task(record, is_pending(file.text)), Value::Null)])
     }

@@ -6,7 +6,7 @@ use serde_json::{Map, Value, json};
 
 use super::super::files::contained;
 use super::super::rows::Row;
-use super::{Source, case_rows};
+use super::{TaskSource, case_rows};
 use crate::error::{Error, Result};
 use crate::text::{MIB, read_text};
 use crate::workspace::walk;
@@ -15,7 +15,7 @@ pub const MARKS: [&str; 1] = ["task.toml"];
 
 pub struct Harbor;
 
-impl Source for Harbor {
+impl TaskSource for Harbor {
     fn folder(&self, folder: &Path) -> Result<Option<Vec<Row>>> {
         case_rows(folder, &MARKS, task)
     }

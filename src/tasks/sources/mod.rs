@@ -15,13 +15,13 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value, json};
 
-use super::fields::scalar;
+use super::cell::scalar;
 use super::rows::Row;
 use crate::error::Result;
 use crate::text::line_of;
 
 /// The first that knows an input reads it. Any folder is one of articles.
-const SOURCES: [&dyn Source; 8] = [
+const SOURCES: [&dyn TaskSource; 8] = [
     &skill_creator::SkillCreator,
     &sleep::Sleep,
     &promptfoo::Promptfoo,
@@ -35,7 +35,7 @@ const SOURCES: [&dyn Source; 8] = [
 const DEEPEST_CASE: usize = 6;
 
 /// One format. Each method returns None for an input that is not in it.
-trait Source: Sync {
+trait TaskSource: Sync {
     /// The rows of one record of a file, each with a text by which its line can be found.
     fn record(&self, _record: &Value, _file: &File) -> Option<Vec<(Value, Value)>> {
         None
@@ -66,15 +66,11 @@ pub fn expand(row: Row, text: &str, folder: &Path) -> Vec<Row> {
     let placed = |(row, written): (Value, Value)| {
         let first_words = scalar(&written).and_then(|it| Some(it.lines().next()?.chars().take(30).collect::<String>()));
         let skipped = first_words.and_then(|words| text[from..].find(&words)).unwrap_or(0);
-        (from, reached) = (from + skipped, reached + line_of(&text[from..], skipped) - 1);
+        reached += line_of(&text[from..], skipped) - 1;
+        from += skipped;
         Ok((reached.max(*line), row))
     };
     rows.into_iter().map(placed).collect()
-}
-
-/// Whether a YAML table is a promptfoo config.
-pub fn is_config(record: &Value) -> bool {
-    promptfoo::is_config(record)
 }
 
 pub fn read_folder(folder: &Path) -> Result<Vec<Row>> {

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::super::files::contained;
 use super::super::rows::Row;
 use super::articles::yaml;
-use super::{Source, case_rows, with, with_checks};
+use super::{TaskSource, case_rows, with, with_checks};
 use crate::error::Result;
 use crate::skill::Document;
 use crate::text::{MIB, read_text};
@@ -17,7 +17,7 @@ const MARKS: [&str; 2] = ["prompt.md", "case.yaml"];
 
 pub struct PluginEval;
 
-impl Source for PluginEval {
+impl TaskSource for PluginEval {
     fn folder(&self, folder: &Path) -> Result<Option<Vec<Row>>> {
         if is_suite(folder) { case_rows(folder, &MARKS, case) } else { Ok(None) }
     }

@@ -2,11 +2,11 @@
 
 use serde_json::{Value, json};
 
-use super::{File, Source, ensure_known};
+use super::{File, TaskSource, ensure_known};
 
 pub struct SkillCreator;
 
-impl Source for SkillCreator {
+impl TaskSource for SkillCreator {
     fn record(&self, record: &Value, _: &File) -> Option<Vec<(Value, Value)>> {
         Some(record["evals"].as_array()?.iter().map(|it| (task(it), it["prompt"].clone())).collect())
     }

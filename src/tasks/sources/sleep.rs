@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::super::fields::scalar;
+use super::super::cell::scalar;
 use super::{ensure_known, joined, regex, with, with_checks};
 
 const PASS_MARK: f64 = 0.8;
@@ -11,7 +11,7 @@ const REFUSAL: &str = r"(?is)\A(?:\z|(?=.{0,599}\z)\W*(?:i (?:can ?not|can['’]
 
 pub struct Sleep;
 
-impl super::Source for Sleep {
+impl super::TaskSource for Sleep {
     fn record(&self, record: &Value, _: &super::File) -> Option<Vec<(Value, Value)>> {
         match record["tasks"].as_array().filter(|tasks| tasks.iter().any(|it| it.get("intent").is_some())) {
             Some(tasks) => Some(tasks.iter().map(|it| (task(it, record), it["intent"].clone())).collect()),

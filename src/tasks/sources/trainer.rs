@@ -4,16 +4,16 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use super::super::fields::scalar;
-use super::super::load::LARGEST_FILE;
+use super::super::cell::scalar;
+use super::super::rows::LARGEST_FILE;
 use super::super::rows::{self, Row};
-use super::{File, Source, joined};
+use super::{File, TaskSource, joined};
 use crate::error::{Error, Result};
 use crate::text::read_text;
 
 pub struct Trainer;
 
-impl Source for Trainer {
+impl TaskSource for Trainer {
     fn record(&self, record: &Value, _: &File) -> Option<Vec<(Value, Value)>> {
         record.get("question").and(record.get("answers")).map(|_| vec![(task(record), Value::Null)])
     }

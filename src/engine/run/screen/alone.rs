@@ -8,7 +8,7 @@ use crate::engine::lineage::Lineage;
 use crate::engine::runner::Runner;
 use crate::engine::task_stats::{Example, TaskStats};
 use crate::eval::Halt;
-use crate::stats::Finding;
+use crate::stats::Tristate;
 
 impl<'a> Screen<'_, 'a> {
     /// Settles which units have an effect, and joins those that have one only together.
@@ -36,8 +36,8 @@ impl<'a> Screen<'_, 'a> {
             let unit = &mut units[at];
             unit.has_effect = match trial.finding {
                 // The cap cut its trial short.
-                Finding::Unclear => self.moved(unit).len() >= FIRST_PROBES.max(unit.probes.len()),
-                finding => finding == Finding::Yes,
+                Tristate::Unclear => self.moved(unit).len() >= FIRST_PROBES.max(unit.probes.len()),
+                finding => finding == Tristate::Yes,
             };
             unit.alone = Some(tally(&trial.probes)).filter(|tally| tally.of > 0).or(unit.alone);
         }
@@ -47,7 +47,7 @@ impl<'a> Screen<'_, 'a> {
         };
         let mut doubtful = Vec::new();
         for (&at, trial) in tried.iter().zip(&alone) {
-            let does_nothing = trial.finding == Finding::No && trial.progress < self.floor.max(f64::EPSILON);
+            let does_nothing = trial.finding == Tristate::No && trial.progress < self.floor.max(f64::EPSILON);
             let has_partner = tried.iter().any(|&other| other != at && self.overlap(&units[other], &units[at]));
             let unexplained: Vec<Example> = self.moved(&units[at]).into_iter().filter(|it| !is_explained(it)).collect();
             if does_nothing && has_partner && !unexplained.is_empty() {
@@ -88,7 +88,7 @@ impl<'a> Screen<'_, 'a> {
         Ok(places
             .into_iter()
             .zip(trials)
-            .filter(|(_, trial)| trial.finding == Finding::Yes)
+            .filter(|(_, trial)| trial.finding == Tristate::Yes)
             .map(|(at, _)| at)
             .collect())
     }

@@ -148,6 +148,7 @@ impl<'a> Screen<'_, 'a> {
                 fate: if is_proof { Fate::Rejected } else { Fate::SetAside },
                 reason: format!("no better than without it, in {}", count(probes, "probe")),
                 feedback: Some(still),
+                is_overruled: false,
             },
         }
     }

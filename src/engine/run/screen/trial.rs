@@ -9,7 +9,7 @@ use crate::engine::sizes::WAVE;
 use crate::engine::task_stats::{Example, TaskStats};
 use crate::eval::{Halt, Rollout, Sampling};
 use crate::record::{Probes, Step};
-use crate::stats::{Finding, Sides, Tally, has_effect, mean};
+use crate::stats::{Sides, Tally, Tristate, has_effect, mean};
 use crate::tasks::Task;
 
 /// An effect that so many probes leave in doubt is too small to be worth more.
@@ -39,7 +39,7 @@ pub struct Trial<'a> {
     /// Whether it is known which of them the edit is for. If not, one rollout of each finds out.
     is_located: bool,
     looks: usize,
-    pub finding: Finding,
+    pub finding: Tristate,
     /// The mean progress with the edit, and its rollouts.
     pub progress: f64,
     pub probes: Vec<Example<'a>>,
@@ -65,7 +65,7 @@ impl<'a> Trial<'a> {
             subjects,
             is_located,
             looks: 0,
-            finding: Finding::Unclear,
+            finding: Tristate::Unclear,
             progress: 0.0,
             probes: Vec::new(),
         }
@@ -74,7 +74,7 @@ impl<'a> Trial<'a> {
     /// Whether the edit has an effect, and was seen to fix this task.
     pub fn fixed(&self, task: &Task) -> bool {
         let is_fixed = |probe: &Example| probe.task.id == task.id && probe.rollout.passed() == Some(true);
-        self.finding == Finding::Yes && self.probes.iter().any(is_fixed)
+        self.finding == Tristate::Yes && self.probes.iter().any(is_fixed)
     }
 
     fn probes_of<'r>(&self, runner: &'r Runner, subject: &Subject) -> &'r [Rc<Rollout>] {
@@ -157,7 +157,7 @@ impl<'a> Trial<'a> {
         }
         self.is_located = true;
         if self.subjects.is_empty() {
-            self.finding = Finding::No;
+            self.finding = Tristate::No;
         }
     }
 
@@ -173,12 +173,12 @@ impl<'a> Trial<'a> {
         let findings = [|progress: &f64| *progress > 0.0, |progress: &f64| *progress >= 1.0]
             .map(|is_success| has_effect(&tallies(&results, is_success), is_last, runner.ledger.is_steady()));
         self.progress = with;
-        self.finding = if findings.contains(&Finding::Yes) && with - without >= floor * (1.0 - without) {
-            Finding::Yes
-        } else if is_last || findings == [Finding::No; 2] {
-            Finding::No
+        self.finding = if findings.contains(&Tristate::Yes) && with - without >= floor * (1.0 - without) {
+            Tristate::Yes
+        } else if is_last || findings == [Tristate::No; 2] {
+            Tristate::No
         } else {
-            Finding::Unclear
+            Tristate::Unclear
         };
     }
 }
@@ -201,7 +201,7 @@ pub async fn run_trials(
 ) -> Result<(), Halt> {
     loop {
         let room = runner.room()?.saturating_sub(spare);
-        let open: Vec<&mut Trial> = trials.iter_mut().filter(|trial| trial.finding == Finding::Unclear).collect();
+        let open: Vec<&mut Trial> = trials.iter_mut().filter(|trial| trial.finding == Tristate::Unclear).collect();
         let mut jobs = Vec::<Job>::new();
         let mut due = Vec::new();
         let count = open.len();

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::super::with;
 use super::template::Variables;
 use super::{Read, ensure_known, files, items};
-use crate::tasks::fields::scalar;
+use crate::tasks::cell::scalar;
 
 const FIELDS: &str = "type value weight metric threshold provider assert description";
 const JUDGED: [&str; 4] = ["llm-rubric", "model-graded-closedqa", "factuality", "model-graded-factuality"];

@@ -26,14 +26,10 @@ type Read<T> = Result<T, String>;
 
 pub struct Promptfoo;
 
-pub fn is_config(record: &Value) -> bool {
-    ["tests", "scenarios", "prompts"].iter().any(|key| record.get(key).is_some()) && !record["tasks"].is_array()
-}
-
-impl super::Source for Promptfoo {
+impl super::TaskSource for Promptfoo {
     fn record(&self, record: &Value, file: &super::File) -> Option<Vec<(Value, Value)>> {
         let rows = || tasks(record, Folder(file.folder)).unwrap_or_else(|fault| vec![left_out(record, fault)]);
-        is_config(record).then(rows)
+        crate::tasks::rows::is_promptfoo_config(record).then(rows)
     }
 }
 

@@ -148,7 +148,7 @@ struct Limited(Vec<u8>);
 
 impl std::io::Write for Limited {
     fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
-        match self.0.len() + bytes.len() > crate::tasks::load::LARGEST_PROMPT {
+        match self.0.len() + bytes.len() > crate::tasks::rows::LARGEST_PROMPT {
             true => Err(std::io::ErrorKind::FileTooLarge.into()),
             false => self.0.write(bytes),
         }

@@ -15,7 +15,7 @@ const CACHE_VERSION: u32 = 2;
 /// A server that has turned down so many requests, and answered none, would turn down all.
 const MOST_REJECTIONS: usize = 3;
 
-pub struct Line {
+pub struct Connection {
     pub spec: Spec,
     pub model: Box<dyn Model>,
     /// All but the request that a cached reply depends on.
@@ -31,7 +31,7 @@ pub struct Line {
     pub ignores_schemas: Cell<bool>,
 }
 
-impl Line {
+impl Connection {
     pub fn new(spec: &Spec) -> Result<Self> {
         Ok(Self {
             spec: spec.clone(),
@@ -57,6 +57,10 @@ impl Line {
     pub fn may_take_others(&self) -> bool {
         self.rejections.update(|count| count + 1);
         self.has_answered.get() || self.rejections.get() < MOST_REJECTIONS
+    }
+
+    pub fn has_rejected(&self) -> bool {
+        self.rejections.get() > 0
     }
 
     /// What to set aside for a program's next call.
