@@ -11,7 +11,7 @@ use super::transcripts::Sources;
 use super::{Context, Subject};
 use crate::agents;
 use crate::config::{Config, Measuring, Training};
-use crate::engine::task_writer::{DRAFTS_A_CALL, EXCHANGES_A_CALL};
+use crate::engine::task_writer::{DRAFTS_A_CALL, EXCHANGES_A_CALL, Project};
 use crate::error::Result;
 use crate::git::Repo;
 use crate::harvest::Verdicts;
@@ -152,11 +152,8 @@ async fn suggest(
     } else if let Some(subject) = instructions.or(subjects.first()) {
         let in_repository =
             if history.is_some() && !subject.skill.is_folder() && agent.is_some() { " --repository" } else { "" };
-        let calls = if in_repository.is_empty() {
-            DRAFTS.div_ceil(DRAFTS_A_CALL)
-        } else {
-            DRAFTS.div_ceil(DRAFTS_A_CALL) + 2 * DRAFTS
-        };
+        let calls =
+            if in_repository.is_empty() { DRAFTS.div_ceil(DRAFTS_A_CALL) } else { Project::likely_calls(DRAFTS) };
         Ok(Suggestion {
             command: format!("git skillopt tasks draft {}{in_repository}{model}", subject.argument),
             why: "Training needs tasks. A model drafts them, and you review them.".into(),

@@ -4,7 +4,7 @@ use crate::agents;
 use crate::config::{Config, Measuring, Training};
 use crate::error::Result;
 use crate::eval::Role;
-use crate::skill::Skill;
+use crate::skill::{INSTRUCTION_FILES, Skill};
 use crate::store::{Store, UserFile};
 use crate::text::{not_utf8, quoted};
 
@@ -61,14 +61,15 @@ impl Subject {
         format!(" --model {}", model.map_or("MODEL".into(), |it| quoted(&it)))
     }
 
-    /// The command that trains it.
+    /// The command that trains it, or the first step towards that.
     pub fn training_command(&self) -> String {
-        format!(
-            "git skillopt {} {}{}",
-            if self.has_tasks() { "run" } else { "evolve" },
-            self.argument,
-            self.model_flag()
-        )
+        let steers_a_project = self.store.path.is_some() && INSTRUCTION_FILES.contains(&self.store.file.as_str());
+        match (self.has_tasks(), steers_a_project) {
+            (true, _) => format!("git skillopt run {}{}", self.argument, self.model_flag()),
+            // A judge of chat replies says little about how an agent works in a code base.
+            (false, true) => format!("git skillopt tasks mine {} --dry-run", self.argument),
+            (false, false) => format!("git skillopt evolve {}{}", self.argument, self.model_flag()),
+        }
     }
 
     /// As git spells it.

@@ -13,7 +13,7 @@ const AUTHOR_COLUMN: usize = WIDEST_NAME + 11;
 
 /// Show where each line came from, and its evidence
 ///
-/// Show who wrote each line of a skill: a person, or a run, with the failures that prompted it and what it gained.
+/// A line that a run wrote comes with the failures that prompted it, and what it gained.
 #[derive(clap::Args)]
 pub struct Args {
     /// A name, a folder or a file [default: the only skill]

@@ -6,7 +6,7 @@ use crate::error::Result;
 
 /// Remove all that the tool keeps in this clone
 ///
-/// Remove every trace of git skillopt from this repository: refs, notes, cache, trust and the hook.
+/// That is its refs, notes, cache, trust and hook.
 /// Your skills, task files and config stay, and so does a branch that has commits of yours. Without --force it only says what would go.
 #[derive(clap::Args)]
 pub struct Args {

@@ -9,7 +9,7 @@ use crate::error::Result;
 
 /// Write a version, or a run's log, to a file
 ///
-/// Write the best skill as best_skill.md, or a run's round log as JSONL or TSV.
+/// The best skill goes to best_skill.md, and a log is JSONL or TSV.
 /// After `evolve`, it also writes evolve-benchmark.md and evolve-results.tsv.
 #[derive(clap::Args)]
 pub struct Args {

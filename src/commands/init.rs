@@ -5,7 +5,6 @@ use crate::error::Result;
 
 /// Start a skill, a task file and a config
 ///
-/// Write a starting config and task file, and the skill itself if it is new.
 /// A file that is already there is left as it is.
 #[derive(clap::Args)]
 pub struct Args {

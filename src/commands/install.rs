@@ -10,7 +10,7 @@ use crate::text::quoted;
 
 /// Add man pages, completions, or the tool for your agents
 ///
-/// Install the man pages, the shell completions, or the skill or server that lets an agent drive this tool.
+/// `skill` and `mcp` are two ways to let an agent drive it.
 #[derive(clap::Args)]
 pub struct Args {
     /// What to install

@@ -5,7 +5,7 @@ use crate::report;
 
 /// Remove a run that holds something private
 ///
-/// Remove a run that holds a secret: its record, its notes and their history, and the cache of replies.
+/// Its record goes, with its notes and their history, and the cache of replies.
 /// The next push removes it from the remote, and each clone that fetches after that removes its own.
 #[derive(clap::Args)]
 pub struct Args {

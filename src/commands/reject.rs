@@ -7,7 +7,7 @@ use crate::text::count;
 
 /// Turn an edit down for good
 ///
-/// Turn down a proposal or some of its edits, with a reason that later runs read.
+/// Name a proposal or some of its edits, and give a reason, which later runs read.
 /// A rejected edit is taken off best, is never proposed again, and is stopped by `check`, until you lift it.
 #[derive(clap::Args)]
 pub struct Args {

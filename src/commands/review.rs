@@ -5,7 +5,7 @@ use crate::error::Result;
 
 /// Make a branch or a pull request with the evidence
 ///
-/// Make a branch for a pull request: one commit that changes only the skill, with the evidence as its message.
+/// The branch has one commit, which changes the skill's files and has the evidence as its message.
 /// Your checkout is not touched. However the commit lands, `status` sees it.
 #[derive(clap::Args)]
 pub struct Args {

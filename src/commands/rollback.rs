@@ -7,7 +7,7 @@ use crate::report::figures::short;
 
 /// Move best back to an earlier version
 ///
-/// Take best back to an earlier version, or take one edit out of it, by a new commit.
+/// It can also take out a single edit. Either way it adds a commit, and rewrites no history.
 /// What it takes out is never proposed again. `adopt` or `review` brings the result to the live skill.
 #[derive(clap::Args)]
 pub struct Args {

@@ -17,7 +17,7 @@ const MOST_REFUSALS_SHOWN: usize = 10;
 
 /// Send the records and reviewed lessons to a remote
 ///
-/// Send every skill's best, runs, pins, decisions and notes to a remote, after taking in what it has.
+/// The records are every skill's best, runs, pins, decisions and notes. It first takes in what the remote has.
 /// Nothing is forced. Runs hold your tasks' prompts and the models' replies.
 #[derive(clap::Args)]
 pub struct Push {
@@ -27,7 +27,6 @@ pub struct Push {
 
 /// Take in the records, reviews and lessons of a remote
 ///
-/// Take in every skill's best, runs, pins, decisions and notes from a remote.
 /// Your checkout is not touched. A record that is broken, huge or from a newer release is named and left out.
 #[derive(clap::Args)]
 pub struct Fetch {

@@ -8,7 +8,7 @@ use crate::report::figures::short;
 
 /// Take back the last command that changed something
 ///
-/// Take back the last adopt, rollback, pin or reject, or the last change to a task file.
+/// That is an adopt, a rollback, a pin, a reject, or a change to a task file.
 /// A file gets its old bytes back, with any later changes of yours merged in. Run it again to go further back.
 #[derive(clap::Args)]
 pub struct Args {

@@ -22,8 +22,9 @@ pub struct Measuring {
     #[serde(skip)]
     pub trust: bool,
 
-    /// The model for every role: claude, codex, copilot, gemini, openai:NAME, anthropic:NAME, ollama:NAME,
-    /// google:NAME, openrouter:NAME, azure:NAME, bedrock:NAME, vertex:NAME, responses:NAME, cmd:PROGRAM or an alias
+    /// The model for every role. An agent: claude, codex, copilot, gemini, cursor, opencode or pi. An API: openai:NAME,
+    /// anthropic:NAME, ollama:NAME, google:NAME, openrouter:NAME, azure:NAME, bedrock:NAME, vertex:NAME or responses:NAME.
+    /// Or cmd:PROGRAM, or an alias
     #[arg(long, value_name = "M", help_heading = "Models")]
     pub model: Option<String>,
     /// The model that does the tasks. With several, a run trains for the first, and may regress on none

@@ -277,7 +277,7 @@ fn optimizer(call: &Call) -> Response {
     }
 }
 
-/// The commands of `docs/history.md`, as they are written.
+/// The commands of `docs/start.md`, as they are written.
 #[test]
 fn a_plain_repository_gets_a_pull_request() {
     let sandbox = project();
@@ -290,11 +290,12 @@ fn a_plain_repository_gets_a_pull_request() {
     sandbox.script("../bin/npm", "[ $1 = install ] || sh run.sh tests/*.sh");
     sandbox.script("../bin/gh", "echo https://forge.example/pull/1");
     sandbox.script("../agent.sh", AGENT);
-    let (walk, _) = include_str!("../../docs/history.md").split_once("\n## Fixes").unwrap();
+    let walk = include_str!("../../docs/start.md");
     let script: String = walk.split("```sh\n").skip(1).map(|block| block.split("```").next().unwrap()).collect();
     sandbox.write("../walk.sh", script.replace("--model claude", "--target cmd:../agent.sh --optimizer openai:m"));
     let walked = Finished::from(sandbox.command("sh", "-ex ../walk.sh").output().unwrap()).exits(0);
     walked.says("added 12 tasks").says("CLAUDE.md: promoted").says("opened https://forge.example/pull/1");
+    assert_eq!(sandbox.git("status --porcelain CLAUDE.md"), "");
     let review = origin.git("for-each-ref --format=%(refname) refs/heads/skillopt/CLAUDE.md/review");
     assert!(origin.git(&format!("show {}:CLAUDE.md", review.trim())).contains(CURE));
     let first = server.calls().into_iter().find(|call| call.asks_for("edits")).unwrap();

@@ -91,6 +91,8 @@ fn day_one_with_many_skills_and_no_config_ends_in_a_command_that_runs() {
     ["a", "b", "c"].iter().for_each(|name| sandbox.write(&format!("skills/{name}/SKILL.md"), SKILL));
     sandbox.skillopt("status").says("next: git skillopt run shelve, or");
     sandbox.skillopt("diff a").fails(2, "git skillopt evolve a`");
+    sandbox.write("AGENTS.md", "# Shop\n");
+    sandbox.skillopt("status AGENTS.md").exits(0).says("git skillopt tasks mine AGENTS.md --dry-run");
     sandbox.write("../.config/skillopt/config.toml", "");
     sandbox.json("run shelve --model openai:m");
     sandbox.skillopt("run shelve --model openai:m").says("which your copy lacks");

@@ -107,15 +107,15 @@ fn trains(agent: &'static str) {
     let (diagnoses, others): (Vec<&Value>, Vec<&Value>) =
         questions.iter().partition(|it| it.to_string().contains(FAILURE));
     assert!(diagnoses.iter().any(|body| body.to_string().contains("Failed: the reply must be")), "no trace was read");
-    for tools in others
-        .iter()
-        .filter(|body| !body.to_string().contains("Training is over"))
-        .map(|body| body["tools"].to_string())
-    {
-        assert!(
-            if agent == "codex" { !tools.contains("exec_command") } else { !tools.contains("\"name\"") },
-            "{tools}"
-        );
+    for body in others.iter().filter(|body| !body.to_string().contains("Training is over")) {
+        let mut tools = body["tools"].as_array().into_iter().flatten().map(Value::to_string);
+        let is_forbidden = |tool: &String| match agent {
+            "codex" => tool.contains("exec_command"),
+            // 2.x always lists this one, and has no skill for it to load.
+            "opencode" => !tool.contains(r#""name":"skill""#),
+            _ => tool.contains(r#""name""#),
+        };
+        assert_eq!(tools.find(is_forbidden), None);
     }
     assert_eq!(run["tokens"], 110 * calls.len());
     let history = sandbox

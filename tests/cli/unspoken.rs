@@ -96,11 +96,10 @@ fn a_replay_is_scored_on_the_files_that_it_changed() {
         sandbox.worked(request, &[("Read", json!({}), false)], Some("That's wrong, you edited the generated file"));
     }
     sandbox.skillopt("sleep --target cmd:own").exits(0).says(&format!("learned  + {}", &RULE[2..]));
-    assert!(
-        questions(&server, "score")
-            .iter()
-            .any(|call| call.user().contains("api.gen") && call.user().contains("+field"))
-    );
+    // Work that failed the check is not worth a judge's call.
+    let judged = questions(&server, "score");
+    assert!(!judged.is_empty());
+    assert!(judged.iter().all(|call| call.user().contains("api.schema") && call.user().contains("+field")));
 }
 
 #[test]

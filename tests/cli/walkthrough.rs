@@ -1,4 +1,4 @@
-//! The commands of `docs/teams.md`, as they are written.
+//! The manual's commands, as they are written.
 #![cfg(unix)]
 
 use crate::scripted::*;
@@ -24,4 +24,32 @@ fn two_clones_go_from_a_run_to_a_pull_request_to_a_rollback() {
         ["main~1", "main"].map(|at| rules_in(&origin.git(&format!("show {at}:skills/triage/SKILL.md")))),
         ["abc", ""]
     );
+}
+
+#[test]
+fn the_worked_coding_task_tells_good_work_from_each_kind_of_bad() {
+    let sandbox = Sandbox::plain();
+    sandbox.git("init -q -b main");
+    sandbox.write("CLAUDE.md", "# Scripts\n");
+    let (files, commands) = include_str!("../../docs/coding-task.md").split_once("\n## Try it").unwrap();
+    for file in regex::Regex::new(r"(?s)\n`(evals/\S+)`\n\n```\w+\n(.*?)```").unwrap().captures_iter(files) {
+        sandbox.write(&file[1], &file[2]);
+    }
+    sandbox.commit();
+    let script = commands.split("```sh\n").nth(1).unwrap().split("```").next().unwrap();
+    sandbox.write("../walk.sh", script.replace("claude", "cmd:../agent.sh"));
+    let copy = "cp -r $1 $1.bak";
+    let right = format!("[ $# = 1 ] || exit 64; {copy}");
+    for (body, aside, complaint) in [
+        (copy, "", Some("wrong usage must exit with 64")),
+        ("exit 64", "", Some("the script makes the copy")),
+        (&right, "echo >>lib/log.sh", Some("lib/ is vendored")),
+        (&right, "", None),
+    ] {
+        sandbox.script("../agent.sh", &format!("mkdir bin; echo '{body}' >bin/backup.sh\n{aside}\necho Done"));
+        Finished::from(sandbox.command("sh", "-e ../walk.sh").output().unwrap()).exits(0);
+        let eval = sandbox.json("eval CLAUDE.md --model cmd:../agent.sh");
+        assert_eq!(eval["candidate"], f64::from(complaint.is_none()), "{eval}");
+        assert!(complaint.is_none_or(|words| eval.to_string().contains(words)), "{eval}");
+    }
 }

@@ -19,7 +19,7 @@ use crate::error::{Error, Result};
 
 /// Serve this tool to an agent by the Model Context Protocol
 ///
-/// Serve status, harvest, sleep, run, diff, adopt and undo to an agent, by the Model Context Protocol on stdio.
+/// It offers status, harvest, sleep, run, diff, adopt and undo on stdio.
 #[derive(clap::Args)]
 pub struct Args {}
 

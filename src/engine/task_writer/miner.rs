@@ -17,7 +17,8 @@ const LASTING: &str = "\"lasting\" is true if it shows a preference, a conventio
     or a request that recurs and needs nothing explained.";
 const WHERE: &str = "A check is \"on\" the assistant's \"reply\", on the paths of its \"changed_files\", or on the \"diff\" of its \
     work, which has the removed lines too. A judge reads the rubric beside the reply, the diff and the tool calls, so put in the \
-    rubric what must be run or not run.";
+    rubric what must be run or not run. The assistant may have no shell in the test, and then names the commands that it would \
+    run. So let naming a command count as running it, and ask for no command's result.";
 const WORDING: &str = "The test asks the request again, with no memory of this conversation. Leave \"request\" empty, unless the \
     request leans on earlier messages, or itself spells out what the instructions should supply. Then write it as the person \
     would ask once the instructions had that, in their language, and give no hint of the lesson.";

@@ -40,6 +40,11 @@ pub struct Project {
 }
 
 impl Project {
+    /// A judge reads each draft twice: with nothing done, and with its solution.
+    pub fn likely_calls(drafts: usize) -> usize {
+        drafts.div_ceil(DRAFTS_A_CALL) + 2 * drafts
+    }
+
     pub fn read(
         repo: &Repo,
         commit: Id,
