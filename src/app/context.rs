@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
+use super::placeholders;
 use super::subject::Subject;
 use crate::config::{self, Config};
 use crate::error::{AtPath, Error, Result};
@@ -15,8 +16,6 @@ use crate::store::Store;
 use crate::tasks::{Task, TaskFile};
 use crate::text::{count, digest, quoted};
 
-/// What `init` writes.
-pub(super) const PLACEHOLDER_TASKS: &str = include_str!("templates/tasks.jsonl");
 const MOST_TASK_WARNINGS: usize = 3;
 /// A shorter skill may be in a prompt by chance.
 const SHORTEST_COPY: usize = 30;
@@ -223,7 +222,7 @@ impl Context {
         if warnings.len() > MOST_TASK_WARNINGS {
             report::hint(&format!("{check} lists all {}", count(warnings.len(), "warning")));
         }
-        if file.tasks.iter().any(|task| PLACEHOLDER_TASKS.contains(&format!("\"prompt\": \"{}\"", task.prompt))) {
+        if file.tasks.iter().any(placeholders::is_one) {
             report::warn(&format!("{} still holds the placeholders that `init` wrote", self.shown(&path)));
         }
         let mut usable = file.into_usable();

@@ -4,8 +4,7 @@ use std::path::Path;
 
 use serde::Serialize;
 
-use super::context::PLACEHOLDER_TASKS;
-use super::{Context, Subject};
+use super::{Context, Subject, placeholders};
 use crate::config::REPOSITORY_CONFIG;
 use crate::error::{Error, Result};
 use crate::skill::{INSTRUCTION_FILES, SKILL_FILE, is_valid_name};
@@ -21,9 +20,9 @@ pub struct Initialised {
     pub created: Vec<String>,
     #[serde(skip)]
     pub subject: Option<Subject>,
-    /// The task file, if it is new and so holds only placeholders.
+    /// Where its tasks are, or should be.
     #[serde(skip)]
-    pub to_fill: Option<String>,
+    pub task_file: String,
 }
 
 pub fn init(context: &Context, skill: Option<&str>) -> Result<Initialised> {
@@ -45,12 +44,12 @@ pub fn init(context: &Context, skill: Option<&str>) -> Result<Initialised> {
     }
     let has_skill = skill.is_some() || surroundings.find(None, |_| false).is_ok();
     let subject = has_skill.then(|| context.subject(skill)).transpose()?;
-    let mut to_fill = None;
+    let mut task_file = String::new();
     if let Some(subject) = &subject {
         let tasks = subject.task_path(&subject.usual_config()?, &surroundings.cwd);
-        to_fill = (!tasks.exists()).then(|| context.shown(&tasks));
-        create(&tasks, PLACEHOLDER_TASKS)?;
+        task_file = context.shown(&tasks);
+        create(&tasks, placeholders::TEXT)?;
     }
     create(&surroundings.root.join(REPOSITORY_CONFIG), CONFIG)?;
-    Ok(Initialised { created, subject, to_fill })
+    Ok(Initialised { created, subject, task_file })
 }

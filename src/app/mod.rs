@@ -30,6 +30,7 @@ pub mod models;
 pub mod overview;
 pub mod pairs;
 pub mod pin;
+mod placeholders;
 mod project;
 pub mod prune;
 pub mod quote;

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::inventory::{self, Entry};
+use super::subject::AGENT_CALLS;
 use super::tasks::mine::{ENOUGH_TASKS, USUAL_COMMITS};
 use super::train::{Input, TrainFlags, TrainRequest, Trained};
 use super::transcripts::Sources;
@@ -22,8 +23,6 @@ use crate::store::{Diary, Store};
 use crate::text::{count, quoted};
 
 pub const LOOKBACK_DAYS: u32 = 14;
-/// An agent's rollout takes a minute or so, and few people wait for more than this.
-const AGENT_CALLS: u64 = 150;
 const DRAFTS: usize = 24;
 
 #[derive(Serialize)]
@@ -128,7 +127,7 @@ async fn suggest(
         subjects.iter().filter(|it| !it.skill.is_folder()).min_by_key(|it| it.skill.file.components().count());
 
     if let Some(subject) = subjects.iter().find(|it| it.has_tasks()) {
-        training(context, subject, agent, &model).await
+        training(context, subject, agent).await
     } else if let Some(subject) = instructions.filter(|_| fixes >= ENOUGH_TASKS) {
         Ok(Suggestion {
             command: format!("git skillopt tasks mine {}", subject.argument),
@@ -163,15 +162,15 @@ async fn suggest(
         let file = most_used.map_or("AGENTS.md", |it| it.instructions);
         Ok(Suggestion {
             command: format!("git skillopt init {file}"),
-            why: format!("There is nothing to train yet. This starts a {file} for you to fill in."),
+            why: format!("There is nothing to train yet. This starts {file} for you to fill in."),
             cost: "nothing".into(),
         })
     }
 }
 
-async fn training(context: &Context, subject: &Subject, agent: Option<&str>, model: &str) -> Result<Suggestion> {
-    let flags =
-        Measuring { model: agent.map(Into::into), max_calls: agent.map(|_| AGENT_CALLS), ..Measuring::default() };
+async fn training(context: &Context, subject: &Subject, agent: Option<&str>) -> Result<Suggestion> {
+    let max_calls = subject.usual_config()?.measuring.max_calls.or(agent.map(|_| AGENT_CALLS));
+    let flags = Measuring { model: agent.map(Into::into), max_calls, ..Measuring::default() };
     let config = subject.measuring_config(&flags)?;
     let flags = TrainFlags { dry_run: true, ..TrainFlags::default() };
     let cost =
@@ -186,9 +185,8 @@ async fn training(context: &Context, subject: &Subject, agent: Option<&str>, mod
             }
             _ => "add --dry-run to see it".into(),
         };
-    let cap = agent.map(|_| format!(" --max-calls {AGENT_CALLS}")).unwrap_or_default();
     Ok(Suggestion {
-        command: format!("git skillopt run {}{model}{cap}", subject.argument),
+        command: subject.run_command(agent),
         why: format!("{} has tasks, so it can be trained. Your checkout is not touched.", quoted(&subject.store.name)),
         cost,
     })

@@ -1,5 +1,6 @@
 use std::path::{Path, PathBuf};
 
+use super::placeholders;
 use crate::agents;
 use crate::config::{Config, Measuring, Training};
 use crate::error::Result;
@@ -7,6 +8,9 @@ use crate::eval::Role;
 use crate::skill::{INSTRUCTION_FILES, Skill};
 use crate::store::{Store, UserFile};
 use crate::text::{not_utf8, quoted};
+
+/// An agent's rollout takes a minute or so, and few people wait for more than this.
+pub const AGENT_CALLS: u64 = 150;
 
 /// A skill, and the repository that keeps its records.
 #[derive(Clone)]
@@ -43,32 +47,42 @@ impl Subject {
     }
 
     pub fn has_tasks(&self) -> bool {
-        self.usual_config().is_ok_and(|config| self.task_path(&config, &self.root).exists())
+        let file = self.usual_config().map(|config| self.task_path(&config, &self.root));
+        file.is_ok_and(|file| file.exists() && !placeholders::are_untouched(&file))
     }
 
     pub fn task_path(&self, config: &Config, cwd: &Path) -> PathBuf {
         config.measuring.tasks.as_ref().map_or_else(|| self.skill.task_file(), |file| cwd.join(file))
     }
 
-    /// What a suggested command needs to run here: nothing if a config names a model, or else the likeliest one.
-    pub fn model_flag(&self) -> String {
+    /// The model that a suggested command must name: none if a config has one, or else the likeliest.
+    fn likely_model(&self) -> Option<String> {
         if self.usual_config().is_ok_and(|it| it.measuring.target.is_some()) {
-            return String::new();
+            return None;
         }
         let last = self.store.runs().ok().and_then(|mut runs| runs.next()?.ok()?.record.models.remove(&Role::Target));
         // A fetched record must not put a command into a line that a person will paste.
         let model = last.filter(|it| !it.contains("cmd:")).or_else(|| Some(agents::installed().next()?.name.into()));
-        format!(" --model {}", model.map_or("MODEL".into(), |it| quoted(&it)))
+        model.or(Some("MODEL".into()))
+    }
+
+    /// `run`, with a model if it needs one, and for an agent with a cap that a person would wait for.
+    pub fn run_command(&self, model: Option<&str>) -> String {
+        let model = model.map(str::to_owned).or_else(|| self.likely_model());
+        let is_agent = model.as_deref().and_then(|it| agents::named(it.split(':').next()?)).is_some();
+        let lacks_cap = is_agent && self.usual_config().is_ok_and(|it| it.measuring.max_calls.is_none());
+        let cap = if lacks_cap { format!(" --max-calls {AGENT_CALLS}") } else { String::new() };
+        format!("git skillopt run {}{}{cap}", self.argument, model_flag(model))
     }
 
     /// The command that trains it, or the first step towards that.
     pub fn training_command(&self) -> String {
         let steers_a_project = self.store.path.is_some() && INSTRUCTION_FILES.contains(&self.store.file.as_str());
         match (self.has_tasks(), steers_a_project) {
-            (true, _) => format!("git skillopt run {}{}", self.argument, self.model_flag()),
+            (true, _) => self.run_command(None),
             // A judge of chat replies says little about how an agent works in a code base.
             (false, true) => format!("git skillopt tasks mine {} --dry-run", self.argument),
-            (false, false) => format!("git skillopt evolve {}{}", self.argument, self.model_flag()),
+            (false, false) => format!("git skillopt evolve {}{}", self.argument, model_flag(self.likely_model())),
         }
     }
 
@@ -76,4 +90,8 @@ impl Subject {
     pub fn path_in_repository(&self) -> String {
         self.store.path.clone().unwrap_or_else(|| self.store.file.clone())
     }
+}
+
+fn model_flag(model: Option<String>) -> String {
+    model.map(|it| format!(" --model {}", quoted(&it))).unwrap_or_default()
 }

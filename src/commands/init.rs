@@ -17,10 +17,13 @@ impl Args {
         let done = init(context, self.skill.as_deref())?;
         let mut lines: Vec<String> = done.created.iter().map(|path| format!("created {path}")).collect();
         lines.extend(lines.is_empty().then(|| "everything is in place".to_owned()));
-        let first =
-            done.to_fill.as_ref().map_or_else(String::new, |file| format!("write 20 or more tasks in {file}, then "));
         let next = match &done.subject {
-            Some(subject) => format!("{first}{} --dry-run", subject.training_command()),
+            Some(subject) if subject.has_tasks() => format!("{} --dry-run", subject.run_command(None)),
+            Some(subject) => format!(
+                "git skillopt, to see where tasks could come from; or write 20 or more in {}, then {} --dry-run",
+                done.task_file,
+                subject.run_command(None)
+            ),
             None => "git skillopt init NAME, for a skill that you have or a new one".into(),
         };
         Ok(Output::new(&done, format!("{}\n\nnext: {next}", lines.join("\n"))))

@@ -12,13 +12,13 @@ use crate::record::{GateRule, Goal, ProposerKind, Schedule};
 #[derive(Clone, Debug, Default, clap::Args, Serialize, Deserialize)]
 pub struct Measuring {
     /// The task file, or a folder of articles [default: evals/tasks.jsonl beside the skill]
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", help_heading = "Inputs")]
     pub tasks: Option<PathBuf>,
     /// Private house rules for the target and the judge, which stay out of the skill and of git
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", help_heading = "Inputs")]
     pub profile: Option<PathBuf>,
     /// Use the repository's commands and endpoints this once, without `git skillopt trust`
-    #[arg(long)]
+    #[arg(long, help_heading = "Inputs")]
     #[serde(skip)]
     pub trust: bool,
 

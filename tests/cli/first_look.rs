@@ -20,7 +20,6 @@ fn each_stage_of_a_repository_gets_its_own_next_command_and_that_runs() {
     let first = suggested(&sandbox);
     let file = first.strip_prefix("init ").unwrap();
     sandbox.json(&first);
-    std::fs::remove_dir_all(sandbox.folder.join("evals")).unwrap();
     assert_eq!(suggested(&sandbox), format!("tasks draft {file}"));
 
     sandbox.corrected("", &TOPICS[..2]);
@@ -45,11 +44,27 @@ fn each_stage_of_a_repository_gets_its_own_next_command_and_that_runs() {
 }
 
 #[test]
+fn new_tasks_replace_the_placeholders_unless_a_person_has_changed_the_file() {
+    for (own, left) in [("", 2), ("{\"prompt\": \"Mine\", \"expect\": \"yes\"}\n", 6)] {
+        let sandbox = Sandbox::plain();
+        sandbox.git("init -q -b main");
+        sandbox.json("init CLAUDE.md");
+        sandbox.write("evals/tasks.jsonl", (sandbox.read("evals/tasks.jsonl") + own).replace('\n', "\r\n"));
+        sandbox.write_tasks("old.jsonl", &tasks(2));
+        sandbox.json("tasks import CLAUDE.md old.jsonl");
+        assert_eq!(sandbox.read("evals/tasks.jsonl").lines().count(), left);
+    }
+}
+
+#[test]
 #[cfg(unix)]
 fn an_installed_agent_is_suggested_with_a_cap_that_suits_it() {
     let sandbox = Sandbox::new(SKILL, &tasks(20));
     sandbox.script("../bin/claude", "exit 1");
     assert_eq!(suggested(&sandbox), "run shelve --model claude --max-calls 150");
+    sandbox.skillopt("status").says("git skillopt run shelve --model claude --max-calls 150");
+    sandbox.write(".skillopt.toml", "max_calls = 400");
+    assert_eq!(suggested(&sandbox), "run shelve --model claude");
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use crate::app::Subject;
+use crate::app::{Subject, placeholders};
 use crate::error::{AtPath, Error, Result};
 use crate::store::UserFile;
 use crate::tasks::OWN_TASK_FILE;
@@ -35,10 +35,10 @@ pub fn destination(subject: &Subject, named: Option<PathBuf>, source: Option<&Pa
         .hint(format!("name another with --output, or copy these first with `{import}`")))
 }
 
-/// Adds the rows that the file lacks, and returns how many those were.
+/// Adds the rows that the file lacks, and returns how many those were. They take the place of untouched placeholders.
 pub fn append(subject: &Subject, file: &Path, rows: Vec<Value>, command: &str) -> Result<usize> {
     let read = UserFile::read(file)?;
-    let (text, known) = match read.bytes {
+    let (text, known) = match read.bytes.as_ref().filter(|_| !placeholders::are_untouched(file)) {
         Some(_) => (read_text(file, 256 * MIB)?, TaskFile::rows(file)?.into_iter().flatten().map(|it| it.1).collect()),
         None => (String::new(), Vec::new()),
     };

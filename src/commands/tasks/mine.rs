@@ -77,19 +77,11 @@ fn output(request: &MineRequest, context: &Context, subject: &Subject, mined: &M
             textwrap::indent(&clip(said, 800), "    ")
         ));
     }
-    let skill = &subject.argument;
-    let tasks_flag = request.output.as_ref().map(|_| format!(" --tasks {}", quoted(&shown)));
-    let model =
-        request.measuring.model.as_ref().map_or_else(|| subject.model_flag(), |it| format!(" --model {}", quoted(it)));
-    let run = format!("git skillopt run {skill}{}{model}", tasks_flag.unwrap_or_default());
-    lines.push(match all {
-            _ if request.dry_run => "\nNothing was run, called or changed.".into(),
-            ENOUGH_TASKS.. => format!("\n  {}.\n\nnext: {run}", figures::bill(&Spend { seconds: took.as_secs_f64(), ..mined.spent })),
-            _ if mined.commits == request.max_commits.unwrap_or(USUAL_COMMITS) => {
-                format!("\nnext: a gain takes about {ENOUGH_TASKS} tasks to confirm, so raise --max-commits; or {run}")
-            }
-            _ => format!("\nnext: this history is too short for the {ENOUGH_TASKS} tasks that confirm a gain; add some with git skillopt tasks draft {skill} --repository"),
-        });
+    lines.extend(request.dry_run.then(|| "\nNothing was run, called or changed.".into()));
+    if all >= ENOUGH_TASKS && !request.dry_run {
+        lines.push(format!("\n  {}.", figures::bill(&Spend { seconds: took.as_secs_f64(), ..mined.spent })));
+    }
+    lines.push(format!("\nnext: {}", next_step(request, subject, mined, &shown)));
     let ids = |commits: &Vec<Id>| commits.iter().map(Id::to_string).collect::<Vec<String>>();
     let skipped: BTreeMap<&Skip, Vec<String>> =
         found.skipped.iter().map(|(skip, commits)| (skip, ids(commits))).collect();
@@ -100,4 +92,23 @@ fn output(request: &MineRequest, context: &Context, subject: &Subject, mined: &M
         "calls": mined.spent.calls, "tokens": mined.spent.tokens, "seconds": took.as_secs_f64(),
     });
     Output::new(&fields, lines.join("\n"))
+}
+
+fn next_step(request: &MineRequest, subject: &Subject, mined: &Mined, file: &str) -> String {
+    let skill = &subject.argument;
+    let in_prospect = if request.dry_run { mined.found.untried + mined.found.leads.len() } else { 0 };
+    let tasks_flag = request.output.as_ref().map(|_| format!(" --tasks {}", quoted(file)));
+    let run = subject.run_command(request.measuring.model.as_deref()) + &tasks_flag.unwrap_or_default();
+    let is_enough = mined.earlier + mined.tasks.len() + in_prospect >= ENOUGH_TASKS;
+    if is_enough && in_prospect > 0 {
+        "leave out --dry-run to mine them; --max-commits makes it shorter".into()
+    } else if is_enough {
+        run
+    } else if mined.commits == request.max_commits.unwrap_or(USUAL_COMMITS) {
+        format!("a gain takes about {ENOUGH_TASKS} tasks to confirm, so raise --max-commits; or {run}")
+    } else {
+        format!(
+            "this history is too short for the {ENOUGH_TASKS} tasks that confirm a gain; add some with git skillopt tasks draft {skill} --repository"
+        )
+    }
 }
