@@ -28,13 +28,17 @@ pub struct Args {
 impl Args {
     pub async fn run(self, context: &Context) -> Result<Output> {
         let subject = context.subject(self.skill.as_deref())?;
+        let run = subject.run_command(self.measuring.model.as_deref());
         let evaluation =
             Evaluation::new(context, subject, self.rev.as_deref().unwrap_or("copy"), &self.measuring).await?;
         if self.dry_run {
             return Ok(dry_run::of_measurements(&[evaluation.quote()?]));
         }
         let Evaluated { skill, model, survey, served_by, spent } = evaluation.take().await?;
-        let text = format!("{skill}: {}\n  {}.", report::survey::summary(&survey), figures::bill(&spent));
+        let next =
+            if survey.failing().next().is_some() { run } else { format!("add harder tasks, or {run} --goal tokens") };
+        let text =
+            format!("{skill}: {}\n  {}.\n\nnext: {next}", report::survey::summary(&survey), figures::bill(&spent));
         let has_passed = survey.failing().chain(survey.unmeasured()).all(|task| !task.must_pass);
         let about = json!({"skill": skill, "model": model, "served_by": served_by});
         Ok(Output::new(&report::survey::json(&survey), text).and(&about).costing(spent).passing_if(has_passed))

@@ -3,10 +3,12 @@
 use serde_json::{Value, json};
 
 use super::figures::{gain, listed, p_value, percent};
-use crate::eval::{Score, Survey};
+use crate::eval::{Rollout, Score, Survey};
 use crate::stats::sign_flip;
 use crate::tasks::Task;
-use crate::text::count;
+use crate::text::{count, one_line};
+
+const MOST_EXPLAINED: usize = 3;
 
 fn ids(tasks: &[&Task]) -> String {
     listed(&tasks.iter().map(|task| task.id.as_str()).collect::<Vec<&str>>())
@@ -31,6 +33,21 @@ fn row(label: &str, score: &Score) -> String {
     line.extend(score.spread.map(|spread| format!(", spread {:.0} points", 100.0 * spread)));
     line.extend((score.unmeasured > 0).then(|| format!(", {} unmeasured", score.unmeasured)));
     line + ")"
+}
+
+/// Why the first few tasks that did not pass with the skill did not.
+fn reasons(survey: &Survey) -> Vec<String> {
+    let reason = |rollout: &Rollout| match rollout.unmeasured() {
+        Some(reason) => Some(reason.to_owned()),
+        None => {
+            let mark = rollout.marks().iter().find(|mark| !mark.passed && rollout.passed() == Some(false))?;
+            let broke = mark.broke.clone().unwrap_or_default();
+            Some(if broke.contains(&mark.output) { broke } else { format!("{broke}: {}", mark.output) })
+        }
+    };
+    let explained = survey.rows.iter().filter_map(|(task, [_, with])| Some((task, with.iter().find_map(reason)?)));
+    let line = |(task, reason): (&&Task, String)| format!("  {}: {}", one_line(&task.id, 40), one_line(&reason, 200));
+    explained.take(MOST_EXPLAINED).map(line).collect()
 }
 
 pub fn summary(survey: &Survey) -> String {
@@ -68,6 +85,10 @@ pub fn summary(survey: &Survey) -> String {
         ("Pass without it", &easy),
     ] {
         lines.extend((!tasks.is_empty()).then(|| format!("  {label}: {}.", ids(tasks))));
+    }
+    let reasons = reasons(survey);
+    if !reasons.is_empty() {
+        lines.push(format!("  What went wrong (--json has every reply and check):\n  {}", reasons.join("\n  ")));
     }
     if easy.len() == survey.rows.len() {
         lines.push("  Every task passes without the skill: add harder ones, or retire it.".into());

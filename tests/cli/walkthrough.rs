@@ -47,9 +47,7 @@ fn the_worked_coding_task_tells_good_work_from_each_kind_of_bad() {
         (&right, "", None),
     ] {
         sandbox.script("../agent.sh", &format!("mkdir bin; echo '{body}' >bin/backup.sh\n{aside}\necho Done"));
-        Finished::from(sandbox.command("sh", "-e ../walk.sh").output().unwrap()).exits(0);
-        let eval = sandbox.json("eval CLAUDE.md --model cmd:../agent.sh");
-        assert_eq!(eval["candidate"], f64::from(complaint.is_none()), "{eval}");
-        assert!(complaint.is_none_or(|words| eval.to_string().contains(words)), "{eval}");
+        let walked = Finished::from(sandbox.command("sh", "-e ../walk.sh").output().unwrap()).exits(0);
+        walked.says(complaint.unwrap_or("100% with the skill"));
     }
 }
