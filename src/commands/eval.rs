@@ -10,7 +10,7 @@ use crate::report::{self, figures};
 
 /// Score a skill on all of its tasks, with and without it
 ///
-/// Replies are cached, so a second eval costs nothing and a corrected check regrades them.
+/// Replies are cached, so a second eval costs nothing and a corrected check on text regrades them.
 /// Exits 1 if a must_pass task fails with the skill.
 #[derive(clap::Args)]
 pub struct Args {

@@ -97,3 +97,11 @@ fn each_command_in_the_docs_the_hints_and_the_skill_has_the_flags_that_it_is_giv
     }
     assert!(checked > 0);
 }
+
+#[test]
+fn the_help_for_a_model_names_every_agent() {
+    let run = commands().into_iter().find(|it| it.get_name() == "run").unwrap();
+    let help = run.get_arguments().find(|it| it.get_id() == "model").unwrap().get_help().unwrap().to_string();
+    let named: Vec<String> = crate::text::words(&help).collect();
+    assert_eq!(crate::agents::launchers().into_iter().find(|it| !named.contains(&it.name.to_owned())), None);
+}

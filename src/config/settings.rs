@@ -54,7 +54,7 @@ pub struct Measuring {
     /// How long a call or a check's command may take [default: 5m, or 10m with a program or Ollama]
     #[arg(long, value_name = "TIME", help_heading = "Models")]
     pub timeout: Option<Loose>,
-    /// What an agent may do [default: read, or write for a task with a command check]
+    /// What an agent may do [default: read, or write for a task that checks files or starts from a commit]
     #[arg(long, help_heading = "Models")]
     pub allow: Option<Access>,
     /// A sandbox to put before each rollout's program and checks; {workspace} and {home} are its folders
