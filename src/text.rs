@@ -19,6 +19,8 @@ pub const MIB: u64 = 1 << 20;
 /// Scripts that put no space between words. Each of their characters stands for one.
 pub const UNSPACED: &str = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}";
 
+/// Stored splits and lessons hold hashes of these words, so their bounds cannot change. Unicode's own would also keep
+/// `api.gen` and `don't` whole, and a match on a part of those is wanted.
 static WORD: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(&format!(r"[{UNSPACED}]|[\p{{Alphabetic}}\p{{N}}--[{UNSPACED}]]+")).expect("valid"));
 /// A word, or a sign that changes what a rule says. Bullets, quotes and emphasis do not.

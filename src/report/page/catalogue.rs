@@ -16,12 +16,19 @@ struct CatalogueSection<'a> {
     summary: String,
     columns: &'a [&'a str],
     rows: Vec<Vec<String>>,
-    scores: Vec<(&'a str, Vec<Rise>)>,
+    scores: Vec<ScorePlot<'a>>,
     /// The corners of a line that steps up at each run.
     spending: Vec<(f64, f64)>,
     calls: u64,
     /// The height and the label of each line across the plot of calls.
     ticks: [(u32, u64); 3],
+    first: String,
+    last: String,
+}
+
+struct ScorePlot<'a> {
+    skill: &'a str,
+    rises: Vec<Rise>,
     first: String,
     last: String,
 }
@@ -43,18 +50,6 @@ pub fn section(skills: &[SkillRuns]) -> Result<Section> {
         0.0 => 0.5,
         span => 0.03 + 0.94 * at.duration_since(first).as_secs_f64() / span,
     };
-    let rise = |record: &RunRecord| {
-        let (before, after) = catalogue::scores(record)?;
-        let (x, y) = plotted(across(record.started), before);
-        let class = match catalogue::outcome(record) {
-            Some(Verdict::Promoted) => "promoted",
-            Some(Verdict::Unconfirmed) => "unconfirmed",
-            _ => "flat",
-        };
-        let label = format!("{}: {}", date(record.started), run::state(record));
-        Some(Rise { x, before: y, after: plotted(0.0, after.unwrap_or(before)).1, class, label })
-    };
-    let scores = skills.iter().map(|it| (it.skill.as_str(), it.runs.iter().filter_map(rise).collect::<Vec<Rise>>()));
 
     let calls = catalogue::spent(runs.iter().copied()).calls;
     let mut spending = vec![plotted(0.0, 0.0)];
@@ -69,12 +64,34 @@ pub fn section(skills: &[SkillRuns]) -> Result<Section> {
         summary: catalogue::summary(skills),
         columns: &COLUMNS,
         rows: skills.iter().map(SkillRuns::row).collect(),
-        scores: scores.filter(|(_, rises)| !rises.is_empty()).collect(),
+        scores: skills.iter().filter_map(score_plot).collect(),
         spending,
         calls,
         ticks: [(14, calls), (94, calls / 2), (174, 0)],
         first: date(first),
         last: date(last),
+    })
+}
+
+/// Runs come in bursts, which a time axis would draw on top of each other. So they are evenly spaced.
+fn score_plot(skill: &SkillRuns) -> Option<ScorePlot<'_>> {
+    let mut scored: Vec<_> = skill.runs.iter().filter_map(|run| Some((run, catalogue::scores(run)?))).collect();
+    scored.sort_by_key(|(run, _)| run.started);
+    let rise = |(at, &(run, (before, after))): (usize, &(&RunRecord, (f64, Option<f64>)))| {
+        let (x, y) = plotted((at as f64 + 0.5) / scored.len() as f64, before);
+        let class = match catalogue::outcome(run) {
+            Some(Verdict::Promoted) => "promoted",
+            Some(Verdict::Unconfirmed) => "unconfirmed",
+            _ => "flat",
+        };
+        let label = format!("{}: {}", date(run.started), run::state(run));
+        Rise { x, before: y, after: plotted(0.0, after.unwrap_or(before)).1, class, label }
+    };
+    Some(ScorePlot {
+        skill: &skill.skill,
+        rises: scored.iter().enumerate().map(rise).collect(),
+        first: date(scored.first()?.0.started),
+        last: date(scored.last()?.0.started),
     })
 }
 
