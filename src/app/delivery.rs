@@ -26,14 +26,17 @@ pub fn label(store: &Store, version: Id) -> Result<String> {
     })
 }
 
-/// The message of a commit that turns `before` into `after` on the strength of `version`.
-pub fn message(store: &Store, version: Id, before: &str, after: &str) -> Result<Message> {
+/// The message of a commit that turns `before` into `after` on the strength of `version`. It tells of the runs that
+/// wrote the edits, and of the one that last measured them, which `run` may name.
+pub fn message(store: &Store, version: Id, before: &str, after: &str, run: Option<&str>) -> Result<Message> {
     let lineage = store.lineage(&[version])?;
     let vetoes = store.vetoes()?;
     let is_new = |change: &crate::skill::Change| change.is_in(after) && !change.is_in(before);
     let gained: Vec<_> = lineage.iter().rev().filter(|edit| is_new(&edit.change)).cloned().collect();
     let mut names: Vec<String> = gained.iter().map(|edit| edit.run.clone()).collect();
     names.extend(store.repo.commit(version)?.trailer(RUN_TRAILER).map(str::to_owned));
+    let offering = store.offer()?.filter(|(_, proposal)| *proposal == version).map(|(record, _)| record.run);
+    names.extend(run.map(str::to_owned).or(offering));
     names.sort();
     names.dedup();
     let mut runs = Vec::new();
@@ -106,7 +109,7 @@ impl Delivery<'_> {
         if paths.is_empty() {
             return Ok(None);
         }
-        store.repo.commit_files(&paths, &message(store, self.version, &committed, self.text)?.whole()).map_err(
+        store.repo.commit_files(&paths, &message(store, self.version, &committed, self.text, None)?.whole()).map_err(
             |error| {
                 error.hint(format!(
                     "the file is written; commit it yourself, or run `git skillopt undo {}`",

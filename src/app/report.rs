@@ -91,6 +91,7 @@ fn run_as_markdown(Subject { store, .. }: &Subject, Run { record, .. }: &Run) ->
         let title = markdown::escaped(&format!("{}: {}", record.skill, report::run::state(record)));
         return Ok(format!("{MARK}\n### {title}\n\n{}.\n", report::figures::bill(&record.spent)));
     };
-    let message = delivery::message(store, proposal, &store.text(store::id(&record.start)?)?, &store.text(proposal)?)?;
+    let before = store.text(store::id(&record.best)?)?;
+    let message = delivery::message(store, proposal, &before, &store.text(proposal)?, Some(&record.run))?;
     Ok(format!("{MARK}\n### {}\n\n{}\n", message.title, message.body))
 }

@@ -81,7 +81,7 @@ impl ReviewRequest {
         {
             report::warn(&format!("{base} lacks {tasks}, so reviewers cannot measure this; commit it too"));
         }
-        let message = delivery::message(store, version, &before.unwrap_or_default(), text)?;
+        let message = delivery::message(store, version, &before.unwrap_or_default(), text, None)?;
         let (branch, commit) = store.open_review(&target, path, text, &message.whole())?;
         review = ReviewBranch { commit: Some(commit.to_string()), title: message.title, body: message.body, ..review };
         if let Some(remote) = remote.filter(|_| self.pr) {

@@ -66,6 +66,11 @@ impl Subject {
         model.or(Some("MODEL".into()))
     }
 
+    /// What a suggested command needs to find a model here.
+    pub fn model_flag(&self) -> String {
+        model_flag(self.likely_model())
+    }
+
     /// `run`, with a model if it needs one, and for an agent with a cap that a person would wait for.
     pub fn run_command(&self, model: Option<&str>) -> String {
         let model = model.map(str::to_owned).or_else(|| self.likely_model());
@@ -82,7 +87,7 @@ impl Subject {
             (true, _) => self.run_command(None),
             // A judge of chat replies says little about how an agent works in a code base.
             (false, true) => format!("git skillopt tasks mine {} --dry-run", self.argument),
-            (false, false) => format!("git skillopt evolve {}{}", self.argument, model_flag(self.likely_model())),
+            (false, false) => format!("git skillopt evolve {}{}", self.argument, self.model_flag()),
         }
     }
 

@@ -20,18 +20,16 @@ pub fn grant_all(context: &Context, skill: Option<&str>, tasks: Option<PathBuf>)
         let config = subject.config(&flags, &Training::default())?;
         let mut grants: Vec<Grant> =
             config.model_grants.values().chain(config.setting_grants.values()).cloned().collect();
-        if flags.tasks.is_some() || subject.task_path(&config, &context.surroundings.cwd).exists() {
+        let task_path = subject.task_path(&config, &context.surroundings.cwd);
+        let mut has_mined = false;
+        if flags.tasks.is_some() || task_path.exists() {
             let (path, file) = context.task_file(&subject, &config)?;
+            has_mined = file.tasks.iter().any(|task| task.position.is_some());
             grants.extend(Grant::commands(file.tasks.iter(), &path));
-        } else if let Some(recipe) =
-            Recipe::suggested(&subject.root).filter(|_| !subject.skill.is_folder() || skill.is_some())
-        {
-            // What `tasks mine` would run.
-            grants.extend(
-                recipe
-                    .lines()
-                    .map(|line| Grant::command(line, &subject.task_path(&config, &context.surroundings.cwd), "")),
-            );
+        }
+        let may_mine = !has_mined && covers_mining(&subject) && (!subject.skill.is_folder() || skill.is_some());
+        if let Some(recipe) = Recipe::suggested(&subject.root).filter(|_| may_mine) {
+            grants.extend(recipe.lines().map(|line| Grant::command(line, &task_path, "")));
         }
         let store = &subject.store;
         let trust = of(&subject)?;
@@ -47,6 +45,11 @@ pub fn grant_all(context: &Context, skill: Option<&str>, tasks: Option<PathBuf>)
         }
     }
     Ok(trusted)
+}
+
+/// Whether `trust` allows what `tasks mine` would run. A skill with tasks of its own is seldom mined for.
+pub fn covers_mining(subject: &Subject) -> bool {
+    !subject.skill.is_folder() || !subject.has_tasks()
 }
 
 pub fn of(subject: &Subject) -> Result<Trust> {

@@ -12,7 +12,7 @@ use crate::report::{run, summary};
 pub fn fields(trained: &Trained) -> Value {
     match trained {
         Trained::Planned(estimate) => json!(estimate),
-        Trained::Finished { record, rounds } => summary::json(record, rounds),
+        Trained::Finished { record, rounds, .. } => summary::json(record, rounds),
         Trained::CutShort { record, error } => {
             let mut fields = run::json(record);
             fields["outcome"] = json!(Verdict::Unmeasured);
@@ -35,9 +35,10 @@ impl Summary {
     pub fn of(trained: &Trained, skill: &str) -> Self {
         match trained {
             Trained::Planned(estimate) => Self { paragraphs: vec![dry_run::of_run(estimate)], next: None },
-            Trained::Finished { record, rounds } => {
+            Trained::Finished { record, rounds, model_flag } => {
                 let mut result = summary::text(record, rounds);
-                result.extend(run::remedy(record, skill).map(|remedy| format!("\n  To settle it: {remedy}")));
+                result
+                    .extend(run::remedy(record, skill, model_flag).map(|remedy| format!("\n  To settle it: {remedy}")));
                 Self { paragraphs: vec![result], next: Some(run::next_step(record, skill)) }
             }
             Trained::CutShort { .. } => Self::default(),

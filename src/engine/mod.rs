@@ -31,7 +31,7 @@ mod vet;
 use serde::{Deserialize, Serialize};
 
 pub use confirm::Sealed;
-pub use economize::CONFIRMATION_SHARE;
+pub use economize::{CONFIRMATION_SHARE, SMALLEST_SAVING_ROUND};
 pub use evolve::{CONFIRMATION_CALLS, pool};
 pub use exam::BATCH;
 pub use lineage::History;

@@ -48,9 +48,13 @@ fn python(root: &Path) -> (String, String) {
         .ok()
         .and_then(|text| toml::from_str(&text).ok())
         .unwrap_or_default();
-    let extra = ["test", "tests", "testing", "dev"]
-        .into_iter()
-        .find(|name| !project["project"]["optional-dependencies"][name].is_null());
+    let first_in = |table: &Value| ["test", "tests", "testing", "dev"].into_iter().find(|name| !table[name].is_null());
+    let extra = first_in(&project["project"]["optional-dependencies"]);
+    // By name, since an older commit may have no such group, and an older pip knows of none.
+    let groups = &project["dependency-groups"];
+    let grouped = first_in(groups).and_then(|name| groups[name].as_array()).into_iter().flatten();
+    let grouped: String =
+        grouped.filter_map(package_name).filter(|it| *it != "pytest").map(|it| format!(" {it}")).collect();
     // An editable install, so that tests import the workspace's code.
     let is_package = has(&"setup.py") || project.get("build-system").or(project.get("project")).is_some();
     let package = is_package.then(|| extra.map_or(" -e .".into(), |extra| format!(" -e \".[{extra}]\"")));
@@ -59,10 +63,16 @@ fn python(root: &Path) -> (String, String) {
     (
         test,
         format!(
-            "{system} -m venv .venv && {python} -m pip install --quiet pytest{}{lists}",
+            "{system} -m venv .venv && {python} -m pip install --quiet pytest{grouped}{}{lists}",
             package.unwrap_or_default()
         ),
     )
+}
+
+/// "hypothesis" of "hypothesis>=6". Nothing else of the project's text reaches the shell.
+fn package_name(requirement: &Value) -> Option<&str> {
+    let name = requirement.as_str()?.split(|c: char| !c.is_ascii_alphanumeric() && !"._-".contains(c)).next()?;
+    name.starts_with(char::is_alphanumeric).then_some(name)
 }
 
 fn npm(root: &Path) -> Option<(String, String)> {
@@ -99,5 +109,7 @@ fn a_project_s_files_choose_its_commands() {
             .unwrap()
             .contains("-e \".[test]\"")
     );
+    let group = r#"dependency-groups.dev = ["pytest", "hypothesis>=6; rm x", "--user", { include-group = "docs" }]"#;
+    assert!(suggested(&[("pyproject.toml", group)]).unwrap().contains("--quiet pytest hypothesis; .venv"));
     assert_eq!(suggested(&[("package.json", r#"{"scripts": {"test": "echo no test specified"}}"#)]), None);
 }

@@ -26,12 +26,12 @@ pub fn lines(effort: &Effort, is_comparison: bool) -> Vec<String> {
         measures.into_iter().filter(|(change, _, unit)| *unit == "tokens" || change.before.max(change.after) >= 0.05);
     if is_comparison {
         return measures
-            .map(|(change, decimals, unit)| format!("A task: {}.", moved(change, decimals, unit)))
+            .map(|(change, decimals, unit)| format!("Per task: {}.", moved(change, decimals, unit)))
             .collect();
     }
     let amounts: Vec<String> =
         measures.map(|(change, decimals, unit)| format!("{:.decimals$} {unit}", change.before)).collect();
-    vec![format!("A task: {}.", amounts.join(", "))]
+    vec![format!("Per task: {}.", amounts.join(", "))]
 }
 
 pub fn saving(saving: &Saving) -> String {

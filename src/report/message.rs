@@ -69,7 +69,7 @@ impl Story<'_> {
         };
         let mut parts: Vec<String> = self.runs.iter().take(MOST_RUNS).map(SourceRun::evidence).collect();
         if label == "unconfirmed" {
-            parts.insert(0, "Unconfirmed: no sealed tasks have shown that this is a gain.".into());
+            parts.insert(0, "Unconfirmed: no unseen tasks have shown that this is a gain.".into());
         }
         if exact.is_none() {
             parts.push("No run has scored this very text. `git skillopt compare` measures it.".into());

@@ -8,8 +8,11 @@ use super::figures;
 use crate::engine::Event;
 use crate::eval::Spend;
 use crate::record::{Fate, Step};
+use crate::text::count;
 
 const CONFIRMING: &str = "confirming";
+/// In a log, a longer silence looks like a hang.
+const LONGEST_SILENCE: Duration = Duration::from_secs(30);
 
 /// Draws nothing when stderr is not a terminal.
 #[derive(Clone)]
@@ -33,6 +36,10 @@ impl Progress {
     pub fn spend(&self, spent: Spend) {
         self.bar.set_position(spent.calls);
         self.bar.set_message(figures::tokens(spent.tokens));
+        if self.bar.is_hidden() && self.bar.elapsed() >= LONGEST_SILENCE {
+            self.bar.reset_elapsed();
+            self.say(&format!("{}: {} so far", self.bar.prefix(), count(spent.calls as usize, "call")));
+        }
     }
 
     pub fn doing(&self, activity: String) {

@@ -68,7 +68,7 @@ pub fn why_it_stopped(stop: Stop) -> String {
 pub fn fine_print(evidence: &Evidence) -> Option<String> {
     let mut parts = Vec::new();
     parts.extend(evidence.is_by_exam.then(|| {
-        "Each task judged what had been learned so far, before the optimizer read it. The last version has learned from them all.".into()
+        "Each task tested the skill as it stood at the time, before any edit was written from that task.".into()
     }));
     if let Some([before, after]) = evidence.spread {
         parts.push(format!(
@@ -98,7 +98,7 @@ pub fn result(ruling: &Ruling) -> String {
 }
 
 /// What would settle a result that is not confirmed, with the command.
-pub fn remedy(record: &RunRecord, skill: &str) -> Option<String> {
+pub fn remedy(record: &RunRecord, skill: &str, model_flag: &str) -> Option<String> {
     let conclusion =
         record.conclusion.as_ref().filter(|it| it.outcome == Verdict::Unconfirmed && !record.policy.is_rehearsal)?;
     if record.policy.is_rewording && conclusion.remedy.is_none() {
@@ -108,7 +108,7 @@ pub fn remedy(record: &RunRecord, skill: &str) -> Option<String> {
         _ if record.policy.shape == Shape::Description => format!("git skillopt triggers {skill}"),
         (method, Goal::Score) => format!("git skillopt {} {skill}", method),
         (_, goal) => format!("git skillopt run {skill} --goal {}", goal),
-    };
+    } + model_flag;
     Some(match (conclusion.remedy, record.policy.method) {
         (Some(Remedy::Tasks(more)), Method::Sleep) => {
             format!("later nights add to the evidence, and it takes about {}: {again}", count(more, "more task"))
@@ -119,7 +119,7 @@ pub fn remedy(record: &RunRecord, skill: &str) -> Option<String> {
             format!("add tasks, or accept a loss of up to {points} points with {again} --margin {points}")
         }
         (None, Method::Evolve) => {
-            format!("measure it on tasks of yours with git skillopt compare {skill} best proposal")
+            format!("measure it on tasks of yours with git skillopt compare {skill} best proposal{model_flag}")
         }
         (None, _) => format!("more of the same would not confirm this; start again with {again} --from best"),
     })

@@ -257,6 +257,21 @@ fn what_stands_in_the_way_is_named_with_the_next_step() {
 }
 
 #[test]
+fn trust_covers_mining_whatever_the_task_file_holds_and_a_broken_setup_is_named() {
+    for rows in [None, Some(""), Some(r#"{"prompt": "Hello", "expect": "Hi"}"#)] {
+        let sandbox = project();
+        sandbox.change("Package", &[("package.json", r#"{"scripts": {"test": "sh run.sh"}}"#)]);
+        sandbox.fix(1);
+        sandbox.script("../bin/npm", "[ $1 = install ] || { echo no such module; exit 1; }");
+        sandbox.json("init CLAUDE.md");
+        rows.into_iter().for_each(|rows| sandbox.write("evals/tasks.jsonl", rows));
+        sandbox.skillopt("tasks mine CLAUDE.md").fails(2, "git skillopt trust CLAUDE.md");
+        sandbox.skillopt("trust CLAUDE.md").exits(0).says("npm test");
+        sandbox.skillopt("tasks mine CLAUDE.md").exits(0).says("no such module").says("your own --setup");
+    }
+}
+
+#[test]
 fn a_night_learns_from_the_day_s_commits() {
     let sandbox = project();
     let server = Server::start(optimizer);

@@ -51,3 +51,16 @@ fn time_is_measured_on_fresh_rollouts_that_take_turns() {
     assert!((1..16).contains(&pairs.filter(|pair| pair[0].system().contains(MAP)).count()));
     assert_eq!(run["evidence"]["saving"]["goal"], "time");
 }
+
+#[test]
+fn a_dry_run_promises_a_round_only_if_one_is_played() {
+    let promised = [24, 30, 40, 50, 60, 90].map(|cap| {
+        let (sandbox, _server) = Errands::open(SURE, 1);
+        let command = format!("run --goal tokens --max-calls {cap}");
+        let is_promised = sandbox.json(&format!("{command} --dry-run"))["likely_rounds"] != 0;
+        let is_played = sandbox.json(&command)["rounds"] != 0;
+        assert!(is_played || !is_promised, "{cap}");
+        is_promised
+    });
+    assert!(!promised[0] && promised[5]);
+}

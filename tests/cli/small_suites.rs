@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::scripted::{CURE, desk, tasks, usual};
 use crate::support::*;
 
 const TINY: Workload = Workload { jobs: 24, is_silent: false };
@@ -44,13 +45,29 @@ fn new_tasks_examine_the_waiting_proposal_and_old_ones_never_do() {
     let (sandbox, _server) = Bindery::new(Workload { jobs: 36, ..TINY }, 1).open();
     let tasks: Vec<Value> = sandbox.read(TASKS_PATH).lines().map(|line| serde_json::from_str(line).unwrap()).collect();
     sandbox.write_tasks(TASKS_PATH, &tasks[..7]);
-    sandbox.skillopt("run --trust").says("unconfirmed").says("To settle it: add about");
+    let config = sandbox.read("../.config/skillopt/config.toml");
+    sandbox.write("../.config/skillopt/config.toml", "");
+    let first = sandbox.skillopt("run --trust --model openai:m").says("unconfirmed").says("To settle it: add about");
+    first.says("then git skillopt run shelve --model openai:m");
+    sandbox.write("../.config/skillopt/config.toml", config);
     let again = sandbox.json("run --trust");
     assert_eq!((&again["outcome"], &again["examiners"]), (&json!("unconfirmed"), &json!(0)));
     sandbox.write_tasks(TASKS_PATH, &tasks);
     let run = sandbox.json("run --trust");
     assert_eq!((&run["outcome"], &run["examiners"]), (&json!("promoted"), &json!(29)));
     assert!(run["evidence"]["tasks"].as_u64() > Some(29));
+}
+
+#[test]
+fn a_run_that_only_confirms_an_earlier_one_s_edit_is_reported_with_that_edit() {
+    let (sandbox, _server) = desk(&tasks(6), usual);
+    assert_eq!(sandbox.json("run")["outcome"], "unconfirmed");
+    sandbox.write_tasks(TASKS_PATH, &tasks(9));
+    sandbox.skillopt("run --max-calls 16 --dry-run").exits(0).says("adding to its evidence");
+    let run = sandbox.json("run");
+    assert_eq!((&run["outcome"], &run["kept"]), (&json!("promoted"), &json!([])));
+    let report = sandbox.skillopt("report shelve --format markdown").exits(0);
+    report.says(&format!("Run {}:\n\n    promoted", run["run"].as_str().unwrap())).says("Edits:").says(&CURE[2..]);
 }
 
 #[test]

@@ -60,8 +60,9 @@ impl RecipeRequest<'_> {
         {
             return recipe.lines().try_for_each(|line| trust.grant(&grant(line)));
         }
+        let lasting = format!("run `git skillopt trust {}`, or ", subject.argument);
         Err(Error::usage("these commands come from the repository's files, and you have not trusted them")
-            .hint(format!("run `git skillopt trust {}`, or pass --trust for this once", subject.argument))
+            .hint(format!("{}pass --trust for this once", if trust::covers_mining(subject) { &lasting } else { "" }))
             .hint("or name your own with --test and --setup"))
     }
 }

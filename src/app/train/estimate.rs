@@ -32,6 +32,9 @@ pub struct Estimate {
     pub reach: Option<Reach>,
     #[serde(skip)]
     pub has_program: bool,
+    /// Whether earlier runs have gathered evidence for the proposal that this one starts from.
+    #[serde(skip)]
+    pub has_evidence: bool,
     #[serde(skip)]
     method: Method,
     /// Those of `evolve`.
@@ -70,6 +73,7 @@ impl Estimate {
             can_confirm: prepared.shortfall.is_none(),
             reach,
             has_program: models.specs.values().any(|spec| spec.is_program()),
+            has_evidence: prepared.memory.exam.as_ref().is_some_and(|exam| !exam.scorecard.bets.0.is_empty()),
             method: policy.method,
             prompts: policy.pool.len(),
         })
@@ -82,10 +86,13 @@ impl Estimate {
             (Method::Evolve, _) if self.prompts == 0 => "no prompts yet, so the optimizer writes them".into(),
             (Method::Evolve, _) => format!("a pool of {}", count(self.prompts, "prompt")),
             (_, Some(unread)) if unread == train => {
-                format!("{}, each of which examines the skill before it teaches", count(train, "task"))
+                format!("{}, each of which tests the skill before it is learned from", count(train, "task"))
             }
             (_, Some(unread)) => {
-                format!("{}, of which {unread} can examine the skill before they teach", count(train, "task"))
+                format!(
+                    "{}, of which {unread} have not been learned from, and so can test the skill",
+                    count(train, "task")
+                )
             }
             (_, None) if val + test == 0 => count(train, "task"),
             (_, None) => format!("{train} train, {val} val and {test} sealed tasks"),

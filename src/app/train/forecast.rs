@@ -3,12 +3,14 @@
 use std::collections::HashSet;
 
 use super::prepare::Preparation;
-use crate::engine::{BATCH, CONFIRMATION_CALLS, CONFIRMATION_SHARE, Sealed, Sizes};
+use crate::engine::{BATCH, CONFIRMATION_CALLS, CONFIRMATION_SHARE, SMALLEST_SAVING_ROUND, Sealed, Sizes};
 use crate::record::{GateRule, Goal, Method};
 use crate::stats::{narrowest_margin, smallest_gain, threshold};
 use crate::tasks::Task;
 
 const USUAL_EVOLVE_ROUND: usize = 7;
+/// The first call to the target and to the optimizer.
+const PROBES: usize = 2;
 const USUAL_SAVING_ROUND: usize = 80;
 /// Rollouts for each task after which a search has usually run dry. It takes half of them with a target at temperature 0.
 const ROLLOUTS_A_TASK: usize = 16;
@@ -44,7 +46,7 @@ impl Forecast {
         let reserve = reserve(prepared, calls);
         let rollouts = (calls.saturating_sub(reserve) as f64 / each) as usize;
         let round = match prepared.memory.exam {
-            _ if policy.goal != Goal::Score => USUAL_SAVING_ROUND.min(rollouts),
+            _ if policy.goal != Goal::Score => rollouts.clamp(SMALLEST_SAVING_ROUND + PROBES, USUAL_SAVING_ROUND),
             Some(_) => USUAL_LESSON_ROUND,
             None => {
                 Sizes::new(rollouts, prepared.splits.val.len(), policy).usual_round().min(prepared.splits.all().count())

@@ -27,18 +27,17 @@ pub enum Trained {
     Finished {
         record: Box<RunRecord>,
         rounds: Vec<Round>,
+        /// What a command that trains it again needs to find a model.
+        model_flag: String,
     },
     /// It has no verdict, but it does have a bill.
-    CutShort {
-        record: Box<RunRecord>,
-        error: Error,
-    },
+    CutShort { record: Box<RunRecord>, error: Error },
 }
 
 impl Trained {
     pub fn finished(subject: &Subject, record: RunRecord) -> Result<Self> {
         let rounds = subject.store.run(&record.run)?.map_or(Ok(Vec::new()), |run| subject.store.rounds(&run))?;
-        Ok(Self::Finished { record: record.into(), rounds })
+        Ok(Self::Finished { record: record.into(), rounds, model_flag: subject.model_flag() })
     }
 
     pub fn record(&self) -> Option<&RunRecord> {

@@ -104,6 +104,8 @@ fn next_step(request: &MineRequest, subject: &Subject, mined: &Mined, file: &str
         "leave out --dry-run to mine them; --max-commits makes it shorter".into()
     } else if is_enough {
         run
+    } else if mined.found.complaint.is_some() && mined.earlier + mined.tasks.len() == 0 {
+        "if the output above shows a fault of the set-up, mine again with your own --setup and --test".into()
     } else if mined.commits == request.max_commits.unwrap_or(USUAL_COMMITS) {
         format!("a gain takes about {ENOUGH_TASKS} tasks to confirm, so raise --max-commits; or {run}")
     } else {

@@ -18,6 +18,8 @@ use trial::Trial;
 
 /// Ruling out a small loss takes many more rollouts than finding a saving does.
 pub const CONFIRMATION_SHARE: f64 = 0.6;
+/// A few rollouts to read, the request, and one edit's trial.
+pub const SMALLEST_SAVING_ROUND: usize = WAVE / 2 + 1 + trial::FEWEST_ROLLOUTS;
 /// Each is tried alone.
 const MOST_EDITS: usize = 6;
 /// Rounds in a row that may keep nothing once a saving has been found. What is left sharpens the confirmation.
@@ -62,7 +64,7 @@ impl Method for Economize<'_> {
     }
 
     async fn round(&mut self, runner: &mut Runner<'_>, lineage: &mut Lineage<'_>) -> Result<Option<Stop>, Halt> {
-        runner.ensure_room(trial::FEWEST_ROLLOUTS + WAVE / 2 + 1)?;
+        runner.ensure_room(SMALLEST_SAVING_ROUND)?;
         let results = self.roll_out(runner, &lineage.incumbent).await?;
         let dearest = results[..results.len().min(WAVE)].to_vec();
         let mut briefing =
