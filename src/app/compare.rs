@@ -42,10 +42,10 @@ impl From<Error> for Obstacle {
 
 pub struct Pairing {
     pair: Pair,
-    setup: Result<Setup, Obstacle>,
+    setup: Result<PreparedComparison, Obstacle>,
 }
 
-struct Setup {
+struct PreparedComparison {
     measurement: Measurement,
     /// Whether the new text is run too. It need not be where no task could tell it from the old.
     runs_new: bool,
@@ -67,7 +67,7 @@ impl CompareRequest {
         comparisons
     }
 
-    async fn set_up(&self, context: &Context, pair: &Pair) -> Result<Setup, Obstacle> {
+    async fn set_up(&self, context: &Context, pair: &Pair) -> Result<PreparedComparison, Obstacle> {
         let subject = &pair.subject;
         let skipped = |reason: &str| Err(Obstacle::Skipped(reason.into()));
         let base = self.config_from.as_deref().map(|rev| Base::new(&subject.store.repo, rev)).transpose()?;
@@ -89,7 +89,7 @@ impl CompareRequest {
             return skipped(&format!("as {variable} is not set"));
         }
         let runs_new = !self.is_of_changes || !pairs::are_alike(&pair.old, &pair.new);
-        Ok(Setup { measurement, runs_new, _base: base })
+        Ok(PreparedComparison { measurement, runs_new, _base: base })
     }
 }
 
@@ -99,7 +99,7 @@ pub fn quote(comparisons: Vec<Pairing>) -> Result<Vec<Quote>> {
     let mut quotes = Vec::new();
     for Pairing { pair, setup } in comparisons {
         match setup {
-            Ok(Setup { mut measurement, runs_new, .. }) => {
+            Ok(PreparedComparison { mut measurement, runs_new, .. }) => {
                 measurement.models.caps = measurement.models.caps.share(Spend::default(), all);
                 measurement.fit(SIDES * measurement.policy.repeats);
                 quotes.push(measurement.quote((SIDES - usize::from(!runs_new)) * measurement.policy.repeats)?);
@@ -129,7 +129,7 @@ pub async fn take(comparisons: &mut [Pairing]) -> (Vec<Compared<'_>>, Spend) {
     (compared, spent)
 }
 
-impl Setup {
+impl PreparedComparison {
     /// `left` counts this skill and those after it, which share what is left of the caps.
     async fn take<'a>(&'a mut self, pair: &'a Pair, spent: &mut Spend, left: usize) -> Result<Report<'a>> {
         let store = &pair.subject.store;

@@ -129,7 +129,7 @@ fn evolutions(subject: &Subject) -> Result<Vec<(RunRecord, Vec<Round>)>> {
 }
 
 fn row(run: &str, round: &Round) -> String {
-    let with_fate = |fate: Fate| round.edits.iter().filter(move |ruling| ruling.verdict == fate);
+    let with_fate = |fate: Fate| round.edits.iter().filter(move |ruling| ruling.fate == fate);
     let gate =
         round.gates.iter().rfind(|race| race.won).or(round.gates.last()).and_then(|race| race.comparison.as_ref());
     let [baseline, candidate] =

@@ -12,7 +12,7 @@ use crate::agents;
 use crate::config::{Config, Grant};
 use crate::error::{Bill, Error, Result};
 use crate::eval::{
-    Budget, Cache, Caller, Caps, Evaluator, Halt, Journal, Project, Role, Secrets, Spend, Stage, Staging,
+    Budget, Cache, Caller, Caps, Evaluator, Halt, Journal, ProjectNames, Role, Secrets, Spend, Stage, Staging,
 };
 use crate::model::{self, Spec};
 use crate::report::{self, Progress};
@@ -212,7 +212,7 @@ impl Models {
             depot: Some(project::depot(subject, &self.task_path, &self.staging.wrap)),
             without: project::withheld(subject, &self.task_path),
             imports: if has_workspace { project::imports(subject, &self.task_path) } else { Default::default() },
-            project: if has_workspace { Project::of(&store.repo) } else { Project::default() },
+            project: if has_workspace { ProjectNames::of(&store.repo) } else { ProjectNames::default() },
         })
     }
 }

@@ -51,8 +51,8 @@ pub fn story(parts: &[Part], diary: &Diary) -> Vec<String> {
             said.dedup();
             lines.extend(said.iter().take(MOST_CORRECTIONS).map(|words| format!("      from \"{words}\"")));
         }
-        let rejected = part.rulings(false).filter(|it| it.verdict != Fate::SetAside);
-        let line = |it: &Ruling| format!("    {:8} {} ({})", it.verdict.to_string(), it.edit.headline(70), it.reason);
+        let rejected = part.rulings(false).filter(|it| it.fate != Fate::SetAside);
+        let line = |it: &Ruling| format!("    {:8} {} ({})", it.fate.to_string(), it.edit.headline(70), it.reason);
         lines.extend(rejected.map(line).collect::<std::collections::BTreeSet<String>>());
         let conclusion = part.record.conclusion.as_ref().filter(|_| part.is_staged());
         if conclusion.is_some_and(|it| it.exam.is_some() && it.doubt.is_some()) {

@@ -74,7 +74,7 @@ fn show_rollouts(subject: &Subject, run: &Run, number: Option<usize>) -> Result<
 
 fn show_proposal(proposal: &ProposalRecord) -> Output {
     let ProposalRecord { commit, run, message, edit, gate, diff, rollouts } = proposal;
-    let ruled = edit.as_ref().map(|it| format!("{}: {}", it.verdict, report::run::result(it)));
+    let ruled = edit.as_ref().map(|it| format!("{}: {}", it.fate, report::run::result(it)));
     let verdict = ruled.or(gate.as_ref().map(|it| it.reason.clone()));
     let verdict = verdict.map_or_else(String::new, |verdict| format!("verdict {verdict}\n"));
     Output::new(

@@ -25,7 +25,7 @@ pub struct ConfigFile {
     pub sources: BTreeMap<String, String>,
 }
 
-struct Source<'a> {
+struct ConfigText<'a> {
     path: &'a Path,
     text: String,
 }
@@ -45,7 +45,7 @@ impl ConfigFile {
         if !path.exists() {
             return Ok(Self::default());
         }
-        let source = Source { path, text: read_text(path, MIB)? };
+        let source = ConfigText { path, text: read_text(path, MIB)? };
         let mut table: Layer = toml::from_str(&source.text).map_err(|cause: toml::de::Error| {
             let line = line_of(&source.text, cause.span().map_or(0, |span| span.start));
             Error::usage(format!("the config is not valid TOML: {}", cause.message()))
@@ -62,7 +62,7 @@ impl ConfigFile {
     }
 }
 
-impl Source<'_> {
+impl ConfigText<'_> {
     fn table<T: DeserializeOwned>(&self, from: &mut Layer, key: &str) -> Result<BTreeMap<String, T>> {
         let Some(table) = from.remove(key) else { return Ok(BTreeMap::new()) };
         serde_json::from_value(table).map_err(|cause| {

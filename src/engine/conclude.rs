@@ -62,7 +62,7 @@ impl Ending<'_> {
                 served_by.join(", ")
             ));
         }
-        let outcome = match self.stop {
+        let verdict = match self.stop {
             _ if has_winner && confirmed.doubt.is_none() => Verdict::Promoted,
             _ if has_winner => Verdict::Unconfirmed,
             Stop::NoHeadroom => Verdict::NoHeadroom,
@@ -70,7 +70,7 @@ impl Ending<'_> {
             _ => Verdict::NoGain,
         };
         Ok(Conclusion {
-            outcome,
+            verdict,
             stop: self.stop,
             proposal: has_winner.then(|| lineage.incumbent.commit.clone()),
             evidence: confirmed.evidence,

@@ -43,7 +43,7 @@ pub struct Example<'a> {
 }
 
 #[derive(Default)]
-struct Record {
+struct TaskHistory {
     /// Those that have a score, the earliest first.
     results: Vec<Rc<Rollout>>,
     /// How many of them were under earlier skills.
@@ -70,7 +70,7 @@ pub struct TaskStats<'a> {
     pub val: Vec<&'a Task>,
     pub stage: Phase,
     metric: Metric,
-    records: HashMap<String, Record>,
+    records: HashMap<String, TaskHistory>,
     /// How much of the ledger has been read.
     seen: usize,
 }
@@ -168,7 +168,7 @@ impl<'a> TaskStats<'a> {
 
     /// Its results, apart from the failures that it began with under earlier skills: a kept edit may have cured those.
     pub fn history(&self, task: &Task) -> &[Rc<Rollout>] {
-        let Some(Record { results, earlier, .. }) = self.records.get(&task.id) else { return &[] };
+        let Some(TaskHistory { results, earlier, .. }) = self.records.get(&task.id) else { return &[] };
         let outdated = results[..*earlier].iter().take_while(|result| result.passed() == Some(false)).count();
         &results[outdated.max(results.len().saturating_sub(RECENT))..]
     }

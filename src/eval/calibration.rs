@@ -19,7 +19,7 @@ pub struct Specimen {
     pub label: Option<bool>,
 }
 
-struct Reading {
+struct JudgedOutput {
     is_unanimous: bool,
     passed: bool,
     deviation: f64,
@@ -67,7 +67,7 @@ impl Evaluator {
                 let deviation = plain.deviation.unwrap_or_default();
                 let label = specimen.label;
                 let is_unanimous = plain.samples.iter().all(|it| is_pass(task, *it) == is_pass(task, plain.samples[0]));
-                Ok(Reading {
+                Ok(JudgedOutput {
                     is_unanimous,
                     passed: plain.passed,
                     deviation,
@@ -78,18 +78,19 @@ impl Evaluator {
                 })
             }))
         };
-        let results: Vec<Result<Reading, String>> = self.together(specimens.iter().map(read)).await?;
-        let readings: Vec<&Reading> = results.iter().flatten().collect();
+        let results: Vec<Result<JudgedOutput, String>> = self.together(specimens.iter().map(read)).await?;
+        let readings: Vec<&JudgedOutput> = results.iter().flatten().collect();
         if let Some(Err(reason)) = results.iter().find(|it| it.is_err()).filter(|_| 2 * readings.len() < results.len())
         {
             return Err(self.caller.give_up(Role::Judge, reason, "use a judge that can write JSON").into());
         }
-        let average = |field: &dyn Fn(&Reading) -> f64| mean(readings.iter().map(|it| field(it))).unwrap_or_default();
-        let is_chance = |field: &dyn Fn(&Reading) -> f64| {
+        let average =
+            |field: &dyn Fn(&JudgedOutput) -> f64| mean(readings.iter().map(|it| field(it))).unwrap_or_default();
+        let is_chance = |field: &dyn Fn(&JudgedOutput) -> f64| {
             sign_flip(&readings.iter().map(|it| field(it)).collect::<Vec<f64>>()) > BIAS_THRESHOLD
         };
-        let to_first = |it: &Reading| f64::from(it.longer_wins[1]) - f64::from(it.longer_wins[0]);
-        let to_longer = |it: &Reading| it.longer_wins.map(f64::from).iter().sum::<f64>() - 1.0;
+        let to_first = |it: &JudgedOutput| f64::from(it.longer_wins[1]) - f64::from(it.longer_wins[0]);
+        let to_longer = |it: &JudgedOutput| it.longer_wins.map(f64::from).iter().sum::<f64>() - 1.0;
         let labelled: Vec<[bool; 2]> = readings.iter().filter_map(|it| Some([it.label?, it.passed])).collect();
         Ok(Calibration {
             outputs: readings.len(),

@@ -25,7 +25,7 @@ static PACKAGE_NAME: LazyLock<Regex> =
 
 /// What a repository goes by, on its forge and in registries.
 #[derive(Default)]
-pub struct Project {
+pub struct ProjectNames {
     names: Vec<String>,
     folder: Option<String>,
 }
@@ -35,7 +35,7 @@ fn normal(name: &str) -> String {
     name.to_lowercase().replace('_', "-")
 }
 
-impl Project {
+impl ProjectNames {
     pub fn of(repo: &Repo) -> Self {
         let Some(root) = &repo.root else { return Self::default() };
         let manifests = ["Cargo.toml", "package.json", "pyproject.toml", "setup.cfg", "setup.py", "go.mod"];
@@ -76,7 +76,7 @@ impl Project {
 
 #[test]
 fn fetching_the_project_is_told_from_installing_what_it_needs() {
-    let project = Project { names: vec!["shelf-kit".into()], folder: Some("/home/me/kit".into()) };
+    let project = ProjectNames { names: vec!["shelf-kit".into()], folder: Some("/home/me/kit".into()) };
     let is_flagged = |input: &&str| {
         let step = TraceStep::Tool { name: "Bash".into(), input: (*input).into(), result: String::new(), ran: true };
         project.fetch_in(&Trace { steps: vec![step], ..Trace::default() }).is_some()

@@ -34,7 +34,7 @@ pub use choice::Triggering;
 pub use contrast::{Contrast, Difference};
 pub use duel::Duel;
 pub use effort::Effort;
-pub use fetching::{FETCHED_FIX, Project};
+pub use fetching::{FETCHED_FIX, ProjectNames};
 pub use grade::{Grade, Mark, Metric, Outcome};
 pub use journal::Journal;
 pub use profile::Secrets;

@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
 
-use super::Project;
+use super::ProjectNames;
 use crate::model::{Access, Request, Scene, Steering};
 use crate::skill::{Document, SKILL_FILE, bundle};
 use crate::stats::mean;
@@ -59,7 +59,7 @@ pub struct Stage {
     pub without: Vec<String>,
     /// What the person's own instruction file imports. An edit cannot add to it, or it could import a fix.
     pub imports: Files,
-    pub project: Project,
+    pub project: ProjectNames,
 }
 
 impl Stage {

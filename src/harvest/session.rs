@@ -52,7 +52,7 @@ struct Pending {
 
 /// The person's latest message, and what the agent has done since.
 #[derive(Default)]
-struct Turn {
+struct OpenTurn {
     message: String,
     is_answered: bool,
     last_words: String,
@@ -74,7 +74,7 @@ pub struct Session<'s, 'a> {
     /// The requests since the last verdict or change of subject. The last is the one that the agent is on.
     open: Vec<Pending>,
     closed: Vec<Vec<Pending>>,
-    turn: Turn,
+    turn: OpenTurn,
     exchanges: Vec<Exchange>,
     loaded: BTreeMap<String, Timestamp>,
 }
@@ -93,7 +93,7 @@ impl<'s, 'a> Session<'s, 'a> {
             excluded: is_subagent.then_some(Skip::Subagent).or(is_old.then_some(Skip::OldSession)),
             open: Vec::new(),
             closed: Vec::new(),
-            turn: Turn::default(),
+            turn: OpenTurn::default(),
             exchanges: Vec::new(),
             loaded: BTreeMap::new(),
         }
@@ -201,8 +201,8 @@ impl<'s, 'a> Session<'s, 'a> {
     }
 
     /// Returns the turn that has ended, and begins one with the next message.
-    fn end_turn(&mut self, next: &str) -> Turn {
-        let turn = std::mem::replace(&mut self.turn, Turn { message: next.to_owned(), ..Turn::default() });
+    fn end_turn(&mut self, next: &str) -> OpenTurn {
+        let turn = std::mem::replace(&mut self.turn, OpenTurn { message: next.to_owned(), ..OpenTurn::default() });
         if let Some(episode) = self.current().filter(|it| it.unspoken.is_empty()) {
             episode.unspoken.extend(action::retried(&turn.ended));
         }

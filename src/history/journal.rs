@@ -13,7 +13,7 @@ use crate::workspace::hidden::CommitTests;
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Finding {
+pub enum MiningResult {
     Skipped(Skip),
     Fix(CommitTests),
     Comments(Vec<ReviewComment>),
@@ -25,12 +25,12 @@ pub enum Finding {
 struct Entry {
     /// The commit or the task, and all else that the finding depends on.
     key: String,
-    finding: Finding,
+    finding: MiningResult,
 }
 
 pub struct MiningLog {
     path: PathBuf,
-    known: HashMap<String, Finding>,
+    known: HashMap<String, MiningResult>,
 }
 
 impl MiningLog {
@@ -39,11 +39,11 @@ impl MiningLog {
     }
 
     /// As it stood when it was opened.
-    pub fn find(&self, key: &str) -> Option<&Finding> {
+    pub fn find(&self, key: &str) -> Option<&MiningResult> {
         self.known.get(key)
     }
 
-    pub fn note(&self, key: String, finding: Finding) -> Result<()> {
+    pub fn note(&self, key: String, finding: MiningResult) -> Result<()> {
         self.path.parent().map_or(Ok(()), std::fs::create_dir_all).writing(&self.path)?;
         lines::append(&self.path, &Entry { key, finding })
     }

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 pub use change::CommitDiff;
 pub use fix::{Failure, TestRunner};
-pub use journal::{Finding, MiningLog};
+pub use journal::{MiningLog, MiningResult};
 pub use recipe::Recipe;
 pub use review::{CodeReview, reviews_of};
 

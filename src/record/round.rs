@@ -82,7 +82,8 @@ pub struct Ruling {
     pub edit: Edit,
     pub source: Source,
     pub commit: Option<String>,
-    pub verdict: Fate,
+    #[serde(rename = "verdict")]
+    pub fate: Fate,
     pub reason: String,
     /// What it fixed when it was tried alone.
     pub probes: Option<Probes>,
@@ -188,7 +189,7 @@ impl Round {
             format!("{} proposed", count(self.proposed, "edit")),
         ];
         for (fate, word) in [(Fate::Refused, "refused"), (Fate::Rejected, "rejected"), (Fate::Kept, "kept")] {
-            let edits = self.edits.iter().filter(|ruling| ruling.verdict == fate).count();
+            let edits = self.edits.iter().filter(|ruling| ruling.fate == fate).count();
             parts.extend((edits > 0).then(|| format!("{edits} {word}")));
         }
         parts.extend((self.pending > 0).then(|| format!("{} in rival candidates", self.pending)));

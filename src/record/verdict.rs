@@ -69,7 +69,8 @@ pub struct Saving {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Conclusion {
-    pub outcome: Verdict,
+    #[serde(rename = "outcome")]
+    pub verdict: Verdict,
     pub stop: Stop,
     pub proposal: Option<String>,
     pub evidence: Option<Evidence>,

@@ -25,7 +25,7 @@ pub fn scores(record: &RunRecord) -> Option<(f64, Option<f64>)> {
 }
 
 pub fn outcome(record: &RunRecord) -> Option<Verdict> {
-    record.conclusion.as_ref().map(|it| it.outcome)
+    record.conclusion.as_ref().map(|it| it.verdict)
 }
 
 pub fn spent<'r>(runs: impl IntoIterator<Item = &'r RunRecord>) -> Spend {

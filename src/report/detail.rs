@@ -21,7 +21,7 @@ pub fn rounds(record: &RunRecord, rounds: &[Round]) -> String {
         );
         for ruling in &round.edits {
             let commit = ruling.commit.as_deref().map_or("", short);
-            let verdict = ruling.verdict.to_string().replace('-', " ");
+            let verdict = ruling.fate.to_string().replace('-', " ");
             lines.push(format!(
                 "  {:>3} {commit:7} {}\n{:14}{verdict}: {}",
                 ruling.number,

@@ -28,7 +28,7 @@ fn used(rounds: &[Round]) -> usize {
 pub fn summary(record: &RunRecord, rounds: &[Round]) -> String {
     let words = language::words(record.policy.language.as_deref());
     let conclusion = record.conclusion.as_ref();
-    let mut heading = match conclusion.map(|it| it.outcome) {
+    let mut heading = match conclusion.map(|it| it.verdict) {
         Some(Verdict::Promoted) => words.outcomes[0].to_owned(),
         Some(Verdict::Unconfirmed) => words.outcomes[1].to_owned(),
         Some(_) if record.policy.language.is_some() => words.outcomes[2].to_owned(),
@@ -50,11 +50,7 @@ pub fn summary(record: &RunRecord, rounds: &[Round]) -> String {
         ));
         lines.push(format!("    {}", flaw.flaw));
         lines.extend(
-            round
-                .edits
-                .iter()
-                .filter(|it| it.verdict != Fate::Refused)
-                .map(|it| format!("    {}", it.edit.headline(110))),
+            round.edits.iter().filter(|it| it.fate != Fate::Refused).map(|it| format!("    {}", it.edit.headline(110))),
         );
         lines.push(format!("    {reason}"));
     }

@@ -61,7 +61,7 @@ impl Progress {
             Event::Warning(text) => self.bar.suspend(|| super::warn(text)),
             Event::Round(round) => {
                 self.say(&format!("round {}: {} ({} calls so far)", round.number, round.summary(), round.spent.calls));
-                for ruling in round.edits.iter().filter(|ruling| ruling.verdict == Fate::Kept) {
+                for ruling in round.edits.iter().filter(|ruling| ruling.fate == Fate::Kept) {
                     self.say(&format!("  {}", ruling.edit.headline(100)));
                 }
             }

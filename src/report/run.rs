@@ -37,7 +37,7 @@ pub fn evidence(evidence: &Evidence) -> String {
 }
 
 pub fn headline(conclusion: &Conclusion) -> String {
-    let outcome = conclusion.outcome.to_string().replace('-', " ");
+    let outcome = conclusion.verdict.to_string().replace('-', " ");
     match (&conclusion.evidence, conclusion.train_score) {
         (Some(it), _) => format!("{outcome}, {}", evidence(it)),
         (None, Some((score, tasks))) if conclusion.proposal.is_none() => {
@@ -100,7 +100,7 @@ pub fn result(ruling: &Ruling) -> String {
 /// What would settle a result that is not confirmed, with the command.
 pub fn remedy(record: &RunRecord, skill: &str, model_flag: &str) -> Option<String> {
     let conclusion =
-        record.conclusion.as_ref().filter(|it| it.outcome == Verdict::Unconfirmed && !record.policy.is_rehearsal)?;
+        record.conclusion.as_ref().filter(|it| it.verdict == Verdict::Unconfirmed && !record.policy.is_rehearsal)?;
     if record.policy.is_rewording && conclusion.remedy.is_none() {
         return None;
     }
@@ -128,7 +128,7 @@ pub fn remedy(record: &RunRecord, skill: &str, model_flag: &str) -> Option<Strin
 /// `skill` is what a person would type for it.
 pub fn next_step(record: &RunRecord, skill: &str) -> String {
     let Some(conclusion) = &record.conclusion else { return format!("git skillopt run {skill} --resume") };
-    match (conclusion.outcome, conclusion.stop) {
+    match (conclusion.verdict, conclusion.stop) {
         (Verdict::Promoted, _) => format!("git skillopt diff {skill}, then git skillopt adopt {skill}"),
         (Verdict::Unconfirmed, _) => {
             format!("git skillopt diff {skill}, then git skillopt adopt {skill} --unconfirmed")
@@ -147,7 +147,7 @@ pub fn json(record: &RunRecord) -> Value {
     let evidence = conclusion.and_then(|it| it.evidence.as_ref());
     let [train, val, test] = record.splits;
     json!({
-        "outcome": conclusion.map(|it| it.outcome),
+        "outcome": conclusion.map(|it| it.verdict),
         "stop": conclusion.map(|it| it.stop),
         "run": record.run,
         "skill": record.skill,

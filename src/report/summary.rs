@@ -18,7 +18,7 @@ pub fn text(record: &RunRecord, rounds: &[Round]) -> String {
         Method::Run | Method::Sleep => {}
     }
     let kept = lasting(rounds);
-    let others: Vec<&Ruling> = rulings(rounds).filter(|ruling| ruling.verdict != Fate::Kept).collect();
+    let others: Vec<&Ruling> = rulings(rounds).filter(|ruling| ruling.fate != Fate::Kept).collect();
     let mut lines = vec![format!("{}: {}", record.skill, state(record)), String::new()];
     let shown = |ruling: &Ruling| within_columns(&ruling.edit.headline(WIDEST_EDIT), WIDEST_EDIT);
     let width = kept.iter().map(|ruling| columns(&shown(ruling))).max().unwrap_or_default();
@@ -54,7 +54,7 @@ fn of_rewording(record: &RunRecord, rounds: &[Round]) -> String {
     let mut lines = vec![format!("{}: {}\n", record.skill, state(record))];
     lines.extend(rulings(rounds).map(|it| format!("  {}", it.edit.headline(WIDEST_EDIT))));
     let mut fates: Vec<String> =
-        rulings(rounds).map(|it| format!("\n  Your wording is {}: {}.", it.verdict, it.reason)).collect();
+        rulings(rounds).map(|it| format!("\n  Your wording is {}: {}.", it.fate, it.reason)).collect();
     fates.dedup();
     lines.extend(fates);
     lines.extend(record.conclusion.as_ref().and_then(|it| Some(format!("  Not promoted: {}.", it.doubt.as_ref()?))));
@@ -65,7 +65,7 @@ fn of_rewording(record: &RunRecord, rounds: &[Round]) -> String {
 /// Its fields, with the edits that were kept.
 pub fn json(record: &RunRecord, rounds: &[Round]) -> Value {
     let mut fields = run::json(record);
-    fields["kept"] = json!(rulings(rounds).filter(|ruling| ruling.verdict == Fate::Kept).collect::<Vec<_>>());
+    fields["kept"] = json!(rulings(rounds).filter(|ruling| ruling.fate == Fate::Kept).collect::<Vec<_>>());
     match record.policy.method {
         Method::Evolve => fields["evolve"] = super::evolve::json(record, rounds),
         Method::Shrink => fields["shrink"] = super::shrink::json(record, rounds),
@@ -76,7 +76,7 @@ pub fn json(record: &RunRecord, rounds: &[Round]) -> Value {
 
 /// The edits that were kept, and that no later one took out again.
 fn lasting(rounds: &[Round]) -> Vec<&Ruling> {
-    let kept: Vec<&Ruling> = rulings(rounds).filter(|ruling| ruling.verdict == Fate::Kept).collect();
+    let kept: Vec<&Ruling> = rulings(rounds).filter(|ruling| ruling.fate == Fate::Kept).collect();
     let is_gone = |at: usize| {
         let written = kept[at].edit.added().trim();
         !written.is_empty()

@@ -38,7 +38,7 @@ pub struct Test {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Decision {
+pub enum TestResult {
     Accept,
     FailsMoreCalls,
     NoRise,
@@ -51,15 +51,15 @@ impl Test {
         sign_flip(&paired.differences().iter().map(|difference| difference + margin).collect::<Vec<f64>>())
     }
 
-    pub fn decide(self, paired: &Paired) -> Decision {
+    pub fn decide(self, paired: &Paired) -> TestResult {
         if paired.fails_more_calls() {
-            Decision::FailsMoreCalls
+            TestResult::FailsMoreCalls
         } else if self.claim == Claim::Better && !paired.rose() {
-            Decision::NoRise
+            TestResult::NoRise
         } else if self.p_value(paired) > self.threshold {
-            Decision::CouldBeChance
+            TestResult::CouldBeChance
         } else {
-            Decision::Accept
+            TestResult::Accept
         }
     }
 
@@ -90,7 +90,7 @@ pub fn tasks_to_settle(paired: &Paired, threshold: f64) -> Option<usize> {
 pub fn margin_to_settle(paired: &Paired, threshold: f64) -> Option<usize> {
     let narrowest = narrowest_margin(paired.differences().len(), threshold)?;
     let test = |points: usize| Test { claim: Claim::NoWorse { margin: points as f64 / 100.0 }, threshold };
-    (narrowest..=WIDEST_MARGIN).find(|points| test(*points).decide(paired) == Decision::Accept)
+    (narrowest..=WIDEST_MARGIN).find(|points| test(*points).decide(paired) == TestResult::Accept)
 }
 
 /// The smallest loss, in whole points, that so many tasks can rule out.

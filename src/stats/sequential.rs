@@ -1,4 +1,4 @@
-//! Tests that buy rollouts until the answer is clear, and make use of all that a task has done before.
+//! Tests that ask for rollouts until the answer is clear, and make use of all that a task has done before.
 //!
 //! Each task has a rate of success of its own, which is unknown and has Jeffreys' prior. Evidence is the logarithm of a
 //! Bayes factor, so it does not matter that a task was picked for having failed, or for having passed. The constants

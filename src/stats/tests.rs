@@ -45,7 +45,7 @@ fn one_failed_call_or_a_few_among_many_more_samples_defeat_nobody() {
     let mut paired = Paired::default();
     (0..29).for_each(|_| paired.add(&[Some(0.0)], &[Some(1.0)]));
     paired.add(&[Some(0.0)], &[None]);
-    assert_eq!(Test { claim: Claim::Better, threshold: 0.05 }.decide(&paired), Decision::Accept);
+    assert_eq!(Test { claim: Claim::Better, threshold: 0.05 }.decide(&paired), TestResult::Accept);
     (0..6).for_each(|_| paired.add(&[Some(0.0)], &[&[Some(1.0); 19][..], &[None]].concat()));
     assert!(!paired.fails_more_calls());
 }

@@ -19,12 +19,12 @@ struct Begun {
 }
 
 /// Holds the skill's lock. However the command ends by itself, the file goes.
-pub struct Attempt {
+pub struct RunningCommand {
     file: PathBuf,
     _lock: Lock,
 }
 
-impl Drop for Attempt {
+impl Drop for RunningCommand {
     fn drop(&mut self) {
         // If it stays, a repeat does the same work once more.
         let _ = std::fs::remove_file(&self.file);
@@ -42,8 +42,8 @@ fn file(repo: &Repo, command: &str, skill: &str) -> PathBuf {
 
 impl Store {
     /// Takes the lock for a command that logs a step, and settles what a kill left.
-    pub fn begin(&self, command: &str) -> Result<Attempt> {
-        let attempt = Attempt { _lock: self.lock(command)?, file: file(&self.repo, command, &self.name) };
+    pub fn begin(&self, command: &str) -> Result<RunningCommand> {
+        let attempt = RunningCommand { _lock: self.lock(command)?, file: file(&self.repo, command, &self.name) };
         self.settle()?;
         let killed: Option<Begun> = load(&attempt.file).ok().flatten().filter(|_| command != "undo");
         if let Some((killed, (entry, step))) = killed.zip(self.last_step()?)
@@ -63,7 +63,7 @@ impl Store {
         let file = file(repo, "undo", "");
         let Some(Begun { skill, entry: Some(entry) }) = load(&file).ok().flatten() else { return Ok(None) };
         let store = Self::named(repo, &skill);
-        let _attempt = Attempt { _lock: store.lock("undo")?, file };
+        let _running = RunningCommand { _lock: store.lock("undo")?, file };
         let earlier = repo.commit(id(&entry)?).ok().map(|commit| commit.parents.first().copied());
         Ok((earlier == Some(store.last_step()?.map(|(entry, _)| entry))).then_some(skill))
     }

@@ -58,7 +58,7 @@ impl Store {
         let Some(best) = self.best()? else { return Ok(None) };
         for run in self.runs()?.take(OFFER_LASTS) {
             let Run { record, .. } = run?;
-            let is_unconfirmed = record.conclusion.as_ref().is_some_and(|it| it.outcome == Verdict::Unconfirmed);
+            let is_unconfirmed = record.conclusion.as_ref().is_some_and(|it| it.verdict == Verdict::Unconfirmed);
             // Another clone's `best` is another commit, even where it is the same version.
             if let Some(proposal) = record.proposal()?.filter(|_| is_unconfirmed && !record.policy.is_rehearsal)
                 && self.have_one_tree(id(&record.best)?, best)?

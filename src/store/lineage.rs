@@ -75,7 +75,7 @@ impl Store {
             let rulings = self.rounds(&run)?.into_iter().flat_map(|round| round.edits);
             kept.insert(
                 name.to_owned(),
-                rulings.filter(|it| it.verdict == Fate::Kept).filter_map(|it| it.commit).collect(),
+                rulings.filter(|it| it.fate == Fate::Kept).filter_map(|it| it.commit).collect(),
             );
         }
         Ok(kept)

@@ -175,9 +175,9 @@ impl Store {
                     exam.scorecard = exam.scorecard.next_attempt();
                 }
             }
-            let rejected = rulings().filter(|(ruling, _)| ruling.verdict == Fate::Rejected);
+            let rejected = rulings().filter(|(ruling, _)| ruling.fate == Fate::Rejected);
             plan.memory.rejected.extend(rejected.map(|(ruling, round)| Rejection::measured(ruling, round)));
-            if rulings().any(|(ruling, _)| ruling.verdict == Fate::Kept) {
+            if rulings().any(|(ruling, _)| ruling.fate == Fate::Kept) {
                 plan.memory.inherits_winner = true;
                 plan.memory.inherited_evidence = None;
             }

@@ -41,11 +41,8 @@ impl Store {
                     memory.advice = one_line(round.advice.as_deref().unwrap_or_default(), LONGEST_ADVICE);
                 }
                 if record.suite == suite && record.conditions == conditions {
-                    let rejected = round
-                        .edits
-                        .iter()
-                        .rev()
-                        .filter(|it| it.verdict == Fate::Rejected && it.source != Source::Shrink);
+                    let rejected =
+                        round.edits.iter().rev().filter(|it| it.fate == Fate::Rejected && it.source != Source::Shrink);
                     memory.rejected.extend(rejected.map(|ruling| Rejection::measured(ruling, &round)));
                 }
             }

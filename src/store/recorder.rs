@@ -75,12 +75,12 @@ impl<'a> Recorder<'a> {
     ) -> Result<RunRecord> {
         let best = id(&self.record.best)?;
         self.kept.extend(headlines_of_kept(closing));
-        if conclusion.outcome == Verdict::Promoted && self.store.best()? != Some(best) {
-            conclusion.outcome = Verdict::Unconfirmed;
+        if conclusion.verdict == Verdict::Promoted && self.store.best()? != Some(best) {
+            conclusion.verdict = Verdict::Unconfirmed;
             conclusion.doubt = Some("`best` was moved during the run".into());
         }
         let story = format!("{}: {}", self.store.name, headline(&conclusion));
-        if let Some(proposal) = conclusion.proposal.as_ref().filter(|_| conclusion.outcome == Verdict::Promoted) {
+        if let Some(proposal) = conclusion.proposal.as_ref().filter(|_| conclusion.verdict == Verdict::Promoted) {
             let label = if self.record.policy.gate == GateRule::Strict { "strict" } else { "confirmed" };
             let story = format!("{story}\n\n{}", self.kept.join("\n"));
             let promotion = self.store.promotion(&self.record, id(proposal)?, story.trim_end(), label)?;
@@ -116,7 +116,7 @@ impl<'a> Recorder<'a> {
     pub fn ensure_as_recorded(&mut self, round: &Round, is_closing: bool) -> Result<()> {
         let Some(tip) = self.tip.filter(|_| round.number <= self.record.rounds) else { return Ok(()) };
         let essence = |round: &Round| {
-            json(&(&round.incumbent, round.edits.iter().map(|it| (&it.commit, it.verdict)).collect::<Vec<_>>()))
+            json(&(&round.incumbent, round.edits.iter().map(|it| (&it.commit, it.fate)).collect::<Vec<_>>()))
         };
         self.has_diverged = is_closing || essence(&self.store.read(tip, &round_file(round.number))?) != essence(round);
         match self.has_diverged {
@@ -187,7 +187,7 @@ impl<'a> Recorder<'a> {
     fn notes(&self, round: &Round) -> Result<Vec<Note>> {
         let note = |commit: &str, fields| Ok(Note::new(id(commit)?, Some(&self.record.run), fields));
         let rulings = round.edits.iter().filter_map(|ruling| {
-            let fields = json!({"verdict": ruling.verdict, "reason": ruling.reason, "edit": ruling.edit, "probes": ruling.probes, "bundle": ruling.bundle});
+            let fields = json!({"verdict": ruling.fate, "reason": ruling.reason, "edit": ruling.edit, "probes": ruling.probes, "bundle": ruling.bundle});
             Some(note(ruling.commit.as_ref()?, fields))
         });
         let races = round.gates.iter().map(|race| {
@@ -202,12 +202,12 @@ impl<'a> Recorder<'a> {
     /// The notes on the tree and the text outlive a rebase or a squash.
     fn verdict_notes(&self) -> Result<Vec<Note>> {
         let RunRecord { run, suite, conditions, models, policy, conclusion, promotion, .. } = &self.record;
-        let Some(Conclusion { outcome, evidence, proposal: Some(proposal), .. }) = conclusion else {
+        let Some(Conclusion { verdict, evidence, proposal: Some(proposal), .. }) = conclusion else {
             return Ok(Vec::new());
         };
         let commit = id(promotion.as_ref().unwrap_or(proposal))?;
         let fields = json!({
-            "verdict": outcome, "evidence": evidence, "gate": policy.gate, "models": models, "suite": suite, "conditions": conditions,
+            "verdict": verdict, "evidence": evidence, "gate": policy.gate, "models": models, "suite": suite, "conditions": conditions,
         });
         let text = self.store.repo.write_file(&self.store.file, self.store.text(commit)?.as_bytes())?;
         let objects = [commit, self.store.repo.commit(commit)?.tree, text.blob];
@@ -262,5 +262,5 @@ impl History for Recorder<'_> {
 }
 
 fn headlines_of_kept(round: &Round) -> impl Iterator<Item = String> {
-    round.edits.iter().filter(|ruling| ruling.verdict == Fate::Kept).map(|ruling| ruling.edit.headline(100))
+    round.edits.iter().filter(|ruling| ruling.fate == Fate::Kept).map(|ruling| ruling.edit.headline(100))
 }

@@ -71,7 +71,7 @@ impl RunRecord {
 
     /// An exam that was left unfinished has been looked at too.
     pub fn has_failed_to_confirm(&self) -> bool {
-        self.unsealed && self.conclusion.as_ref().is_none_or(|it| it.outcome != Verdict::Promoted)
+        self.unsealed && self.conclusion.as_ref().is_none_or(|it| it.verdict != Verdict::Promoted)
     }
 
     /// The commit of its final skill, if anything won.

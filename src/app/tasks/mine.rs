@@ -15,7 +15,7 @@ use crate::config::{Config, Measuring};
 use crate::error::{Error, Result};
 use crate::eval::{Evaluator, Spend};
 use crate::git::Id;
-use crate::history::{Finding, Lead, LeadKind, MiningLog, Recipe, TestRunner, writer};
+use crate::history::{Lead, LeadKind, MiningLog, MiningResult, Recipe, TestRunner, writer};
 use crate::report;
 use crate::store::Store;
 use crate::tasks::{Task, TaskFile, task_of};
@@ -131,7 +131,7 @@ impl MineRequest {
         let (rows, failure) = word(subject, &models, &leads, &mut mined.spent).await?;
         mined.tasks = rows.values().flatten().filter_map(task_of).collect();
         append(subject, &file, leads.iter().filter_map(|lead| rows.get(&lead.id())?.clone()).collect(), "mine")?;
-        rows.keys().try_for_each(|id| journal.note(settled(id), Finding::Settled))?;
+        rows.keys().try_for_each(|id| journal.note(settled(id), MiningResult::Settled))?;
         match failure {
             Some(error) => Err(error.hint(format!(
                 "{} had been added; the same command goes on from here",

@@ -9,7 +9,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use crate::app::models::signal;
 use crate::error::{Error, Result};
 use crate::git::{Id, Repo, ReviewComment};
-use crate::history::{CommitDiff, Failure, Finding, Lead, LeadKind, MiningLog, Skip, TestRunner, reviews_of};
+use crate::history::{CommitDiff, Failure, Lead, LeadKind, MiningLog, MiningResult, Skip, TestRunner, reviews_of};
 use crate::report::{self, figures};
 use crate::text::{count, digest, one_line};
 use crate::workspace::hidden::CommitTests;
@@ -92,12 +92,12 @@ impl Search<'_> {
 
     async fn comments(&self, commit: Id, message: &str, asks_forge: &mut bool) -> Result<Vec<ReviewComment>> {
         let key = format!("comments on {commit}");
-        if let Some(Finding::Comments(comments)) = self.journal.find(&key) {
+        if let Some(MiningResult::Comments(comments)) = self.journal.find(&key) {
             return Ok(comments.clone());
         }
         match if *asks_forge { self.repo.review_of(message).await } else { None } {
             Some(Ok(comments)) => {
-                return self.journal.note(key, Finding::Comments(comments.clone())).map(|()| comments);
+                return self.journal.note(key, MiningResult::Comments(comments.clone())).map(|()| comments);
             }
             Some(Err(said)) => {
                 report::warn(&format!("{said}. Reviewers' comments are left out"));
@@ -122,14 +122,14 @@ impl Search<'_> {
             |it: &Candidate| self.journal.find(&key(it, None)).or(self.journal.find(&key(it, Some(Skip::TooSlow))));
         // Until these commands have worked once, a failure may be the machine's, which the person has since mended.
         let has_worked = found.known > 0
-            || candidates
-                .iter()
-                .any(|it| matches!(earlier(it), Some(Finding::Fix(_) | Finding::Skipped(Skip::PassesBefore))));
+            || candidates.iter().any(|it| {
+                matches!(earlier(it), Some(MiningResult::Fix(_) | MiningResult::Skipped(Skip::PassesBefore)))
+            });
         let mut untried = Vec::new();
         for candidate in candidates {
             match earlier(&candidate) {
-                Some(Finding::Fix(tests)) => found.leads.push(self.lead(test_runner, candidate, tests.clone())?),
-                Some(Finding::Skipped(skip)) if has_worked => {
+                Some(MiningResult::Fix(tests)) => found.leads.push(self.lead(test_runner, candidate, tests.clone())?),
+                Some(MiningResult::Skipped(skip)) if has_worked => {
                     found.skipped.entry(*skip).or_default().push(candidate.change.to)
                 }
                 _ => untried.push(candidate),
@@ -149,7 +149,7 @@ impl Search<'_> {
             let commit = candidate.change.to;
             let verdict = match result {
                 Ok(tests) => {
-                    self.journal.note(key(&candidate, None), Finding::Fix(tests.clone()))?;
+                    self.journal.note(key(&candidate, None), MiningResult::Fix(tests.clone()))?;
                     found.leads.push(self.lead(test_runner, candidate, tests)?);
                     "kept"
                 }
@@ -157,7 +157,7 @@ impl Search<'_> {
                 Err(Failure::Skipped(skip, said)) => {
                     // A setup mostly fails for want of a network.
                     if skip != Skip::SetupFails {
-                        self.journal.note(key(&candidate, Some(skip)), Finding::Skipped(skip))?;
+                        self.journal.note(key(&candidate, Some(skip)), MiningResult::Skipped(skip))?;
                     }
                     found.complaint = found.complaint.take().or((!said.is_empty()).then_some((commit, said)));
                     found.skipped.entry(skip).or_default().push(commit);

@@ -10,7 +10,7 @@ use super::gate::{Objection, broken_guard, regression};
 use super::runner::Runner;
 use crate::eval::{Halt, Metric};
 use crate::record::{Evidence, Policy, Remedy, Scorecard, Step};
-use crate::stats::{Claim, Decision, Paired, Test, mean, spread, tasks_to_settle, threshold};
+use crate::stats::{Claim, Paired, Test, TestResult, mean, spread, tasks_to_settle, threshold};
 use crate::tasks::{Split, Task};
 
 /// Thirty pairs of rollouts confirm a gain of 40 points nine times in ten, and the rest need not be paid for.
@@ -233,13 +233,13 @@ async fn look(
     let paired = runner.ledger.paired(sides, tasks, runner.metric);
     let is_partly_better = runner.metric == Metric::Hard && runner.paired(sides, tasks).rose();
     let doubt = match test.decide(&paired) {
-        Decision::Accept => None,
-        Decision::FailsMoreCalls => Some("more rollouts gave no score with it".into()),
-        Decision::NoRise if is_partly_better => Some(
+        TestResult::Accept => None,
+        TestResult::FailsMoreCalls => Some("more rollouts gave no score with it".into()),
+        TestResult::NoRise if is_partly_better => Some(
             "it passed no more sealed tasks, though it earned more partial credit, which --metric soft counts".into(),
         ),
-        Decision::NoRise => Some("it did no better on the sealed tasks".into()),
-        Decision::CouldBeChance => Some(format!("the gain could be chance: p must be at most {:.3}", test.threshold)),
+        TestResult::NoRise => Some("it did no better on the sealed tasks".into()),
+        TestResult::CouldBeChance => Some(format!("the gain could be chance: p must be at most {:.3}", test.threshold)),
     };
     let evidence = evidence(runner, Split::Test, sides, tasks, repeats);
     let evidence =

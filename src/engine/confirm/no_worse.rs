@@ -6,7 +6,7 @@ use crate::engine::resample::sample;
 use crate::engine::runner::Runner;
 use crate::eval::Halt;
 use crate::record::{Evidence, Remedy, Step};
-use crate::stats::{Claim, Decision, Paired, Test, margin_to_settle, narrowest_margin};
+use crate::stats::{Claim, Paired, Test, TestResult, margin_to_settle, narrowest_margin};
 use crate::tasks::{Split, Task};
 
 pub(super) const MOST_TASKS: usize = 200;
@@ -41,9 +41,9 @@ impl Sealed<'_> {
     /// Why some results do not show that the loss is within a margin.
     pub(super) fn doubt_about_loss(&self, paired: &Paired, test: Test, margin: f64, tasks: usize) -> Option<String> {
         match test.decide(paired) {
-            Decision::FailsMoreCalls => Some("more rollouts gave no score with it".into()),
+            TestResult::FailsMoreCalls => Some("more rollouts gave no score with it".into()),
             _ if tasks < self.needed_for(margin) => self.margin_shortfall(margin).or(Some(NO_ROOM.into())),
-            Decision::Accept => None,
+            TestResult::Accept => None,
             _ => Some(format!("a loss of {:.0} points is not ruled out", 100.0 * margin)),
         }
     }

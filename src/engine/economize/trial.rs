@@ -36,7 +36,7 @@ pub struct Trial<'t, 'a> {
     pub judges: Vec<&'a Task>,
 }
 
-enum Finish {
+enum SavingResult {
     Saves,
     SavesNothing,
     Harms(Settlement),
@@ -118,12 +118,12 @@ impl<'a> Trial<'_, 'a> {
             let mut meter = Meter::new(self.policy.goal, &lineage.incumbent);
             let finish = self.race(runner, &mut meter, [&lineage.incumbent, &version]).await?;
             let costs = self.describe(&meter.costs_of_passes(&version));
-            let is_harmful = matches!(finish, Finish::Harms(_));
+            let is_harmful = matches!(finish, SavingResult::Harms(_));
             let settlement = match finish {
-                Finish::Saves => Settlement::new(Fate::Kept, costs),
-                Finish::SavesNothing => Settlement::new(Fate::SetAside, costs),
-                Finish::Harms(settlement) => settlement,
-                Finish::NoRoom => Settlement::new(Fate::SetAside, "the cap left no room to measure it"),
+                SavingResult::Saves => Settlement::new(Fate::Kept, costs),
+                SavingResult::SavesNothing => Settlement::new(Fate::SetAside, costs),
+                SavingResult::Harms(settlement) => settlement,
+                SavingResult::NoRoom => Settlement::new(Fate::SetAside, "the cap left no room to measure it"),
             };
             let is_won = settlement.fate == Fate::Kept;
             let scores = meter.scores(&version, runner.metric);
@@ -137,11 +137,16 @@ impl<'a> Trial<'_, 'a> {
         Ok(has_won)
     }
 
-    async fn race(&self, runner: &mut Runner<'_>, meter: &mut Meter, sides: [&Version; 2]) -> Result<Finish, Halt> {
+    async fn race(
+        &self,
+        runner: &mut Runner<'_>,
+        meter: &mut Meter,
+        sides: [&Version; 2],
+    ) -> Result<SavingResult, Halt> {
         let [_, version] = sides;
         let mut raced = 0;
         let field = &self.field[..self.field.len().min(LONG_RACE)];
-        let harm = || Finish::Harms(Settlement::new(Fate::Rejected, "tasks that passed failed with it"));
+        let harm = || SavingResult::Harms(Settlement::new(Fate::Rejected, "tasks that passed failed with it"));
         for wave in field.chunks(WAVE) {
             if !meter.run(runner, Step::Gate, &[(version, wave)]).await? {
                 break;
@@ -150,15 +155,15 @@ impl<'a> Trial<'_, 'a> {
             let scores = meter.scores(version, runner.metric);
             match meter.costs_of_passes(version).lead(LEAST_SAVING) {
                 _ if scores.lead() == Position::Behind || scores.fails_more_calls() => return Ok(harm()),
-                Position::Behind | Position::Trailing => return Ok(Finish::SavesNothing),
+                Position::Behind | Position::Trailing => return Ok(SavingResult::SavesNothing),
                 Position::Ahead if raced >= SHORT_RACE && !scores.fell() => break,
                 _ => {}
             }
         }
         if raced == 0 {
-            return Ok(Finish::NoRoom);
+            return Ok(SavingResult::NoRoom);
         } else if meter.costs_of_passes(version).lead(LEAST_SAVING) < Position::Leading {
-            return Ok(Finish::SavesNothing);
+            return Ok(SavingResult::SavesNothing);
         }
         // The losses were picked for being losses, so only new samples of them say anything.
         let losses = meter.losses(version, field, runner.metric);
@@ -169,8 +174,8 @@ impl<'a> Trial<'_, 'a> {
         if again.scores(version, runner.metric).differences().iter().sum::<f64>() < -BROKEN {
             return Ok(harm());
         }
-        Ok(veto(runner, Step::Gate, sides, &self.judges).await?.map_or(Finish::Saves, |reason| {
-            Finish::Harms(Settlement {
+        Ok(veto(runner, Step::Gate, sides, &self.judges).await?.map_or(SavingResult::Saves, |reason| {
+            SavingResult::Harms(Settlement {
                 feedback: Some("it broke what must not break".into()),
                 ..Settlement::new(Fate::Rejected, reason)
             })

@@ -15,7 +15,7 @@ use super::runner::{Job, Runner};
 use super::{Method, SMALLEST_ROUND, Version};
 use crate::eval::{Duel, Evaluator, Halt, Measured, Role, Rollout, Sampling};
 use crate::record::{Critique, CritiqueVerdict, Evidence, Fate, Flaw, Memory, Policy, Source, Step, Stop};
-use crate::stats::{Claim, Decision, FALSE_PROMOTIONS, Paired, Test};
+use crate::stats::{Claim, FALSE_PROMOTIONS, Paired, Test, TestResult};
 use crate::tasks::{Split, Task};
 
 const FRESH_PROMPTS: std::ops::RangeInclusive<usize> = 8..=10;
@@ -196,9 +196,11 @@ impl Method for Evolve<'_> {
         let test = Test { claim: Claim::Better, threshold: FALSE_PROMOTIONS };
         let doubt = match test.decide(&paired) {
             _ if judged < *FRESH_PROMPTS.start() => Some(format!("only {judged} fresh prompts were judged")),
-            Decision::Accept => None,
-            Decision::CouldBeChance => Some(format!("the gain could be chance: p must be at most {FALSE_PROMOTIONS}")),
-            Decision::NoRise | Decision::FailsMoreCalls => Some("it did no better on the fresh prompts".into()),
+            TestResult::Accept => None,
+            TestResult::CouldBeChance => {
+                Some(format!("the gain could be chance: p must be at most {FALSE_PROMOTIONS}"))
+            }
+            TestResult::NoRise | TestResult::FailsMoreCalls => Some("it did no better on the fresh prompts".into()),
         };
         let evidence = paired.comparison().map(|comparison| Evidence {
             p_value: Some(test.p_value(&paired)),

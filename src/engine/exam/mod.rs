@@ -43,10 +43,10 @@ pub struct Exam<'a, L> {
     examiners: Examiners<'a>,
     best: Version,
     last_round: Option<usize>,
-    lesson: Option<Lesson>,
+    lesson: Option<LearningPhase>,
 }
 
-struct Lesson {
+struct LearningPhase {
     /// The room that it must leave for the lessons after it.
     leaves: usize,
     idle: usize,
@@ -67,7 +67,7 @@ impl<'a, L: Learner<'a>> Exam<'a, L> {
     }
 
     /// Lets tasks examine and join until there is something to learn from, or none is left.
-    async fn begin_lesson(&mut self, runner: &mut Runner<'_>, lineage: &Lineage<'_>) -> Result<Lesson, Halt> {
+    async fn begin_lesson(&mut self, runner: &mut Runner<'_>, lineage: &Lineage<'_>) -> Result<LearningPhase, Halt> {
         loop {
             let batches = self.batches(runner)?;
             let size = self.examiners.unread().div_ceil(batches);
@@ -86,7 +86,7 @@ impl<'a, L: Learner<'a>> Exam<'a, L> {
                 runner.ensure_measured(&lineage.incumbent, &self.read())?;
             }
             if has_work || self.examiners.unread() == 0 {
-                return Ok(Lesson { leaves: runner.room()? * (batches - 1) / batches, idle: 0 });
+                return Ok(LearningPhase { leaves: runner.room()? * (batches - 1) / batches, idle: 0 });
             }
         }
     }

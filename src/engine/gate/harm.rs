@@ -20,7 +20,7 @@ const MOST_REPEATED_FAILURES: usize = 4;
 const REPEAT_PENALTY: f64 = 0.03;
 const MOST_REPEATS: usize = 3;
 
-pub struct Watch<'w, 'a> {
+pub struct HarmCheck<'w, 'a> {
     /// The incumbent and the candidate.
     pub sides: [&'w Version; 2],
     /// Tasks that earlier text was for, where the candidate takes that text out.
@@ -58,12 +58,12 @@ pub async fn sweep(
     let harm = match passing.iter().any(has_failed) {
         false => return Ok(None),
         true if runner.ledger.is_steady() => Harm::Seen,
-        true => Watch { sides, at_risk: &[], only_deletes: false, most: WAVE }.run(runner, stats).await?,
+        true => HarmCheck { sides, at_risk: &[], only_deletes: false, most: WAVE }.run(runner, stats).await?,
     };
     Ok((harm >= Harm::Likely).then_some(Finish::Harms(harm)))
 }
 
-impl<'a> Watch<'_, 'a> {
+impl<'a> HarmCheck<'_, 'a> {
     /// Whether the candidate breaks tasks more often than they break anyway.
     pub async fn run(&self, runner: &mut Runner<'_>, stats: &mut TaskStats<'a>) -> Result<Harm, Halt> {
         // A short watch could never rule harm out, and would only waste its last rollouts on trying.
@@ -138,7 +138,8 @@ mod tests {
         let mut runner = script.runner();
         let mut stats = stats_of(&tasks, &[]);
         runner.fill(Step::RollOut, &[&old], &Vec::from_iter(&tasks), 3).await.unwrap();
-        let watch = |candidate| Watch { sides: [&old, candidate], at_risk: &[], only_deletes: false, most: 4 * WAVE };
+        let watch =
+            |candidate| HarmCheck { sides: [&old, candidate], at_risk: &[], only_deletes: false, most: 4 * WAVE };
         assert_eq!(watch(&blunt).run(&mut runner, &mut stats).await.unwrap(), Harm::Certain);
         let before = script.calls();
         assert_eq!(watch(&sound).run(&mut runner, &mut stats).await.unwrap(), Harm::RuledOut);

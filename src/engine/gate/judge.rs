@@ -1,7 +1,7 @@
 //! The verdict on one candidate: the guards, a race on unseen tasks, and a watch for harm.
 
 use super::finish::Finish;
-use super::harm::{Watch, sweep};
+use super::harm::{HarmCheck, sweep};
 use super::race::race;
 use super::veto::{broken_guard, regression};
 use super::{Bar, Gate};
@@ -17,7 +17,7 @@ use crate::stats::{Harm, Paired, Position};
 use crate::tasks::Task;
 
 /// A candidate before the gate.
-pub struct Entry<'e, 'a> {
+pub struct Contender<'e, 'a> {
     pub units: &'e [Unit<'a>],
     /// The incumbent, and the incumbent with the units.
     pub sides: [&'e Version; 2],
@@ -32,7 +32,7 @@ impl<'a> Gate<'_, 'a> {
         runner: &mut Runner<'_>,
         lineage: &Lineage<'_>,
         stats: &mut TaskStats<'a>,
-        entry: &Entry<'_, 'a>,
+        entry: &Contender<'_, 'a>,
     ) -> Result<Finish, Halt> {
         if let Some(veto) = broken_guard(runner, Step::Gate, entry.sides, &stats.all().collect::<Vec<_>>()).await? {
             return Ok(Finish::Vetoed(veto));
@@ -77,7 +77,7 @@ impl<'a> Gate<'_, 'a> {
 
     /// Edits that have fixed their own tasks need only the watch, if it can see: it needs tasks that reliably pass, a
     /// target that can be asked twice, and a score that is a pass or a fail.
-    fn needs_race(&self, runner: &Runner, stats: &TaskStats, entry: &Entry) -> bool {
+    fn needs_race(&self, runner: &Runner, stats: &TaskStats, entry: &Contender) -> bool {
         let reliable = stats.all().filter(|task| stats.is_reliable(task)).count();
         let can_watch =
             reliable >= self.sizes.short_race && !runner.ledger.is_steady() && runner.metric == Metric::Hard;
@@ -91,7 +91,7 @@ impl<'a> Gate<'_, 'a> {
     }
 
     /// None if it may go on to the watch.
-    async fn race(&self, runner: &mut Runner<'_>, entry: &Entry<'_, 'a>) -> Result<Option<Finish>, Halt> {
+    async fn race(&self, runner: &mut Runner<'_>, entry: &Contender<'_, 'a>) -> Result<Option<Finish>, Halt> {
         let trails =
             |paired: &Paired| paired.lead() <= Position::Trailing && paired.differences().iter().sum::<f64>() < -1.0;
         let is_open = |paired: &Paired| match entry.bar {
@@ -116,7 +116,7 @@ impl<'a> Gate<'_, 'a> {
         &self,
         runner: &mut Runner<'_>,
         stats: &mut TaskStats<'a>,
-        entry: &Entry<'_, 'a>,
+        entry: &Contender<'_, 'a>,
     ) -> Result<Finish, Halt> {
         let has_raced = self.needs_race(runner, stats, entry);
         if has_raced && let Some(finish) = self.race(runner, entry).await? {
@@ -125,7 +125,7 @@ impl<'a> Gate<'_, 'a> {
         let probes = self.undone_by(entry.units).flat_map(|unit| &unit.probes);
         let at_risk: Vec<&Task> = probes.map(|it| it.task.task()).collect();
         let only_deletes = entry.units.iter().all(Unit::only_deletes);
-        let watch = Watch { sides: entry.sides, at_risk: &at_risk, only_deletes, most: self.sizes.watch };
+        let watch = HarmCheck { sides: entry.sides, at_risk: &at_risk, only_deletes, most: self.sizes.watch };
         let harm = watch.run(runner, stats).await?;
         if !has_raced
             && self.needs_race(runner, stats, entry)

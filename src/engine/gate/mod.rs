@@ -25,7 +25,7 @@ use crate::stats::{Harm, Paired};
 use crate::tasks::Task;
 use crate::text::unified_diff;
 use finish::Finish;
-use judge::Entry;
+use judge::Contender;
 
 /// Outputs that must be compared before their being alike means anything.
 const FEWEST_TO_COLLAPSE: usize = 6;
@@ -98,7 +98,7 @@ impl<'a> Gate<'_, 'a> {
                 let Some(version) = lineage.merge(&mut candidate)? else { continue };
                 let incumbent = lineage.incumbent.clone();
                 let entry =
-                    Entry { units: &candidate, sides: [&incumbent, &version], field: &field, bar: bar(&candidate) };
+                    Contender { units: &candidate, sides: [&incumbent, &version], field: &field, bar: bar(&candidate) };
                 let finish = self.judge(runner, lineage, stats, &entry).await?;
                 // If the best rival is no gain, the others are none either. One that does harm may have had the most gain too.
                 is_decided |= !finish.is_harmful();
@@ -118,11 +118,11 @@ impl<'a> Gate<'_, 'a> {
         runner: &mut Runner,
         lineage: &mut Lineage,
         stats: &mut TaskStats<'a>,
-        entry: &Entry<'_, 'a>,
+        entry: &Contender<'_, 'a>,
         finish: &Finish,
         outcome: &mut GateResult<'a>,
     ) -> Option<[Candidate<'a>; 2]> {
-        let Entry { units, sides, field, .. } = *entry;
+        let Contender { units, sides, field, .. } = *entry;
         let raced = if self.rule == GateRule::Strict { &stats.val } else { field };
         let paired = runner.ledger.paired(sides, raced, runner.metric);
         let settlement = finish.settlement(&paired, stats.stage);

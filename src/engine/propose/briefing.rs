@@ -56,7 +56,7 @@ pub struct Briefing<'a> {
 }
 
 /// A briefing, with the skill and the history that it is about.
-pub struct Context<'c, 'a> {
+pub struct ProposalContext<'c, 'a> {
     pub briefing: &'c Briefing<'a>,
     pub skill: &'c Document,
     pub rejected: &'c [Rejection],

@@ -1,6 +1,6 @@
 //! The request for a capable optimizer: everything that is known, and a free hand.
 
-use super::briefing::{Attempt, Context, Epoch, Occasion, editable, open_parts};
+use super::briefing::{Attempt, Epoch, Occasion, ProposalContext, editable, open_parts};
 use super::examples::{bills, describe, fit, overview};
 use super::reply::Form;
 use crate::engine::task_stats::Example;
@@ -44,8 +44,8 @@ pub struct Inquiry {
 }
 
 impl Diagnose<'_> {
-    pub fn inquiry(&self, role: Role, context: &Context) -> Inquiry {
-        let Context { briefing, skill, .. } = context;
+    pub fn inquiry(&self, role: Role, context: &ProposalContext) -> Inquiry {
+        let ProposalContext { briefing, skill, .. } = context;
         let form = self.form(context);
         let (method, heading) = match briefing.occasion {
             Occasion::Cost(_) => (ECONOMIZING.trim(), "The dearest runs"),
@@ -77,7 +77,7 @@ impl Diagnose<'_> {
         Inquiry { question, form, files, shown }
     }
 
-    fn form(&self, Context { briefing, skill, most_edits, .. }: &Context) -> Form {
+    fn form(&self, ProposalContext { briefing, skill, most_edits, .. }: &ProposalContext) -> Form {
         let is_about_tasks = matches!(briefing.occasion, Occasion::Failures | Occasion::Epoch(_) | Occasion::Stuck(_));
         let has_one_body =
             skill.shape().is_whole() || (matches!(skill.shape(), Shape::Blocks { .. }) && skill.parts().len() == 1);
@@ -150,7 +150,7 @@ impl Diagnose<'_> {
         lines.join("\n")
     }
 
-    fn setting(&self, Context { briefing, skill, .. }: &Context) -> String {
+    fn setting(&self, ProposalContext { briefing, skill, .. }: &ProposalContext) -> String {
         let mut parts = vec![self.target.clone()];
         match skill.shape() {
             Shape::Description => parts.push(super::DESCRIPTION.into()),
@@ -236,7 +236,7 @@ fn successes(results: &[Example], longest: usize) -> String {
 }
 
 /// What was tried before, and what came of it.
-fn history(Context { briefing, rejected, passed_over, .. }: &Context) -> String {
+fn history(ProposalContext { briefing, rejected, passed_over, .. }: &ProposalContext) -> String {
     let list = |heading: &str, entries: Vec<(String, &str)>| {
         let latest = &entries[entries.len().saturating_sub(MOST_LISTED)..];
         let lines: String =
@@ -274,7 +274,7 @@ fn history(Context { briefing, rejected, passed_over, .. }: &Context) -> String 
     }
 }
 
-fn opening(Context { briefing, skill, .. }: &Context) -> String {
+fn opening(ProposalContext { briefing, skill, .. }: &ProposalContext) -> String {
     match &briefing.occasion {
         Occasion::Failures | Occasion::Condense | Occasion::Cost(_) => String::new(),
         Occasion::Epoch(epoch) => review(epoch, skill),

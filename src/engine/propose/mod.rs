@@ -20,7 +20,7 @@ use crate::model::{Request, Scene, Spec};
 use crate::record::{Policy, ProposerKind, Source, Step};
 use crate::tasks::Task;
 use crate::workspace::{Content, Files, texts_of};
-use briefing::Context;
+use briefing::ProposalContext;
 use diagnose::{Diagnose, Inquiry};
 
 const UNWANTED: &str = "The owner does not want these edits, in any wording";
@@ -88,7 +88,7 @@ impl<'a> Proposer<'a> {
             let skill = &*lineage.incumbent.document;
             let rejected = &lineage.rejected;
             let passed_over = &lineage.passed_over;
-            let context = Context { briefing, skill, rejected, passed_over, most_edits };
+            let context = ProposalContext { briefing, skill, rejected, passed_over, most_edits };
             let answer =
                 if is_simple { self.ask_simply(&context).await? } else { self.diagnose(role, &context).await? };
             match answer {
@@ -140,7 +140,7 @@ impl<'a> Proposer<'a> {
     async fn diagnose(
         &mut self,
         role: Role,
-        context: &Context<'_, '_>,
+        context: &ProposalContext<'_, '_>,
     ) -> Result<Result<(Answer, usize), String>, Halt> {
         let Evaluator { caller, stage, .. } = self.evaluator;
         let diagnose = Diagnose {
@@ -179,7 +179,7 @@ impl<'a> Proposer<'a> {
     }
 
     /// Each rule is a candidate of its own, since they are mostly wordings of one idea.
-    async fn ask_simply(&self, context: &Context<'_, '_>) -> Result<Result<(Answer, usize), String>, Halt> {
+    async fn ask_simply(&self, context: &ProposalContext<'_, '_>) -> Result<Result<(Answer, usize), String>, Halt> {
         let questions = simple::questions(Role::Optimizer, context, self.policy);
         let ask = |question| self.evaluator.caller.ask(question, Sampling::Fresh, simple::read);
         let replies = self.evaluator.together(questions.into_iter().map(ask)).await?;

@@ -4,7 +4,7 @@
 
 use serde_json::{Value, json};
 
-use super::briefing::{Context, Occasion, editable};
+use super::briefing::{Occasion, ProposalContext, editable};
 use super::reply::read_edit;
 use crate::engine::candidate::Draft;
 use crate::engine::lineage::Lineage;
@@ -31,8 +31,8 @@ const MOST_UNWANTED: usize = 4;
 
 pub const MOST_FAILURES: usize = SAMPLES * FAILURES_A_REQUEST;
 
-pub fn questions(role: Role, context: &Context, policy: &Policy) -> Vec<Question> {
-    let Context { briefing, skill, .. } = context;
+pub fn questions(role: Role, context: &ProposalContext, policy: &Policy) -> Vec<Question> {
+    let ProposalContext { briefing, skill, .. } = context;
     let brief = Some(&policy.brief)
         .filter(|it| !it.is_empty())
         .map(|it| format!("\n\nThe owner says: {}", clip(it, LONGEST_TEXT)));

@@ -16,7 +16,7 @@ use crate::record::{Fate, Memory, Policy, Source, Standing, Stop, Worth};
 use crate::skill::{Edit, Op};
 use crate::tasks::Task;
 use crate::text::{count, likeness, phrase, terms};
-use trial::{Watch, weakened_by};
+use trial::{WatchedTasks, weakened_by};
 
 /// A line with this share of an earlier one's words repeats it.
 const REPEATED: f64 = 0.8;
@@ -39,7 +39,7 @@ pub struct Shrink<'a> {
     by_term: HashMap<String, Vec<usize>>,
     /// Whether the run starts from more than `best`.
     starts_unconfirmed: bool,
-    watch: Option<Watch<'a>>,
+    watch: Option<WatchedTasks<'a>>,
     queue: VecDeque<Group<'a>>,
     untested: Vec<Edit>,
     has_merged: bool,
@@ -192,7 +192,7 @@ impl Method for Shrink<'_> {
 
     async fn round(&mut self, runner: &mut Runner<'_>, lineage: &mut Lineage<'_>) -> Result<Option<Stop>, Halt> {
         if self.watch.is_none() {
-            self.watch = Some(Watch::new(runner, &lineage.incumbent, self.tasks.clone()).await?);
+            self.watch = Some(WatchedTasks::new(runner, &lineage.incumbent, self.tasks.clone()).await?);
             self.queue_sections(lineage)?;
             lineage.history.protect()?;
         }

@@ -23,7 +23,7 @@ const CLOSER_LOOK: usize = 6;
 
 /// The tasks that do better with the skill than with none, and those that must pass, each with its usual score.
 #[derive(Default)]
-pub struct Watch<'a> {
+pub struct WatchedTasks<'a> {
     pub dependents: Vec<(&'a Task, f64)>,
     /// How many tasks were tried to find them.
     pub tried: usize,
@@ -31,7 +31,7 @@ pub struct Watch<'a> {
     victims: HashSet<&'a str>,
 }
 
-impl<'a> Watch<'a> {
+impl<'a> WatchedTasks<'a> {
     pub async fn new(runner: &mut Runner<'_>, whole: &Version, mut tasks: Vec<&'a Task>) -> Result<Self, Halt> {
         tasks.sort_by_key(|task| !task.must_pass);
         tasks.truncate(MOST_WATCHED.min(runner.room()? / 6).max(1));

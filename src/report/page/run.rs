@@ -121,7 +121,7 @@ pub fn section(
         tree.push((title, round.diagnosis.as_str(), branches));
     }
     let diagnosed = || rounds.iter().filter(|round| !round.diagnosis.is_empty());
-    let fruitful = diagnosed().filter(|round| round.edits.iter().any(|it| it.verdict == Fate::Kept));
+    let fruitful = diagnosed().filter(|round| round.edits.iter().any(|it| it.fate == Fate::Kept));
     let mut diagnoses: Vec<&Round> = fruitful.take(MOST_DIAGNOSES).collect();
     diagnoses.extend(diagnosed().next().filter(|_| diagnoses.is_empty()));
     let lines = diff_lines(whole);
@@ -175,7 +175,7 @@ fn leaf(ruling: &Ruling, diff: &dyn Fn(&str) -> Result<String>) -> Result<Leaf> 
         ruling.commit.as_deref().map(|it| format!("commit {}", short(it))).unwrap_or_default(),
     ];
     Ok(Leaf {
-        verdict: ruling.verdict.to_string().replace('-', " "),
+        verdict: ruling.fate.to_string().replace('-', " "),
         headline: format!("{}. {}", ruling.number, ruling.edit.headline(200)),
         notes: notes.into_iter().filter(|note| !note.is_empty()).collect(),
         diff: diff_lines(&patch),

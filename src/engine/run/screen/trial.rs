@@ -18,7 +18,7 @@ const MOST_PROBES: usize = 8;
 const MOST_LOOKS: usize = 6;
 const SMALLEST_LOOK: usize = 2;
 
-struct Subject<'a> {
+struct ProbedFailure<'a> {
     failure: Example<'a>,
     /// What it did under earlier skills, which serves as controls that cost nothing.
     earlier: Vec<Rc<Rollout>>,
@@ -26,7 +26,7 @@ struct Subject<'a> {
     locating: usize,
 }
 
-impl Subject<'_> {
+impl ProbedFailure<'_> {
     fn progress<'r>(&self, rollouts: impl IntoIterator<Item = &'r Rc<Rollout>>) -> Vec<f64> {
         rollouts.into_iter().filter_map(|rollout| progress(&self.failure.rollout, rollout)).collect()
     }
@@ -35,7 +35,7 @@ impl Subject<'_> {
 pub struct Trial<'a> {
     /// The text without the edit, and with it.
     sides: [Version; 2],
-    subjects: Vec<Subject<'a>>,
+    subjects: Vec<ProbedFailure<'a>>,
     /// Whether it is known which of them the edit is for. If not, one rollout of each finds out.
     is_located: bool,
     looks: usize,
@@ -57,7 +57,7 @@ impl<'a> Trial<'a> {
             let own = runner.ledger.samples(sides[0], &failure.task);
             let history = stats.history(&failure.task).iter().filter(|it| !own.iter().any(|own| Rc::ptr_eq(own, it)));
             // Only the incumbent has a history.
-            Subject { earlier: history.filter(|_| !own.is_empty()).cloned().collect(), locating: 0, failure }
+            ProbedFailure { earlier: history.filter(|_| !own.is_empty()).cloned().collect(), locating: 0, failure }
         };
         let subjects = failures.into_iter().map(subject).collect();
         Self {
@@ -77,16 +77,16 @@ impl<'a> Trial<'a> {
         self.finding == Tristate::Yes && self.probes.iter().any(is_fixed)
     }
 
-    fn probes_of<'r>(&self, runner: &'r Runner, subject: &Subject) -> &'r [Rc<Rollout>] {
+    fn probes_of<'r>(&self, runner: &'r Runner, subject: &ProbedFailure) -> &'r [Rc<Rollout>] {
         &runner.ledger.samples(&self.sides[1], &subject.failure.task)[subject.locating..]
     }
 
     /// Each failure's progress without the edit, and with it.
     fn results(&self, runner: &Runner) -> Vec<[Vec<f64>; 2]> {
-        let probes = |subject: &Subject| subject.progress(self.probes_of(runner, subject));
+        let probes = |subject: &ProbedFailure| subject.progress(self.probes_of(runner, subject));
         // A failure cannot complain of anything else than it does, so it is no control for partial progress.
         let is_partial = self.subjects.iter().flat_map(probes).any(|progress| progress > 0.0 && progress < 1.0);
-        let results = |subject: &Subject| {
+        let results = |subject: &ProbedFailure| {
             let controls = subject.earlier.iter().chain(runner.ledger.samples(&self.sides[0], &subject.failure.task));
             let controls = controls.filter(|it| !is_partial || !Rc::ptr_eq(it, &subject.failure.rollout));
             [subject.progress(controls), probes(subject)]
