@@ -33,6 +33,8 @@ impl RewordRequest {
             scripts: config.training.scripts,
             ..Training::default()
         };
+        // Nothing is proposed, so an optimizer is needed only where it is the judge.
+        config.measuring.judge = config.measuring.judge.take().or(config.measuring.optimizer.take());
         config.measuring.oracle = None;
         // What would stop the measurement should do so before the person has written anything.
         super::models::choose(&config, false, false).await?;

@@ -19,7 +19,7 @@ fn offered() -> (Sandbox, Server) {
 fn a_wording_that_does_as_well_takes_the_edits_place_with_its_evidence() {
     let (sandbox, server) = offered();
     sandbox
-        .skillopt(&format!("reword --edit 1 --text '{POLITE}'"))
+        .skillopt(&format!("reword --edit 1 --text '{POLITE}' --optimizer cmd:no-such-program"))
         .exits(0)
         .says("Your wording is kept: not clearly worse");
     assert!(questions(&server, "edits").is_empty());
