@@ -16,7 +16,7 @@ pub use results::Results;
 
 use super::Workspace;
 use crate::error::{AtPath, Result};
-use crate::git::{Id, Mode, Repo};
+use crate::git::{Id, Repo};
 use crate::process::{self, Finished};
 use crate::text::quoted;
 
@@ -85,7 +85,7 @@ pub fn restore(repo: &Repo, commit: Id, path: &str, workspace: &Workspace) -> Re
     let Some(file) = file else { return Ok(()) };
     std::fs::write(&place, repo.bytes(file.blob)?).writing(&place)?;
     #[cfg(unix)]
-    if file.mode == Mode::BlobExecutable {
+    if file.mode == crate::git::Mode::BlobExecutable {
         std::fs::set_permissions(&place, std::os::unix::fs::PermissionsExt::from_mode(0o755)).writing(&place)?;
     }
     Ok(())
