@@ -158,10 +158,19 @@ pub fn phrase(text: &str) -> String {
     words(text).fold(String::from(" "), |phrase, word| phrase + &word + " ")
 }
 
-/// The share of two texts' words that both have.
+/// The distinct words of a text's opening, which is enough to tell what it is like.
+pub fn vocabulary(text: &str) -> HashSet<String> {
+    words(text).take(400).collect()
+}
+
+/// The share of two vocabularies' words that both have.
+pub fn overlap(one: &HashSet<String>, other: &HashSet<String>) -> f64 {
+    let shared = one.intersection(other).count();
+    shared as f64 / (one.len() + other.len() - shared).max(1) as f64
+}
+
 pub fn likeness(one: &str, other: &str) -> f64 {
-    let [one, other]: [HashSet<String>; 2] = [one, other].map(|text| words(text).take(400).collect());
-    one.intersection(&other).count() as f64 / one.union(&other).count().max(1) as f64
+    overlap(&vocabulary(one), &vocabulary(other))
 }
 
 /// At most `limit` characters, with the middle left out: both ends of a reply matter.

@@ -100,8 +100,7 @@ pub fn quote(comparisons: Vec<Pairing>) -> Result<Vec<Quote>> {
     for Pairing { pair, setup } in comparisons {
         match setup {
             Ok(PreparedComparison { mut measurement, runs_new, .. }) => {
-                measurement.models.caps = measurement.models.caps.share(Spend::default(), all);
-                measurement.fit(SIDES * measurement.policy.repeats);
+                measurement.fit_share(Spend::default(), all, SIDES);
                 quotes.push(measurement.quote((SIDES - usize::from(!runs_new)) * measurement.policy.repeats)?);
             }
             Err(Obstacle::Skipped(reason)) => report::note(&format!("{}: skipped, {reason}", pair.subject.store.name)),
@@ -134,8 +133,7 @@ impl PreparedComparison {
     async fn take<'a>(&'a mut self, pair: &'a Pair, spent: &mut Spend, left: usize) -> Result<Report<'a>> {
         let store = &pair.subject.store;
         let suite = suite_digest(&self.measurement.tasks);
-        self.measurement.models.caps = self.measurement.models.caps.share(*spent, left);
-        self.measurement.fit(SIDES * self.measurement.policy.repeats);
+        self.measurement.fit_share(*spent, left, SIDES);
         if !self.runs_new {
             report::note(&format!("{}: the text that a task reads is the same, so old and new are too", store.name));
         }

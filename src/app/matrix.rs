@@ -77,8 +77,7 @@ impl Matrix {
     pub fn quote(self) -> Result<Vec<Quote>> {
         let all = self.cells.len();
         let quote = |mut cell: Measurement| {
-            cell.models.caps = cell.models.caps.share(Spend::default(), all);
-            cell.fit(2 * cell.policy.repeats);
+            cell.fit_share(Spend::default(), all, 2);
             cell.quote(2 * cell.policy.repeats)
         };
         self.cells.into_iter().map(quote).collect()
@@ -89,8 +88,7 @@ impl Matrix {
         let mut cells = Vec::new();
         let mut spent = Spend::default();
         for (at, mut cell) in self.cells.into_iter().enumerate() {
-            cell.models.caps = cell.models.caps.share(spent, all - at);
-            cell.fit(2 * cell.policy.repeats);
+            cell.fit_share(spent, all - at, 2);
             let skill = cell.subject.store.name.clone();
             let model = cell.models.target().label.clone();
             let copy = revision::document(&cell.subject, "copy")?;

@@ -29,6 +29,12 @@ impl Measurement {
         self.models.fit(&mut self.tasks, rollouts, self.policy.seed);
     }
 
+    /// Takes an even share of what is left of the caps, among the `left` measurements still to come, and fits to that.
+    pub fn fit_share(&mut self, spent: Spend, left: usize, sides: usize) {
+        self.models.caps = self.models.caps.share(spent, left);
+        self.fit(sides * self.policy.repeats);
+    }
+
     pub fn quote(&self, rollouts: usize) -> Result<Quote> {
         Quote::for_rollouts(&self.subject, &self.models, &self.tasks, rollouts)
     }

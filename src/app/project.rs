@@ -100,7 +100,7 @@ pub fn warn_of_gaps(repo: &Repo, commit: Id) -> Result<()> {
         [("submodules are empty", submodules), ("LFS files are only pointers", Vec::from_iter(patterns))]
     {
         if !names.is_empty() {
-            let listed = figures::listed(&names.iter().map(String::as_str).collect::<Vec<&str>>());
+            let listed = figures::listed(&names);
             report::warn(&format!("in a task's workspace these {what}: {listed}"));
         }
     }

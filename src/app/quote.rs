@@ -76,14 +76,14 @@ impl Quote {
             max_calls: models.caps.calls,
             caps: models.caps,
         };
-        let last = subject.store.runs()?.next().transpose()?.map(|run| run.record);
+        let last = subject.store.last_run()?.map(|run| run.record);
         let last = last.filter(|it| {
             it.rounds > 0 && models.specs.iter().all(|(role, spec)| it.models.get(role) == Some(&spec.label))
         });
         if let Some(last) = last {
             let scale = calls as f64 / last.spent.calls.max(1) as f64;
             quote.likely_tokens = Some((scale * last.spent.tokens as f64) as u64);
-            quote.likely_cost = (last.is_priced || last.spent.cost > 0.0).then_some(scale * last.spent.cost);
+            quote.likely_cost = last.cost().map(|cost| scale * cost);
         } else if !models.specs.values().any(Spec::is_program) {
             let usages = usage_by_size(subject, models, tasks, calls as f64, proposals as f64);
             let used = || usages.iter().filter_map(|(role, usage)| Some((models.specs.get(role)?, usage)));

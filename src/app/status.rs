@@ -133,7 +133,7 @@ impl Records {
         let store = &subject.store;
         let running = store.is_locked();
         let mut records = Self {
-            last_run: store.runs()?.next().transpose()?.map(|run| run.record),
+            last_run: store.last_run()?.map(|run| run.record),
             reviews: store.reviews()?,
             running,
             resumable: !running && store.has_plan(),

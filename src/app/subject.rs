@@ -60,7 +60,7 @@ impl Subject {
         if self.usual_config().is_ok_and(|it| it.measuring.target.is_some()) {
             return None;
         }
-        let last = self.store.runs().ok().and_then(|mut runs| runs.next()?.ok()?.record.models.remove(&Role::Target));
+        let last = self.store.last_run().ok().and_then(|run| run?.record.models.remove(&Role::Target));
         // A fetched record must not put a command into a line that a person will paste.
         let model = last.filter(|it| !it.contains("cmd:")).or_else(|| Some(agents::installed().next()?.name.into()));
         model.or(Some("MODEL".into()))

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::episode::{Episode, RECURRING, Unspoken};
-use crate::text::{one_line, words};
+use crate::text::{one_line, overlap, vocabulary};
 
 /// Twice may be chance.
 const OFTEN: usize = 3;
@@ -51,12 +51,8 @@ pub(super) fn mark(episodes: &mut [Episode]) {
 fn clusters(messages: Vec<Message>) -> Vec<Vec<Message>> {
     let mut clusters: Vec<(HashSet<String>, Vec<Message>)> = Vec::new();
     for message in messages.into_iter().take(MOST_COMPARED) {
-        let own: HashSet<String> = words(&message.text).take(LONGEST_WORDING).collect();
-        let is_alike = |other: &HashSet<String>| {
-            let shared = own.intersection(other).count();
-            shared as f64 >= RECURRING * (own.len() + other.len() - shared) as f64
-        };
-        match clusters.iter_mut().find(|(first, _)| is_alike(first)) {
+        let own = vocabulary(&message.text);
+        match clusters.iter_mut().find(|(first, _)| overlap(&own, first) >= RECURRING) {
             _ if own.len() < FEWEST_WORDS => {}
             Some((_, cluster)) if cluster.iter().any(|it| it.episode == message.episode) => {}
             Some((_, cluster)) => cluster.push(message),

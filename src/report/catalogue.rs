@@ -54,7 +54,7 @@ impl SkillRuns {
             Some((score, None)) => percent(score),
             None => String::new(),
         };
-        let cost = match self.runs.iter().all(|run| run.is_priced || run.spent.cost > 0.0) {
+        let cost = match self.runs.iter().all(|run| run.cost().is_some()) {
             true => figures::dollars(spent.cost),
             false if spent.cost > 0.0 => format!("over {}", figures::dollars(spent.cost)),
             false => "unknown".into(),

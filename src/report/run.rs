@@ -158,7 +158,7 @@ pub fn json(record: &RunRecord) -> Value {
         "p_value": evidence.and_then(|it| it.p_value),
         "calls": record.spent.calls,
         "tokens": record.spent.tokens,
-        "cost": (record.is_priced || record.spent.cost > 0.0).then_some(record.spent.cost),
+        "cost": record.cost(),
         "seconds": record.spent.seconds,
         "rounds": record.rounds,
         "started": record.started,

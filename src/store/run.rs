@@ -64,6 +64,11 @@ pub(super) fn rollouts_file(number: usize) -> String {
 }
 
 impl RunRecord {
+    /// None where no price was given and no provider reported one.
+    pub fn cost(&self) -> Option<f64> {
+        (self.is_priced || self.spent.cost > 0.0).then_some(self.spent.cost)
+    }
+
     /// Sorts by time, and is unique across clones.
     pub fn new_id(now: jiff::Timestamp) -> String {
         format!("{}{:03x}", now.strftime("%Y%m%d-%H%M%S-%3f"), fastrand::u16(..0x1000))
@@ -96,6 +101,10 @@ impl Store {
         Ok(self.run_tips()?.into_iter().map(|(_, tip)| self.run_at(tip)))
     }
 
+    pub fn last_run(&self) -> Result<Option<Run>> {
+        self.runs()?.next().transpose()
+    }
+
     pub fn run_at(&self, tip: Id) -> Result<Run> {
         Ok(Run { tip, record: self.read(tip, RUN_FILE)? })
     }
@@ -110,7 +119,7 @@ impl Store {
 
     /// The splits as the latest run left them.
     pub fn latest_splits(&self) -> Result<SplitRecord> {
-        self.runs()?.next().map_or_else(|| Ok(SplitRecord::default()), |run| self.splits(&run?))
+        self.last_run()?.map_or_else(|| Ok(SplitRecord::default()), |run| self.splits(&run))
     }
 
     /// A run that has ended has one entry more, for what followed its last round.

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::{CheckOp, Task};
 use crate::skill::Document;
-use crate::text::{one_line, phrase, terms, words};
+use crate::text::{one_line, overlap, phrase, terms, vocabulary};
 
 /// A fixed reply that passes this share of the tasks is nearly as good as a skill.
 const TOO_EASY: f64 = 0.8;
@@ -55,7 +55,7 @@ pub fn unexercised(skill: &Document, tasks: &[Task]) -> Vec<String> {
 
 /// Each task that nearly repeats an earlier one, after that one.
 pub fn near_repeats(tasks: &[Task]) -> Vec<[&Task; 2]> {
-    let vocabularies: Vec<HashSet<String>> = tasks.iter().map(|task| words(&task.prompt).take(400).collect()).collect();
+    let vocabularies: Vec<HashSet<String>> = tasks.iter().map(|task| vocabulary(&task.prompt)).collect();
     let mut counts: HashMap<&String, usize> = HashMap::new();
     vocabularies.iter().flatten().for_each(|word| *counts.entry(word).or_default() += 1);
     let (mut earlier, mut pairs): (HashMap<&String, Vec<usize>>, Vec<[&Task; 2]>) = Default::default();
@@ -65,9 +65,7 @@ pub fn near_repeats(tasks: &[Task]) -> Vec<[&Task; 2]> {
         rarest.sort_by_key(|word| (counts[word], *word));
         rarest.truncate(((1.0 - NEAR_REPEAT) * own.len() as f64) as usize + 1);
         let is_alike = |other: &&usize| {
-            let shared = own.intersection(&vocabularies[**other]).count() as f64;
-            shared >= NEAR_REPEAT * ((own.len() + vocabularies[**other].len()) as f64 - shared)
-                && tasks[**other].files == tasks[at].files
+            overlap(own, &vocabularies[**other]) >= NEAR_REPEAT && tasks[**other].files == tasks[at].files
         };
         let twin = rarest.iter().filter_map(|word| earlier.get(word)).flatten().take(MOST_COMPARED).find(is_alike);
         pairs.extend(twin.map(|twin| [&tasks[*twin], &tasks[at]]));

@@ -79,7 +79,7 @@ impl TrainRequest<'_> {
         let _lock = store.lock(&self.input.method().to_string())?;
         let unfinished = if self.flags.resume { store.plan()? } else { None };
         if self.flags.resume && unfinished.is_none() {
-            if let Some(run) = store.runs()?.next().transpose()?.filter(|run| run.record.conclusion.is_some()) {
+            if let Some(run) = store.last_run()?.filter(|run| run.record.conclusion.is_some()) {
                 report::note("there is nothing to resume; the last run ended as follows");
                 return Trained::finished(subject, run.record);
             }

@@ -62,12 +62,7 @@ fn output(request: &MineRequest, context: &Context, subject: &Subject, mined: &M
     );
     for (skip, commits) in &found.skipped {
         let short: Vec<String> = commits.iter().map(|id| figures::short(&id.to_string()).to_owned()).collect();
-        lines.push(format!(
-            "  {:4}  {}: {}",
-            commits.len(),
-            skip.words(),
-            figures::listed(&short.iter().map(String::as_str).collect::<Vec<&str>>())
-        ));
+        lines.push(format!("  {:4}  {}: {}", commits.len(), skip.words(), figures::listed(&short)));
     }
     let all = mined.earlier + tasks.len();
     if let Some((commit, said)) = found.complaint.as_ref().filter(|_| all < ENOUGH_TASKS) {
@@ -89,9 +84,9 @@ fn output(request: &MineRequest, context: &Context, subject: &Subject, mined: &M
         "file": shown, "tasks": tasks.len(), "fixes": tasks.len() - reviews, "reviews": reviews, "commits": mined.commits,
         "known": found.known, "untried": found.untried, "skipped": skipped,
         "test": mined.recipe.as_ref().map(|it| &it.test), "setup": mined.recipe.as_ref().and_then(|it| it.setup.as_ref()),
-        "calls": mined.spent.calls, "tokens": mined.spent.tokens, "seconds": took.as_secs_f64(),
+        "seconds": took.as_secs_f64(),
     });
-    Output::new(&fields, lines.join("\n"))
+    Output::new(&fields, lines.join("\n")).costing(mined.spent)
 }
 
 fn next_step(request: &MineRequest, subject: &Subject, mined: &Mined, file: &str) -> String {

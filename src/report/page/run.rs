@@ -82,7 +82,7 @@ pub fn section(
     let fine_print = conclusion.and_then(|it| it.evidence.as_ref()).and_then(run::fine_print);
     let doubt = conclusion.and_then(|it| it.doubt.as_ref()).map(|doubt| format!("Not promoted: {doubt}."));
     let spent = &record.spent;
-    let cost = if record.is_priced || spent.cost > 0.0 { figures::dollars(spent.cost) } else { "unknown".into() };
+    let cost = record.cost().map_or("unknown".into(), figures::dollars);
     let mut facts = Vec::from(
         [
             ("Calls", spent.calls.to_string()),
