@@ -1,5 +1,7 @@
 //! Who wrote each line of a skill, and why.
 
+use std::collections::HashSet;
+
 use serde::Serialize;
 
 use super::Subject;
@@ -78,23 +80,23 @@ fn background(store: &Store, edit: &TrainedEdit) -> Result<BlamedEdit> {
     let Some(run) = store.run(&edit.run)? else { return Ok(bare) };
     let commit = edit.commit.to_string();
     let traces = store.rollouts(&run)?;
-    let mut rulings = store.rounds(&run)?.into_iter().flat_map(|round| round.edits);
-    let Some(ruling) = rulings.find(|ruling| ruling.commit.as_ref() == Some(&commit)) else {
+    let rounds = store.rounds(&run)?;
+    let is_its = |ruling: &&Ruling| ruling.commit.as_ref() == Some(&commit);
+    let Some((at, ruling)) = rounds.iter().enumerate().find_map(|(at, it)| Some((at, it.edits.iter().find(is_its)?)))
+    else {
         return Ok(BlamedEdit { record: Some(run.record), ..bare });
     };
-    // What it was probed on is what it was for, whether or not the optimizer cited it.
-    let probes: Vec<&LoggedRollout> = traces.iter().filter(|trace| trace.skill == commit).collect();
-    let is_earlier = |trace: &&LoggedRollout| {
-        trace.step != Step::Gate && probes.first().is_none_or(|first| trace.number < first.number)
+    // An edit that cites no task was written for all the failures of the leader of its day.
+    let leader = rounds[..at].last().map_or(&run.record.start, |round| &round.incumbent);
+    let is_cause = |trace: &&LoggedRollout| match &ruling.edit.tasks[..] {
+        [] => trace.skill == *leader,
+        cited => cited.contains(&trace.task),
     };
-    let mut failures: Vec<LoggedRollout> = Vec::new();
-    for task in ruling.edit.tasks.iter().chain(probes.iter().map(|probe| &probe.task)) {
-        let failure = traces
-            .iter()
-            .filter(is_earlier)
-            .rfind(|trace| trace.task == *task && trace.rollout.passed() == Some(false));
-        failures.extend(failure.filter(|_| !failures.iter().any(|known| known.task == *task)).cloned());
-    }
+    let mut failures: Vec<LoggedRollout> = traces.iter().filter(is_cause).cloned().collect();
+    failures.sort_by_key(|trace| trace.skill != *leader);
+    let mut seen = HashSet::new();
+    failures
+        .retain(|it| it.step != Step::Confirm && it.rollout.passed() == Some(false) && seen.insert(it.task.clone()));
     failures.truncate(MOST_FAILURES);
-    Ok(BlamedEdit { record: Some(run.record), ruling: Some(ruling), failures, ..bare })
+    Ok(BlamedEdit { record: Some(run.record), ruling: Some(ruling.clone()), failures, ..bare })
 }

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::{Subject, revision};
 use crate::error::{AtPath, Error, Result};
-use crate::record::{Fate, Method, Round};
+use crate::record::{Fate, MethodName, Round};
 use crate::report::{benchmark, evolve};
 use crate::store::{RunRecord, UserFile};
 use crate::text::{inert, json, one_line};
@@ -92,7 +92,9 @@ impl ExportRequest {
             Format::Benchmark | Format::Results => match &evolutions(subject)?[..] {
                 [] => Err(Error::usage("`evolve` has not run on it")
                     .hint(format!("run `git skillopt evolve {}`", subject.argument))),
-                [.., (last, _)] if format == Format::Benchmark => Ok(benchmark::write(&last.skill, &last.policy.pool)),
+                [.., (last, _)] if format == Format::Benchmark => {
+                    Ok(benchmark::write(&last.skill, last.policy.method.pool()))
+                }
                 runs => Ok(evolve::results(runs)),
             },
         }
@@ -121,7 +123,7 @@ fn evolutions(subject: &Subject) -> Result<Vec<(RunRecord, Vec<Round>)>> {
     let mut runs = Vec::new();
     for run in store.runs()? {
         let run = run?;
-        if run.record.policy.method == Method::Evolve {
+        if run.record.policy.method.name() == MethodName::Evolve {
             runs.insert(0, (run.record.clone(), store.rounds(&run)?));
         }
     }

@@ -12,7 +12,6 @@ use super::transcripts::Sources;
 use super::{Context, Subject};
 use crate::agents;
 use crate::config::{Config, Measuring, Training};
-use crate::engine::task_writer::{DRAFTS_A_CALL, EXCHANGES_A_CALL, Project};
 use crate::error::Result;
 use crate::git::Repo;
 use crate::harvest::Verdicts;
@@ -20,6 +19,7 @@ use crate::history::{CommitDiff, Recipe};
 use crate::report::figures;
 use crate::skill::is_left_alone;
 use crate::store::{Diary, Store};
+use crate::task_writer::{DRAFTS_A_CALL, EXCHANGES_A_CALL, Project};
 use crate::text::{count, quoted};
 
 pub const LOOKBACK_DAYS: u32 = 14;

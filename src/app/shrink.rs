@@ -24,7 +24,7 @@ impl ShrinkRequest {
                 .hint("split it into several skills, and shrink each"));
         }
         let mut config = subject.measuring_config(&self.measuring)?;
-        config.training = Training { stall: Some(9_999), ..Training::default() };
+        config.training = Training::default();
         config.measuring.oracle = None;
         let input = Input::Cuts { margin: self.margin, cuts_untested: self.cuts_untested };
         TrainRequest { context, subject, config, flags: self.flags, input, ceiling: None }.train().await

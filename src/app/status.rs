@@ -9,7 +9,7 @@ use crate::config::Measuring;
 use crate::error::Result;
 use crate::eval::Role;
 use crate::git::Id;
-use crate::record::Method;
+use crate::record::MethodName;
 use crate::skill::{Shape, is_left_alone};
 use crate::store::{Review, RunRecord, Store, Veto};
 use crate::tasks::{TaskFile, suite_digest};
@@ -203,8 +203,8 @@ fn staleness(context: &Context, subject: &Subject, model: Option<&str>) -> Resul
             .filter(|(then, now)| *then != now)
             .map(|(then, now)| format!("it is from {then}, and the model is now {now}")),
     );
-    let used_task_file =
-        matches!(record.policy.method, Method::Run | Method::Shrink) && record.policy.shape != Shape::Description;
+    let used_task_file = matches!(record.policy.method.name(), MethodName::Run | MethodName::Shrink)
+        && record.policy.shape != Shape::Description;
     let path = subject.task_path(&config, &context.surroundings.cwd);
     let may_differ = used_task_file && (record.task_file.is_none() || record.task_file != file_digest(&path));
     if let Some(Ok(file)) = may_differ.then(|| TaskFile::read(&path)) {

@@ -9,12 +9,12 @@ use super::models::{self, Models};
 use super::train::{Input, TrainFlags, TrainRequest, Trained};
 use super::{Context, Subject, revision};
 use crate::config::{Config, Measuring, Training};
-use crate::engine::task_writer;
 use crate::error::{Error, Result};
 use crate::eval::{Evaluator, Sampling, Spend, Triggering, run_arm};
 use crate::skill::{Document, Shape, Skill};
 use crate::store::UserFile;
-use crate::tasks::{Need, Split, Task, TaskFile};
+use crate::task_writer;
+use crate::tasks::{Sealing, Split, Task, TaskFile};
 use crate::text::{count, inert};
 
 /// Ours, then the names that skill-creator's users give theirs.
@@ -105,7 +105,7 @@ impl Description {
         let (mut models, tasks) = Models::for_tasks(&self.config, trains, (file, tasks)).await?;
         models.staging.catalogue = self.catalogue();
         // The splits come first. Chosen after the measurement, the sealed queries would be those that the skill got wrong.
-        let splits = subject.store.splits_for(&tasks)?.arrange(tasks, Need::Splits).splits;
+        let splits = subject.store.splits_for(&tasks)?.arrange(tasks, Sealing::ForGain).splits;
         Ok((models, splits.into_labelled()))
     }
 

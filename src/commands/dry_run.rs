@@ -64,9 +64,6 @@ pub fn of_run(estimate: &Estimate) -> String {
         Reach::ConfirmableGain(Some(gain)) => {
             format!("a true gain of about {:.0} points, four times in five", 100.0 * gain)
         }
-        Reach::ConfirmableGain(None) if estimate.has_evidence && estimate.can_confirm => {
-            "perhaps the waiting proposal, by adding to its evidence".into()
-        }
         Reach::ConfirmableGain(None) => format!("no gain reliably: {TOO_FEW}"),
     });
     let mut rows = accounts(quote) + &row("calls", &estimate.allowance());

@@ -55,8 +55,10 @@ pub fn story(parts: &[Part], diary: &Diary) -> Vec<String> {
         let line = |it: &Ruling| format!("    {:8} {} ({})", it.fate.to_string(), it.edit.headline(70), it.reason);
         lines.extend(rejected.map(line).collect::<std::collections::BTreeSet<String>>());
         let conclusion = part.record.conclusion.as_ref().filter(|_| part.is_staged());
-        if conclusion.is_some_and(|it| it.exam.is_some() && it.doubt.is_some()) {
-            lines.push("    It is not confirmed yet. The corrections of later nights will examine it first.".into());
+        if conclusion.is_some_and(|it| it.evidence.is_none() && it.doubt.is_some()) {
+            lines.push(
+                "    It is not confirmed: that takes a night with five new corrections or more to test it on.".into(),
+            );
         }
     }
     lines

@@ -10,7 +10,7 @@ use super::settings::Loose;
 use crate::error::{Error, Result};
 use crate::eval::{Caps, RetryPolicy, Role, Staging};
 use crate::model::Spec;
-use crate::record::Policy;
+use crate::record::{Goal, Method, Policy};
 use crate::redact::redact;
 use crate::stats::WIDEST_MARGIN;
 use crate::store::Pace;
@@ -101,7 +101,7 @@ impl Config {
             .ok_or_else(|| Error::usage("--wrap has a quote that is never closed").hint("quote it as a shell would"))?;
         Ok(Staging {
             reply_limit: within("max-reply-tokens", settings.max_reply_tokens, 1..=10_000_000)?,
-            judge_samples: within("judge-samples", settings.judge_samples, 1..=25)?.unwrap_or(3),
+            judge_samples: within("judge-samples", settings.judge_samples, 1..=25)?.unwrap_or(1),
             access: settings.allow,
             wrap,
             catalogue: BTreeMap::new(),
@@ -150,11 +150,14 @@ impl Config {
             }
             _ => None,
         };
+        let margin = within("margin", search.margin, 1..=WIDEST_MARGIN)?.unwrap_or(5) as f64 / 100.0;
         Ok(Policy {
             trains_scripts: search.scripts.unwrap_or_default(),
             max_size: within("max-size", search.max_size, 1..=1 << 22)?,
-            goal: search.goal.unwrap_or_default(),
-            margin: within("margin", search.margin, 1..=WIDEST_MARGIN)?.unwrap_or(5) as f64 / 100.0,
+            method: match search.goal.unwrap_or_default() {
+                Goal::Score => Method::Run,
+                goal => Method::Economize { goal, margin },
+            },
             rounds,
             proposer: search.proposer.unwrap_or_default(),
             window: within("window", search.window, 1_000..=10_000_000)?,
@@ -164,7 +167,7 @@ impl Config {
             top_k: within("top-k", search.top_k, 1..=64)?.unwrap_or(24),
             floor: within("floor", search.floor, 0.0..=1.0)?.unwrap_or(0.25),
             epoch: within("epoch", search.epoch, 1..=9_999)?.unwrap_or(3),
-            stall: within("stall", search.stall, 1..=9_999)?.unwrap_or(16),
+            stall: within("stall", search.stall, 1..=9_999)?.unwrap_or(8),
             gate: search.gate.unwrap_or_default(),
             metric: self.measuring.metric.unwrap_or_default(),
             repeats: within("repeats", self.measuring.repeats, 1..=100)?.unwrap_or(1),

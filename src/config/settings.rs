@@ -83,7 +83,7 @@ pub struct Measuring {
     /// Samples to average for each task [default: 1]
     #[arg(long, value_name = "N", help_heading = "Scoring")]
     pub repeats: Option<usize>,
-    /// Samples of the judge to average for each output [default: 3]
+    /// Samples of the judge to average for each output [default: 1]
     #[arg(long, value_name = "N", help_heading = "Scoring")]
     pub judge_samples: Option<usize>,
     /// Sets the order in which tasks are tried [default: 0]
@@ -115,22 +115,22 @@ pub struct Training {
     /// The tokens that the optimizer can read, which decides how much it is shown [default: 64000, or 4096 with Ollama]
     #[arg(long, value_name = "N")]
     pub window: Option<u64>,
-    /// The most edits that a round may merge [default: 24]
+    /// The most edits that a candidate may make [default: 24]
     #[arg(long, value_name = "N")]
     pub learning_rate: Option<usize>,
     /// How the learning rate falls over the run [default: constant]
     #[arg(long)]
     pub schedule: Option<Schedule>,
-    /// How many screened edits may go on to the gate in a round [default: 24]
+    /// How many edits of a candidate may go on from the screen to the race [default: 24]
     #[arg(long, value_name = "K")]
     pub top_k: Option<usize>,
-    /// The share of its probes' headroom that an edit must win in the screen [default: 0.25]
+    /// How far an edit's own failures must move in the screen, from 0 to 1 [default: 0.25]
     #[arg(long, value_name = "SHARE")]
     pub floor: Option<f64>,
     /// Rounds between slow updates [default: 3]
     #[arg(long, value_name = "N")]
     pub epoch: Option<usize>,
-    /// Rounds without a winner before the oracle is asked or the run stops [default: 16]
+    /// Rounds without a winner before the oracle is asked or the run stops [default: 8]
     #[arg(long, value_name = "N")]
     pub stall: Option<usize>,
     /// The most that one edit may add or remove [default: 16000]

@@ -2,10 +2,10 @@
 
 use std::rc::Rc;
 
-use super::Version;
-use super::task_stats::Example;
+use super::version::Version;
 use crate::record::{Probes, Source};
 use crate::skill::{Change, Document, Edit};
+use crate::tasks::Task;
 
 /// What the optimizer wrote for one candidate.
 #[derive(Clone, Debug, Default)]
@@ -14,12 +14,28 @@ pub struct Draft {
     pub rewrite: Option<Rewrite>,
 }
 
-#[derive(Clone, Debug, Default)]
+impl Draft {
+    pub fn of(edits: Vec<Edit>) -> Self {
+        Self { edits, rewrite: None }
+    }
+}
+
+/// A whole new text.
+#[derive(Clone, Debug)]
 pub struct Rewrite {
     pub body: String,
     pub rationale: String,
-    /// Why it leaves out what it leaves out.
-    pub dropped: String,
+    pub dropped: Dropped,
+}
+
+/// What becomes of the owner's lines that a whole text leaves out.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Dropped {
+    PutBack,
+    /// They are put back, and their deletion is proposed for this reason.
+    Proposed(String),
+    /// The owner left them out.
+    Meant,
 }
 
 /// An edit that has passed vetting, with the texts on either side of it.
@@ -59,24 +75,19 @@ pub struct Proposal {
     pub version: Version,
 }
 
-/// Edits that stand or fall together: one alone, some that need each other, or the pieces of a rewrite.
+/// Edits that stand or fall together: one alone, some that need each other, or the pieces of a whole text.
 #[derive(Clone, Default)]
-pub struct Unit<'a> {
+pub struct Unit {
     pub proposals: Vec<Proposal>,
     pub is_rewrite: bool,
-    /// Its probes on the failures that it is for, and whether they showed an effect.
-    pub probes: Vec<Example<'a>>,
-    pub has_effect: bool,
-    /// What it fixed by itself, where that is known.
-    pub alone: Option<Probes>,
-    /// Whether the gate ruled out that it does harm, which is more than seeing none.
-    pub is_cleared: bool,
+    /// How its own failures went in the screen.
+    pub probes: Option<Probes>,
+    /// The owner's lines that it takes out, and what showed that they must go.
+    pub removed: Vec<String>,
+    pub proof: Option<String>,
 }
 
-/// Units that are applied and measured as one bundle.
-pub type Candidate<'a> = Vec<Unit<'a>>;
-
-impl<'a> Unit<'a> {
+impl Unit {
     pub fn edits(&self) -> impl Iterator<Item = &Edit> {
         self.proposals.iter().map(|proposal| &proposal.patch.edit)
     }
@@ -85,8 +96,17 @@ impl<'a> Unit<'a> {
         self.proposals[0].number
     }
 
+    /// The leader that it was written for, with this unit alone.
+    pub fn version(&self) -> &Version {
+        &self.proposals[self.proposals.len() - 1].version
+    }
+
     pub fn apply(&self, document: &Document) -> Result<Document, String> {
         self.proposals.iter().try_fold(document.clone(), |document, proposal| proposal.patch.apply(&document))
+    }
+
+    pub fn cites(&self, task: &Task) -> bool {
+        self.edits().any(|edit| edit.tasks.contains(&task.id))
     }
 
     /// Whether all that it does is take text out.
@@ -94,25 +114,39 @@ impl<'a> Unit<'a> {
         self.edits().all(|edit| edit.added().trim().is_empty())
     }
 
-    /// Takes in a unit that it works with.
-    pub fn absorb(&mut self, other: Self) {
-        self.proposals.extend(other.proposals);
-        self.probes.extend(other.probes);
+    /// Whether it takes out what an earlier unit wrote.
+    pub fn undoes(&self, earlier: &Self) -> bool {
+        self.edits().any(|edit| earlier.edits().any(|old| edit.undoes(old)))
     }
 }
 
-pub fn proposals<'c>(candidate: &'c [Unit]) -> impl Iterator<Item = &'c Proposal> {
-    candidate.iter().flat_map(|unit| &unit.proposals)
+pub fn proposals(units: &[Unit]) -> impl Iterator<Item = &Proposal> {
+    units.iter().flat_map(|unit| &unit.proposals)
 }
 
-/// Two halves, since one bad edit should not take its companions with it. None if it cannot be split.
-pub fn halves(mut candidate: Candidate) -> Option<[Candidate; 2]> {
-    if let [rewrite] = &candidate[..]
-        && rewrite.is_rewrite
-    {
-        let half = |proposals: &[Proposal]| Unit { proposals: proposals.to_vec(), is_rewrite: true, ..Unit::default() };
-        candidate = rewrite.proposals.chunks(rewrite.proposals.len().div_ceil(2)).map(half).collect();
+/// Units that are applied and measured together: a bundle of edits, or a whole text.
+#[derive(Clone, Default)]
+pub struct Candidate {
+    pub units: Vec<Unit>,
+    /// How many failures it mended in the screen, with partial credit.
+    pub mended: f64,
+    /// The title of the section that it cuts whole. If no task misses that, it stays as untested.
+    pub untested_section: Option<String>,
+}
+
+impl Candidate {
+    pub fn of(units: Vec<Unit>) -> Self {
+        Self { units, ..Self::default() }
     }
-    let second = candidate.split_off(candidate.len().div_ceil(2));
-    (!second.is_empty()).then_some([candidate, second])
+
+    pub fn is_whole_text(&self) -> bool {
+        self.units.iter().any(|unit| unit.is_rewrite)
+    }
+
+    /// None if it cannot be split.
+    pub fn halves(&self) -> Option<[Self; 2]> {
+        let (first, second) = self.units.split_at(self.units.len().div_ceil(2));
+        let half = |units: &[Unit]| Self { mended: self.mended / 2.0, ..Self::of(units.to_vec()) };
+        (!second.is_empty() && !self.is_whole_text()).then(|| [half(first), half(second)])
+    }
 }

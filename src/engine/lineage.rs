@@ -1,16 +1,17 @@
-//! The run's line of versions, and the fate of every edit.
+//! The run's line of leaders, and the fate of every edit.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::rc::Rc;
 
-use super::Version;
 use super::candidate::{Candidate, Draft, Patch, Proposal, Unit, proposals};
-use super::vet::{Refusal, Vetted};
-use super::{Counts, Vetting};
+use super::table::Table;
+use super::version::Version;
+use super::vet::{OwnersLines, Refusal, Vetted, Vetting};
 use crate::error::Result;
 use crate::record::{Fate, Race, Rejection, Round, Ruling, Source};
 use crate::skill::{Document, Edit};
-use crate::stats::Comparison;
+use crate::stats::{Comparison, mean};
+use crate::tasks::Task;
 
 /// Where a run keeps its work. A resumed run makes the same calls again and must get the same ids.
 pub trait History {
@@ -29,88 +30,115 @@ pub struct Settlement {
     pub reason: String,
     /// What the optimizer is told, where that is not the reason. It may name no task outside `train`.
     pub feedback: Option<String>,
-    /// Whether it was turned down for taking back an edit that had proved itself.
-    pub is_overruled: bool,
 }
 
 impl Settlement {
     pub fn new(fate: Fate, reason: impl Into<String>) -> Self {
-        Self { fate, reason: reason.into(), feedback: None, is_overruled: false }
+        Self { fate, reason: reason.into(), feedback: None }
+    }
+
+    pub fn feedback(&self) -> &str {
+        self.feedback.as_ref().unwrap_or(&self.reason)
     }
 }
 
 /// What `admit` made of the optimizer's drafts.
-pub struct Admitted<'t> {
-    pub candidates: Vec<Candidate<'t>>,
+pub struct Admitted {
+    pub candidates: Vec<Candidate>,
     /// Whether all that it wrote was refused for its form, as a model's is that cannot quote an anchor.
     pub is_malformed: bool,
+}
+
+/// A version that has led, with the edits that made it.
+pub struct Leader {
+    pub version: Version,
+    pub units: Vec<Unit>,
 }
 
 pub struct Lineage<'a> {
     pub history: &'a mut dyn History,
     vetting: &'a Vetting,
-    pub incumbent: Version,
-    pub kept: Vec<Proposal>,
+    pub owner: OwnersLines,
+    /// The starting text first, and the present leader last.
+    pub leaders: Vec<Leader>,
     /// By people, by earlier runs, and by this one.
     pub rejected: Vec<Rejection>,
     /// This run's edits that were refused or set aside, with what the optimizer is told of each.
     pub passed_over: Vec<(Edit, String)>,
-    /// Those of them that would have taken back an edit that had proved itself.
-    pub overruled: Vec<Edit>,
     /// The record of the round in play.
     pub round: Round,
     pub proposed: usize,
+    /// The digests of the texts that have raced.
+    pub raced: HashSet<String>,
     undecided: BTreeMap<usize, Proposal>,
 }
 
 impl<'a> Lineage<'a> {
-    pub fn new(
-        history: &'a mut dyn History,
-        vetting: &'a Vetting,
-        start: Version,
-        rejected: Vec<Rejection>,
-        recorded: Counts,
-    ) -> Self {
+    pub fn new(history: &'a mut dyn History, vetting: &'a Vetting, start: Version, rejected: Vec<Rejection>) -> Self {
         Self {
             history,
             vetting,
-            incumbent: start,
-            kept: Vec::new(),
+            owner: OwnersLines::of(&start.document),
+            raced: HashSet::from([start.document.digest().to_owned()]),
+            leaders: vec![Leader { version: start, units: Vec::new() }],
             rejected,
             passed_over: Vec::new(),
-            overruled: Vec::new(),
             round: Round::default(),
-            proposed: recorded.edits,
+            proposed: 0,
             undecided: BTreeMap::new(),
         }
     }
 
+    pub fn start(&self) -> &Version {
+        &self.leaders[0].version
+    }
+
+    pub fn leader(&self) -> &Version {
+        &self.leaders[self.leaders.len() - 1].version
+    }
+
+    pub fn kept(&self) -> Vec<&Unit> {
+        self.leaders.iter().flat_map(|leader| &leader.units).collect()
+    }
+
+    /// The leader's mean less the starting text's. Both were picked by their results, so it is no evidence.
+    pub fn gain(&self, table: &Table, tasks: &[&Task]) -> f64 {
+        let score = |version| mean(table.means(version, tasks.iter().copied()));
+        score(self.leader()).zip(score(self.start())).map_or(0.0, |(leader, start)| leader - start)
+    }
+
+    /// Whether each scored rollout of a task under a leader was a full success, the earliest leader's first.
+    pub fn results(&self, table: &Table, task: &Task) -> Vec<bool> {
+        let rollouts = self.leaders.iter().flat_map(|leader| table.samples(&leader.version, task));
+        rollouts.filter(|it| it.grade().is_some()).map(|it| !table.falls_short(it)).collect()
+    }
+
     /// Vets some drafts, records what is refused, and commits the rest.
-    pub fn admit<'t>(&mut self, drafts: Vec<Draft>, source: Source) -> Result<Admitted<'t>> {
+    pub fn admit(&mut self, drafts: Vec<Draft>, source: Source) -> Result<Admitted> {
         let mut admitted =
             Admitted { candidates: Vec::new(), is_malformed: drafts.iter().any(|it| !it.edits.is_empty()) };
         let mut texts: Vec<Vec<String>> = Vec::new();
         for draft in drafts {
-            for vetted in self.vetting.vet(draft, &self.incumbent.document, &self.rejected, self.round.learning_rate) {
-                let Vetted { rewrite, units, refused } = vetted;
-                admitted.is_malformed &=
-                    rewrite.is_empty() && units.is_empty() && refused.iter().all(|it| it.is_malformed);
-                refused.into_iter().for_each(|refusal| self.refuse(refusal, source));
-                let text: Vec<String> =
-                    rewrite.iter().chain(units.iter().flatten()).map(|it| it.after.digest().into()).collect();
-                if text.is_empty() || texts.contains(&text) {
-                    continue;
-                }
-                texts.push(text);
-                let mut candidate = Vec::new();
-                if !rewrite.is_empty() {
-                    candidate.push(Unit { is_rewrite: true, ..self.commit(rewrite, source)? });
-                }
-                for patches in units {
-                    candidate.push(self.commit(patches, source)?);
-                }
-                admitted.candidates.push(candidate);
+            let skill = &self.leader().document;
+            let Vetted { rewrite, units, refused } =
+                self.vetting.vet(draft, skill, &self.owner, &self.rejected, self.round.learning_rate);
+            admitted.is_malformed &= rewrite.is_empty() && units.is_empty() && refused.iter().all(|it| it.is_malformed);
+            refused.into_iter().for_each(|refusal| self.refuse(refusal, source));
+            let text: Vec<String> =
+                rewrite.iter().chain(units.iter().flatten()).map(|it| it.after.digest().into()).collect();
+            let has_raced = units.is_empty() && text.last().is_some_and(|last| self.raced.contains(last));
+            if text.is_empty() || texts.contains(&text) || has_raced {
+                continue;
             }
+            texts.push(text);
+            let mut candidate = Vec::new();
+            if !rewrite.is_empty() {
+                candidate.push(Unit { is_rewrite: true, ..self.commit(rewrite, source)? });
+            }
+            for patches in units {
+                candidate.push(self.commit(patches, source)?);
+            }
+            admitted.candidates.push(Candidate::of(candidate));
         }
         if !admitted.candidates.is_empty() {
             self.history.protect()?;
@@ -128,7 +156,6 @@ impl<'a> Lineage<'a> {
         let edit = *edit;
         let number = self.next_number();
         self.passed_over.extend(feedback.map(|feedback| (edit.clone(), feedback)));
-        let feedback = String::new();
         self.round.edits.push(Ruling {
             number,
             edit,
@@ -138,14 +165,14 @@ impl<'a> Lineage<'a> {
             reason,
             probes: None,
             bundle: 1,
-            feedback,
+            feedback: String::new(),
         });
     }
 
-    /// Commits patches one on another, the first on the incumbent.
-    pub fn commit<'t>(&mut self, patches: Vec<Patch>, source: Source) -> Result<Unit<'t>> {
+    /// Commits patches one on another, the first on the leader.
+    pub fn commit(&mut self, patches: Vec<Patch>, source: Source) -> Result<Unit> {
         let mut unit = Unit::default();
-        let mut parent = self.incumbent.clone();
+        let mut parent = self.leader().clone();
         for patch in patches {
             let number = self.next_number();
             parent = self.history.propose(&parent, patch.after.clone(), number, &patch.edit)?;
@@ -153,91 +180,102 @@ impl<'a> Lineage<'a> {
             self.undecided.insert(number, proposal.clone());
             unit.proposals.push(proposal);
         }
-        Ok(unit)
+        Ok(Unit { removed: self.owner.lost(&self.leader().document, &parent.document), ..unit })
     }
 
-    /// The incumbent with some units. One that does not fit beside the others is taken out, and set aside.
-    pub fn merge(&mut self, candidate: &mut Candidate) -> Result<Option<Version>> {
-        let mut document = (*self.incumbent.document).clone();
-        for unit in std::mem::take(candidate) {
-            match unit.apply(&document).and_then(|after| self.vetting.check_whole(&document, &after).map(|()| after)) {
+    /// The leader with some units. One that does not fit beside the others is taken out, and set aside.
+    pub fn merge(&mut self, units: &mut Vec<Unit>) -> Result<Option<Version>> {
+        let mut document = (*self.leader().document).clone();
+        for mut unit in std::mem::take(units) {
+            match self.apply(&mut unit, &document) {
                 Ok(after) => {
                     document = after;
-                    candidate.push(unit);
+                    units.push(unit);
                 }
                 Err(reason) => {
                     self.settle(&[unit], &Settlement::new(Fate::SetAside, format!("after other edits, {reason}")))
                 }
             }
         }
-        if candidate.is_empty() { Ok(None) } else { self.commit_merge(candidate, document).map(Some) }
+        if units.is_empty() { Ok(None) } else { self.commit_merge(units, document).map(Some) }
+    }
+
+    fn apply(&self, unit: &mut Unit, document: &Document) -> Result<Document, String> {
+        let after = unit.apply(document)?;
+        self.vetting.check_whole(document, &after)?;
+        // Two edits that each leave a copy of a line may together leave none.
+        match self.owner.lost(document, &after) {
+            lost if unit.proposals[0].source == Source::Shrink => unit.removed = lost,
+            lost if lost.iter().all(|line| unit.removed.contains(line)) => {}
+            _ => return Err("it would remove a line of the owner's".into()),
+        }
+        Ok(after)
     }
 
     /// As `merge`, for a trial that settles nothing. None if some unit does not fit.
     pub fn try_merge(&mut self, units: &[Unit]) -> Result<Option<Version>> {
-        let Ok(document) =
-            units.iter().try_fold((*self.incumbent.document).clone(), |document, unit| unit.apply(&document))
-        else {
-            return Ok(None);
-        };
-        match proposals(units).last() {
-            None => Ok(Some(self.incumbent.clone())),
-            Some(last) if *last.version.document == document => Ok(Some(last.version.clone())),
-            Some(_) => self.commit_merge(units, document).map(Some),
+        match units.iter().try_fold((*self.leader().document).clone(), |document, unit| unit.apply(&document)) {
+            Ok(_) if units.is_empty() => Ok(Some(self.leader().clone())),
+            Ok(document) => self.commit_merge(units, document).map(Some),
+            Err(_) => Ok(None),
         }
     }
 
     fn commit_merge(&mut self, units: &[Unit], document: Document) -> Result<Version> {
         let parts: Vec<(&Version, &Edit)> = proposals(units).map(|it| (&it.version, &it.patch.edit)).collect();
-        self.history.merge(&self.incumbent, document, &parts)
+        self.history.merge(&self.leader().clone(), document, &parts)
     }
 
     /// Gives some units one fate, for one reason.
     pub fn settle(&mut self, units: &[Unit], settlement: &Settlement) {
-        let Settlement { fate, reason, feedback, is_overruled } = settlement;
         let bundle = proposals(units).count();
-        let feedback = feedback.as_ref().unwrap_or(reason);
         for (unit, proposal) in units.iter().flat_map(|unit| unit.proposals.iter().map(move |it| (unit, it))) {
-            // An edit that is in two candidates has the fate that it meets first.
-            if self.undecided.remove(&proposal.number).is_none() {
-                continue;
-            }
+            self.undecided.remove(&proposal.number);
             let ruling = Ruling {
                 number: proposal.number,
                 edit: proposal.patch.edit.clone(),
                 source: proposal.source,
                 commit: Some(proposal.version.commit.clone()),
-                fate: *fate,
-                reason: reason.clone(),
-                probes: unit.alone.filter(|_| unit.proposals.len() == 1),
+                fate: settlement.fate,
+                reason: settlement.reason.clone(),
+                probes: unit.probes,
                 bundle,
-                feedback: feedback.clone(),
+                feedback: settlement.feedback().to_owned(),
             };
-            match fate {
-                Fate::Kept => self.kept.push(proposal.clone()),
+            match settlement.fate {
                 Fate::Rejected => self.rejected.push(Rejection::measured(&ruling, &self.round)),
-                // The optimizer is shown a rewrite whole, and its pieces would tell it nothing.
-                Fate::SetAside if unit.is_rewrite => {}
-                Fate::Refused | Fate::SetAside => self.passed_over.push((ruling.edit.clone(), feedback.clone())),
+                // The optimizer is shown a whole text whole, and its pieces would tell it nothing.
+                Fate::SetAside if !unit.is_rewrite => {
+                    self.passed_over.push((ruling.edit.clone(), ruling.feedback.clone()))
+                }
+                _ => {}
             }
-            self.overruled.extend(is_overruled.then(|| ruling.edit.clone()));
             self.round.edits.push(ruling);
         }
     }
 
-    /// Records how a candidate did at the gate. A winner becomes the incumbent.
+    /// Records how a candidate did against the leader. One that is kept takes the lead.
     pub fn note_race(
         &mut self,
         version: &Version,
         units: &[Unit],
-        won: bool,
-        reason: &str,
+        settlement: &Settlement,
         comparison: Option<Comparison>,
     ) {
         let edits = proposals(units).map(|proposal| proposal.number).collect();
-        self.round.gates.push(Race { commit: version.commit.clone(), edits, won, reason: reason.into(), comparison });
+        let won = settlement.fate == Fate::Kept;
+        let reason = settlement.reason.clone();
+        self.round.gates.push(Race { commit: version.commit.clone(), edits, won, reason, comparison });
+        self.raced.insert(version.document.digest().to_owned());
         if won {
-            self.incumbent = version.clone();
+            self.leaders.push(Leader { version: version.clone(), units: units.to_vec() });
+        }
+    }
+
+    /// Gives the lead back to an earlier leader, and sets aside the edits that came after it.
+    pub fn reinstate(&mut self, place: usize, reason: &str) {
+        for leader in self.leaders.split_off(place + 1) {
+            self.settle(&leader.units, &Settlement::new(Fate::SetAside, reason));
         }
     }
 
@@ -250,6 +288,6 @@ impl<'a> Lineage<'a> {
 
     pub fn close_round(&mut self) -> Round {
         let next = Round { learning_rate: self.round.learning_rate, ..Round::default() };
-        Round { incumbent: self.incumbent.commit.clone(), ..std::mem::replace(&mut self.round, next) }
+        Round { incumbent: self.leader().commit.clone(), ..std::mem::replace(&mut self.round, next) }
     }
 }

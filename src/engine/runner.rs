@@ -4,13 +4,19 @@ use std::rc::Rc;
 
 use futures_util::future::LocalBoxFuture;
 
-use super::ledger::Ledger;
-use super::{Counts, Event, Version};
-use crate::eval::{self, Allowance, Evaluator, Halt, Metric, Role, Rollout, Sampling, Spend};
-use crate::record::{LoggedRollout, Policy, Round, Step};
+use super::sizes::Sizes;
+use super::table::Table;
+use super::version::Version;
+use crate::eval::{self, Allowance, Evaluator, Halt, Role, Rollout, Sampling, Spend};
+use crate::record::{Goal, LoggedRollout, Policy, Round, Step};
 use crate::skill::Document;
-use crate::stats::Paired;
 use crate::tasks::Task;
+
+pub enum Event<'a> {
+    Step { round: usize, step: Step },
+    Round(&'a Round),
+    Warning(&'a str),
+}
 
 /// Where rollouts come from. A test scripts it.
 pub trait Rollouts {
@@ -50,14 +56,15 @@ impl<'t> Job<'t> {
 pub struct Runner<'a> {
     source: &'a dyn Rollouts,
     pub observer: &'a dyn Fn(Event),
-    pub ledger: Ledger,
-    pub metric: Metric,
+    pub table: Table,
     pub repeats: usize,
     /// Calls that may not be spent yet.
     pub reserve: usize,
     /// The number of the round in play.
     pub round: usize,
     pub warnings: Vec<String>,
+    /// Whether no reply may come from the cache, as it took its time on another day.
+    is_timed: bool,
     calls_a_rollout: f64,
     /// A rollout that the target has been seen to manage, so that a probe puts only the server on trial.
     probe: (Version, Task),
@@ -72,22 +79,21 @@ impl<'a> Runner<'a> {
         policy: &Policy,
         train: &[Task],
         start: Version,
-        recorded: Counts,
     ) -> Self {
         let longest = train.iter().max_by_key(|task| task.prompt.len());
         Self {
             source,
             observer,
-            ledger: Ledger::new(source.targets().is_greedy),
-            metric: policy.metric,
+            table: Table::new(policy.metric, source.targets().is_greedy),
+            is_timed: policy.method.goal() == Goal::Time,
             repeats: policy.repeats,
             reserve: 0,
-            round: recorded.rounds + 1,
+            round: 1,
             warnings: Vec::new(),
             calls_a_rollout: crate::stats::mean(train.iter().map(|task| source.calls_for(task) as f64)).unwrap_or(1.0),
             probe: (start, longest.cloned().unwrap_or_default()),
             log: Vec::new(),
-            logged: recorded.rollouts,
+            logged: 0,
         }
     }
 
@@ -97,10 +103,6 @@ impl<'a> Runner<'a> {
 
     pub fn targets(&self) -> Targets {
         self.source.targets()
-    }
-
-    pub fn calls_for(&self, task: &Task) -> usize {
-        self.source.calls_for(task)
     }
 
     pub fn calls_on_every_target(&self, task: &Task) -> usize {
@@ -116,9 +118,8 @@ impl<'a> Runner<'a> {
         Ok(self.rollouts_in(self.allowance()?.left))
     }
 
-    /// How many the whole search may run.
-    pub fn whole_room(&self) -> Result<usize, Halt> {
-        Ok(self.rollouts_in(self.allowance()?.total))
+    pub fn sizes(&self) -> Result<Sizes, Halt> {
+        Ok(Sizes::new((self.allowance()?.total as f64 / self.calls_a_rollout) as usize))
     }
 
     pub fn ensure_room(&self, rollouts: usize) -> Result<(), Halt> {
@@ -130,7 +131,18 @@ impl<'a> Runner<'a> {
     pub fn missing<'t>(&self, sides: &[&Version], tasks: &[&'t Task], count: usize) -> Vec<Job<'t>> {
         let pairs = sides.iter().flat_map(|side| tasks.iter().map(move |task| (*side, *task)));
         pairs
-            .flat_map(|(side, task)| (self.ledger.samples(side, task).len()..count).map(move |_| Job::new(side, task)))
+            .flat_map(|(side, task)| (self.table.samples(side, task).len()..count).map(move |_| Job::new(side, task)))
+            .collect()
+    }
+
+    /// As `missing`, for tasks that each come with the pass over them that is due.
+    pub fn missing_turns<'t>(&self, sides: &[&Version], turns: &[(&'t Task, usize)]) -> Vec<Job<'t>> {
+        let is_last =
+            |(task, pass): &&(&Task, usize)| turns.iter().all(|(other, later)| other.id != task.id || later <= pass);
+        turns
+            .iter()
+            .filter(is_last)
+            .flat_map(|(task, pass)| self.missing(sides, &[task], pass * self.repeats))
             .collect()
     }
 
@@ -163,7 +175,7 @@ impl<'a> Runner<'a> {
         }
         self.announce(step);
         let sampling = |job: &Job| match job.sampling {
-            Sampling::Reusable if step == Step::Confirm => Sampling::Fresh,
+            Sampling::Reusable if step == Step::Confirm || self.is_timed => Sampling::Fresh,
             sampling => sampling,
         };
         let batch: Vec<eval::Job> = jobs
@@ -177,7 +189,7 @@ impl<'a> Runner<'a> {
             self.source.probe(&self.probe.0.document, &self.probe.1).await?;
         }
         for (job, rollout) in jobs.iter().zip(&rollouts) {
-            self.ledger.add(&job.version, job.task, rollout.clone());
+            self.table.add(&job.version, job.task, rollout.clone());
             if rollout.has_fetched_the_fix() {
                 self.warn(format!(
                     "on the task \"{}\" the agent fetched the project from elsewhere, which counts as a failure",
@@ -199,13 +211,8 @@ impl<'a> Runner<'a> {
 
     /// Stops the run if a skill that is not on trial has a score on too few of some tasks to compare with.
     pub fn ensure_measured(&self, version: &Version, tasks: &[&Task]) -> Result<(), Halt> {
-        let sample = |task: &&Task| self.ledger.latest(version, task).or(self.ledger.samples(version, task).last());
+        let sample = |task: &&Task| self.table.latest(version, task).or(self.table.samples(version, task).last());
         self.source.ensure_measured(&tasks.iter().filter_map(sample).map(Rc::as_ref).collect::<Vec<&Rollout>>())
-    }
-
-    /// Two skills as the search compares them: partial credit shows progress that a pass or a fail would hide.
-    pub fn paired(&self, sides: [&Version; 2], tasks: &[&Task]) -> Paired {
-        self.ledger.paired(sides, tasks, if self.metric == Metric::Hard { Metric::Mixed } else { self.metric })
     }
 
     pub fn announce(&self, step: Step) {

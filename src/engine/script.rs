@@ -5,14 +5,16 @@ use std::rc::Rc;
 
 use futures_util::future::LocalBoxFuture;
 
+use super::lineage::{History, Lineage};
 use super::runner::{Rollouts, Runner, Targets};
-use super::task_stats::TaskStats;
-use super::{Counts, History, Sizes, Version};
+use super::tasks::OpenTasks;
+use super::version::Version;
+use super::vet::Vetting;
 use crate::error::Result;
-use crate::eval::{Allowance, Cap, Grade, Halt, Job, Mark, Metric, Outcome, Rollout, Spend};
+use crate::eval::{Allowance, Cap, Grade, Halt, Job, Mark, Outcome, Rollout, Spend};
 use crate::record::{Policy, Round};
 use crate::skill::{Document, Edit};
-use crate::tasks::Task;
+use crate::tasks::{Splits, Task};
 
 const CAP: usize = 1000;
 
@@ -38,7 +40,7 @@ impl Script {
     }
 
     pub fn runner(&self) -> Runner<'_> {
-        Runner::new(self, &|_| (), &policy(), &[], version(""), Counts::default())
+        Runner::new(self, &|_| (), &policy(), &[], version(""))
     }
 }
 
@@ -78,7 +80,7 @@ impl Rollouts for Script {
 }
 
 /// Names each commit by its text.
-pub struct InMemory;
+struct InMemory;
 
 impl History for InMemory {
     fn propose(&mut self, _: &Version, document: Rc<Document>, _: usize, _: &Edit) -> Result<Version> {
@@ -102,10 +104,6 @@ pub fn policy() -> Policy {
     Policy { repeats: 1, learning_rate: 8, max_edit_bytes: 1000, ..Policy::default() }
 }
 
-pub fn sizes(rollouts: usize) -> Sizes {
-    Sizes::new(rollouts, 0, &policy())
-}
-
 pub fn version(text: &str) -> Version {
     Version { commit: text.into(), document: Rc::new(Document::new(text.into())) }
 }
@@ -114,8 +112,25 @@ pub fn tasks(count: usize) -> Vec<Task> {
     (0..count).map(|n| Task { id: n.to_string(), prompt: format!("Question {n}"), ..Task::default() }).collect()
 }
 
-pub fn stats_of<'a>(train: &'a [Task], val: &'a [Task]) -> TaskStats<'a> {
-    TaskStats::new(train.iter().collect(), val.iter().collect(), Metric::Hard)
+/// What a lineage and its tasks borrow.
+pub struct Stage {
+    history: InMemory,
+    vetting: Vetting,
+    splits: Splits,
+}
+
+impl Stage {
+    pub fn new(train: usize) -> Self {
+        Self {
+            history: InMemory,
+            vetting: Vetting::default(),
+            splits: Splits { train: tasks(train), ..Splits::default() },
+        }
+    }
+
+    pub fn open(&mut self, start: &str) -> (Lineage<'_>, OpenTasks<'_>) {
+        (Lineage::new(&mut self.history, &self.vetting, version(start), Vec::new()), OpenTasks::new(&self.splits, 0))
+    }
 }
 
 fn marked(mark: Mark) -> Rollout {

@@ -1,49 +1,41 @@
-//! How much each step may spend, given what the whole search may.
-//!
-//! The shares were set on the worlds of `cargo bench`, and favour learning: with few rollouts, a missed rule costs more
-//! than a useless one does.
+//! How many tasks each step takes. A larger cap buys the same steps, with more tasks in each.
 
-use crate::record::{GateRule, Policy};
-
-/// Rollouts that go out together. It is the usual `--jobs`, and does not follow that flag, which must not change a run.
-pub const WAVE: usize = 8;
-/// Trying each edit alone takes a wave or two, which fewer rollouts than this cannot spare.
-const THOROUGH_FROM: usize = 300;
+/// The usual `--jobs`. It does not follow that flag, which must not change a run.
+const LARGEST_WAVE: usize = 8;
+/// With fewer tasks, a wave could not tell two versions apart at all.
+pub const SMALLEST_WAVE: usize = 4;
+/// A cap pays for at least this many waves, which is six or seven rounds and the confirmation. In the benchmark's worlds,
+/// more rounds of smaller waves gained more than fewer and surer ones.
+const WAVES_A_RUN: usize = 60;
+/// The share of the cap that one side of a close race may take.
+const RACES_A_RUN: usize = 16;
+/// The rollouts of the cap that buy one replication of each edit. With fewer, the benchmark gains more from a further round.
+const ROLLOUTS_A_REPLICATION: usize = 250;
+const MOST_REPLICATIONS: usize = 3;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Sizes {
-    /// Failures to gather for one diagnosis.
-    pub failures: usize,
-    /// Whether each edit must show its own effect. Otherwise only bundles are measured.
-    pub is_thorough: bool,
-    /// Tasks at a race's first look, and at its last.
-    pub short_race: usize,
-    pub long_race: usize,
-    /// The most rollouts that look for harm.
-    pub watch: usize,
-    /// What the earlier steps leave for the gate.
-    pub gate: usize,
+    /// Tasks that go out together, between two looks at the table.
+    pub wave: usize,
+    /// The most tasks over which two versions that stay close are raced.
+    pub longest_race: usize,
+    /// Times that an edit which has passed the screen is set against the leader on its own failures.
+    pub replications: usize,
 }
 
 impl Sizes {
-    pub fn new(rollouts: usize, val: usize, policy: &Policy) -> Self {
-        let is_thorough = rollouts >= THOROUGH_FROM;
-        let short_race = if rollouts >= 2 * THOROUGH_FROM { WAVE } else { WAVE / 2 };
+    /// `rollouts` is how many the whole cap pays for.
+    pub fn new(rollouts: usize) -> Self {
+        let wave = (rollouts / WAVES_A_RUN).clamp(SMALLEST_WAVE, LARGEST_WAVE);
         Self {
-            failures: (rollouts / 7).clamp(WAVE, 2 * WAVE),
-            is_thorough,
-            short_race,
-            long_race: (rollouts / 8).clamp(2 * WAVE, 4 * WAVE),
-            watch: if is_thorough { (rollouts / 30).clamp(2 * WAVE, 8 * WAVE) } else { WAVE / 2 },
-            gate: match policy.gate {
-                GateRule::Strict => 2 * policy.repeats * val,
-                GateRule::Confirm => 2 * policy.repeats * short_race.min(val) + if is_thorough { WAVE } else { 0 },
-            },
+            wave,
+            longest_race: (rollouts / RACES_A_RUN).clamp(2 * wave, 4 * wave),
+            replications: (rollouts / ROLLOUTS_A_REPLICATION).min(MOST_REPLICATIONS),
         }
     }
 
-    /// The rollouts of a usual round, for an estimate: half of a batch is new, and each failure is probed.
+    /// The rollouts of a usual round: two waves to find failures, one to screen, and one on each side of a race.
     pub fn usual_round(self) -> usize {
-        2 * self.failures + self.gate + self.watch / 2
+        5 * self.wave
     }
 }

@@ -3,7 +3,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::{HashMap, VecDeque};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
@@ -38,8 +38,6 @@ pub enum Entry {
         result: Measured<Checked>,
     },
     Planned(Allowance),
-    /// The run goes on from its record, and does not replay what is above. Replies and spending still stand.
-    Restart,
     /// Failures that stopped the run, which a resume must try again.
     Forget(Vec<String>),
 }
@@ -69,10 +67,6 @@ impl Journal {
                 }
                 Entry::Cached { key, reply } => _ = answers.insert(key, Ok(reply)),
                 Entry::Checked { key, result } => _ = journal.checks.get_mut().insert(key, result),
-                Entry::Restart => {
-                    answers.retain(|_, answer| answer.is_ok());
-                    journal.allowances.get_mut().clear();
-                }
                 Entry::Planned(allowance) => journal.allowances.get_mut().push_back(allowance),
                 Entry::Forget(keys) => {
                     for key in &keys {
@@ -83,11 +77,6 @@ impl Journal {
             }
         }
         Self { path: Some(path), ..journal }
-    }
-
-    /// For a run that will not replay its calls in the order in which it made them.
-    pub fn restart(path: &Path) -> Result<()> {
-        lines::append(path, &Entry::Restart)
     }
 
     pub(super) fn take_check(&self, key: &str) -> Option<Measured<Checked>> {

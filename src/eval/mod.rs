@@ -7,6 +7,7 @@ mod calibration;
 mod caller;
 mod choice;
 mod command;
+mod complaint;
 mod connection;
 mod contrast;
 mod duel;

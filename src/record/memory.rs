@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Evidence, Prompt, Round, Ruling, Scorecard};
+use super::{Evidence, Prompt, Round, Ruling};
 use crate::skill::Edit;
 
 /// Characters: a long paragraph.
@@ -19,9 +19,6 @@ pub struct Memory {
     pub inherits_winner: bool,
     /// The evidence on that winner, if these same sealed tasks have judged it.
     pub inherited_evidence: Option<Evidence>,
-    /// None where the suite is split.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub exam: Option<ExamPlan>,
     /// What `evolve` has used: its prompts, the place of the next, and the flaws that were named.
     pub pool: Vec<Prompt>,
     pub next_prompt: usize,
@@ -42,13 +39,6 @@ pub enum Rewording {
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct ExamPlan {
-    /// The ids of the tasks that may examine, as nothing that the run starts with was learned from them.
-    pub unread: Vec<String>,
-    pub scorecard: Scorecard,
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Rejection {
     pub edit: Edit,
     pub reason: String,
@@ -60,6 +50,9 @@ pub struct Rejection {
     /// Whether it was never seen to do harm by itself, so that it may still work beside another edit.
     #[serde(default)]
     pub is_harmless: bool,
+    /// Whether it lost together with other edits, which is no proof against it.
+    #[serde(default)]
+    pub was_bundled: bool,
 }
 
 impl Rejection {
@@ -71,8 +64,8 @@ impl Rejection {
             reason: ruling.reason.clone(),
             is_final: false,
             feedback: ruling.feedback.clone(),
-            // The loss of a bundle is no proof against each of its edits.
-            is_harmless: !has_raced || ruling.bundle > 1,
+            is_harmless: !has_raced,
+            was_bundled: ruling.bundle > 1,
         }
     }
 }

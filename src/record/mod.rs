@@ -1,13 +1,15 @@
 //! What a run stores of itself. Other clones and later releases read these types, so they only ever gain fields.
 
 mod memory;
+mod method;
 mod policy;
 mod rollout;
 mod round;
 mod verdict;
 
-pub use memory::{ExamPlan, LONGEST_ADVICE, Memory, Rejection, Rewording};
-pub use policy::{GateRule, Goal, Method, Policy, Prompt, ProposerKind, Schedule};
+pub use memory::{LONGEST_ADVICE, Memory, Rejection, Rewording};
+pub use method::{Goal, Method, MethodName, Prompt};
+pub use policy::{GateRule, Policy, ProposerKind, Schedule};
 pub use rollout::LoggedRollout;
 pub use round::*;
-pub use verdict::{Conclusion, Evidence, Remedy, Saving, Scorecard, Stop, Verdict};
+pub use verdict::{Account, Changes, Conclusion, Evidence, Remedy, Removal, Saving, Stop, Verdict};

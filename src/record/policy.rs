@@ -4,24 +4,9 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::eval::{Metric, Rollout};
+use super::Method;
+use crate::eval::Metric;
 use crate::skill::Shape;
-
-/// Who proposes edits, and what it takes to keep one.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
-#[serde(rename_all = "lowercase")]
-#[strum(serialize_all = "lowercase")]
-pub enum Method {
-    /// From failed tasks, for a higher score.
-    #[default]
-    Run,
-    /// From a critic, for a judge's preference.
-    Evolve,
-    /// From the day's corrections, for a higher score.
-    Sleep,
-    /// From the skill's own lines, for a smaller text that is no worse.
-    Shrink,
-}
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
@@ -54,44 +39,10 @@ pub enum ProposerKind {
     Simple,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum, strum::Display)]
-#[serde(rename_all = "lowercase")]
-#[strum(serialize_all = "lowercase")]
-pub enum Goal {
-    /// A higher score
-    #[default]
-    Score,
-    /// Fewer tokens a task, and a score that is no worse
-    Tokens,
-    /// Less time a task, and a score that is no worse
-    Time,
-}
-
-impl Goal {
-    /// What a rollout costs, in the goal's unit.
-    pub fn cost(self, rollout: &Rollout) -> f64 {
-        if self == Self::Time { rollout.seconds } else { rollout.tokens as f64 }
-    }
-
-    pub fn unit(self) -> &'static str {
-        if self == Self::Time { "time" } else { "tokens" }
-    }
-}
-
-/// A prompt that stands in for a task.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Prompt {
-    /// The part of the skill that it exercises.
-    pub aspect: String,
-    pub prompt: String,
-}
-
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Policy {
-    #[serde(default)]
+    #[serde(flatten)]
     pub method: Method,
-    #[serde(default)]
-    pub goal: Goal,
     #[serde(default)]
     pub shape: Shape,
     #[serde(default)]
@@ -99,23 +50,6 @@ pub struct Policy {
     /// Bytes past which the trained parts may not grow.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub max_size: Option<usize>,
-    /// The loss to rule out, where no gain is sought.
-    #[serde(default)]
-    pub margin: f64,
-    /// Whether `shrink` may cut sections that no task exercises.
-    #[serde(default)]
-    pub cuts_untested: bool,
-    /// Whether its result is neither promoted nor offered.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub is_rehearsal: bool,
-    /// Whether it measures a person's own words, and asks no optimizer.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub is_rewording: bool,
-    /// The prompts of `evolve`, and the language of what models write for its report.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub pool: Vec<Prompt>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub language: Option<String>,
     #[serde(default)]
     pub proposer: ProposerKind,
     /// The optimizer's window in tokens, if the person gave it.
@@ -129,9 +63,9 @@ pub struct Policy {
     /// The most edits that one round may merge.
     pub learning_rate: usize,
     pub schedule: Schedule,
-    /// How many screened edits may wait for the gate.
+    /// How many screened edits of a candidate may go on to the race.
     pub top_k: usize,
-    /// The share of its probes' headroom that an edit must win.
+    /// How far an edit's own failures must move in the screen, from 0 to 1.
     pub floor: f64,
     /// Rounds between slow updates.
     pub epoch: usize,

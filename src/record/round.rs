@@ -24,7 +24,7 @@ pub enum Step {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Round {
     pub number: usize,
-    /// The run's line when the round ended.
+    /// The leader when the round ended.
     pub incumbent: String,
     pub learning_rate: usize,
     /// How many failures the optimizer read, and how many edits it wrote.
@@ -36,7 +36,7 @@ pub struct Round {
     /// The edits whose fate was settled in this round.
     pub edits: Vec<Ruling>,
     pub gates: Vec<Race>,
-    /// The edits of rival candidates, which may yet be joined with the run's line.
+    /// Edits that earlier releases left undecided at the end of a round. It is now always 0.
     pub pending: usize,
     /// The optimizer's account of the failures.
     #[serde(default, skip_serializing_if = "String::is_empty")]
@@ -59,7 +59,6 @@ pub enum Source {
     SlowUpdate,
     Oracle,
     Critic,
-    /// `shrink`, or the tidying at the end of a run.
     Shrink,
 }
 
@@ -71,7 +70,7 @@ pub enum Fate {
     Refused,
     /// Never judged, so it may be proposed again.
     SetAside,
-    /// By measurement, in the screen or at the gate.
+    /// By measurement, in the screen or a race.
     Rejected,
     Kept,
 }
@@ -85,7 +84,7 @@ pub struct Ruling {
     #[serde(rename = "verdict")]
     pub fate: Fate,
     pub reason: String,
-    /// What it fixed when it was tried alone.
+    /// How many of the failures that it cites passed in the screen.
     pub probes: Option<Probes>,
     /// How many edits its reason is about. A bundle's result is no single edit's.
     #[serde(default)]
@@ -101,7 +100,7 @@ pub struct Probes {
     pub of: usize,
 }
 
-/// A merged candidate against the incumbent.
+/// A candidate against the leader.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Race {
     pub commit: String,
@@ -163,6 +162,11 @@ pub enum Standing {
 }
 
 impl Round {
+    /// Whether nobody was asked anything, and no edit was written or judged.
+    pub fn is_idle(&self) -> bool {
+        self.failures + self.dearest + self.proposed == 0 && self.edits.is_empty() && self.critique.is_none()
+    }
+
     /// Fills in the bundle of each edit that went to the gate, for records that lack it.
     pub fn with_bundle_sizes(mut self) -> Self {
         for ruling in self.edits.iter_mut().filter(|ruling| ruling.bundle == 0) {
@@ -176,15 +180,14 @@ impl Round {
         if let Some(Critique { flaw, verdict, .. }) = &self.critique {
             return format!("{verdict} ({}, severity {}): {}", flaw.category, flaw.severity, one_line(&flaw.flaw, 100));
         }
-        if let Some(race) =
-            self.gates.last().filter(|race| race.comparison.is_none() && self.failures + self.dearest == 0)
-        {
-            return format!("without {}, {}", count(race.edits.len(), "line"), race.reason);
+        if !self.worths.is_empty() {
+            let lines = |standing| self.worths.iter().filter(|it| it.verdict == standing).count();
+            return format!("{} cut, {} needed", count(lines(Standing::Cut), "line"), lines(Standing::Needed));
         }
         let mut parts = vec![
             match self.dearest {
                 0 => format!("{} read", count(self.failures, "failure")),
-                rollouts => format!("{} read", count(rollouts, "dear rollout")),
+                rollouts => format!("{} read", count(rollouts, "expensive rollout")),
             },
             format!("{} proposed", count(self.proposed, "edit")),
         ];
@@ -192,7 +195,6 @@ impl Round {
             let edits = self.edits.iter().filter(|ruling| ruling.fate == fate).count();
             parts.extend((edits > 0).then(|| format!("{edits} {word}")));
         }
-        parts.extend((self.pending > 0).then(|| format!("{} in rival candidates", self.pending)));
         parts.join(", ")
     }
 }

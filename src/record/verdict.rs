@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Goal;
 use crate::eval::{Cap, Effort};
-use crate::stats::{Bets, Comparison, CostChange, threshold};
+use crate::stats::{Comparison, CostChange};
 use crate::tasks::Split;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
@@ -47,8 +47,8 @@ pub struct Evidence {
     /// Whether the scores are shares of a judge's choices between the two.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_by_duel: bool,
-    /// Whether each task judged the version of its time, before the optimizer read it.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    /// Set by 0.2.0 for a small suite: each task judged the version of its time, and not the final one.
+    #[serde(default)]
     pub is_by_exam: bool,
     /// The loss against which `p_value` speaks, where no gain was sought.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -79,14 +79,56 @@ pub struct Conclusion {
     /// The starting skill's score on the train tasks that it ran, and how many those were.
     pub train_score: Option<(f64, usize)>,
     pub warnings: Vec<String>,
-    /// Where its exam stands, for new tasks to add to.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub exam: Option<Scorecard>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub remedy: Option<Remedy>,
     /// Under `best` and under the proposal. With no proposal, both sides are the starting skill.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub effort: Option<Effort>,
+    /// None if the run kept no edit.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub changes: Option<Changes>,
+}
+
+/// How a run's result differs from the text that it began with.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Changes {
+    /// None if the optimizer gave none.
+    pub account: Option<Account>,
+    pub lines_added: usize,
+    pub removed: Vec<Removal>,
+    /// How many texts were measured, the starting one included.
+    pub versions: usize,
+}
+
+/// The optimizer's description of a result, written from its diff.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Account {
+    pub title: String,
+    pub summary: String,
+}
+
+/// A line that the run began with, and that its result lacks.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Removal {
+    pub line: String,
+    pub reason: String,
+}
+
+impl Conclusion {
+    pub fn new(verdict: Verdict, stop: Stop) -> Self {
+        Self {
+            verdict,
+            stop,
+            proposal: None,
+            evidence: None,
+            doubt: None,
+            train_score: None,
+            warnings: Vec::new(),
+            remedy: None,
+            effort: None,
+            changes: None,
+        }
+    }
 }
 
 /// What would probably settle a proposal that is not confirmed.
@@ -99,34 +141,6 @@ pub enum Remedy {
     Calls(usize),
     /// A margin of so many points.
     Margin(usize),
-}
-
-/// An exam so far.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Scorecard {
-    /// The earlier attempts that tighten its threshold.
-    pub failed_before: f64,
-    pub bets: Bets,
-}
-
-impl Scorecard {
-    pub fn threshold(&self) -> f64 {
-        threshold(self.failed_before)
-    }
-
-    pub fn is_passed(&self) -> bool {
-        self.bets.p_value() <= self.threshold()
-    }
-
-    pub fn next_attempt(&self) -> Self {
-        Self { failed_before: self.failed_before + 1.0, bets: Bets::default() }
-    }
-
-    /// For a later run. It begins again, at the next threshold, if that is the shorter way.
-    pub fn carried_on(self) -> Self {
-        let anew = self.next_attempt();
-        if self.bets.wealth() * self.threshold() < anew.threshold() { anew } else { self }
-    }
 }
 
 impl Evidence {

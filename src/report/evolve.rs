@@ -26,12 +26,12 @@ fn used(rounds: &[Round]) -> usize {
 }
 
 pub fn summary(record: &RunRecord, rounds: &[Round]) -> String {
-    let words = language::words(record.policy.language.as_deref());
+    let words = language::words(record.policy.method.language());
     let conclusion = record.conclusion.as_ref();
     let mut heading = match conclusion.map(|it| it.verdict) {
         Some(Verdict::Promoted) => words.outcomes[0].to_owned(),
         Some(Verdict::Unconfirmed) => words.outcomes[1].to_owned(),
-        Some(_) if record.policy.language.is_some() => words.outcomes[2].to_owned(),
+        Some(_) if record.policy.method.language().is_some() => words.outcomes[2].to_owned(),
         _ => super::run::state(record),
     };
     if let Some(evidence) = conclusion.and_then(|it| it.evidence.as_ref()) {
@@ -56,7 +56,13 @@ pub fn summary(record: &RunRecord, rounds: &[Round]) -> String {
     }
     let counts = words.verdicts.iter().zip(tally(rounds)).enumerate().filter(|(at, (_, count))| *at < 3 || *count > 0);
     let counts: Vec<String> = counts.map(|(_, (word, count))| format!("{word} {count}")).collect();
-    lines.push(format!("\n  {}; {} {}/{}", counts.join(", "), words.coverage, used(rounds), record.policy.pool.len()));
+    lines.push(format!(
+        "\n  {}; {} {}/{}",
+        counts.join(", "),
+        words.coverage,
+        used(rounds),
+        record.policy.method.pool().len()
+    ));
     lines.push(format!("  {}.", figures::bill(&record.spent)));
     lines.extend(conclusion.and_then(|it| it.doubt.as_ref()).map(|doubt| format!("  Not promoted: {doubt}.")));
     lines.join("\n")
@@ -65,8 +71,8 @@ pub fn summary(record: &RunRecord, rounds: &[Round]) -> String {
 pub fn json(record: &RunRecord, rounds: &[Round]) -> Value {
     let [kept, reverted, skipped, unmeasured] = tally(rounds);
     json!({
-        "kept": kept, "reverted": reverted, "skipped": skipped, "unmeasured": unmeasured, "pool": record.policy.pool,
-        "prompts_used": used(rounds), "language": record.policy.language,
+        "kept": kept, "reverted": reverted, "skipped": skipped, "unmeasured": unmeasured, "pool": record.policy.method.pool(),
+        "prompts_used": used(rounds), "language": record.policy.method.language(),
         "rounds": critiques(rounds).map(|(_, critique)| critique).collect::<Vec<&Critique>>(),
     })
 }
@@ -80,7 +86,8 @@ pub fn results(runs: &[(RunRecord, Vec<Round>)]) -> String {
     };
     let all = runs.iter().flat_map(|(record, rounds)| critiques(rounds).map(move |(_, critique)| (record, critique)));
     let row = |(at, (record, it)): (usize, (&RunRecord, &Critique))| {
-        let prompt = it.benchmark.and_then(|at| record.policy.pool.get(at)).map(|it| one_line(&it.prompt, 200));
+        let prompt =
+            it.benchmark.and_then(|at| record.policy.method.pool().get(at)).map(|it| one_line(&it.prompt, 200));
         let number = (at + 1).to_string();
         let severity = it.flaw.severity.to_string();
         let verdict = it.verdict.to_string();

@@ -1,8 +1,8 @@
 //! The message of a commit that brings trained edits to a person's branch. It is also a pull request's body,
 //! so all that a model or a task file wrote is indented, which Markdown leaves as it is.
 
-use super::{figures, run};
-use crate::record::{LoggedRollout, Method, Round};
+use super::{changes, figures, run};
+use crate::record::{LoggedRollout, MethodName, Round};
 use crate::store::{RunRecord, TrainedEdit, Veto};
 use crate::text::{count, one_line};
 
@@ -10,6 +10,7 @@ use crate::text::{count, one_line};
 const MOST_EDITS: usize = 24;
 const MOST_RUNS: usize = 4;
 const WIDEST_EDIT: usize = 300;
+const WIDEST_LINE: usize = 72;
 
 pub struct Message {
     pub title: String,
@@ -44,30 +45,22 @@ pub struct SourceRun {
 impl Story<'_> {
     pub fn message(&self, trailers: String) -> Message {
         let exact = self.runs.iter().find(|run| run.is_exact);
-        let evidence = exact.and_then(|run| run.record.conclusion.as_ref()?.evidence.as_ref()).map(|it| &it.comparison);
-        let skill = self.skill;
         let label = self.label;
-        let title = match (evidence, self.gained.len(), self.lost.len()) {
-            (_, 0, 0) => format!("Update {skill} ({label})"),
-            (_, 0, lost) => format!("Revert {} of {skill}", count(lost, "edit")),
-            (Some(_), gained, _) if exact.is_some_and(|run| run.record.policy.method == Method::Shrink) => {
-                format!("Shrink {skill} by {} ({label})", count(gained, "edit"))
-            }
-            _ if let Some(saving) = exact.and_then(|run| run.record.conclusion.as_ref()?.evidence.as_ref()?.saving) => {
-                format!(
-                    "Train {skill}: {} saved in {} ({label})",
-                    figures::percent(saving.change.saving()),
-                    saving.goal.unit()
-                )
-            }
-            (Some(it), ..) => format!(
-                "Train {skill}: {} -> {} ({label})",
-                figures::percent(it.baseline),
-                figures::percent(it.candidate)
-            ),
-            (None, gained, _) => format!("Add {} to {skill} (not scored as it stands)", count(gained, "trained edit")),
-        };
-        let mut parts: Vec<String> = self.runs.iter().take(MOST_RUNS).map(SourceRun::evidence).collect();
+        let conclusion = exact.and_then(|run| run.record.conclusion.as_ref());
+        // A run's account is of its own edits, so it does not tell of a commit that has others too.
+        let is_whole_story = exact.is_some_and(|run| self.gained.iter().all(|edit| edit.run == run.record.run));
+        let changed =
+            conclusion.and_then(|it| it.changes.as_ref()).filter(|_| is_whole_story && !self.gained.is_empty());
+        let account = changed.and_then(|it| it.account.as_ref());
+        let title = account.map_or_else(|| self.plain_title(exact), |it| it.title.clone());
+        let mut parts =
+            Vec::from_iter(account.map(|it| textwrap::indent(&textwrap::fill(&it.summary, WIDEST_LINE), "    ")));
+        parts.extend(
+            changed
+                .filter(|it| !it.removed.is_empty())
+                .map(|it| textwrap::indent(&changes::lines(it).join("\n"), "    ")),
+        );
+        parts.extend(self.runs.iter().take(MOST_RUNS).map(SourceRun::evidence));
         if label == "unconfirmed" {
             parts.insert(0, "Unconfirmed: no unseen tasks have shown that this is a gain.".into());
         }
@@ -88,6 +81,30 @@ impl Story<'_> {
             parts.push(format!("{heading}:\n\n{}{more}", entries[..entries.len().min(MOST_EDITS)].join("\n")));
         }
         Message { title, body: parts.join("\n\n"), trailers }
+    }
+
+    /// Where no model has named the change, its first rule does.
+    fn plain_title(&self, exact: Option<&SourceRun>) -> String {
+        let skill = self.skill;
+        match (&self.gained[..], self.lost.len()) {
+            ([], 0) => format!("Update {skill} ({})", self.label),
+            ([], lost) => format!("Revert {} of {skill}", count(lost, "edit")),
+            (gained, _) if exact.is_some_and(|run| run.record.policy.method.name() == MethodName::Shrink) => {
+                format!("Shrink {skill} by {} ({})", count(gained.len(), "edit"), self.label)
+            }
+            ([first, others @ ..], _) => {
+                let more = if others.is_empty() {
+                    String::new()
+                } else {
+                    format!(", and {}", count(others.len(), "more edit"))
+                };
+                let edit = first.change.as_edit();
+                let (verb, text) =
+                    if edit.added().trim().is_empty() { ("Remove", edit.removed()) } else { ("Add", edit.added()) };
+                let text = text.trim_start_matches(['-', '*', '#', ' ', '\n']).trim_end_matches(['.', '\n']);
+                format!("{verb} \"{}\"{more}", one_line(text, WIDEST_LINE - verb.len() - more.len() - 3))
+            }
+        }
     }
 
     fn edit(&self, edit: &TrainedEdit) -> String {

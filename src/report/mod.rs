@@ -2,6 +2,7 @@
 
 pub mod benchmark;
 pub mod catalogue;
+mod changes;
 pub mod contrast;
 pub mod detail;
 pub mod effort;

@@ -27,7 +27,7 @@ pub fn movements<'a>(record: &RunRecord, traces: &'a [LoggedRollout]) -> Vec<Mov
     let is_sealed = traces.iter().any(|trace| trace.step == Step::Confirm);
     let mut by_task: BTreeMap<&str, [Vec<(f64, &LoggedRollout)>; 2]> = BTreeMap::new();
     for trace in traces.iter().filter(|trace| !is_sealed || trace.step == Step::Confirm) {
-        // In an exam, each task met the version of its time.
+        // In a small suite's run of 0.2.0, each task met the version of its time.
         let is_after = Some(&trace.skill) == proposal || (is_sealed && trace.skill != record.best);
         if is_after || trace.skill == record.best || trace.skill == record.start {
             let scored = trace.rollout.score(record.policy.metric).map(|score| (score, trace));

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::effort;
 use super::figures::{self, percent};
-use crate::record::{Conclusion, Evidence, Goal, Method, Remedy, Ruling, Stop, Verdict};
+use crate::record::{Conclusion, Evidence, Goal, Method, MethodName, Remedy, Ruling, Stop, Verdict};
 use crate::skill::Shape;
 use crate::stats::interval;
 use crate::store::RunRecord;
@@ -56,7 +56,7 @@ pub fn state(record: &RunRecord) -> String {
 pub fn why_it_stopped(stop: Stop) -> String {
     match stop {
         Stop::Rounds => "it had played its --rounds".into(),
-        Stop::Converged => "it found nothing more that helps".into(),
+        Stop::Converged => "it found nothing more that helps, or little was left to gain".into(),
         Stop::NoHeadroom => "every train task that it ran passes".into(),
         Stop::FlatSignal => "the target ignores the skill".into(),
         Stop::Interrupted | Stop::Error => "it was cut short".into(),
@@ -99,26 +99,28 @@ pub fn result(ruling: &Ruling) -> String {
 
 /// What would settle a result that is not confirmed, with the command.
 pub fn remedy(record: &RunRecord, skill: &str, model_flag: &str) -> Option<String> {
-    let conclusion =
-        record.conclusion.as_ref().filter(|it| it.verdict == Verdict::Unconfirmed && !record.policy.is_rehearsal)?;
-    if record.policy.is_rewording && conclusion.remedy.is_none() {
+    let conclusion = record
+        .conclusion
+        .as_ref()
+        .filter(|it| it.verdict == Verdict::Unconfirmed && !record.policy.method.is_rehearsal())?;
+    if record.policy.method == Method::Reword && conclusion.remedy.is_none() {
         return None;
     }
-    let again = match (record.policy.method, record.policy.goal) {
+    let again = match (record.policy.method.name(), record.policy.method.goal()) {
         _ if record.policy.shape == Shape::Description => format!("git skillopt triggers {skill}"),
         (method, Goal::Score) => format!("git skillopt {} {skill}", method),
         (_, goal) => format!("git skillopt run {skill} --goal {}", goal),
     } + model_flag;
-    Some(match (conclusion.remedy, record.policy.method) {
-        (Some(Remedy::Tasks(more)), Method::Sleep) => {
-            format!("later nights add to the evidence, and it takes about {}: {again}", count(more, "more task"))
+    Some(match (conclusion.remedy, record.policy.method.name()) {
+        (Some(Remedy::Tasks(more)), MethodName::Sleep) => {
+            format!("a later night can, if it has about {}: {again}", count(more, "new task"))
         }
-        (Some(Remedy::Tasks(more)), _) => format!("add about {}, then {again}", count(more, "task")),
+        (Some(Remedy::Tasks(more)), _) => format!("add about {}, then {again}", count(more, "new task")),
         (Some(Remedy::Calls(calls)), _) => format!("{again} --max-calls {calls}"),
         (Some(Remedy::Margin(points)), _) => {
             format!("add tasks, or accept a loss of up to {points} points with {again} --margin {points}")
         }
-        (None, Method::Evolve) => {
+        (None, MethodName::Evolve) => {
             format!("measure it on tasks of yours with git skillopt compare {skill} best proposal{model_flag}")
         }
         (None, _) => format!("more of the same would not confirm this; start again with {again} --from best"),
@@ -151,7 +153,7 @@ pub fn json(record: &RunRecord) -> Value {
         "stop": conclusion.map(|it| it.stop),
         "run": record.run,
         "skill": record.skill,
-        "method": record.policy.method,
+        "method": record.policy.method.name(),
         "proposal": conclusion.and_then(|it| it.proposal.as_ref()),
         "baseline": evidence.map(|it| it.comparison.baseline).or_else(|| Some(conclusion?.train_score?.0)),
         "candidate": evidence.map(|it| it.comparison.candidate),
@@ -169,9 +171,10 @@ pub fn json(record: &RunRecord) -> Value {
         "evidence": evidence,
         "doubt": conclusion.and_then(|it| it.doubt.as_ref()),
         "remedy": conclusion.and_then(|it| it.remedy),
-        "goal": record.policy.goal,
+        "goal": record.policy.method.goal(),
         "examiners": record.exam,
         "effort": conclusion.and_then(|it| it.effort),
+        "changes": conclusion.and_then(|it| it.changes.as_ref()),
         "warnings": conclusion.map_or(&[][..], |it| &it.warnings),
     })
 }

@@ -52,7 +52,7 @@ pub fn summary(record: &RunRecord, rounds: &[Round]) -> String {
 pub fn json(record: &RunRecord, rounds: &[Round]) -> Value {
     let (untested, lines): (Vec<&Worth>, Vec<&Worth>) = worths(rounds).partition(|it| it.verdict == Standing::Untested);
     json!({
-        "margin": record.policy.margin, "bytes_saved": bytes_saved(rounds), "tokens_saved": bytes_saved(rounds) / 4,
+        "margin": record.policy.method.margin(), "bytes_saved": bytes_saved(rounds), "tokens_saved": bytes_saved(rounds) / 4,
         "lines": lines, "untested": untested.iter().map(|it| &it.text).collect::<Vec<_>>(),
     })
 }

@@ -1,53 +1,55 @@
 //! A whole run as a command prints it, in the way of its method.
 
-use super::effort;
-use super::figures::{self};
-use super::run::{self, fine_print, result, state, why_it_stopped};
-use crate::record::{Fate, Goal, Method, Round, Ruling};
-use crate::store::RunRecord;
-use crate::text::{columns, count, padded, within_columns};
 use serde_json::{Value, json};
 
+use super::run::{self, fine_print, state, why_it_stopped};
+use super::{changes, effort, figures};
+use crate::record::{Fate, Method, Round, Ruling};
+use crate::store::RunRecord;
+use crate::text::{count, within_columns};
+
 const WIDEST_EDIT: usize = 88;
+/// With more edits than this, the account of them stands alone.
+const MOST_LISTED: usize = 8;
 
 pub fn text(record: &RunRecord, rounds: &[Round]) -> String {
     match record.policy.method {
-        Method::Evolve => return super::evolve::summary(record, rounds),
-        Method::Shrink => return super::shrink::summary(record, rounds),
-        Method::Run if record.policy.is_rewording => return of_rewording(record, rounds),
-        Method::Run | Method::Sleep => {}
+        Method::Evolve { .. } => return super::evolve::summary(record, rounds),
+        Method::Shrink { .. } => return super::shrink::summary(record, rounds),
+        Method::Reword => return of_rewording(record, rounds),
+        Method::Run | Method::Economize { .. } | Method::Sleep { .. } => {}
     }
+    let conclusion = record.conclusion.as_ref();
+    let changed = conclusion.and_then(|it| it.changes.as_ref());
+    let account = changed.and_then(|it| it.account.as_ref());
+    let mut story = Vec::from_iter(account.map(|it| textwrap::fill(&it.summary, WIDEST_EDIT)));
     let kept = lasting(rounds);
-    let others: Vec<&Ruling> = rulings(rounds).filter(|ruling| ruling.fate != Fate::Kept).collect();
-    let mut lines = vec![format!("{}: {}", record.skill, state(record)), String::new()];
-    let shown = |ruling: &Ruling| within_columns(&ruling.edit.headline(WIDEST_EDIT), WIDEST_EDIT);
-    let width = kept.iter().map(|ruling| columns(&shown(ruling))).max().unwrap_or_default();
-    for ruling in &kept {
-        let probes = match (ruling.probes, ruling.bundle) {
-            (Some(it), _) => format!("fixed {} of {} probes", it.fixed, it.of),
-            _ if record.policy.goal != Goal::Score => result(ruling),
-            (None, ..=1) if ruling.edit.added().trim().is_empty() => "no task was seen to need it".into(),
-            (None, ..=1) => "measured alone".into(),
-            (None, edits) => format!("in a bundle of {edits}"),
-        };
-        lines.push(format!("  {}  {probes}", padded(&shown(ruling), width)));
+    if account.is_none() || kept.len() <= MOST_LISTED {
+        let shown = kept.iter().take(MOST_LISTED).map(|it| within_columns(&it.edit.headline(WIDEST_EDIT), WIDEST_EDIT));
+        let more = kept.len().checked_sub(MOST_LISTED + 1).map(|more| format!("and {}", count(more + 1, "more edit")));
+        story.push(shown.chain(more).collect::<Vec<String>>().join("\n"));
     }
-    lines.extend((!kept.is_empty()).then(String::new));
-    let dropped = match (others.len(), if kept.is_empty() { "edit" } else { "other edit" }) {
-        (0, _) => String::new(),
-        (edits, noun) => {
-            format!("{} {} rejected or set aside. ", count(edits, noun), if edits == 1 { "was" } else { "were" })
+    story.extend(changed.map(|it| changes::lines(it).join("\n")));
+
+    let mut evidence = Vec::new();
+    let dropped = rulings(rounds).filter(|ruling| ruling.fate != Fate::Kept).count();
+    let search = match changed {
+        Some(it) => format!("It was the best of {}. ", count(it.versions, "version")),
+        None if dropped == 0 => String::new(),
+        None => {
+            format!("{} {} rejected or set aside. ", count(dropped, "edit"), if dropped == 1 { "was" } else { "were" })
         }
     };
-    lines.push(format!("  {dropped}{}.", figures::bill(&record.spent)));
-    if let Some(conclusion) = &record.conclusion {
-        lines.extend(conclusion.evidence.as_ref().and_then(fine_print).map(|text| format!("  {text}")));
-        let effort = conclusion.effort.iter().flat_map(|it| effort::lines(it, conclusion.proposal.is_some()));
-        lines.extend(effort.map(|line| format!("  {line}")));
-        lines.extend(conclusion.doubt.as_ref().map(|doubt| format!("  Not promoted: {doubt}.")));
-        lines.push(format!("  Stopped after {}: {}.", count(record.rounds, "round"), why_it_stopped(conclusion.stop)));
+    evidence.push(format!("{search}{}.", figures::bill(&record.spent)));
+    if let Some(conclusion) = conclusion {
+        evidence.extend(conclusion.evidence.as_ref().and_then(fine_print));
+        evidence.extend(conclusion.effort.iter().flat_map(|it| effort::lines(it, conclusion.proposal.is_some())));
+        evidence.extend(conclusion.doubt.as_ref().map(|doubt| format!("Not promoted: {doubt}.")));
+        evidence.push(format!("Stopped after {}: {}.", count(record.rounds, "round"), why_it_stopped(conclusion.stop)));
     }
-    lines.join("\n")
+    story.retain(|paragraph| !paragraph.is_empty());
+    story.push(evidence.join("\n"));
+    format!("{}: {}\n\n{}", record.skill, state(record), textwrap::indent(&story.join("\n\n"), "  "))
 }
 
 fn of_rewording(record: &RunRecord, rounds: &[Round]) -> String {
@@ -67,9 +69,9 @@ pub fn json(record: &RunRecord, rounds: &[Round]) -> Value {
     let mut fields = run::json(record);
     fields["kept"] = json!(rulings(rounds).filter(|ruling| ruling.fate == Fate::Kept).collect::<Vec<_>>());
     match record.policy.method {
-        Method::Evolve => fields["evolve"] = super::evolve::json(record, rounds),
-        Method::Shrink => fields["shrink"] = super::shrink::json(record, rounds),
-        Method::Run | Method::Sleep => {}
+        Method::Evolve { .. } => fields["evolve"] = super::evolve::json(record, rounds),
+        Method::Shrink { .. } => fields["shrink"] = super::shrink::json(record, rounds),
+        _ => {}
     }
     fields
 }

@@ -92,6 +92,12 @@ impl Document {
         files
     }
 
+    /// The skill as a critic or a writer of tasks reads it: what it is for, and then its text.
+    pub fn with_purpose(&self) -> String {
+        let purpose = Some(self.description()).filter(|it| !it.is_empty()).map(|it| format!("Purpose: {it}\n\n"));
+        purpose.unwrap_or_default() + &crate::text::tagged("instructions", "", &self.reading(&[]))
+    }
+
     /// What a chat model is told, for a task that exercises some sections. Blocks that it does not use are left out.
     pub fn reading(&self, sections: &[String]) -> String {
         if !matches!(*self.shape, Shape::Blocks { .. }) {

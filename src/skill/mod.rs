@@ -24,6 +24,7 @@ pub use find::{Skill, Surroundings, TOP_SKILL_FOLDERS, is_beside_top_skill, is_l
 pub use imports::imports;
 pub use layout::{INSTRUCTION_FILES, REPOSITORY_FOLDERS, SKILL_FILE, steers_an_agent};
 pub use lint::{Severity, Violation, conflict, is_valid_name, lint};
+pub use rewrite::restore_lines;
 pub use shape::Shape;
 
 /// In one source file.

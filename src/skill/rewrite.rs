@@ -66,6 +66,31 @@ impl Document {
     }
 }
 
+/// A new body with the lines of the old one that `is_lost` put back where they stood, and each block that was put back.
+pub fn restore_lines(old: &str, new: &str, is_lost: impl Fn(&str) -> bool) -> (String, Vec<String>) {
+    let [old, new]: [Vec<&str>; 2] = [old, new].map(|text| text.lines().collect());
+    let mut lines: Vec<&str> = Vec::new();
+    let mut restored = Vec::new();
+    let mut next = 0;
+    for change in changes(&old, &new) {
+        lines.extend(&new[next..change.new.start]);
+        next = change.new.start;
+        for block in
+            blocks(&old, change.old).into_iter().filter(|block| old[block.clone()].iter().any(|it| is_lost(it)))
+        {
+            let follows_gap = block.start > 0 && is_blank(&old[block.start - 1..block.start]);
+            lines.extend((follows_gap && lines.last().is_some_and(|last| !is_blank(&[last]))).then_some(""));
+            // Other lines of the block are in the new body already. Blank lines and fences hold it together.
+            let own = old[block].iter().copied().filter(|line| is_lost(line) || words(line).next().is_none());
+            let own: Vec<&str> = own.collect();
+            restored.push(own.join("\n").trim().to_owned());
+            lines.extend(own);
+        }
+    }
+    lines.extend(&new[next..]);
+    (lines.join("\n") + "\n", restored)
+}
+
 /// Only a text's last line may lack its ending.
 fn extend<'l>(text: &mut String, lines: impl IntoIterator<Item = &'l &'l str>) {
     for line in lines {
@@ -188,6 +213,15 @@ mod tests {
             ["~ car: oil, gas, tires, tolls, maps"]
         );
         assert_eq!(headlines("", "One.\n\nTwo.\n"), ["+ One.", "+ Two."]);
+    }
+
+    #[test]
+    fn lost_lines_go_back_where_they_stood() {
+        let old = "# Rules\n\n- Never push to main.\n- Test it.\n\nAsk first.\n";
+        let new = "# Rules\n\n- Test it.\n- Lint it.\n";
+        let (body, restored) = restore_lines(old, new, |line| !new.contains(line));
+        assert_eq!(body, "# Rules\n\n- Never push to main.\n- Test it.\n\nAsk first.\n- Lint it.\n");
+        assert_eq!(restored, ["- Never push to main.", "Ask first."]);
     }
 
     #[test]

@@ -1,18 +1,9 @@
 //! The rules by which paired scores become a decision.
-//!
-//! Only `Test` backs a claim to a person. The others steer a search, where a wrong decision costs calls and no more,
-//! so their bars are lower. Bars are in standard errors, and each names its one-sided level.
 
 use statrs::distribution::{Binomial, DiscreteCDF};
 
-use super::{FALSE_PROMOTIONS, Paired, TIE, fewest_tasks, mean, separation, sign_flip};
+use super::{FALSE_PROMOTIONS, Paired, TIE, betting_bound, fewest_tasks, mean, sign_flip};
 
-/// 2.5%.
-const CLEAR: f64 = 1.96;
-/// 5%.
-const LIKELY: f64 = 1.64;
-/// 20%.
-const HINT: f64 = 0.84;
 /// The level at which more failed calls, or a difference that `compare` reports, is no chance.
 pub const SIGNIFICANT: f64 = 0.025;
 /// Further samples of each side on a `must_pass` task that seems broken, and the lead in passes that shows it is.
@@ -30,7 +21,7 @@ pub enum Claim {
     },
 }
 
-/// An exact one-sided test of a claim about the candidate.
+/// A one-sided test of a claim about the candidate.
 #[derive(Clone, Copy, Debug)]
 pub struct Test {
     pub claim: Claim,
@@ -47,8 +38,10 @@ pub enum TestResult {
 
 impl Test {
     pub fn p_value(self, paired: &Paired) -> f64 {
-        let margin = if let Claim::NoWorse { margin } = self.claim { margin } else { 0.0 };
-        sign_flip(&paired.differences().iter().map(|difference| difference + margin).collect::<Vec<f64>>())
+        match self.claim {
+            Claim::Better => sign_flip(&paired.differences()),
+            Claim::NoWorse { margin } => betting_bound(&paired.differences(), margin, self.threshold),
+        }
     }
 
     pub fn decide(self, paired: &Paired) -> TestResult {
@@ -115,27 +108,7 @@ pub fn always_fails([before, after]: [&[Option<bool>]; 2], tasks: usize) -> Tris
     }
 }
 
-/// Where a candidate stands in a race, from the worst to the best.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Position {
-    Behind,
-    Trailing,
-    Level,
-    Leading,
-    Ahead,
-}
-
 impl Paired {
-    pub fn lead(&self) -> Position {
-        match self.z() {
-            ..=MINUS_LIKELY => Position::Behind,
-            ..=MINUS_HINT => Position::Trailing,
-            CLEAR.. => Position::Ahead,
-            HINT.. => Position::Leading,
-            _ => Position::Level,
-        }
-    }
-
     /// The chance of so large a gain, and of so large a loss, if the two were alike.
     pub fn p_values(&self) -> [f64; 2] {
         [1.0, -1.0].map(|sign| sign_flip(&self.differences().iter().map(|it| sign * it).collect::<Vec<f64>>()))
@@ -153,9 +126,6 @@ impl Paired {
         self.unmeasured[1] > self.unmeasured[0] + 1
     }
 }
-
-const MINUS_LIKELY: f64 = -LIKELY;
-const MINUS_HINT: f64 = -HINT;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Tristate {
@@ -176,9 +146,4 @@ pub fn is_guard_broken([before, after]: [&[Option<bool>]; 2], is_steady: bool) -
         Some(_) if samples > GUARD_SAMPLES => Tristate::No,
         _ => Tristate::Unclear,
     }
-}
-
-/// Whether scores are lower without a line than with it, at 10%: to keep a useless line costs less than to cut a useful one.
-pub fn is_weaker(without: &[f64], with: &[f64]) -> bool {
-    separation(without, with) >= 1.3
 }

@@ -2,21 +2,17 @@
 //!
 //! The task is the unit: repeats are averaged inside a task before anything else.
 
-mod betting;
 mod decide;
 mod paired;
 mod power;
 mod saving;
-mod sequential;
 
 use statrs::distribution::{ContinuousCDF, StudentsT};
 
-pub use betting::{Bet, Bets, is_bet_settled};
 pub use decide::*;
 pub use paired::{Comparison, Paired};
-pub use power::smallest_gain;
+pub use power::{pairs_to_confirm, smallest_gain};
 pub use saving::{CostChange, Costs, LEAST_SAVING};
-pub use sequential::{Harm, Sides, Tally, does_harm, has_effect};
 
 pub const FALSE_PROMOTIONS: f64 = 0.05;
 const Z_95: f64 = 1.959_964;
@@ -67,6 +63,18 @@ pub fn sign_flip(differences: &[f64]) -> f64 {
         }
     }
     chance[observed..].iter().sum::<f64>().min(1.0)
+}
+
+/// A bound on the chance of such differences, each from -1 to 1, if their true mean were a loss of `margin` or worse.
+///
+/// A gambler starts with 1, and on each task bets that the difference lies above the margin. If the loss is real, the
+/// bet is fair at best, whatever the shape of the differences, so the wealth ends at 1/p with a chance of at most p
+/// (Markov's inequality). The stake depends only on the number of tasks: everything while they are so few that all
+/// must hold, and less when there are enough to make up for one that broke.
+pub fn betting_bound(differences: &[f64], margin: f64, threshold: f64) -> f64 {
+    let stake = (-2.0 * threshold.ln() / (differences.len() as f64 * margin)).min(1.0 / (1.0 - margin));
+    let log_wealth: f64 = differences.iter().map(|it| (1.0 + stake * (it + margin)).max(0.0).ln()).sum();
+    (-log_wealth).exp().min(1.0)
 }
 
 /// What the nth attempt on the same tasks must reach. The thresholds of any number of attempts add up to 10%.

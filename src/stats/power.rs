@@ -1,6 +1,6 @@
 //! What a number of tasks can show, said before any is run.
 
-use statrs::distribution::{Binomial, Discrete, DiscreteCDF};
+use statrs::distribution::{Binomial, ContinuousCDF, Discrete, DiscreteCDF, Normal};
 
 const POWER: f64 = 0.8;
 /// The share of pairs that differ by chance, each way, with a target that varies as much as agents do.
@@ -9,6 +9,14 @@ const CHANCE_FLIPS: f64 = 0.05;
 /// The smallest gain, in steps of five points, that a sign test of so many pairs confirms four times in five.
 pub fn smallest_gain(pairs: usize, threshold: f64) -> Option<f64> {
     (1..=18).map(|step| f64::from(step) / 20.0).find(|gain| power(pairs as u64, *gain, threshold) >= Some(POWER))
+}
+
+/// About how many pairs confirm a true gain with the chance `power`, by the normal approximation. None for no gain.
+pub fn pairs_to_confirm(gain: f64, threshold: f64, power: f64) -> Option<usize> {
+    let quantile = |chance| Normal::standard().inverse_cdf(chance);
+    let moving = gain + 2.0 * CHANCE_FLIPS;
+    let errors = quantile(1.0 - threshold) * moving.sqrt() + quantile(power) * (moving - gain * gain).sqrt();
+    (gain > 0.0).then(|| (errors / gain).powi(2).ceil() as usize)
 }
 
 fn power(pairs: u64, gain: f64, threshold: f64) -> Option<f64> {

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Paired, Position, TIE, interval_of_mean, mean, sign_flip};
+use super::{Paired, TIE, interval_of_mean, mean, sign_flip};
 
 /// Cutting one word saves tokens on every task, which is significant and not worth a review. So a saving counts from here.
 pub const LEAST_SAVING: f64 = 0.05;
@@ -38,7 +38,7 @@ impl Costs {
         Some(CostChange { before, after, interval })
     }
 
-    /// Each task's two costs as shares of their sum, so that one dear task cannot decide. The baseline's is less `least`.
+    /// Each task's two costs as shares of their sum, so that one expensive task cannot decide. The baseline's is less `least`.
     pub fn shares(&self, least: f64) -> Paired {
         let mut paired = Paired::default();
         for [before, after] in self.0.iter().map(|[before, after]| [(1.0 - least) * before, *after]) {
@@ -46,11 +46,6 @@ impl Costs {
             paired.add(&[Some(after / sum)], &[Some(before / sum)]);
         }
         paired
-    }
-
-    /// How the candidate stands in a race to be cheaper by `least`.
-    pub fn lead(&self, least: f64) -> Position {
-        self.shares(least).lead()
     }
 
     /// The chance of such costs if the candidate saved no more than `LEAST_SAVING`.

@@ -69,55 +69,31 @@ fn a_guard_breaks_only_once_its_failure_repeats_and_never_by_a_failed_call() {
     assert_eq!(is_guard_broken([&[pass; 5], &[None, pass, None, pass, None]], false), Tristate::No);
 }
 
-/// How often a sequential rule says yes, in 1,000 trials. `look` adds samples, and is told if they are the last.
-fn yeses(looks: usize, mut look: impl FnMut(usize) -> Tristate) -> usize {
-    let mut trial = || (1..=looks).map(&mut look).find(|finding| *finding != Tristate::Unclear);
-    (0..1000).filter(|_| trial() == Some(Tristate::Yes)).count()
-}
-
-fn record(tally: &mut Tally, is_success: bool) {
-    *(if is_success { &mut tally.successes } else { &mut tally.failures }) += 1;
+/// Each task is lost for good with the chance `loss`, and the others vary by `noise` either way.
+fn no_worse_passes(tasks: usize, loss: f64, noise: f64, margin: f64) -> usize {
+    let mut dice = fastrand::Rng::with_seed(11);
+    let mut difference = || match dice.f64() {
+        roll if roll < loss + noise => -1.0,
+        roll => f64::from(roll < loss + 2.0 * noise),
+    };
+    let mut sample = || (0..tasks).map(|_| difference()).collect::<Vec<f64>>();
+    (0..4000).filter(|_| betting_bound(&sample(), margin, 0.05) <= 0.05).count()
 }
 
 #[test]
-fn the_screen_passes_a_cure_and_rarely_a_flaky_task_that_was_picked_for_failing() {
-    let rate = |without: f64, with: f64| {
-        let mut dice = fastrand::Rng::with_seed(1);
-        let mut tasks = [Sides::default(); 2];
-        yeses(4, |look| {
-            for task in &mut tasks {
-                if look == 1 {
-                    *task = Sides { without: [false].into_iter().collect(), with: Tally::default() };
-                }
-                record(&mut task.without, dice.f64() < without);
-                record(&mut task.with, dice.f64() < with);
-            }
-            has_effect(&tasks, look == 4, false)
-        })
-    };
-    assert!(rate(0.1, 0.9) > 950 && rate(0.5, 0.5) < 200, "{} {}", rate(0.1, 0.9), rate(0.5, 0.5));
+fn a_loss_of_exactly_the_margin_passes_at_most_one_time_in_twenty() {
+    for (tasks, margin) in [(14, 0.2), (59, 0.05), (100, 0.05), (200, 0.05), (60, 0.2)] {
+        for noise in [0.0, 0.02, 0.1] {
+            // The bound is 200 of 4,000, and a count varies by about 14.
+            assert!(no_worse_passes(tasks, margin, noise, margin) <= 228, "{tasks} tasks, {noise}");
+        }
+    }
 }
 
 #[test]
-fn the_watch_finds_harm_and_rarely_takes_the_usual_failures_for_it() {
-    let rate = |failing: f64| {
-        let mut dice = fastrand::Rng::with_seed(1);
-        let mut tasks = [Sides::default(); 8];
-        yeses(6, |look| {
-            for task in &mut tasks {
-                if look == 1 {
-                    *task = Sides { without: (0..8).map(|_| dice.f64() > 0.05).collect(), with: Tally::default() };
-                }
-                record(&mut task.with, dice.f64() > failing);
-            }
-            match does_harm(&tasks, false) {
-                Harm::RuledOut => Tristate::No,
-                Harm::Seen | Harm::Certain => Tristate::Yes,
-                _ => Tristate::Unclear,
-            }
-        })
-    };
-    assert!(rate(0.35) > 850 && rate(0.05) < 70, "{} {}", rate(0.35), rate(0.05));
+fn no_loss_passes_on_just_enough_tasks_and_many_make_up_for_a_broken_one() {
+    assert_eq!([58, 59].map(|tasks| no_worse_passes(tasks, 0.0, 0.0, 0.05)), [0, 4000]);
+    assert!(betting_bound(&[&[-1.0; 2][..], &[0.0; 198]].concat(), 0.05, 0.05) <= 0.05);
 }
 
 #[test]

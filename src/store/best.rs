@@ -26,7 +26,7 @@ impl Store {
         Ok(is_related && self.repo.entry(commit, &self.file)?.is_some())
     }
 
-    /// How a commit came onto `best`: `confirmed`, `strict`, `unconfirmed` or `chosen`. None for the person's own.
+    /// How a commit came onto `best`: `confirmed`, `strict`, `judged`, `unconfirmed` or `chosen`. None for the person's own.
     pub fn label(&self, commit: Id) -> Result<Option<String>> {
         Ok(self.repo.commit(commit)?.trailer(VERDICT_TRAILER).map(str::to_owned))
     }
@@ -60,7 +60,8 @@ impl Store {
             let Run { record, .. } = run?;
             let is_unconfirmed = record.conclusion.as_ref().is_some_and(|it| it.verdict == Verdict::Unconfirmed);
             // Another clone's `best` is another commit, even where it is the same version.
-            if let Some(proposal) = record.proposal()?.filter(|_| is_unconfirmed && !record.policy.is_rehearsal)
+            if let Some(proposal) =
+                record.proposal()?.filter(|_| is_unconfirmed && !record.policy.method.is_rehearsal())
                 && self.have_one_tree(id(&record.best)?, best)?
                 && !self.is_wholly_vetoed(proposal, best)?
             {

@@ -25,9 +25,7 @@ impl Store {
         let folder = self.export_folder();
         self.remove_export()?;
         std::fs::create_dir_all(&folder).writing(&folder)?;
-        let is_unread = |task: &&Task| plan.memory.exam.as_ref().is_some_and(|exam| exam.unread.contains(&task.id));
-        let unread = plan.tasks.train.iter().filter(is_unread);
-        let held_out: Vec<&Task> = plan.tasks.val.iter().chain(&plan.tasks.test).chain(unread).collect();
+        let held_out: Vec<&Task> = plan.tasks.val.iter().chain(&plan.tasks.test).collect();
         let giveaways: HashSet<String> = held_out.iter().flat_map(|task| giveaways(task)).collect();
         let giveaways =
             regex::RegexSetBuilder::new(giveaways.iter().map(|text| regex::escape(text))).size_limit(1 << 28).build();

@@ -84,14 +84,6 @@ impl Store {
         Ok(missing.iter().fold(text, |text, edit| edit.change.put_in(&text).unwrap_or(text)))
     }
 
-    /// Whether a run from a version and a copy would start with edits of other runs that `best` lacks.
-    pub fn is_ahead_of(&self, best: Id, from: Id, copy: &str) -> Result<bool> {
-        let text = self.text(best)?;
-        Ok(!self.edits_beyond(from, &text)?.is_empty()
-            || !self.set_aside(best, from)?.is_empty()
-            || self.known_edits()?.iter().any(|edit| edit.change.is_in(copy) && !edit.change.is_in(&text)))
-    }
-
     /// Merges what joins have set aside into `from`. It writes commits, and no ref.
     pub fn reunite(&self, best: Id, from: Id, now: jiff::Timestamp) -> Result<Id> {
         self.set_aside(best, from)?.into_iter().try_fold(from, |tip, side| {

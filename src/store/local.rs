@@ -8,11 +8,10 @@ use serde::{Deserialize, Serialize};
 
 use super::{Run, RunRecord, Store};
 use super::{load, save};
-use crate::engine::{self, Counts};
 use crate::error::{AtPath, Error, Result};
-use crate::eval::{Journal, RetryPolicy, Staging};
+use crate::eval::{RetryPolicy, Staging};
 use crate::git::{Repo, Worktree};
-use crate::record::{Fate, Memory, Rejection};
+use crate::record::Memory;
 use crate::tasks::{SplitRecord, Splits};
 use crate::text::one_line;
 
@@ -32,18 +31,9 @@ pub struct Plan {
     /// The version of the engine whose calls the journal can replay. A plan from before there were versions has 0.
     #[serde(default)]
     pub engine: u32,
-    /// Where the replay begins, if that is not the run's start.
-    #[serde(default)]
-    pub checkpoint: Option<Checkpoint>,
     /// The commit of the person's that an agent as optimizer may read.
     #[serde(default)]
     pub export: Option<String>,
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Checkpoint {
-    pub incumbent: String,
-    pub recorded: Counts,
 }
 
 /// Settings that change how fast a run goes, and never what it does.
@@ -152,39 +142,9 @@ impl Store {
         self.plan().ok().flatten().map_or(Ok(None), |plan| self.run(&plan.record.run))
     }
 
-    /// Begins a run in place of any unfinished one.
+    /// Begins a run, in place of one that has ended or never got past its probe.
     pub fn save_plan(&self, plan: &Plan) -> Result<()> {
         self.discard_plan()?;
-        save(&self.plan_path(), plan)
-    }
-
-    /// Makes a run that cannot be replayed go on from its last recorded round. Its record, and what it has spent, stay.
-    pub fn carry_on(&self, plan: &mut Plan) -> Result<()> {
-        if let Some(run) = self.run(&plan.record.run)? {
-            let rounds = self.rounds(&run)?;
-            let rulings = || rounds.iter().flat_map(|round| round.edits.iter().map(move |ruling| (ruling, round)));
-            let rollouts = self.recorded_rollouts(&run)?;
-            let recorded = Counts {
-                rounds: run.record.rounds,
-                edits: rounds.iter().map(|round| round.proposed).sum(),
-                rollouts: rollouts.len(),
-            };
-            if let Some(exam) = &mut plan.memory.exam {
-                exam.unread.retain(|task| rollouts.iter().all(|it| it.task != *task));
-                if run.record.unsealed {
-                    exam.scorecard = exam.scorecard.next_attempt();
-                }
-            }
-            let rejected = rulings().filter(|(ruling, _)| ruling.fate == Fate::Rejected);
-            plan.memory.rejected.extend(rejected.map(|(ruling, round)| Rejection::measured(ruling, round)));
-            if rulings().any(|(ruling, _)| ruling.fate == Fate::Kept) {
-                plan.memory.inherits_winner = true;
-                plan.memory.inherited_evidence = None;
-            }
-            plan.checkpoint = rounds.last().map(|round| Checkpoint { incumbent: round.incumbent.clone(), recorded });
-        }
-        plan.engine = engine::VERSION;
-        Journal::restart(&self.journal_path())?;
         save(&self.plan_path(), plan)
     }
 

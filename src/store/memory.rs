@@ -27,7 +27,7 @@ impl Store {
                 memory.failed_confirmations += self.overlap(&run, sealed, &mut overlaps)?;
             }
             if memory.pool.is_empty() {
-                memory.pool = record.policy.pool.clone();
+                memory.pool = record.policy.method.pool().to_vec();
             }
             if age >= RUNS_RECALLED {
                 continue;

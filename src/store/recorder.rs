@@ -3,6 +3,7 @@
 //! A resumed run replays from its start. Proposals carry the run's start as their time, so they get the
 //! same ids again. A round that is already recorded must come out the same, and is not written twice.
 
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use serde_json::json;
@@ -12,8 +13,9 @@ use super::run::{RUN_FILE, SPLITS_FILE, rollouts_file, round_file};
 use super::{Plan, RunRecord, Store, id};
 use crate::engine::{History, Version};
 use crate::error::{Error, Result};
+use crate::eval::Spend;
 use crate::git::{File, Id, Worktree};
-use crate::record::{Conclusion, Fate, GateRule, LoggedRollout, Method, Round, Step, Verdict};
+use crate::record::{Conclusion, Fate, GateRule, LoggedRollout, Method, Round, Step, Stop, Verdict};
 use crate::skill::{Document, Edit};
 use crate::text::{count, inert, json, one_line};
 
@@ -27,7 +29,8 @@ pub struct Recorder<'a> {
     worktree: Worktree,
     /// Commits that the next record commit must keep alive.
     unanchored: Vec<Id>,
-    kept: Vec<String>,
+    /// The headline of each edit that is kept so far, by its number.
+    kept: BTreeMap<usize, String>,
     is_private: bool,
     /// Whether the replay has come out otherwise than the record.
     pub has_diverged: bool,
@@ -47,14 +50,10 @@ impl<'a> Recorder<'a> {
             tip,
             worktree,
             unanchored: Vec::new(),
-            kept: Vec::new(),
+            kept: BTreeMap::new(),
             is_private: plan.is_private,
             has_diverged: false,
         };
-        if let Some((checkpoint, tip)) = plan.checkpoint.as_ref().zip(tip) {
-            let rounds = store.rounds(&store.run_at(tip)?)?;
-            rounds.iter().take(checkpoint.recorded.rounds).try_for_each(|round| recorder.note(round))?;
-        }
         if tip.is_none() {
             recorder.unanchored = if best == start { vec![start] } else { vec![start, best] };
             let splits = store.record_file(SPLITS_FILE, &plan.split_record)?;
@@ -74,15 +73,20 @@ impl<'a> Recorder<'a> {
         headline: impl Fn(&Conclusion) -> String,
     ) -> Result<RunRecord> {
         let best = id(&self.record.best)?;
-        self.kept.extend(headlines_of_kept(closing));
+        self.note_kept(closing);
         if conclusion.verdict == Verdict::Promoted && self.store.best()? != Some(best) {
             conclusion.verdict = Verdict::Unconfirmed;
             conclusion.doubt = Some("`best` was moved during the run".into());
         }
         let story = format!("{}: {}", self.store.name, headline(&conclusion));
         if let Some(proposal) = conclusion.proposal.as_ref().filter(|_| conclusion.verdict == Verdict::Promoted) {
-            let label = if self.record.policy.gate == GateRule::Strict { "strict" } else { "confirmed" };
-            let story = format!("{story}\n\n{}", self.kept.join("\n"));
+            let label = match (&self.record.policy.method, self.record.policy.gate) {
+                // One model's opinion of replies to prompts of its own confirms nothing.
+                (Method::Evolve { .. }, _) => "judged",
+                (_, GateRule::Strict) => "strict",
+                (_, GateRule::Confirm) => "confirmed",
+            };
+            let story = format!("{story}\n\n{}", Vec::from_iter(self.kept.values().cloned()).join("\n"));
             let promotion = self.store.promotion(&self.record, id(proposal)?, story.trim_end(), label)?;
             self.unanchored.push(promotion);
             self.record.promotion = Some(promotion.to_string());
@@ -92,11 +96,27 @@ impl<'a> Recorder<'a> {
             |it: &LoggedRollout| it.step == Step::Confirm && Some(&it.skill) == conclusion.proposal.as_ref();
         let is_estimate = conclusion.evidence.as_ref().is_some_and(|it| it.margin.is_some() && it.threshold.is_none());
         self.record.unsealed |= self.record.splits[2] > 0 && !is_estimate && closing.rollouts.iter().any(is_of_result);
-        self.note_exam(closing);
         self.record.conclusion = Some(conclusion);
         self.record.spent = closing.spent;
         self.append(self.round_files(closing)?, &story)?;
         self.complete()
+    }
+
+    /// Ends a run that will not go on. Its leader is an unconfirmed proposal, if that differs from `best`.
+    pub fn close(self, spent: Spend, headline: impl Fn(&Conclusion) -> String) -> Result<RunRecord> {
+        let rounds = self.store.rounds(&self.store.run_at(self.tip.expect("the run has begun"))?)?;
+        let leader = rounds.last().map_or(&self.record.start, |round| &round.incumbent).clone();
+        let conclusion =
+            match leader != self.record.start && !self.store.have_one_tree(id(&leader)?, id(&self.record.best)?)? {
+                true => Conclusion {
+                    proposal: Some(leader.clone()),
+                    doubt: Some("the run was closed before its confirmation".into()),
+                    ..Conclusion::new(Verdict::Unconfirmed, Stop::Interrupted)
+                },
+                false => Conclusion::new(Verdict::Unmeasured, Stop::Interrupted),
+            };
+        let closing = Round { number: self.record.rounds + 1, incumbent: leader, spent, ..Round::default() };
+        self.finish(conclusion, &closing, headline)
     }
 
     /// Does all that follows from a verdict that is recorded.
@@ -126,17 +146,22 @@ impl<'a> Recorder<'a> {
         }
     }
 
-    fn note_exam(&mut self, round: &Round) {
-        self.record.unsealed |= self.record.exam.is_some() && round.rollouts.iter().any(|it| it.step == Step::Confirm);
+    fn note_kept(&mut self, round: &Round) {
+        for ruling in &round.edits {
+            match ruling.fate {
+                Fate::Kept => self.kept.insert(ruling.number, ruling.edit.headline(100)),
+                _ => self.kept.remove(&ruling.number),
+            };
+        }
     }
 
     fn note(&mut self, round: &Round) -> Result<()> {
-        self.kept.extend(headlines_of_kept(round));
+        self.note_kept(round);
         self.store.annotate(&self.notes(round)?)
     }
 
     fn prefix(&self) -> String {
-        if self.record.policy.method == Method::Evolve {
+        if matches!(self.record.policy.method, Method::Evolve { .. }) {
             format!("evolve({}): ", self.store.name)
         } else {
             String::new()
@@ -227,8 +252,8 @@ impl History for Recorder<'_> {
         let parents = parents.map(|version| id(&version.commit)).collect::<Result<Vec<Id>>>()?;
         let edits: Vec<String> = parts.iter().map(|(_, edit)| edit.headline(100)).collect();
         let subject = match self.record.policy.method {
-            Method::Evolve => "Merge an edit that the judge chose".into(),
-            _ => format!("Merge {} for the gate", count(parts.len(), "edit")),
+            Method::Evolve { .. } => "Merge an edit that the judge chose".into(),
+            _ => format!("Merge {} for a race", count(parts.len(), "edit")),
         };
         self.commit(
             Rc::new(document),
@@ -253,14 +278,9 @@ impl History for Recorder<'_> {
         if round.number > self.record.rounds {
             self.record.rounds = round.number;
             self.record.spent = round.spent;
-            self.note_exam(round);
             self.append(self.round_files(round)?, &format!("Round {}: {}", round.number, round.summary()))?;
         }
         self.unanchored.clear();
         self.note(round)
     }
-}
-
-fn headlines_of_kept(round: &Round) -> impl Iterator<Item = String> {
-    round.edits.iter().filter(|ruling| ruling.fate == Fate::Kept).map(|ruling| ruling.edit.headline(100))
 }

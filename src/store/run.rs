@@ -1,6 +1,6 @@
 //! A run's record, as it is stored and read back.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -30,7 +30,7 @@ pub struct RunRecord {
     pub task_file: Option<String>,
     /// The sizes of train, val and test.
     pub splits: [usize; 3],
-    /// Where the suite is too small to split: how many of the train tasks examine before they teach.
+    /// For a small suite, which has no `val`: how many of its tasks can confirm the result.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub exam: Option<usize>,
     pub policy: Policy,
@@ -44,7 +44,7 @@ pub struct RunRecord {
     pub spent: Spend,
     /// None until it has a verdict.
     pub conclusion: Option<Conclusion>,
-    /// Whether it looked at the sealed tasks, or held an exam.
+    /// Whether its result met the tasks that could confirm it.
     pub unsealed: bool,
     /// The commit to which `best` moves. It is written first, as the intent.
     pub promotion: Option<String>,
@@ -74,7 +74,6 @@ impl RunRecord {
         format!("{}{:03x}", now.strftime("%Y%m%d-%H%M%S-%3f"), fastrand::u16(..0x1000))
     }
 
-    /// An exam that was left unfinished has been looked at too.
     pub fn has_failed_to_confirm(&self) -> bool {
         self.unsealed && self.conclusion.as_ref().is_none_or(|it| it.verdict != Verdict::Promoted)
     }
@@ -127,8 +126,17 @@ impl Store {
         1..=run.record.rounds + usize::from(run.record.conclusion.is_some())
     }
 
+    /// An edit that was kept and later set aside appears once, with its last fate.
     pub fn rounds(&self, run: &Run) -> Result<Vec<Round>> {
-        Self::entries(run).map(|number| self.read(run.tip, &round_file(number)).map(Round::with_bundle_sizes)).collect()
+        let read = |number| self.read(run.tip, &round_file(number)).map(Round::with_bundle_sizes);
+        let mut rounds: Vec<Round> = Self::entries(run).map(read).collect::<Result<_>>()?;
+        let mut settled = HashSet::new();
+        for round in rounds.iter_mut().rev() {
+            round.edits.reverse();
+            round.edits.retain(|ruling| settled.insert(ruling.number));
+            round.edits.reverse();
+        }
+        Ok(rounds)
     }
 
     /// Whole where this clone made them, and otherwise as git has them.

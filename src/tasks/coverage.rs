@@ -4,14 +4,11 @@ use std::collections::{HashMap, HashSet};
 
 use super::{CheckOp, Task};
 use crate::skill::Document;
-use crate::text::{one_line, overlap, phrase, terms, vocabulary};
+use crate::text::{one_line, phrase, terms};
 
 /// A fixed reply that passes this share of the tasks is nearly as good as a skill.
 const TOO_EASY: f64 = 0.8;
 const FEWEST_TO_JUDGE: usize = 4;
-/// The share of their words that two prompts have in common.
-const NEAR_REPEAT: f64 = 0.85;
-const MOST_COMPARED: usize = 100;
 const MOST_REPLIES_TRIED: usize = 8;
 
 /// The sections of a skill that no task names, or, where tasks name none, the lines that share no telling word with one.
@@ -51,27 +48,6 @@ pub fn unexercised(skill: &Document, tasks: &[Task]) -> Vec<String> {
         }
     }
     parts
-}
-
-/// Each task that nearly repeats an earlier one, after that one.
-pub fn near_repeats(tasks: &[Task]) -> Vec<[&Task; 2]> {
-    let vocabularies: Vec<HashSet<String>> = tasks.iter().map(|task| vocabulary(&task.prompt)).collect();
-    let mut counts: HashMap<&String, usize> = HashMap::new();
-    vocabularies.iter().flatten().for_each(|word| *counts.entry(word).or_default() += 1);
-    let (mut earlier, mut pairs): (HashMap<&String, Vec<usize>>, Vec<[&Task; 2]>) = Default::default();
-    for (at, own) in vocabularies.iter().enumerate() {
-        // Two texts that are so alike share one of their rarest few words, so no other pair need be compared.
-        let mut rarest: Vec<&String> = own.iter().collect();
-        rarest.sort_by_key(|word| (counts[word], *word));
-        rarest.truncate(((1.0 - NEAR_REPEAT) * own.len() as f64) as usize + 1);
-        let is_alike = |other: &&usize| {
-            overlap(own, &vocabularies[**other]) >= NEAR_REPEAT && tasks[**other].files == tasks[at].files
-        };
-        let twin = rarest.iter().filter_map(|word| earlier.get(word)).flatten().take(MOST_COMPARED).find(is_alike);
-        pairs.extend(twin.map(|twin| [&tasks[*twin], &tasks[at]]));
-        rarest.into_iter().for_each(|word| earlier.entry(word).or_default().push(at));
-    }
-    pairs
 }
 
 /// One reply that passes most of the tasks, whatever they ask, and how many it passes.

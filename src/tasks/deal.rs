@@ -6,17 +6,20 @@ use std::collections::{BTreeMap, HashMap};
 use super::{Split, Task};
 
 /// Each split's share, in the order in which ties are filled.
-const SHARES: [(Split, f64); 3] = [(Split::Train, 0.5), (Split::Val, 0.25), (Split::Test, 0.25)];
+pub type Shares = [(Split, f64); 3];
+
+pub const USUAL_SHARES: Shares = [(Split::Train, 0.5), (Split::Val, 0.25), (Split::Test, 0.25)];
 
 pub struct Deal {
     /// How many tasks each split has: in all, under None, and with each tag.
     counts: HashMap<(Option<String>, Split), usize>,
     total: usize,
+    shares: Shares,
 }
 
 impl Deal {
-    pub fn new(total: usize) -> Self {
-        Self { counts: HashMap::new(), total }
+    pub fn new(total: usize, shares: Shares) -> Self {
+        Self { counts: HashMap::new(), total, shares }
     }
 
     pub fn count(&mut self, task: &Task, split: Split) {
@@ -29,7 +32,8 @@ impl Deal {
     pub fn place(&mut self, task: &Task) -> Split {
         let count = |tag, split| self.counts.get(&(tag, split)).copied().unwrap_or(0) as f64;
         let fullness = |(split, share)| -> f64 { kinds(task).map(|tag| (count(tag, split) + 0.5) / share).sum() };
-        let open = SHARES.into_iter().filter(|(split, share)| count(None, *split) < share * self.total as f64);
+        let lacks = |(split, share): &(Split, f64)| count(None, *split) + 1e-9 < share * self.total as f64;
+        let open = self.shares.into_iter().filter(lacks);
         let emptiest = open.min_by(|a, b| fullness(*a).total_cmp(&fullness(*b)));
         let split = emptiest.map_or(Split::Train, |(split, _)| split);
         self.count(task, split);

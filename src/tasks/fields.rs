@@ -56,6 +56,8 @@ pub fn read(row: serde_json::Map<String, Value>) -> Reading {
         let lacks_commit = matches!(reading.task.hidden_tests, Some(HiddenTests::Commit(_)));
         reading.errors.extend(lacks_commit.then(|| "`hidden_tests` and no `commit`".into()));
     }
+    // In a task that was not mined, a `source` is only a note.
+    reading.task.source.take_if(|_| reading.task.position.is_none());
     if reading.task.prompt.trim().is_empty() && !reading.errors.iter().any(|e| e.contains("`prompt`")) {
         reading.errors.push("no `prompt`".into());
     }
@@ -86,6 +88,7 @@ impl Reading {
             }
             "setup" if value.is_string() => self.task.setup = Some(text()?).filter(|it| !it.trim().is_empty()),
             "position" if value.is_u64() => self.task.position = value.as_u64().map(|it| it as usize),
+            "source" if value.is_string() => self.task.source = filled()?,
             "hidden_tests" => self.task.hidden_tests = Some(hidden_tests(value)?),
             "turns" => self.task.turns = turns(&value)?,
             "checks" => self.set_checks(value)?,

@@ -16,6 +16,7 @@ mod rows;
 mod rubric;
 mod sources;
 mod split;
+mod twins;
 mod wording;
 
 use serde::{Deserialize, Serialize};
@@ -27,7 +28,8 @@ pub use load::{TaskFile, read_labels};
 pub use location::{OWN_TASK_FILE, home, scripts_digest, task_file_in};
 pub use problem::Problem;
 pub use rubric::Rubric;
-pub use split::{Arrangement, Names, Need, SplitRecord, SplitSizes, Splits};
+pub use split::{Arrangement, Names, Sealing, SplitRecord, SplitSizes, Splits, tasks_to_seal};
+pub use twins::near_copies;
 
 use crate::text::digest;
 use crate::workspace::hidden::HiddenTests;
@@ -67,6 +69,9 @@ pub struct Task {
     pub hidden_tests: Option<HiddenTests>,
     /// For a task from the repository's history: how many commits came before its own.
     pub position: Option<usize>,
+    /// For such a task: the commit that it was made from.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub source: Option<String>,
     /// Follow-up messages. The reply to the last is the one that is scored.
     pub turns: Vec<String>,
     /// The weighted score at which it passes. None takes every check.

@@ -4,17 +4,25 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::deal::{Deal, deal_by_age};
+use super::deal::{Deal, Shares, USUAL_SHARES, deal_by_age};
+use super::twins::group_twins;
 use super::wording::Wording;
 use super::{Split, Task};
 
-/// With fewer distinct tasks than this, or fewer that could be sealed, holding some out leaves too few to confirm a gain
-/// and too few to learn from.
-const FEWEST_TO_SPLIT: usize = 40;
-const FEWEST_TO_SEAL: usize = 10;
+/// A suite that a quarter would leave with fewer sealed tasks than this is small. It has no `val`, and seals up to half.
+/// Ten confirm a gain of 50 points about four times in five, and each further one is a task less to learn from.
+const ENOUGH_SEALED: usize = 10;
+/// Five tasks that all improve are the least that confirms a gain, and three the least that shows a pattern.
+const FEWEST_SEALED: usize = 5;
+const FEWEST_TO_TEACH: usize = 3;
 
 /// Pairs of a new prompt and a vanished one that are compared, which takes about a second.
 const MOST_COMPARISONS: usize = 2_000_000;
+
+/// The size of a suite that seals so many tasks.
+pub fn tasks_to_seal(sealed: usize) -> usize {
+    if sealed <= ENOUGH_SEALED { 2 * sealed } else { 4 * sealed }
+}
 
 /// The split of every task ever seen, by prompt and by id, so that a task may change either.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -27,28 +35,26 @@ pub struct SplitRecord {
     /// The earlier prompts of each task that was reworded.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     earlier: BTreeMap<String, Vec<String>>,
-    /// How a small suite is split for the runs that cannot use an exam. Others may have read any of its tasks.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    aside: Option<Box<SplitRecord>>,
-    /// The prompts and ids of the tasks that judge this record's run, though they are not sealed for good.
+    /// Written by 0.2.0: the prompts and ids of the tasks that judged this record's run, though they were not sealed.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     judges: BTreeSet<String>,
 }
 
-/// What a run wants of a suite that is too small to split well.
+/// What a run keeps tasks sealed for.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Need {
-    Exam,
-    Splits,
-    /// To rule out a loss takes many tasks, so those of `val` are sealed too.
-    ManySealed,
+pub enum Sealing {
+    ForGain,
+    /// To rule out a loss takes more tasks than to show a gain, so a small suite seals a full half.
+    ForNoLoss,
+    /// Every task teaches, and can never confirm again.
+    None,
 }
 
 /// A suite as one run uses it.
 pub struct Arrangement {
     pub splits: Splits,
-    /// For an exam, the ids of the train tasks that no run has had.
-    pub new: Option<Vec<String>>,
+    /// The ids of the tasks that their file seals, but which are not: they, or a twin, are or were open to a run.
+    pub unsealed: Vec<String>,
 }
 
 /// All that one task has gone by.
@@ -65,67 +71,78 @@ pub struct Splits {
 }
 
 impl SplitRecord {
-    /// A small suite is not split if the run can use an exam. Splits that its file sets, or that were recorded, stand.
-    pub fn arrange(&mut self, mut tasks: Vec<Task>, need: Need) -> Arrangement {
+    /// Splits the tasks, and remembers the new ones. Splits that the file sets, or that were recorded, stand.
+    pub fn arrange(&mut self, mut tasks: Vec<Task>, sealing: Sealing) -> Arrangement {
         self.judges.clear();
         tasks.sort_by_cached_key(|task| (task.key(), task.id.clone()));
         self.follow_rewordings(&tasks);
-        if !self.is_small(&tasks) {
-            return Arrangement { splits: self.assign(tasks), new: None };
+        group_twins(&mut tasks);
+        if sealing == Sealing::None {
+            self.unseal(&tasks);
+            tasks.iter_mut().for_each(|task| task.split = task.split.filter(|split| *split != Split::Test));
         }
-        let old: BTreeSet<String> = tasks.iter().filter(|task| self.recorded(task).is_some()).map(Task::unit).collect();
-        let whole = self.assign_by(tasks.clone(), |_, _| Split::Train);
-        if need == Need::Exam {
-            let new = whole.train.iter().filter(|task| !old.contains(&task.unit())).map(|task| task.id.clone());
-            return Arrangement { new: Some(new.collect()), splits: whole };
-        }
-        let mut splits = self.aside.get_or_insert_default().assign(tasks);
-        if need == Need::ManySealed {
-            splits.test.append(&mut splits.val);
-        }
-        self.note_judges(&splits.test);
-        Arrangement { splits, new: None }
+        let shares = self.shares(&tasks, sealing);
+        let splits = self.assign(tasks, shares);
+        let open = splits.train.iter().chain(&splits.val);
+        let unsealed = open.filter(|task| task.split == Some(Split::Test)).map(|task| task.id.clone()).collect();
+        Arrangement { splits, unsealed }
     }
 
-    fn is_small(&self, tasks: &[Task]) -> bool {
+    /// Lets those of some tasks that were sealed teach from now on.
+    pub fn unseal(&mut self, tasks: &[Task]) {
+        for task in tasks {
+            let recorded = [self.prompts.get_mut(&task.key()), self.ids.get_mut(&task.id)];
+            recorded.into_iter().flatten().filter(|split| **split == Split::Test).for_each(|it| *it = Split::Train);
+        }
+    }
+
+    fn shares(&self, tasks: &[Task], sealing: Sealing) -> Shares {
         let distinct = |tasks: &[Task]| tasks.iter().map(Task::unit).collect::<BTreeSet<String>>().len();
-        tasks.iter().all(|task| task.split.is_none() && self.recorded(task) != Some(Split::Test))
-            && (distinct(tasks) < FEWEST_TO_SPLIT
-                || distinct(&self.clone().assign(tasks.to_vec()).test) < FEWEST_TO_SEAL)
+        let sealed_with = |shares| distinct(&self.clone().assign(tasks.to_vec(), shares).test);
+        let total = distinct(tasks);
+        let sealing_of = |sealed: usize| {
+            let share = sealed as f64 / total.max(1) as f64;
+            [(Split::Train, 1.0 - share), (Split::Val, 0.0), (Split::Test, share)]
+        };
+        let most = match sealing {
+            Sealing::None => return sealing_of(0),
+            _ if tasks.iter().any(|task| task.split.is_some()) || sealed_with(USUAL_SHARES) >= ENOUGH_SEALED => {
+                return USUAL_SHARES;
+            }
+            Sealing::ForGain => ENOUGH_SEALED,
+            Sealing::ForNoLoss => total,
+        };
+        let small = sealing_of((total / 2).clamp(FEWEST_SEALED, most.max(FEWEST_SEALED)));
+        let can_confirm = total >= FEWEST_SEALED + FEWEST_TO_TEACH && sealed_with(small) >= FEWEST_SEALED;
+        if can_confirm { small } else { sealing_of(0) }
     }
 
-    pub fn note_judges(&mut self, tasks: &[Task]) {
-        self.judges = tasks.iter().flat_map(|task| [task.key(), task.id.clone()]).collect();
-    }
-
-    /// Splits the tasks, and remembers the new ones.
-    pub fn assign(&mut self, tasks: Vec<Task>) -> Splits {
-        self.assign_by(tasks, Deal::place)
-    }
-
-    fn assign_by(&mut self, mut tasks: Vec<Task>, place: fn(&mut Deal, &Task) -> Split) -> Splits {
-        tasks.sort_by_cached_key(|task| (task.key(), task.id.clone()));
-        self.follow_rewordings(&tasks);
+    fn assign(&mut self, tasks: Vec<Task>, shares: Shares) -> Splits {
         let mut known = BTreeMap::<String, Split>::new();
-        let mut deal = Deal::new(tasks.iter().map(Task::unit).collect::<BTreeSet<String>>().len());
+        let mut deal = Deal::new(tasks.iter().map(Task::unit).collect::<BTreeSet<String>>().len(), shares);
         let claims = |task: &Task| {
-            // A `must_pass` task vetoes at every gate in `val`, and the optimizer cannot memorise it there.
+            // A `must_pass` task vetoes in every race in `val`, and the optimizer cannot memorise it there.
             let guard = task.must_pass.then_some(Split::Val);
             [task.split, self.prompts.get(&task.key()).copied(), self.ids.get(&task.id).copied(), guard]
         };
         let claims: Vec<_> = tasks.iter().map(|task| (task, claims(task))).collect();
+        // A task that a run has read or chosen by never confirms, and nor does its twin.
+        let is_open = |task: &&Task| [task.split, self.recorded(task)].iter().flatten().any(|it| *it != Split::Test);
+        let open: BTreeSet<String> = tasks.iter().filter(is_open).map(Task::unit).collect();
         for rank in 0..4 {
             for (task, split) in claims.iter().filter_map(|(task, claims)| Some((task, claims[rank]?))) {
-                known.entry(task.unit()).or_insert_with(|| {
-                    deal.count(task, split);
-                    split
-                });
+                if split != Split::Test || !open.contains(&task.unit()) {
+                    known.entry(task.unit()).or_insert_with(|| {
+                        deal.count(task, split);
+                        split
+                    });
+                }
             }
         }
-        deal_by_age(&tasks, &mut known, |task| place(&mut deal, task));
+        deal_by_age(&tasks, &mut known, |task| deal.place(task));
         let mut splits = Splits::default();
         for task in tasks {
-            let split = *known.entry(task.unit()).or_insert_with(|| place(&mut deal, &task));
+            let split = *known.entry(task.unit()).or_insert_with(|| deal.place(&task));
             self.prompts.insert(task.key(), split);
             self.ids.insert(task.id.clone(), split);
             if !task.is_private() {
@@ -153,17 +170,6 @@ impl SplitRecord {
 
     fn recorded(&self, task: &Task) -> Option<Split> {
         self.prompts.get(&task.key()).or(self.ids.get(&task.id)).copied()
-    }
-
-    /// The tasks that their file seals, though an earlier run learned from them or chose by them.
-    pub fn sealed_too_late<'t>(&self, tasks: &'t [Task]) -> Vec<&'t str> {
-        let was_open = |task: &&Task| self.recorded(task).is_some_and(|split| split != Split::Test);
-        tasks
-            .iter()
-            .filter(|task| task.split == Some(Split::Test))
-            .filter(was_open)
-            .map(|task| task.id.as_str())
-            .collect()
     }
 
     /// Gives each unknown task the split of the vanished prompt that it is most like, the closest pairs first.
@@ -223,6 +229,11 @@ pub struct SplitSizes {
 }
 
 impl Splits {
+    /// How many tasks can confirm a result, if the suite is too small to have a `val`.
+    pub fn examiners(&self) -> Option<usize> {
+        self.val.is_empty().then_some(self.test.len())
+    }
+
     pub fn sizes(&self) -> SplitSizes {
         SplitSizes { train: self.train.len(), val: self.val.len(), test: self.test.len() }
     }
@@ -249,18 +260,32 @@ mod tests {
         numbers.map(|n| Task { id: format!("t{n}"), prompt: format!("q {n}"), ..Task::default() }).collect()
     }
 
+    impl SplitRecord {
+        fn split(&mut self, tasks: Vec<Task>) -> Splits {
+            self.arrange(tasks, Sealing::ForGain).splits
+        }
+    }
+
+    fn sizes(splits: &Splits) -> [usize; 3] {
+        [splits.train.len(), splits.val.len(), splits.test.len()]
+    }
+
     #[test]
     fn shares_are_exact_and_do_not_depend_on_order() {
-        let splits = SplitRecord::default().assign(suite(0..24));
-        assert_eq!((splits.train.len(), splits.val.len(), splits.test.len()), (12, 6, 6));
-        assert_eq!(SplitRecord::default().assign(suite((0..24).rev())).test, splits.test);
+        for (count, expected) in
+            [(7, [7, 0, 0]), (8, [3, 0, 5]), (16, [8, 0, 8]), (30, [20, 0, 10]), (48, [24, 12, 12])]
+        {
+            let splits = SplitRecord::default().split(suite(0..count));
+            assert_eq!(sizes(&splits), expected);
+            assert_eq!(SplitRecord::default().split(suite((0..count).rev())).test, splits.test);
+        }
     }
 
     #[test]
     fn each_tag_is_spread_over_the_splits() {
         let mut tasks = suite(0..48);
         tasks.iter_mut().enumerate().for_each(|(n, task)| task.tags = vec![format!("topic {}", n % 8)]);
-        let splits = SplitRecord::default().assign(tasks);
+        let splits = SplitRecord::default().split(tasks);
         for split in [&splits.train, &splits.val, &splits.test] {
             assert_eq!(split.iter().map(|task| &task.tags).collect::<BTreeSet<_>>().len(), 8);
         }
@@ -271,41 +296,38 @@ mod tests {
     fn a_group_stays_in_one_split() {
         let mut tasks = suite(0..36);
         tasks.iter_mut().enumerate().for_each(|(n, task)| task.group = Some(format!("g{}", n / 3)));
-        let splits = SplitRecord::default().assign(tasks);
-        assert_eq!((splits.test.len(), splits.test.iter().map(Task::unit).collect::<BTreeSet<_>>().len()), (9, 3));
+        let splits = SplitRecord::default().split(tasks);
+        assert_eq!((splits.test.len(), splits.test.iter().map(Task::unit).collect::<BTreeSet<_>>().len()), (18, 6));
     }
 
     #[test]
-    fn a_small_suite_that_grows_seals_only_tasks_that_no_run_has_had() {
+    fn a_task_that_was_open_is_never_sealed_and_nor_is_its_copy() {
         let mut record = SplitRecord::default();
-        let mut new = |count| record.arrange(suite(0..count), Need::Exam).new.map(|ids| ids.len());
-        assert_eq!([new(24), new(24), new(30), new(42)], [Some(24), Some(0), Some(6), Some(12)]);
-        let Arrangement { splits, new } = record.arrange(suite(0..70), Need::Exam);
-        assert!(new.is_none() && splits.test.len() >= 10);
-        assert!(suite(0..42).iter().all(|task| splits.train.contains(task)));
-    }
+        assert_eq!(sizes(&record.arrange(suite(0..20), Sealing::None).splits), [20, 0, 0]);
+        assert_eq!(sizes(&record.clone().split(suite(0..24))), [24, 0, 0]);
+        let grown = record.clone().split(suite(0..26));
+        assert!(grown.test.len() == 6 && suite(20..26).iter().all(|task| grown.test.contains(task)));
 
-    #[test]
-    fn recorded_splits_stand_in_a_small_suite_and_a_split_on_the_side_does_not() {
-        let mut released = SplitRecord::default();
-        let mut shrunk = SplitRecord::default();
-        let sealed = released.assign(suite(0..24)).test;
-        assert_eq!(released.arrange(suite(0..24), Need::Exam).splits.test, sealed);
-        assert_eq!(shrunk.arrange(suite(0..24), Need::Splits).splits.test, sealed);
-        assert_eq!(shrunk.arrange(suite(0..24), Need::Exam).splits.train.len(), 24);
+        let sealed = |task: Task| Task { split: Some(Split::Test), ..task };
+        let mut tasks = suite(0..20);
+        tasks[0] = sealed(tasks[0].clone());
+        tasks.push(sealed(Task { id: "copy".into(), prompt: "q 1 please".into(), ..Task::default() }));
+        let Arrangement { splits, mut unsealed } = record.arrange(tasks, Sealing::ForGain);
+        unsealed.sort();
+        assert_eq!((splits.test.len(), unsealed), (0, vec!["copy".to_owned(), "t0".to_owned()]));
     }
 
     #[test]
     fn tasks_keep_their_splits_when_all_are_reworded_and_renamed_at_once() {
         let mut record = SplitRecord::default();
-        let before = record.assign(suite(0..40));
+        let before = record.split(suite(0..40));
         let then = record.clone();
         let thanked = |task: &Task| Task {
             id: format!("new-{}", task.id),
             prompt: format!("{} Thanks.", task.prompt),
             ..task.clone()
         };
-        let after = record.assign(before.all().map(thanked).collect());
+        let after = record.split(before.all().map(thanked).collect());
         assert!(before.test.iter().all(|task| after.test.contains(&thanked(task))) && after.test.len() == 10);
         assert!(record.names(&after.test).iter().all(|task| then.has_sealed(task)));
     }
@@ -313,13 +335,14 @@ mod tests {
     #[test]
     fn a_task_keeps_its_split_when_the_file_grows_or_it_is_reworded_or_renamed() {
         let mut record = SplitRecord::default();
-        let before = record.assign(suite(0..20));
+        let before = record.split(suite(0..20));
         let mut grown = before.test.clone();
         grown[0].prompt.push_str(" please");
         grown[1].id = "renamed".into();
         let sealed = grown.clone();
-        grown.extend(before.train.iter().chain(&before.val).cloned().chain(suite(20..40)));
-        let after = record.assign(grown);
+        let added = suite(20..40).into_iter().map(|task| Task { prompt: format!("other {}", task.id), ..task });
+        grown.extend(before.train.iter().cloned().chain(added));
+        let after = record.split(grown);
         assert!(sealed.iter().all(|task| after.test.contains(task)));
         assert!(before.train.iter().all(|task| after.train.contains(task)));
         assert_eq!(after.test.len(), 10);
@@ -331,7 +354,7 @@ mod tests {
             |n: usize| Task { id: n.to_string(), prompt: format!("Fix {n}"), position: Some(n), ..Task::default() };
         let mut record = SplitRecord::default();
         for (positions, first_sealed) in [(20..60, 50), (0..70, 50)] {
-            let splits = record.assign(positions.clone().map(task).collect());
+            let splits = record.split(positions.clone().map(task).collect());
             assert!(splits.test.iter().all(|it| it.position >= Some(first_sealed)));
             assert_eq!(splits.test.len(), positions.end - first_sealed);
         }

@@ -104,6 +104,23 @@ pub fn bindery() {
     }
 }
 
+/// Where the optimizer writes whole texts.
+pub fn sorting() {
+    header(&format!("World | Cap | {COLUMNS}"));
+    let usual = Office { parcels: 100, most_texts: 4 };
+    for (name, office, cap) in [
+        ("usual", usual, 300),
+        ("one text a request", Office { most_texts: 1, ..usual }, 300),
+        ("20 tasks", Office { parcels: 20, ..usual }, 150),
+    ] {
+        let trials = for_seeds(SEEDS, |seed| {
+            let sorting = Sorting::new(office, seed);
+            trial(sorting.open(), &format!("--seed {seed}"), cap, |skill| sorting.gain(skill))
+        });
+        print_row(&format!("{name} | {cap}"), &trials);
+    }
+}
+
 /// Where no edit can help.
 pub fn futile() {
     header(&format!("World | Gate | {COLUMNS}"));
@@ -114,8 +131,8 @@ pub fn futile() {
     }
 }
 
-/// How often an exam of 24 tasks passes what it should not.
-pub fn exam() {
+/// How often a suite of 24 tasks confirms what it should not.
+pub fn small() {
     header(&format!("World | Target | Promoted, of {RATE_SEEDS} | `best` left worse"));
     for (name, insight, shortcuts) in [("futile", 0.0, TINY.shortcuts), ("mostly harmful", 0.1, 0.9)] {
         for is_steady in [false, true] {

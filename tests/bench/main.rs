@@ -12,7 +12,7 @@ mod speed;
 
 fn main() {
     // Speed goes first: Linux counts the memory that this process has used towards each child's peak.
-    let parts: [(&str, fn()); 16] = [
+    let parts: [(&str, fn()); 17] = [
         ("speed", speed::speed),
         ("scale", speed::scale),
         ("hook", speed::hook),
@@ -25,8 +25,9 @@ fn main() {
         ("curve", gain::curve),
         ("library", gain::library),
         ("bindery", gain::bindery),
+        ("sorting", gain::sorting),
         ("futile", gain::futile),
-        ("exam", gain::exam),
+        ("small", gain::small),
         ("cost", gain::cost),
         ("series", gain::series),
     ];

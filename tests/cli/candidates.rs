@@ -5,15 +5,10 @@ use serde_json::{Value, json};
 use crate::scripted::*;
 use crate::support::*;
 
-fn is_tidying(call: &Call) -> bool {
-    call.user().starts_with("Training is over")
-}
-
 /// Three subjects, and an optimizer that gives one answer to all failures.
 fn answering(answer: Value) -> (Sandbox, Server) {
     desk(&three_subjects(), move |call| match call.is_rollout() {
         true => by_subject(call),
-        false if is_tidying(call) => propose(call, &[]),
         false => Response::text(call, &answer),
     })
 }
@@ -63,6 +58,19 @@ fn of_several_whole_texts_the_best_is_kept() {
 }
 
 #[test]
+fn racing_whole_texts_gains_more_than_the_usual_text_has() {
+    // A text that is taken unmeasured gains 41 points on average.
+    let gain = |seed| {
+        let sorting = Sorting::new(Office { parcels: 100, most_texts: 4 }, seed);
+        let (sandbox, _server) = sorting.open();
+        sandbox.json("run --max-calls 300");
+        sorting.gain(&sandbox.skill_at(BEST))
+    };
+    let gains = [0, 1, 2, 3].map(gain);
+    assert!(gains.iter().sum::<f64>() / 4.0 > 52.0, "{gains:?}");
+}
+
+#[test]
 fn a_rival_that_won_on_other_tasks_is_shown_to_the_optimizer() {
     let (sandbox, server) = answering(json!({"skill": body("ab"), "alternatives": [{"skill": body("c")}]}));
     sandbox.json("run --rounds 2");
@@ -79,7 +87,7 @@ fn rules_that_work_only_together_are_kept_together_on_any_budget() {
             false => propose(call, &[add(RULES[0]), add(RULES[1])]),
         });
         assert_eq!(sandbox.json(&format!("run --max-calls {cap}"))["outcome"], "promoted");
-        assert!(rulings(&sandbox).iter().all(|ruling| ruling["probes"]["fixed"].as_u64().unwrap_or(0) == 0));
+        assert_eq!(rules_in(&sandbox.skill_at(BEST)), "ab");
     }
 }
 
@@ -90,7 +98,7 @@ fn a_line_is_moved_as_one_edit() {
     let (sandbox, _server) = desk(&tasks(24), move |call| match call.is_rollout() {
         true if call.system().find(CURE) < call.system().find(old) => right(call),
         true => wrong(call),
-        false => propose(call, if is_tidying(call) { &[] } else { &edits }),
+        false => propose(call, &edits),
     });
     sandbox.write(SKILL_PATH, format!("{SKILL}{CURE}\n"));
     let run = sandbox.json("run");
@@ -114,37 +122,17 @@ fn a_new_reference_file_is_trained_adopted_and_undone() {
 }
 
 #[test]
-fn the_closing_tidy_takes_out_a_contradiction_unless_that_costs_tasks() {
-    let contradiction = "- Never consult anything.";
-    for (anchor, expected) in
-        [(contradiction, format!("{SKILL}{CURE}\n")), (CURE, format!("{SKILL}{contradiction}\n{CURE}\n"))]
-    {
-        let (sandbox, _server) = desk(&tasks(24), move |call| match is_tidying(call) {
-            true => propose(call, &[json!({"op": "delete", "anchor": anchor, "rationale": "They disagree."})]),
-            false => usual(call),
-        });
-        sandbox.write(SKILL_PATH, format!("{SKILL}{contradiction}\n"));
-        assert_eq!(sandbox.json("run")["outcome"], "promoted");
-        assert_eq!(sandbox.skill_at(BEST), expected);
-    }
-}
-
-#[test]
-fn the_optimizer_may_take_back_a_rule_that_proved_itself_only_by_asking_twice() {
+fn a_rule_that_the_run_added_is_not_taken_back_if_its_tasks_need_it() {
     let (sandbox, _server) = desk(&three_subjects(), |call| match call.is_rollout() {
-        // No two failures are the same, so the target can be asked twice.
-        true if item(call) % 3 == 1 || (item(call).is_multiple_of(3) && rules_in(call.system()).is_empty()) => {
-            Response::text(call, format!("stack{}", call.number))
-        }
-        true => right(call),
+        true => by_subject(call),
         false if call.system().contains(RULES[0]) => {
             propose(call, &[json!({"op": "delete", "anchor": RULES[0], "rationale": "It misleads."})])
         }
         false => propose(call, &[add(RULES[0])]),
     });
-    sandbox.json("run --rounds 3");
+    sandbox.json("run --rounds 2");
     let verdicts: Vec<Value> = rulings(&sandbox).iter().map(|it| json!([it["edit"]["op"], it["verdict"]])).collect();
-    assert_eq!(json!(verdicts[..3]), json!([["add", "kept"], ["delete", "set-aside"], ["delete", "kept"]]));
+    assert_eq!(json!(verdicts), json!([["add", "kept"], ["delete", "rejected"]]));
 }
 
 #[test]
@@ -173,13 +161,12 @@ fn a_small_window_or_three_useless_replies_bring_the_simple_proposer() {
 
 #[test]
 fn parts_of_a_rewrite_that_lost_are_no_edits_of_best() {
-    let (sandbox, _server) = desk(&split_tasks(48), move |call| match is_tidying(call) {
-        true => Response::text(call, json!({"edits": [], "skill": "Shelve it."})),
-        false => usual(call),
-    });
+    let (sandbox, _server) = answering(json!({"edits": RULES.map(add), "skill": format!("{}{USELESS}\n", body(""))}));
     sandbox.json("run");
-    assert!(sandbox.git(&format!("log --format=%s {BEST}")).contains("- Consult"));
     sandbox.json("adopt --commit");
+    let message = sandbox.git("log -1 --format=%B");
+    assert!(message.contains("+ File history"), "{message}");
+    assert!(!message.contains("Hum a tune"), "{message}");
     sandbox.json("rollback --adopt --commit");
-    assert!(sandbox.git("log -1 --format=%s").starts_with("Revert"));
+    assert!(sandbox.git("log -1 --format=%s").starts_with("Revert 3 edits"));
 }

@@ -91,7 +91,7 @@ fn triggers_measures_theft_and_refuses_a_gain_at_a_siblings_cost() {
 
 #[test]
 fn an_unconfirmed_body_does_not_ride_on_a_run_that_trains_the_description() {
-    let (sandbox, _server) = desk(&tasks(8), |call| match call.asks_for_a_choice() {
+    let (sandbox, _server) = desk(&tasks(6), |call| match call.asks_for_a_choice() {
         true => Response::text(call, json!({"skill": "shelve"})),
         false => usual(call),
     });

@@ -54,7 +54,7 @@ fn adopt_commits_only_the_skill_and_undo_takes_the_commit_back() {
     assert_eq!(sandbox.json("adopt --commit")["committed"], sandbox.id("HEAD"));
     assert_eq!(
         sandbox.git("show --format=%s --name-only"),
-        format!("Train shelve: 0% -> 33% (confirmed)\n\n{SKILL_PATH}\n")
+        format!("Add \"File history by period\"\n\n{SKILL_PATH}\n")
     );
     assert_eq!(sandbox.json("undo")["uncommitted"], true);
     assert_eq!((sandbox.id("HEAD"), sandbox.git("status --porcelain")), (head, status));
@@ -243,7 +243,7 @@ fn blame_names_the_person_or_the_run_with_its_failures_and_its_gain() {
     sandbox
         .skillopt("blame")
         .says("is on history. -> stack")
-        .says("won on unseen tasks")
+        .says("won its race")
         .says("0% -> 33%")
         .says("The marks were wrong.");
 }

@@ -141,12 +141,13 @@ fn a_total_that_is_always_4096_is_a_full_window() {
 }
 
 #[test]
-fn a_mix_of_providers_gets_a_warning_and_extra_fields_can_pin_one() {
+fn a_mix_of_providers_ends_unconfirmed_and_extra_fields_can_pin_one() {
     let (sandbox, server) = desk(&tasks(24), |call| {
         let pinned = call.body["provider"]["only"][0].as_str();
         usual(call).with("/model", "m").with("/provider", pinned.unwrap_or(["north", "south"][call.number % 2]))
     });
-    sandbox.skillopt("run").exits(0).says("scores may not compare: m via north, m via south");
+    sandbox.skillopt("run").exits(0).says("unconfirmed, 0% -> 100%").says("do not compare: m via north, m via south");
+    assert_eq!(sandbox.skill_at(BEST), SKILL);
     sandbox.alias(&server, "extra = { provider = { only = [\"north\"] } }");
     assert_eq!(sandbox.json("eval")["served_by"], json!(["m via north"]));
 }

@@ -46,7 +46,7 @@ fn benchmarks(run: &Value) -> Vec<u64> {
 }
 
 #[test]
-fn kept_edits_are_commits_and_are_confirmed_on_fresh_prompts_and_the_pool_is_reused_in_rotation() {
+fn kept_edits_are_commits_and_are_judged_on_fresh_prompts_and_the_pool_is_reused_in_rotation() {
     let (sandbox, server) = studio(3, fair);
     let run = sandbox.json("evolve 3");
     assert_eq!(
@@ -56,6 +56,7 @@ fn kept_edits_are_commits_and_are_confirmed_on_fresh_prompts_and_the_pool_is_reu
     assert_eq!((run["evidence"]["better"].clone(), benchmarks(&run)), (json!(10), vec![0, 1, 2]));
     let log = sandbox.git(&format!("log --notes=skillopt {BEST}"));
     assert!(log.contains("evolve(shelve): + Rule 2.") && log.contains("\"verdict\":\"kept\""), "{log}");
+    assert!(log.contains("Skillopt-Verdict: judged") && !log.contains("confirmed"), "{log}");
     assert_eq!((sandbox.read(SKILL_PATH), sandbox.git("status --short")), (SKILL.into(), String::new()));
     assert!(server.calls().iter().filter(|call| call.asks_for("winner")).all(|call| !call.user().contains("Rule 3")));
 

@@ -52,21 +52,21 @@ fn a_must_pass_task_that_fails_once_by_chance_vetoes_nothing() {
 }
 
 #[test]
-fn a_replay_that_differs_from_its_record_goes_on_from_the_record() {
+fn a_replay_that_differs_from_its_record_is_closed_and_a_new_run_starts_from_its_last_version() {
     let (sandbox, server) =
-        World::new(EASY, 1).open_with(|call| (call.number == 200).then(|| Response::error(401, "Revoked")));
+        World::new(EASY, 1).open_with(|call| (call.number == 100).then(|| Response::error(401, "Revoked")));
     sandbox.skillopt("run --max-calls 500 --jobs 1").fails(3, "Revoked");
     let path = ".git/skillopt/skills/shelve/plan.json";
-    let before = sandbox.json("show")["log"].take();
+    let before = sandbox.json("show");
     let mut plan: Value = serde_json::from_str(&sandbox.read(path)).unwrap();
     plan["policy"]["seed"] = json!(99);
     sandbox.write(path, plan.to_string());
 
-    let run = sandbox.skillopt("run --resume --json").exits(0).says("its last recorded round").json();
-    assert!(run["calls"] == server.count() && server.count() <= 500, "{run}");
-    assert_eq!(sandbox.json("show")["log"][0], before[0]);
-    let result = sandbox.skill_at(run["proposal"].as_str().unwrap());
-    assert!(run["kept"].as_array().unwrap().iter().any(|it| result.contains(it["edit"]["content"].as_str().unwrap())));
+    let run = sandbox.skillopt("run --resume --json").exits(0).says("starts from its last version").json();
+    let closed = sandbox.json(&format!("show {}", before["run"].as_str().unwrap()));
+    assert_eq!((&closed["log"][0], &closed["proposal"]), (&before["log"][0], &run["start"]));
+    let calls = [&closed, &run].map(|it| it["calls"].as_u64().unwrap() as usize);
+    assert!(calls[0] + calls[1] == server.count() && server.count() <= 500, "{calls:?}");
 }
 
 /// The cure works on every task but the sealed ones.
@@ -102,7 +102,10 @@ fn rewording_the_sealed_tasks_does_not_restore_the_threshold() {
     tasks.swap(0, 4);
     tasks[0]["split"] = json!("test");
     sandbox.write_tasks(TASKS_PATH, &tasks);
-    let again = sandbox.skillopt("run --from best --json").exits(0).says("seals tasks that earlier runs learned from");
+    let again = sandbox
+        .skillopt("run --from best --json")
+        .exits(0)
+        .says("cannot confirm, as they or their near-copies are learned from: b4");
     assert!(again.json()["evidence"]["threshold"].as_f64().unwrap() < 0.02);
 }
 
@@ -135,7 +138,7 @@ fn which_trigger_queries_are_sealed_does_not_depend_on_how_they_went() {
         ids.retain(|_, split| split == "test");
         ids
     };
-    assert!(splits("track") == splits("shelve") && splits("track").len() == 6);
+    assert!(splits("track") == splits("shelve") && splits("track").len() == 10);
 }
 
 #[test]

@@ -109,7 +109,7 @@ fn format_1_is_shared_adopted_and_trained_further() {
 
 /// The first engine stopped in its third round, with one rule kept and 400 calls as its cap.
 #[test]
-fn a_run_that_another_engine_left_unfinished_goes_on_from_its_last_round() {
+fn a_run_that_another_engine_left_unfinished_is_closed_and_a_new_one_starts_from_its_last_version() {
     let server = Server::start(by_subject);
     let folder = format!("{}/fixtures/unfinished-run-1", env!("CARGO_MANIFEST_DIR"));
     let sandbox = Sandbox::plain().using(&server);
@@ -126,13 +126,13 @@ fn a_run_that_another_engine_left_unfinished_goes_on_from_its_last_round() {
     }
     let before = sandbox.json("show");
 
-    let run = sandbox.skillopt("run --resume --json").exits(0).says("goes on from its last recorded round").json();
-    assert_eq!((&run["outcome"], &run["run"]), (&json!("promoted"), &before["run"]));
-    assert_eq!(rules_in(&sandbox.skill_at(BEST)), "abc");
-    let spent_before = run["calls"].as_u64().unwrap() - server.count() as u64;
-    assert!(spent_before >= 75 && run["calls"].as_u64() <= Some(400), "{run}");
+    let run = sandbox.skillopt("run --resume --json").exits(0).says("starts from its last version").json();
+    let after = sandbox.json(&format!("show {}", before["run"].as_str().unwrap()));
+    assert_eq!((&run["outcome"], &after["outcome"]), (&json!("promoted"), &json!("unconfirmed")));
+    assert_eq!((rules_in(&sandbox.skill_at(BEST)), &run["start"]), ("abc".into(), &after["proposal"]));
+    let spent_before = after["calls"].as_u64().unwrap() as usize;
+    assert!(spent_before >= 75 && spent_before + server.count() <= 400, "{run}");
     assert!(server.calls().iter().filter(|call| call.asks_for("edits")).all(|call| call.system().contains(RULES[0])));
-    let after = sandbox.json("show");
     assert_eq!(after["log"].as_array().unwrap()[..2], before["log"].as_array().unwrap()[..2]);
     sandbox.json("run --dry-run");
     sandbox.git("fsck --strict");

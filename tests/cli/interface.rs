@@ -95,6 +95,9 @@ pub fn omniscient(call: &Call) -> Response {
         return by_subject(call);
     } else if call.asks_for_a_choice() {
         return Response::text(call, json!({"skill": if user.contains("Stray") { "shelve" } else { "none" }}));
+    } else if call.is_rollout() && user.starts_with("a ") && user.contains('y') {
+        // So the night ends unconfirmed, with a doubt and a remedy.
+        return Response::text(call, "A brief.");
     } else if call.is_rollout() {
         return Response::text(call, crate::nights::think(system, false));
     }
@@ -119,7 +122,7 @@ pub fn tour() -> (Sandbox, Server) {
     sandbox.write(".skillopt.toml", config);
     sandbox.commit();
     sandbox.publish();
-    sandbox.corrected("", &crate::nights::TOPICS[..2]);
+    sandbox.corrected("", &[&crate::nights::TOPICS[..], &["a loyalty card", "an earlier start"]].concat());
     let label = |label| json!({"prompt": "Write.", "output": label, "label": label, "rubric": "It is apt"});
     sandbox.write_tasks("../labels.jsonl", &["pass", "fail"].map(label));
     (sandbox, server)

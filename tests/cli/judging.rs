@@ -25,7 +25,7 @@ fn articles_are_scored_on_weighted_criteria_with_each_sample_kept() {
     let rubric = "prompt: Plan the edits.\nrubric:\n  - {criterion: Is specific, weight: 3}\n  - Is short\n";
     sandbox.write("skills/shelve/evals/articles/rubric.yaml", rubric);
     sandbox.write("skills/shelve/evals/articles/tea.md", "\u{feff}---\r\ntitle: Tea\r\n---\r\n# On tea\r\n");
-    let eval = sandbox.json("eval --metric soft");
+    let eval = sandbox.json("eval --metric soft --judge-samples 3");
     let result = &eval["results"][0];
     let first = &server.calls()[0];
     let mark = &result["with"][0]["outcome"]["scored"]["checks"][0];

@@ -314,5 +314,5 @@ fn a_plain_repository_gets_a_pull_request() {
     let review = origin.git("for-each-ref --format=%(refname) refs/heads/skillopt/CLAUDE.md/review");
     assert!(origin.git(&format!("show {}:CLAUDE.md", review.trim())).contains(CURE));
     let first = server.calls().into_iter().find(|call| call.asks_for("edits")).unwrap();
-    assert!(first.user().contains("We need f1\n") && !first.user().contains("f4"));
+    assert!(first.user().contains("We need f1\n") && !first.user().contains("We need f7"), "{}", first.user());
 }

@@ -35,7 +35,7 @@ fn show_gives_a_run_a_proposal_and_a_rollout() {
     let (sandbox, _server, run) = trained();
     let id = run["run"].as_str().unwrap();
     let commit = run["kept"][0]["commit"].as_str().unwrap();
-    sandbox.skillopt(&format!("show {id}")).exits(0).says("round 1:").says("kept: won on the tasks read so far");
+    sandbox.skillopt(&format!("show {id}")).exits(0).says("round 1:").says("kept: it won its race");
     sandbox.skillopt(&format!("show shelve {}", &commit[..8])).exits(0).says("verdict kept").says(&format!("+{CURE}"));
     sandbox
         .skillopt(&format!("show {id}/1"))
@@ -100,10 +100,7 @@ fn day_one_with_many_skills_and_no_config_ends_in_a_command_that_runs() {
     sandbox.skillopt("status shelve").says("git skillopt run shelve --model openai:m");
     assert!(!sandbox.skillopt("rollback shelve --adopt").exits(0).stdout.contains("git commit"));
     sandbox.json("init a");
-    sandbox
-        .skillopt("run a --model openai:m --dry-run")
-        .says("placeholders")
-        .says("0 can examine what is learned, and it takes 5");
+    sandbox.skillopt("run a --model openai:m --dry-run").says("placeholders").says("0 sealed, and it takes 5");
 }
 
 #[test]

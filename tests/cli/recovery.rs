@@ -215,7 +215,10 @@ mod on_unix {
     #[test]
     fn a_disk_that_fills_in_the_middle_of_a_line_stops_the_run_resumably() {
         let calls = trained().1.count();
-        let (sandbox, server) = desk(&tasks(24), usual);
+        let (sandbox, server) = desk(&tasks(24), |call| match call.is_rollout() && !call.system().contains(CURE) {
+            true => Response::text(call, "stack ".repeat(500)),
+            false => usual(call),
+        });
         let limited = format!(
             "-c 'trap \"\" XFSZ; ulimit -f 40; exec \"$0\" run --jobs 1' {}",
             shlex::try_quote(PROGRAM).unwrap()

@@ -12,7 +12,7 @@ fn branch(review: &Value) -> &str {
 #[test]
 fn a_review_is_one_commit_on_the_target_with_the_evidence_and_leaves_the_checkout_alone() {
     let (sandbox, _server) = library();
-    sandbox.learn("ab");
+    let run = sandbox.learn("ab");
     sandbox.write(SKILL_PATH, "half-written");
     let status = sandbox.git("status --porcelain --branch");
     let review = sandbox.json("review");
@@ -21,8 +21,9 @@ fn a_review_is_one_commit_on_the_target_with_the_evidence_and_leaves_the_checkou
     assert_eq!(sandbox.id(&format!("{}^", branch(&review))), sandbox.id("main"));
     assert_eq!(sandbox.git(&format!("diff --numstat main {}", branch(&review))), format!("2\t0\t{SKILL_PATH}\n"));
     let message = sandbox.try_git(&format!("log -1 {}", branch(&review)));
-    let evidence =
-        ["0% -> 67%", "12 better, 0 worse", "95% interval", "Better: b36", "File history", "why: The marks", "Cost: "];
+    let scores = format!("0% -> {:.0}%", 100.0 * run["candidate"].as_f64().unwrap());
+    let tally = format!("{} better, 0 worse", run["evidence"]["better"]);
+    let evidence = [scores.as_str(), &tally, "95% interval", "Better: b", "File history", "why: The marks", "Cost: "];
     evidence.into_iter().fold(message, Finished::says);
     assert_eq!(sandbox.json("review")["branch"], review["branch"]);
     sandbox.git("commit -q --allow-empty -m Later");

@@ -16,9 +16,11 @@ fn a_rule_that_saves_is_promoted_and_none_that_gives_up_rides_along() {
     let tokens = &run["effort"]["tokens"];
     assert!(tokens["interval"][1].as_f64() < Some(0.0) && evidence["saving"]["p_value"].as_f64() < Some(0.005));
     let request = server.calls().into_iter().find(|call| call.asks_for("edits")).unwrap();
-    assert!(request.user().contains(" tokens, 0 tool calls, passed") && request.user().contains("## The dearest runs"));
+    assert!(
+        request.user().contains(" tokens, 0 tool calls, passed") && request.user().contains("## The most expensive")
+    );
     sandbox.skillopt("adopt --commit").exits(0);
-    assert!(sandbox.git("log -1 --format=%s").contains("% saved in tokens"));
+    assert!(sandbox.git("log -1 --format=%b").contains("tokens a task"));
 }
 
 #[test]

@@ -11,7 +11,7 @@ pub fn tasks(count: usize) -> Vec<Value> {
     (0..count).map(task).collect()
 }
 
-/// Half to train on, a quarter to judge edits and a quarter sealed, though a suite this small would have an exam.
+/// Half to train on, a quarter to judge edits and a quarter sealed, though a suite this small would otherwise have no `val`.
 pub fn split_tasks(count: usize) -> Vec<Value> {
     let mut tasks = tasks(count);
     (0..count).for_each(|n| tasks[n]["split"] = json!(["train", "val", "train", "test"][n % 4]));

@@ -47,7 +47,11 @@ fn the_learning_rate_bounds_each_round_and_follows_its_schedule() {
 fn after_an_epoch_the_optimizer_reviews_it_and_writes_advice_that_never_ships() {
     let (sandbox, server) = World::new(USUAL, 5).open();
     let start = sandbox.json("run --epoch 1 --rounds 5")["start"].clone();
-    assert!(questions(&server, "edits").iter().any(|call| call.user().starts_with("Since the last epoch")));
+    assert!(
+        questions(&server, "edits")
+            .iter()
+            .any(|call| call.user().starts_with("Every few rounds you take the long view"))
+    );
     assert!(rulings(&sandbox).iter().any(|ruling| ruling["source"] == "slow-update"));
     assert!(questions(&server, "edits").iter().any(|call| call.system().contains("Name the subject.")));
     assert!(server.calls().iter().all(|call| !call.is_rollout() || !call.system().contains("Name the subject.")));
@@ -68,16 +72,106 @@ fn the_oracle_is_asked_only_at_a_stall() {
 }
 
 #[test]
-fn of_two_edits_that_fix_the_same_failures_the_one_without_side_effects_wins() {
+fn the_optimizer_is_shown_what_its_own_rule_broke_and_may_take_it_back() {
     const BLUNT: &str = "- Distrust every label.";
     let (sandbox, _server) = desk(&tasks(96), |call| match call.is_rollout() {
         true if call.system().contains(BLUNT) && item(call) % 4 == 1 => wrong(call),
         true if item(call) % 2 == 1 || call.system().contains(BLUNT) => right(call),
         true => usual(call),
-        false => propose(call, &[add(BLUNT), add(CURE)]),
+        false if !call.system().contains(BLUNT) => propose(call, &[add(BLUNT)]),
+        false => {
+            assert!(numbers_after("### Task b", call.user()).iter().any(|task| task % 4 == 1));
+            propose(call, &[json!({"op": "replace", "anchor": BLUNT, "content": CURE})])
+        }
     });
-    assert_eq!(sandbox.json("run")["outcome"], "promoted");
+    let run = sandbox.json("run");
+    assert_eq!((&run["outcome"], &run["changes"]["removed"]), (&json!("promoted"), &json!([])));
     assert_eq!(sandbox.skill_at(BEST), format!("{SKILL}{CURE}\n"));
+}
+
+#[test]
+fn top_k_keeps_the_edits_that_moved_most_and_the_floor_drops_those_that_moved_too_little() {
+    // The first rule mends all the failures that it cites, and the second only those of even items.
+    let kept = |flags: &str| {
+        let (sandbox, _server) = desk(&three_subjects(), |call| match call.is_rollout() {
+            true if item(call) % 6 == 1 => wrong(call),
+            true => by_subject(call),
+            false => {
+                let mut failed = numbers_after("### Task b", call.user());
+                failed.sort_unstable();
+                let cited = |n| Vec::from_iter(failed.iter().filter(|it| **it % 3 == n).map(|it| format!("b{it}")));
+                propose(call, &[1, 0].map(|n| json!({"op": "add", "content": RULES[n], "tasks": cited(n)})))
+            }
+        });
+        let run = sandbox.json(&format!("run --rounds 1 {flags}"));
+        rules_in(&sandbox.skill_at(run["proposal"].as_str().unwrap()))
+    };
+    assert_eq!(["", "--top-k 1", "--floor 0.9"].map(kept), ["ab", "a", "a"]);
+}
+
+#[test]
+fn an_edit_for_failures_that_come_and_go_without_it_is_not_kept() {
+    // Each task fails the first time that it is asked, under any text.
+    let asked = std::sync::Mutex::new(std::collections::HashSet::new());
+    let (sandbox, _server) = desk(&tasks(48), move |call| match call.is_rollout() {
+        true if asked.lock().unwrap().insert(item(call)) => wrong(call),
+        true => right(call),
+        false => propose(call, &[add(USELESS)]),
+    });
+    assert_eq!(sandbox.json("run --rounds 1")["outcome"], "no-gain");
+    assert_eq!(rulings(&sandbox)[0]["reason"], "its failures come and go without it too");
+}
+
+#[test]
+fn it_stops_when_there_is_nothing_new_to_show() {
+    for (edit_count, most_requests) in [(0, 1), (1, 4)] {
+        let (sandbox, server) = desk(&split_tasks(40), move |call| match call.is_rollout() {
+            true if item(call) == 0 => wrong(call),
+            true => right(call),
+            false => propose(call, &vec![add(&format!("- Hum {} tunes.", call.number)); edit_count]),
+        });
+        assert_eq!(sandbox.json("run")["stop"], "converged");
+        assert_eq!(questions(&server, "edits").len(), most_requests);
+    }
+}
+
+#[test]
+fn it_stops_by_itself_when_little_is_left_to_gain() {
+    let (sandbox, server) = desk(&split_tasks(80), |call| match call.is_rollout() && item(call) == 2 {
+        true => wrong(call),
+        false => usual(call),
+    });
+    let run = sandbox.json("run --max-calls 150");
+    assert_eq!((&run["outcome"], &run["stop"]), (&json!("promoted"), &json!("converged")));
+    assert!(server.count() <= 80 && questions(&server, "edits").len() == 1, "{run}");
+}
+
+#[test]
+fn a_request_has_earlier_scores_successes_what_a_loser_broke_and_the_rounds_left() {
+    let desks = ["north", "south", "east"];
+    let task = |n: usize| json!({"id": format!("b{n}"), "prompt": format!("Item {n}?"), "expect": desks[n % 3]});
+    let (sandbox, server) = desk(&Vec::from_iter((0..60).map(task)), move |call| match call.is_rollout() {
+        true if call.system().contains(USELESS) => Response::text(call, "east"),
+        true if call.system().contains(CURE) => Response::text(call, desks[item(call) % 3 % 2]),
+        true => Response::text(call, "nowhere"),
+        false if call.system().contains(CURE) => Response::text(
+            call,
+            json!({"skill": format!("# Shelve\n\n- Reply with the shelf mark alone.\n{USELESS}\n")}),
+        ),
+        false => usual(call),
+    });
+    sandbox.json("run --rounds 3");
+    let last = questions(&server, "edits").pop().unwrap();
+    let told = [
+        "The owner's text scored 0%, and the present one",
+        "## Successes",
+        "This candidate was not kept: ",
+        "It broke this one:",
+        "This is the last round.",
+    ];
+    told.iter().for_each(|it| assert!(last.user().contains(it), "no {it} in {}", last.user()));
+    let about_the_loser = last.user().split("This candidate was not kept").nth(1).unwrap();
+    assert!(about_the_loser.lines().any(|line| line.contains("south") && line.contains("east")), "{about_the_loser}");
 }
 
 #[test]
@@ -134,14 +228,15 @@ fn a_deletion_and_a_replacement_can_win() {
 }
 
 #[test]
-fn outputs_that_collapse_get_a_warning() {
+fn replies_that_collapse_end_unconfirmed() {
     let task = |n| json!({"prompt": format!("Item {n}?"), "checks": [{"op": "contains", "arg": "ok"}]});
     let (sandbox, _server) = desk(&(0..40).map(task).collect::<Vec<Value>>(), |call| match call.is_rollout() {
         true if call.system().contains(CURE) => Response::text(call, "ok"),
         true => right(call),
         false => usual(call),
     });
-    sandbox.skillopt("run").exits(0).says("makes the outputs of different tasks alike");
+    sandbox.skillopt("run").exits(0).says("unconfirmed, 0% -> 100%").says("nearly every task the same reply");
+    assert_eq!(sandbox.skill_at(BEST), SKILL);
 }
 
 #[test]

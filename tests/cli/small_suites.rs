@@ -1,14 +1,16 @@
-//! Suites that are too small to split, where each task examines and then teaches.
+//! Suites that are too small for a `val`, and which of their tasks may confirm.
+
+use std::collections::{BTreeSet, HashSet};
 
 use serde_json::{Value, json};
 
-use crate::scripted::{CURE, desk, tasks, usual};
+use crate::scripted::*;
 use crate::support::*;
 
 const TINY: Workload = Workload { jobs: 24, is_silent: false };
 
 #[test]
-fn twenty_four_tasks_confirm_a_gain_and_none_examines_after_it_was_read() {
+fn twenty_four_tasks_confirm_a_gain_on_ten_that_only_the_final_text_and_best_meet() {
     let bindery = Bindery::new(TINY, 1);
     let (sandbox, server) = bindery.open();
     let plan = sandbox.json("run --max-calls 300 --dry-run");
@@ -21,53 +23,61 @@ fn twenty_four_tasks_confirm_a_gain_and_none_examines_after_it_was_read() {
     // How long the replies are is known only after a run.
     let tokens = sandbox.json("run --max-calls 300 --dry-run")["likely_tokens"].as_f64().unwrap();
     assert!((0.5..=2.0).contains(&(tokens / run["tokens"].as_f64().unwrap())));
-    // Once a request has shown a task, the starting skill meets it again only in the last check, after the last request.
     let calls = server.calls();
-    let last_request = calls.iter().rposition(|call| !call.is_rollout()).unwrap();
-    let mut read = Vec::new();
-    let mut has_learned = false;
-    for call in &calls[..last_request] {
-        has_learned |= call.is_rollout() && !read.is_empty() && call.system().contains("Every") && read.len() > 6;
-        match call.is_rollout() {
-            false => read.extend(numbers_after("Bind order ", call.user())),
-            true if has_learned && call.system() == calls[0].system() => {
-                assert!(!read.contains(&numbers_after("order ", call.user())[0]))
-            }
-            true => {}
-        }
-    }
-    assert!(has_learned);
-    sandbox.skillopt("status shelve").says("unread tasks (+").says("95% interval");
+    let (search, confirmation) = calls.split_at(calls.iter().rposition(|call| !call.is_rollout()).unwrap() + 1);
+    let orders =
+        |calls: &[Call]| HashSet::<usize>::from_iter(calls.iter().flat_map(|it| numbers_after("order ", it.user())));
+    assert!(orders(confirmation).len() == 10 && orders(confirmation).is_disjoint(&orders(search)));
+    let texts = [SKILL.to_owned(), sandbox.skill_at(BEST)];
+    assert!(confirmation.iter().all(|call| texts.iter().any(|text| text.trim().ends_with(call.system().trim()))));
 }
 
 #[test]
-fn new_tasks_examine_the_waiting_proposal_and_old_ones_never_do() {
-    let (sandbox, _server) = Bindery::new(Workload { jobs: 36, ..TINY }, 1).open();
-    let tasks: Vec<Value> = sandbox.read(TASKS_PATH).lines().map(|line| serde_json::from_str(line).unwrap()).collect();
-    sandbox.write_tasks(TASKS_PATH, &tasks[..7]);
-    let config = sandbox.read("../.config/skillopt/config.toml");
-    sandbox.write("../.config/skillopt/config.toml", "");
-    let first = sandbox.skillopt("run --trust --model openai:m").says("unconfirmed").says("To settle it: add about");
-    first.says("then git skillopt run shelve --model openai:m");
-    sandbox.write("../.config/skillopt/config.toml", config);
-    let again = sandbox.json("run --trust");
-    assert_eq!((&again["outcome"], &again["examiners"]), (&json!("unconfirmed"), &json!(0)));
-    sandbox.write_tasks(TASKS_PATH, &tasks);
-    let run = sandbox.json("run --trust");
-    assert_eq!((&run["outcome"], &run["examiners"]), (&json!("promoted"), &json!(29)));
-    assert!(run["evidence"]["tasks"].as_u64() > Some(29));
-}
-
-#[test]
-fn a_run_that_only_confirms_an_earlier_one_s_edit_is_reported_with_that_edit() {
+fn only_new_tasks_confirm_a_waiting_proposal_and_it_is_reported_with_its_edit() {
     let (sandbox, _server) = desk(&tasks(6), usual);
-    assert_eq!(sandbox.json("run")["outcome"], "unconfirmed");
-    sandbox.write_tasks(TASKS_PATH, &tasks(9));
-    sandbox.skillopt("run --max-calls 16 --dry-run").exits(0).says("adding to its evidence");
+    sandbox.write("../.config/skillopt/config.toml", "");
+    let first = sandbox.skillopt("run --model openai:m").says("unconfirmed").says("To settle it: add about");
+    first.says("then git skillopt run shelve --model openai:m");
+    sandbox.write("../.config/skillopt/config.toml", "model = \"openai:m\"\n");
+    let mut suite = tasks(6);
+    suite.iter_mut().skip(1).for_each(|task| task["split"] = json!("test"));
+    sandbox.write_tasks(TASKS_PATH, &suite);
+    let again = sandbox.skillopt("run --json").exits(0).says("cannot confirm").json();
+    assert_eq!((&again["outcome"], &again["examiners"]), (&json!("unconfirmed"), &json!(0)));
+
+    sandbox.write_tasks(TASKS_PATH, &tasks(11));
     let run = sandbox.json("run");
-    assert_eq!((&run["outcome"], &run["kept"]), (&json!("promoted"), &json!([])));
+    assert_eq!((&run["outcome"], &run["kept"], &run["examiners"]), (&json!("promoted"), &json!([]), &json!(5)));
     let report = sandbox.skillopt("report shelve --format markdown").exits(0);
     report.says(&format!("Run {}:\n\n    promoted", run["run"].as_str().unwrap())).says("Edits:").says(&CURE[2..]);
+}
+
+#[test]
+fn a_text_that_knows_only_the_tasks_that_it_read_is_not_confirmed_by_their_near_copies() {
+    let endings = ["", " Thanks.", " Please."];
+    let task = |n: usize| {
+        let prompt = format!("Item {} came back today, so where does it go?{}", n / 3, endings[n % 3]);
+        json!({"id": format!("t{n}"), "prompt": prompt, "expect": "yes"})
+    };
+    let (sandbox, _server) = desk(&Vec::from_iter((0..36).map(task)), |call| match call.is_rollout() {
+        true if call.system().contains(&format!("shelf {}.", item(call))) => Response::text(call, "yes"),
+        true => wrong(call),
+        false => {
+            let read = BTreeSet::from_iter(numbers_after("Item ", call.user()));
+            propose(call, &[add(&String::from_iter(read.iter().map(|n| format!("- Use shelf {n}.\n"))))])
+        }
+    });
+    let run = sandbox.json("run");
+    assert_eq!((&run["outcome"], &run["candidate"]), (&json!("unconfirmed"), &json!(0.0)), "{run}");
+}
+
+#[test]
+fn unsealed_tasks_teach_and_never_confirm_again() {
+    let (sandbox, server) = desk(&tasks(12), usual);
+    let run = sandbox.json("run --unseal");
+    assert_eq!((&run["outcome"], &run["splits"]["train"]), (&json!("unconfirmed"), &json!(12)));
+    assert_eq!(numbers_after("### Task b", &optimizer_input(&server, 0)).len(), 12);
+    assert_eq!(sandbox.json("run")["outcome"], "unconfirmed");
 }
 
 #[test]

@@ -5,10 +5,12 @@ mod bindery;
 mod errands;
 mod sandbox;
 mod server;
+mod sorting;
 mod world;
 
 pub use bindery::*;
 pub use errands::*;
 pub use sandbox::*;
 pub use server::*;
+pub use sorting::*;
 pub use world::*;

@@ -40,7 +40,7 @@ impl Part {
     }
 
     pub fn is_staged(&self) -> bool {
-        !self.record.policy.is_rehearsal && self.record.proposal().is_ok_and(|it| it.is_some())
+        !self.record.policy.method.is_rehearsal() && self.record.proposal().is_ok_and(|it| it.is_some())
     }
 }
 

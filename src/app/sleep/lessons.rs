@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use crate::app::{Context, Subject};
-use crate::engine::task_writer;
 use crate::error::Result;
 use crate::eval::{Evaluator, Halt, Role};
 use crate::git::{Id, Repo};
 use crate::harvest::{Episode, Exchange, Reception};
 use crate::store::{Diary, Lesson};
+use crate::task_writer;
 use crate::tasks::{Task, task_of};
 use crate::text::likeness;
 

@@ -26,7 +26,7 @@ use crate::record::Method;
 use crate::report;
 use crate::skill::Shape;
 use crate::store::{Diary, Night, Plan};
-use crate::tasks::{Task, suite_digest};
+use crate::tasks::{Split, Task, suite_digest};
 use crate::text::count;
 use reading::DayReader;
 use settings::Settings;
@@ -120,10 +120,12 @@ impl Slept {
             let error = trained.error().cloned();
             self.spent = self.spent.plus(trained.spent());
             night.runs.extend(trained.record().map(|record| (file.clone(), record.run.clone())));
+            let sealed = subject.store.latest_splits()?.ids;
             self.runs.push(trained);
             error.map_or(Ok(()), Err)?;
             let taught = self.diary.lessons.iter_mut().filter(|it| it.skill == *file && !options.no_stage);
-            taught.for_each(|lesson| lesson.is_new = false);
+            // One that was sealed tonight is learned from on the next night.
+            taught.for_each(|lesson| lesson.is_new &= sealed.get(&lesson.episode.id) == Some(&Split::Test));
         }
         Ok(())
     }
@@ -162,9 +164,7 @@ impl Slept {
         let is_rehearsal = options.no_stage;
         let is_same_night = |plan: Plan| {
             let policy = &plan.record.policy;
-            policy.method == Method::Sleep
-                && policy.is_rehearsal == is_rehearsal
-                && plan.record.suite == suite_digest(&tasks)
+            policy.method == Method::Sleep { is_rehearsal } && plan.record.suite == suite_digest(&tasks)
         };
         let flags = TrainFlags { resume: subject.store.plan()?.is_some_and(is_same_night), ..TrainFlags::default() };
         let file = options.tasks_file.clone().or(options.measuring.tasks.clone()).unwrap_or(subject.skill.task_file());

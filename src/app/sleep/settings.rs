@@ -2,13 +2,12 @@
 
 use super::options::SleepOptions;
 use crate::app::{Context, Subject};
-use crate::config::{Config, Loose, Training};
+use crate::config::{Config, Training};
 use crate::error::Result;
 use crate::eval::Metric;
 use crate::model::program::Launcher;
 use crate::skill::{INSTRUCTION_FILES, is_left_alone};
 
-const ROUNDS: u64 = 3;
 /// An agent reads the learned block on every turn, so it stays near 600 tokens.
 const LEARNED_BYTES: usize = 2400;
 
@@ -47,12 +46,10 @@ impl Settings<'_> {
         settings.target = settings.target.take().or(self.agent.filter(|it| it.is_installed()).map(|it| it.name.into()));
         // A reply may need several rules, and each should show its part of the gain.
         settings.metric = settings.metric.or(Some(Metric::Soft));
-        settings.judge_samples = settings.judge_samples.or(Some(1));
         settings.jobs = settings.jobs.or(settings.target.as_ref().filter(|it| !it.starts_with("ollama:")).map(|_| 8));
-        let rounds = Some(Loose::Number(ROUNDS));
         let learning_rate = Some(self.options.edit_budget);
         let max_size = if self.options.edit_all { config.training.max_size } else { Some(LEARNED_BYTES) };
-        config.training = Training { rounds, learning_rate, max_size, stall: Some(2), gate: None, ..config.training };
+        config.training = Training { learning_rate, max_size, gate: None, ..config.training };
         Ok(config)
     }
 }

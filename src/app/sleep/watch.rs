@@ -6,12 +6,12 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use crate::app::Context;
-use crate::engine::task_writer;
 use crate::error::Result;
 use crate::eval::{Evaluator, Halt, Role};
 use crate::harvest::{Complaint, Harvest};
-use crate::record::Method;
+use crate::record::MethodName;
 use crate::store::{Diary, Watch, WatchedRule};
+use crate::task_writer;
 use crate::text::clip;
 
 /// A complaint is clipped to this, which is about 150 tokens.
@@ -45,11 +45,11 @@ pub fn adopted_rules(context: &Context, diary: &Diary) -> Result<Vec<AdoptedRule
         for edit in store.known_edits()?.into_iter().rev().filter(|it| it.change.adds_text() && it.change.is_in(&copy))
         {
             if !methods.contains_key(&edit.run) {
-                methods.insert(edit.run.clone(), store.run(&edit.run)?.map(|run| run.record.policy.method));
+                methods.insert(edit.run.clone(), store.run(&edit.run)?.map(|run| run.record.policy.method.name()));
             }
             let key = crate::text::digest(&(&store.name, edit.change.identity()));
             let watched = diary.watch.rules.get(&key);
-            if methods[&edit.run] == Some(Method::Sleep) || watched.is_some() {
+            if methods[&edit.run] == Some(MethodName::Sleep) || watched.is_some() {
                 rules.push(AdoptedRule {
                     skill: store.name.clone(),
                     rule: edit.change.added.join("\n").trim().to_owned(),

@@ -10,7 +10,7 @@ use crate::config::Measuring;
 use crate::error::Result;
 use crate::eval::{Evaluator, Rollout, Spend};
 use crate::redact::redact;
-use crate::tasks::{Arrangement, Need, Problem, SplitRecord, SplitSizes, TaskFile, coverage};
+use crate::tasks::{Problem, Sealing, SplitRecord, SplitSizes, TaskFile, coverage, near_copies};
 use crate::text::count;
 
 /// Enough to see that a task is flaky.
@@ -64,12 +64,12 @@ pub fn read(context: &Context, subject: Option<&Subject>, (path, file): (PathBuf
         None => Vec::new(),
     };
     let mut record = subject.map_or(Ok(SplitRecord::default()), |it| it.store.splits_for(&usable))?;
-    let Arrangement { splits, new } = record.arrange(usable, Need::Exam);
+    let splits = record.arrange(usable, Sealing::ForGain).splits;
     Ok(FileCheck {
         file: context.shown(&path),
         tasks,
         splits: splits.sizes(),
-        is_too_small_to_split: new.is_some(),
+        is_too_small_to_split: splits.val.is_empty(),
         errors,
         warnings: problems.len() - errors + usize::from(fixed_reply.is_some()),
         problems,
@@ -99,9 +99,9 @@ pub async fn measure(context: &Context, subject: Subject, flags: &Measuring) -> 
         pass_without: those(&|without, _| has(without, true) && !has(without, false)),
         never_pass: those(&|without, with| has(with, false) && !has(with, true) && !has(without, true)),
         flaky: those(&|_, with| has(with, true) && has(with, false)),
-        near_repeats: coverage::near_repeats(&measurement.tasks)
+        near_repeats: near_copies(&measurement.tasks)
             .iter()
-            .map(|[one, other]| format!("{} ~ {}", one.id, other.id))
+            .map(|pair| pair.map(|at| measurement.tasks[at].id.as_str()).join(" ~ "))
             .collect(),
         samples,
         spent,

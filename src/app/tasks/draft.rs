@@ -8,11 +8,11 @@ use super::adding::{append, destination};
 use crate::app::models::{self, Models};
 use crate::app::{Context, Subject, project, revision};
 use crate::config::{Config, Measuring};
-use crate::engine::task_writer::{self, Project};
 use crate::error::{Error, Result};
 use crate::eval::{Evaluator, Role, Spend};
 use crate::model::Access;
 use crate::report;
+use crate::task_writer::{self, Project};
 use crate::text::count;
 
 pub struct DraftRequest {

@@ -5,6 +5,7 @@ mod forecast;
 mod prepare;
 mod request;
 mod start;
+mod unfinished;
 
 pub use estimate::{Estimate, Reach};
 pub use request::{Input, TrainFlags, TrainRequest};
@@ -76,7 +77,7 @@ impl TrainRequest<'_> {
         if self.flags.dry_run {
             return Estimate::of(subject, &Preparation::new(self).await?).map(|it| Trained::Planned(it.into()));
         }
-        let _lock = store.lock(&self.input.method().to_string())?;
+        let _lock = store.lock(&self.input.method(Method::Run).name().to_string())?;
         let unfinished = if self.flags.resume { store.plan()? } else { None };
         if self.flags.resume && unfinished.is_none() {
             if let Some(run) = store.last_run()?.filter(|run| run.record.conclusion.is_some()) {
@@ -85,18 +86,18 @@ impl TrainRequest<'_> {
             }
             report::note("there is nothing to resume, so this is a new run");
         }
-        let (mut plan, models) = match unfinished {
+        let (mut plan, mut models) = match unfinished {
             Some(plan) => self.resumed(plan)?,
             None => self.begun().await?,
         };
-        on_begin(&plan.record.run)?;
-
-        let mut can_replay = plan.engine == engine::VERSION;
+        let mut can_replay = plan.engine == engine::VERSION
+            || store.run(&plan.record.run)?.is_some_and(|it| it.record.conclusion.is_some());
         loop {
             if !can_replay {
-                report::note("its calls cannot be replayed, so it goes on from its last recorded round");
-                store.carry_on(&mut plan)?;
+                unfinished::start_over_from_last_version(store, &mut plan)?;
+                models.caps = plan.record.caps;
             }
+            on_begin(&plan.record.run)?;
             let (evaluator, progress) = models.open(subject, Journal::open(store.journal_path()))?;
             let trained = train(subject, &mut plan, &evaluator, &progress).await;
             progress.finish();
@@ -119,6 +120,11 @@ impl TrainRequest<'_> {
         let subject = self.subject;
         let store = &self.subject.store;
         store.settle()?;
+        let mut open = unfinished::paid_for(store)?;
+        if let Some(plan) = open.take_if(|plan| unfinished::may_close(self, plan)) {
+            unfinished::close(store, &plan)?;
+            store.discard_plan()?;
+        }
         match store.follow_revert(&store.copy(&subject.skill)?)? {
             0 => {}
             edits => report::note(&format!("your branch has reverted {}, so best follows it", count(edits, "edit"))),
@@ -126,15 +132,17 @@ impl TrainRequest<'_> {
         let prepared = Preparation::new(self).await?;
         prepared.models.ensure_trusted(subject, &self.config, prepared.splits.all())?;
         store.ensure_best_is_free()?;
-        report::note(&Estimate::of(subject, &prepared)?.opening());
+        let opening = Estimate::of(subject, &prepared)?.opening();
+        if let Some(old) = open {
+            let is_same = unfinished::is_same_request(store, [&old, &prepared.into_plan(subject)?.0])?;
+            return if is_same { self.resumed(old) } else { Err(unfinished::refusal(self, &old)) };
+        }
+        report::note(&opening);
         let (plan, models) = prepared.into_plan(subject)?;
         let [best, start] = [&plan.record.best, &plan.record.start].map(|commit| store.version(store::id(commit)?));
         let best = best?.document;
         let start = start?.document;
         models.ensure_code_trusted(subject, &self.config, &[&best, &start])?;
-        if store.unfinished_run()?.is_some_and(|run| run.record.conclusion.is_none()) {
-            report::warn("this run takes the place of an unfinished one, which --resume would have continued");
-        }
         store.save_plan(&plan)?;
         Ok((plan, models))
     }
@@ -159,7 +167,7 @@ impl TrainRequest<'_> {
         let config = &self.config;
         let record = &plan.record;
         let specs = config.specs(&record.models)?;
-        let new_run = "or leave out --resume to begin a new run";
+        let new_run = "or give --restart in place of --resume to begin a new run";
         let pace = config.pace(&specs, Some(plan.pace))?;
         let staging = plan.staging.clone();
         let task_path = plan.task_path.clone();
@@ -197,8 +205,7 @@ async fn train(
         let record = Recorder::begin(store, plan)?.complete()?;
         return store.discard_plan().map(|()| Some(record));
     }
-    let start = plan.checkpoint.as_ref().map_or(&plan.record.start, |checkpoint| &checkpoint.incumbent);
-    let [best, start] = [&plan.record.best, start].map(|commit| store.version(store::id(commit)?));
+    let [best, start] = [&plan.record.best, &plan.record.start].map(|commit| store.version(store::id(commit)?));
     let best = best?;
     let start = start?;
     let too_tight = |halt| match halt {
@@ -210,12 +217,12 @@ async fn train(
     let greeting = Task { prompt: "In one sentence, what do you help with?".into(), ..Task::default() };
     let longest = plan.tasks.train.iter().max_by_key(|task| task.prompt.len()).unwrap_or(&greeting);
     evaluator.probe(&start.document, longest).await.map_err(too_tight)?;
-    if plan.record.policy.method == Method::Evolve {
+    if let Method::Evolve { pool: prompts, .. } = &mut plan.record.policy.method {
         progress.doing("writing prompts".into());
-        let pool = pool::fill(evaluator, &start.document, &plan.record.policy.pool).await.map_err(too_tight)?;
+        let pool = pool::fill(evaluator, &start.document, prompts).await.map_err(too_tight)?;
         plan.tasks.train = pool::as_tasks(&pool, 'p');
         plan.record.splits[0] = pool.len();
-        plan.record.policy.pool = pool;
+        *prompts = pool;
     }
 
     let policy = &plan.record.policy;
@@ -239,7 +246,6 @@ async fn train(
         export,
         best,
         start,
-        recorded: plan.checkpoint.as_ref().map(|checkpoint| checkpoint.recorded).unwrap_or_default(),
     });
     let (conclusion, closing) =
         match trained.await.and_then(|ended| recorder.ensure_as_recorded(&ended.1, true).map(|()| ended)) {

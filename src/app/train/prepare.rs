@@ -1,7 +1,5 @@
 //! Everything that is checked and decided before a run spends anything.
 
-use std::collections::HashSet;
-
 use super::request::{Input, TrainRequest};
 use super::start::Start;
 use crate::app::models::Models;
@@ -9,10 +7,10 @@ use crate::app::{Subject, inventory};
 use crate::engine::{self, Sealed, Vetting};
 use crate::error::{Error, Result};
 use crate::eval::{Role, Spend, Staging};
-use crate::record::{ExamPlan, GateRule, Goal, Memory, Method, Policy};
+use crate::record::{GateRule, Goal, Memory, Method, MethodName, Policy};
 use crate::report;
 use crate::store::{FORMAT, Plan, RunRecord};
-use crate::tasks::{Arrangement, Need, SplitRecord, Splits, Task, suite_digest};
+use crate::tasks::{Arrangement, Sealing, SplitRecord, Splits, Task, suite_digest};
 use crate::text::{count, digest, file_digest};
 
 /// With fewer bytes to spare than this, a run could fill them.
@@ -39,20 +37,21 @@ pub fn conditions(models: &Models, policy: &Policy) -> String {
     let peers: Vec<String> = (1..=u8::MAX).map_while(|peer| behaviour(Role::Peer(peer))).collect();
     let is_usual = access.is_none() && profile.is_empty() && policy.shape.is_whole() && peers.is_empty();
     let conditions = if is_usual { usual } else { digest(&(usual, access, profile, &policy.shape, peers)) };
-    if policy.goal == Goal::Score { conditions } else { digest(&(conditions, policy.goal)) }
+    match policy.method.goal() {
+        Goal::Score => conditions,
+        goal => digest(&(conditions, goal)),
+    }
 }
 
 impl Preparation {
     pub async fn new(request: &TrainRequest<'_>) -> Result<Self> {
         let TrainRequest { context, subject, config, .. } = request;
         let store = &subject.store;
-        let method = request.input.method();
         let (mut models, tasks) = request.models_and_tasks().await?;
         let policy = config.policy()?;
-        let mut policy = Policy { method, shape: (*store.shape).clone(), ..policy };
-        if !matches!(request.input, Input::TaskFile) {
-            policy.goal = Goal::Score;
-        } else if policy.goal != Goal::Score && policy.gate == GateRule::Strict {
+        let mut policy =
+            Policy { method: request.input.method(policy.method.clone()), shape: (*store.shape).clone(), ..policy };
+        if policy.method.goal() != Goal::Score && policy.gate == GateRule::Strict {
             return Err(Error::usage("--gate strict promotes on a higher score, which is not this run's --goal")
                 .hint("leave out one of the two"));
         }
@@ -66,24 +65,9 @@ impl Preparation {
         }
         models.caps = request.ceiling.map_or(models.caps, |ceiling| models.caps.within(ceiling));
         let suite = suite_digest(&tasks);
-        let mut split_record = store.splits_for(&tasks)?;
-        let read_before = split_record.sealed_too_late(&tasks);
-        if !read_before.is_empty() {
-            report::warn(&format!(
-                "the file seals tasks that earlier runs learned from, so a confirmation on them proves less: {}",
-                report::figures::listed(&read_before)
-            ));
-        }
-        let Arrangement { mut splits, new } = split_record.arrange(tasks, need(&policy));
-        match &request.input {
-            Input::Night { is_rehearsal, .. } => policy.is_rehearsal = *is_rehearsal,
-            Input::Cuts { margin, cuts_untested } => (policy.margin, policy.cuts_untested) = (*margin, *cuts_untested),
-            Input::Triggers { catalogue, .. } => models.staging.catalogue = catalogue.clone(),
-            Input::Rewording(_) => policy.is_rewording = true,
-            Input::TaskFile | Input::Prompts { .. } => {}
-        }
-        if method == Method::Sleep && splits.train.is_empty() {
-            splits.train = std::mem::take(&mut splits.val);
+        let (splits, split_record) = split(request, &policy, tasks)?;
+        if let Input::Triggers { catalogue, .. } = &request.input {
+            models.staging.catalogue = catalogue.clone();
         }
         Vetting::new(&policy, &Splits::default(), &subject.skill, false)?;
         for fault in subject.skill.faults() {
@@ -91,32 +75,20 @@ impl Preparation {
         }
         let start = Start::choose(subject, &policy, request.flags.from.as_deref())?;
         let conditions = conditions(&models, &policy);
-        let examiners = new.as_ref().map(|new| start.examiners(&splits.train, new, method));
-        let judges = split_record.names(examiners.as_ref().unwrap_or(&splits.test));
-        let mut memory = store.memory(&suite, &conditions, &judges)?;
+        let mut memory = store.memory(&suite, &conditions, &split_record.names(&splits.test))?;
         let mut shortfall = None;
-        if let Some((examiners, new)) = examiners.zip(new).filter(|_| !policy.is_rewording) {
-            start.plan_exam(&mut memory, &examiners, &new, &conditions);
-            split_record.note_judges(&examiners);
+        match (&request.input, &mut policy.method) {
+            (Input::Rewording(rewording), _) => memory.rewording = Some(rewording.clone()),
+            (_, Method::Evolve { pool, .. }) if pool.is_empty() => pool.clone_from(&memory.pool),
+            (_, Method::Evolve { .. }) => {}
+            _ => {
+                ensure_trainable(&splits, policy.gate).map_err(|error| error.at(context.shown(&models.task_path)))?;
+                shortfall = Sealed::new(&splits.test, memory.failed_confirmations, &policy).shortfall();
+            }
         }
-        if let Input::Rewording(rewording) = &request.input {
-            memory.rewording = Some(rewording.clone());
-        } else if let Input::Prompts { written, language } = &request.input {
-            policy.pool = if written.is_empty() { &memory.pool } else { written }.clone();
-            policy.language = language.clone();
-        } else {
-            ensure_trainable(&splits, method == Method::Sleep || memory.exam.is_some() || policy.goal != Goal::Score)
-                .map_err(|error| error.at(context.shown(&models.task_path)))?;
-            shortfall = match &memory.exam {
-                Some(exam) => exam_shortfall(exam, &splits, &start, method),
-                None => {
-                    let sealed = Sealed::new(&splits.test, memory.failed_confirmations, &policy);
-                    if policy.goal == Goal::Score { sealed.shortfall() } else { sealed.margin_shortfall(policy.margin) }
-                }
-            };
-        }
-        let shortfall = shortfall.filter(|_| policy.gate == GateRule::Confirm && method != Method::Shrink);
-        if let Some(shortfall) = &shortfall {
+        let shortfall = shortfall.filter(|_| policy.gate == GateRule::Confirm);
+        // A night seldom has tasks enough, and its result says so.
+        if let Some(shortfall) = shortfall.as_ref().filter(|_| policy.method.name() != MethodName::Sleep) {
             report::warn(&format!("{shortfall}. A winner will be offered as unconfirmed"));
         }
         let is_private = !models.staging.profile.is_empty() || splits.all().any(Task::is_private);
@@ -142,12 +114,6 @@ impl Preparation {
             );
         }
         self.memory.inherits_winner = from.is_some() && from != best && !origin.has_conflict;
-        if let Some((exam, offered)) = self.memory.exam.as_mut().zip(offered)
-            && !store.edits_beyond(offered, &store.text(origin.start)?)?.is_empty()
-        {
-            // What was examined is not what goes on.
-            exam.scorecard = exam.scorecard.next_attempt();
-        }
         if let Some(record) = offer.filter(|_| from == offered && !origin.has_conflict) {
             report::note(&format!(
                 "starting from the unconfirmed proposal of run {}; --from best starts without it",
@@ -155,11 +121,10 @@ impl Preparation {
             ));
             let is_same_trial = Some(origin.start) == offered
                 && (&record.suite, &record.conditions) == (&self.suite, &conditions)
-                && self.models.caps.calls <= record.caps.calls
-                && self.memory.exam.is_none();
+                && self.models.caps.calls <= record.caps.calls;
             let evidence = record.conclusion.and_then(|it| it.evidence);
             let evidence = evidence
-                .filter(|it| it.p_value.is_some() && it.margin.is_none_or(|margin| margin >= self.policy.margin));
+                .filter(|it| it.p_value.is_some() && !it.is_by_exam && it.margin >= self.policy.method.margin());
             self.memory.inherited_evidence = evidence.filter(|_| is_same_trial);
         }
         if (from == best || offered.is_none())
@@ -172,7 +137,7 @@ impl Preparation {
             ));
         }
         self.memory.rejected.extend(store.final_rejections()?);
-        if !self.memory.rejected.is_empty() && !self.policy.is_rewording {
+        if !self.memory.rejected.is_empty() && self.policy.method != Method::Reword {
             report::note(&format!(
                 "recalling {} from earlier runs",
                 count(self.memory.rejected.len(), "rejected edit")
@@ -190,7 +155,7 @@ impl Preparation {
             conditions,
             task_file: file_digest(&task_path),
             splits: [splits.train.len(), splits.val.len(), splits.test.len()],
-            exam: memory.exam.as_ref().map(|exam| exam.unread.len()),
+            exam: splits.examiners(),
             policy,
             caps,
             is_priced: specs.values().all(|spec| spec.is_priced()),
@@ -209,58 +174,45 @@ impl Preparation {
             None => head.filter(|_| !splits.all().any(|task| task.is_mined)).map(|head| head.to_string()),
         };
         let engine = engine::VERSION;
-        let checkpoint = None;
         Ok((
-            Plan {
-                record,
-                tasks: splits,
-                split_record,
-                memory,
-                staging,
-                pace,
-                task_path,
-                is_private,
-                engine,
-                checkpoint,
-                export,
-            },
+            Plan { record, tasks: splits, split_record, memory, staging, pace, task_path, is_private, engine, export },
             models,
         ))
     }
 }
 
-fn need(policy: &Policy) -> Need {
-    match (policy.method, policy.gate) {
-        _ if policy.goal != Goal::Score => Need::ManySealed,
-        (Method::Run | Method::Sleep, GateRule::Confirm) => Need::Exam,
-        _ => Need::Splits,
+/// The splits of this run, and the record of them that it will leave.
+fn split(request: &TrainRequest, policy: &Policy, tasks: Vec<Task>) -> Result<(Splits, SplitRecord)> {
+    let mut record = request.subject.store.splits_for(&tasks)?;
+    // A correction must be learned from in the end, so it is sealed for one night at most.
+    let corrections = tasks.iter().filter(|task| request.input.is_night() && task.is_private());
+    record.unseal(&Vec::from_iter(corrections.cloned()));
+    let sealing = match policy.method.margin() {
+        _ if request.flags.unseal => Sealing::None,
+        Some(_) => Sealing::ForNoLoss,
+        None => Sealing::ForGain,
+    };
+    let Arrangement { mut splits, unsealed } = record.arrange(tasks, sealing);
+    if !unsealed.is_empty() {
+        report::warn(&format!(
+            "the file seals tasks that cannot confirm, as they or their near-copies are learned from: {}",
+            report::figures::listed(&unsealed)
+        ));
     }
+    if splits.train.is_empty() && request.input.is_night() {
+        splits.train = std::mem::take(&mut splits.val);
+    } else if splits.val.is_empty() && policy.gate == GateRule::Strict {
+        // The strict rule goes by `val`, which a small suite lacks. This gives it the usual share of the open tasks.
+        splits.val = splits.train.split_off(splits.train.len() - splits.train.len() / 3);
+    }
+    Ok((splits, record))
 }
 
-/// Says so if even a gain on every task that examines could not be confirmed.
-fn exam_shortfall(exam: &ExamPlan, splits: &Splits, start: &Start, method: Method) -> Option<String> {
-    let unread = splits.train.iter().filter(|task| exam.unread.contains(&task.id));
-    let unread = unread.map(Task::unit).collect::<HashSet<String>>().len();
-    // With nothing learned yet, the first tasks can only teach.
-    let have = unread.saturating_sub(if start.is_ahead_of_best { 0 } else { engine::BATCH });
-    let need = exam.scorecard.bets.fewest_wins(exam.scorecard.threshold());
-    let afresh = if start.offer.is_some() { ", or start again with --from best" } else { "" };
-    // A night's evidence is meant to gather.
-    (have < need && method != Method::Sleep).then(|| {
-        format!(
-            "too few tasks to confirm a gain: {have} can examine what is learned, and it takes {need}; add {} or more{afresh}",
-            need - have
-        )
-    })
-}
-
-/// A night, an exam and a search for savings can judge edits on the tasks that have been read.
-fn ensure_trainable(splits: &Splits, needs_no_val: bool) -> Result<()> {
-    let needs = [(&splits.train, "train", "train on"), (&splits.val, "val", "judge edits on")];
-    let Some((_, split, purpose)) =
-        needs.into_iter().take(2 - usize::from(needs_no_val)).find(|(tasks, ..)| tasks.is_empty())
-    else {
-        return Ok(());
+fn ensure_trainable(splits: &Splits, gate: GateRule) -> Result<()> {
+    let (split, purpose) = match gate {
+        _ if splits.train.is_empty() => ("train", "train on"),
+        GateRule::Strict if splits.val.is_empty() => ("val", "judge edits on"),
+        _ => return Ok(()),
     };
     let sizes = format!("{} train, {} val and {} sealed", splits.train.len(), splits.val.len(), splits.test.len());
     Err(Error::usage(format!("there is no task to {purpose}: the splits have {sizes}"))

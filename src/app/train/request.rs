@@ -19,6 +19,12 @@ pub struct TrainFlags {
     /// Go on with the unfinished run, inside its original caps
     #[arg(long, conflicts_with = "dry_run")]
     pub resume: bool,
+    /// Close the unfinished run, and begin a new one from what it had found
+    #[arg(long, conflicts_with_all = ["dry_run", "resume"])]
+    pub restart: bool,
+    /// Learn from the sealed tasks too. The result stays unconfirmed, and only new tasks can confirm a later one
+    #[arg(long, conflicts_with = "resume")]
+    pub unseal: bool,
     /// Start from `best`, a pin, a run or a commit [default: the unconfirmed proposal, or else best]
     #[arg(long, value_name = "REV")]
     pub from: Option<String>,
@@ -53,13 +59,22 @@ pub enum Input {
 }
 
 impl Input {
-    pub fn method(&self) -> Method {
-        match self {
-            Self::TaskFile | Self::Triggers { .. } | Self::Rewording(_) => Method::Run,
-            Self::Prompts { .. } => Method::Evolve,
-            Self::Night { .. } => Method::Sleep,
-            Self::Cuts { .. } => Method::Shrink,
+    /// `configured` is the method that the settings ask of `run`.
+    pub fn method(&self, configured: Method) -> Method {
+        match *self {
+            Self::TaskFile => configured,
+            Self::Triggers { .. } => Method::Run,
+            Self::Rewording(_) => Method::Reword,
+            Self::Prompts { ref written, ref language } => {
+                Method::Evolve { pool: written.clone(), language: language.clone() }
+            }
+            Self::Night { is_rehearsal, .. } => Method::Sleep { is_rehearsal },
+            Self::Cuts { margin, cuts_untested } => Method::Shrink { margin, cuts_untested },
         }
+    }
+
+    pub fn is_night(&self) -> bool {
+        matches!(self, Self::Night { .. })
     }
 }
 

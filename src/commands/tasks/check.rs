@@ -58,7 +58,7 @@ fn text(checked: &FileCheck) -> String {
         lines.extend(unexercised.len().checked_sub(MOST_LISTED + 1).map(|more| format!("  and {} more", more + 1)));
     }
     let usage = match checked.is_too_small_to_split {
-        true => "too few to split, so each tests the skill before it is learned from".into(),
+        true => format!("{train} train, {test} sealed"),
         false => format!("{train} train, {val} val, {test} sealed"),
     };
     lines.push(format!(

@@ -1,94 +1,117 @@
-//! Confirming that a result is no worse: that it is within a margin of `best`.
+//! Confirming that a result is within a margin of `best`, and for a goal of cost that it is cheaper too.
+//! Both must hold, so each may use the whole threshold.
 
-use super::{CUT_SHORT, Confirmed, MOST_REPEATS, NO_ROOM, Sealed, veto};
-use crate::engine::Version;
-use crate::engine::resample::sample;
-use crate::engine::runner::Runner;
-use crate::eval::Halt;
-use crate::record::{Evidence, Remedy, Step};
-use crate::stats::{Claim, Paired, Test, TestResult, margin_to_settle, narrowest_margin};
+use super::sealed::{MOST_REPEATS, Sealed};
+use super::verdict::{CUT_SHORT, Confirmed, FAILS_CALLS, NO_ROOM, evidence};
+use crate::engine::harm::veto;
+use crate::engine::runner::{Job, Runner};
+use crate::engine::table::Table;
+use crate::engine::version::Version;
+use crate::eval::{Halt, Rollout, Sampling};
+use crate::record::{Evidence, Goal, Remedy, Saving, Step};
+use crate::stats::{LEAST_SAVING, TestResult, margin_to_settle, tasks_to_settle};
 use crate::tasks::{Split, Task};
 
-pub(super) const MOST_TASKS: usize = 200;
-/// The repeats of each look, and its share of the threshold. Ruling out a small loss takes many more than showing a large gain.
-const LOOKS: [(usize, f64); 2] = [(4, 0.2), (20, 0.8)];
+/// Enough to rule out a loss of two points.
+const MOST_TASKS: usize = 200;
 
 impl Sealed<'_> {
-    pub(super) fn needed_for(&self, margin: f64) -> usize {
-        Test { claim: Claim::NoWorse { margin }, threshold: self.threshold }.fewest_tasks()
-    }
-
-    /// Says so if there are too few tasks to rule out a loss of the margin, and which loss they can rule out.
-    pub fn margin_shortfall(&self, margin: f64) -> Option<String> {
-        let have = self.distinct;
-        let needed = self.needed_for(margin);
-        let points = 100.0 * margin;
-        let wider = narrowest_margin(have, self.threshold)
-            .map_or("add tasks".into(), |it| format!("they can rule out {it}, which --margin {it} accepts"));
-        (have < needed).then(|| {
-            format!(
-                "it takes {needed} sealed tasks to rule out a loss of {points:.0} points, and there are {have}; {wider}"
-            )
-        })
-    }
-
-    /// The calls to set aside, up to `most`.
-    pub fn reserve_for_no_worse(&self, most: usize, calls_for: impl Fn(&Task) -> usize, margin: f64) -> usize {
-        let repeats = if self.tasks.len() < self.needed_for(margin) { 1 } else { MOST_REPEATS };
-        most.min((self.calls_a_pair(calls_for) * (self.tasks.len() * repeats) as f64) as usize)
-    }
-
-    /// Why some results do not show that the loss is within a margin.
-    pub(super) fn doubt_about_loss(&self, paired: &Paired, test: Test, margin: f64, tasks: usize) -> Option<String> {
-        match test.decide(paired) {
-            TestResult::FailsMoreCalls => Some("more rollouts gave no score with it".into()),
-            _ if tasks < self.needed_for(margin) => self.margin_shortfall(margin).or(Some(NO_ROOM.into())),
-            TestResult::Accept => None,
-            _ => Some(format!("a loss of {:.0} points is not ruled out", 100.0 * margin)),
-        }
-    }
-
-    pub async fn confirm_no_worse(
+    pub(super) async fn confirm_no_worse(
         self,
         runner: &mut Runner<'_>,
         sides: [&Version; 2],
         margin: f64,
     ) -> Result<Confirmed, Halt> {
-        let pairs = runner.room()? / 2;
+        let test = self.test();
+        let pairs =
+            (runner.allowance()?.left as f64 / self.calls_a_pair(|it| runner.calls_on_every_target(it))) as usize;
         let tasks = &self.tasks[..self.distinct.min(MOST_TASKS).min(pairs)];
-        let needed = self.needed_for(margin);
-        let mut scores = vec![[Vec::new(), Vec::new()]; tasks.len()];
-        let mut confirmed = Confirmed::unjudged("no sealed task could be run");
-        for (repeats, share) in LOOKS.into_iter().filter(|_| !tasks.is_empty()) {
-            let repeats = if tasks.len() < needed { 1 } else { repeats.min(pairs / tasks.len()) };
-            for nth in scores[0][0].len()..repeats {
-                for (side, version) in sides.into_iter().enumerate() {
-                    match sample(runner, Step::Confirm, version, tasks, nth).await {
-                        Ok(row) => scores.iter_mut().zip(row).for_each(|(own, score)| own[side].push(score)),
-                        Err(Halt::Cap(_)) => return Ok(Confirmed { doubt: Some(CUT_SHORT.into()), ..confirmed }),
-                        Err(error) => return Err(error),
-                    }
-                }
-            }
-            let mut paired = Paired::default();
-            scores.iter().for_each(|[before, after]| paired.add(before, after));
-            let test = Test { claim: Claim::NoWorse { margin }, threshold: self.threshold * share };
-            let (doubt, remedy) = match self.doubt_about_loss(&paired, test, margin, tasks.len()) {
-                None => (veto(runner, Step::Confirm, sides, tasks).await?, None),
-                doubt => (doubt, margin_to_settle(&paired, self.next_threshold * LOOKS[1].1).map(Remedy::Margin)),
-            };
-            let evidence = paired.comparison().map(|comparison| Evidence {
-                p_value: Some(test.p_value(&paired)),
-                threshold: Some(test.threshold),
-                repeats,
-                margin: Some(margin),
-                ..Evidence::new(Split::Test, comparison)
-            });
-            confirmed = Confirmed { evidence, doubt, remedy, ..Confirmed::default() };
-            if confirmed.doubt.is_none() {
-                break;
-            }
+        let more_calls = self.larger_cap(runner, test.fewest_tasks().min(self.distinct))?;
+        if tasks.is_empty() {
+            return Ok(self
+                .shortfall()
+                .map_or(Confirmed::unjudged(NO_ROOM).with_remedy(more_calls), Confirmed::unjudged));
         }
+        // With too few tasks the pass is only for an estimate, and spends no threshold.
+        let is_test = tasks.len() >= test.fewest_tasks();
+        let useful = if is_test && !runner.table.is_steady() { MOST_REPEATS } else { 1 };
+        let passes = useful.max(self.repeats).min(pairs / tasks.len());
+        let mut dice = fastrand::Rng::with_seed(0);
+        for _ in 0..passes {
+            if runner.run_once(Step::Confirm, &in_turn(sides, tasks, &mut dice)).await?.is_none() {
+                return Ok(Confirmed::unjudged(CUT_SHORT).with_remedy(more_calls));
+            }
+            runner.ensure_measured(sides[0], tasks)?;
+        }
+        let scores = runner.table.paired(sides, tasks);
+        let next_threshold = if is_test { self.next_threshold } else { self.threshold };
+        let (saving, doubt_about_saving) = self.saving(&runner.table, sides, tasks, next_threshold);
+        let mut confirmed = match (test.decide(&scores), doubt_about_saving) {
+            (TestResult::FailsMoreCalls, _) => Confirmed::unjudged(FAILS_CALLS),
+            (_, Some(doubt)) if doubt.remedy.is_none() => doubt,
+            _ if tasks.len() < self.distinct.min(test.fewest_tasks()) => {
+                Confirmed::unjudged(NO_ROOM).with_remedy(more_calls)
+            }
+            (TestResult::Accept, Some(doubt)) if is_test => doubt,
+            (TestResult::Accept, None) if is_test => {
+                let doubt = veto(runner, Step::Confirm, sides, tasks).await?.map(|it| it.reason());
+                Confirmed { doubt, ..Confirmed::default() }
+            }
+            _ => Confirmed {
+                remedy: margin_to_settle(&scores, next_threshold).map(Remedy::Margin),
+                ..Confirmed::unjudged(
+                    self.shortfall().unwrap_or(format!("a loss of {:.0} points is not ruled out", 100.0 * margin)),
+                )
+            },
+        };
+        confirmed.evidence = evidence(&runner.table, Split::Test, sides, tasks, passes).map(|evidence| Evidence {
+            p_value: is_test.then(|| test.p_value(&scores)),
+            threshold: is_test.then_some(test.threshold),
+            margin: Some(margin),
+            saving,
+            ..evidence
+        });
         Ok(confirmed)
     }
+
+    /// For a goal of cost: what the result saves, and the verdict if that is not enough.
+    fn saving(
+        &self,
+        table: &Table,
+        sides: [&Version; 2],
+        tasks: &[&Task],
+        next_threshold: f64,
+    ) -> (Option<Saving>, Option<Confirmed>) {
+        let goal = self.method.goal();
+        if goal == Goal::Score {
+            return (None, None);
+        }
+        let costs_where =
+            |counts: fn(&Rollout) -> bool| table.costs(sides, tasks, |it| counts(it).then(|| goal.cost(it)));
+        let costs = costs_where(|rollout| rollout.passed() == Some(true));
+        let saving =
+            costs.change().map(|change| Saving { goal, tasks: costs.tasks(), change, p_value: costs.p_value() });
+        // The failures count here, or it could pay for its savings with them.
+        let saves_in_all =
+            costs_where(|rollout| rollout.grade().is_some()).change().is_some_and(|it| it.saving() > 0.0);
+        let looks_cheaper = saves_in_all && saving.is_some_and(|it| it.change.saving() > LEAST_SAVING);
+        let more_tasks = tasks_to_settle(&costs.shares(LEAST_SAVING), next_threshold).filter(|_| looks_cheaper);
+        let doubt = Confirmed {
+            remedy: more_tasks.map(|more| Remedy::Tasks(self.new_tasks_for(self.distinct + more))),
+            ..Confirmed::unjudged(format!(
+                "it is not clearly cheaper: it must save over {:.0}% on the tasks that it passes",
+                100.0 * LEAST_SAVING
+            ))
+        };
+        (saving, (!looks_cheaper || costs.p_value() > self.threshold).then_some(doubt))
+    }
+}
+
+/// Both versions on each task, one right after the other. The second may find a server's cache warm, so a coin decides.
+fn in_turn<'t>(sides: [&Version; 2], tasks: &[&'t Task], dice: &mut fastrand::Rng) -> Vec<Job<'t>> {
+    let pair = |task: &&'t Task| {
+        let first = dice.usize(..2);
+        [first, 1 - first].map(|side| Job { sampling: Sampling::InTurn, ..Job::new(sides[side], task) })
+    };
+    tasks.iter().flat_map(pair).collect()
 }

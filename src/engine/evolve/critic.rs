@@ -4,7 +4,6 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::engine::propose::instructions;
 use crate::eval::{Caller, Halt, Question, Role, Sampling, schema_of};
 use crate::record::Flaw;
 use crate::skill::Document;
@@ -16,7 +15,7 @@ const MEANINGS: &str = "parsing: the input is misread. logic: a rule is wrong, m
     reply is hard to use. A rule that is there may itself be the flaw.";
 const MOST_FLAWS_RECALLED: usize = 20;
 const LONGEST_FLAW: usize = 300;
-const LONGEST_SAMPLE: usize = 3000;
+const LONGEST_SAMPLE: usize = 12_000;
 
 /// `sample` is a prompt and the reply to it, `flaws` were named before, and `language` is a sentence on how to write.
 pub async fn criticise(
@@ -31,14 +30,16 @@ pub async fn criticise(
         format!("{}\n{}", tagged("message", "", &prompt), tagged("reply", "", &reply))
     }));
     let earlier: String = flaws.iter().rev().take(MOST_FLAWS_RECALLED).map(|it| format!("\n- {it}")).collect();
-    parts.extend((!earlier.is_empty()).then(|| format!("These flaws were named before, so name another:{earlier}")));
+    parts.extend((!earlier.is_empty()).then(|| {
+        format!("These flaws were named before. If no other is real, say so, with a severity of 1:{earlier}")
+    }));
     parts.push(format!(
         "Name the one flaw of the instructions that most harms the assistant's replies, its category, its \
              severity from 1 (cosmetic, or none is left) to 5 (the job fails), and the fix, each in one sentence. {language}\n\n\
              The categories are these. {MEANINGS}"
     ));
     let schema = schema_of::<Answer>();
-    let system = format!("You review the instructions of an AI assistant. Answer in JSON.\n\n{}", instructions(skill));
+    let system = format!("You review the instructions of an AI assistant. Answer in JSON.\n\n{}", skill.with_purpose());
     let question = Question { role: Role::Optimizer, system, user: parts.join("\n\n"), schema, key: "flaw" };
     let flaw = caller.ask(question, Sampling::Fresh, read).await?;
     Ok(flaw.map_err(|reason| caller.give_up(Role::Optimizer, &reason, "use a model that can write JSON"))?)

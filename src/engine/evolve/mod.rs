@@ -11,8 +11,9 @@ use super::candidate::Candidate;
 use super::confirm::{Confirmed, Sealed};
 use super::lineage::{Lineage, Settlement};
 use super::propose::{Briefing, Occasion, Proposer};
+use super::rounds::{SMALLEST_ROUND, Trainer};
 use super::runner::{Job, Runner};
-use super::{Method, SMALLEST_ROUND, Version};
+use super::version::Version;
 use crate::eval::{Duel, Evaluator, Halt, Measured, Role, Rollout, Sampling};
 use crate::record::{Critique, CritiqueVerdict, Evidence, Fate, Flaw, Memory, Policy, Source, Step, Stop};
 use crate::stats::{Claim, FALSE_PROMOTIONS, Paired, Test, TestResult};
@@ -51,7 +52,7 @@ impl<'a> Evolve<'a> {
         let task = &self.prompts[(self.turns + self.prompts.len() - 1) % self.prompts.len()];
         runner.fill(Step::RollOut, &[incumbent], &[task], 1).await?;
         runner.announce(Step::Reflect);
-        let work = runner.ledger.latest(incumbent, task).map(|rollout| rollout.work());
+        let work = runner.table.latest(incumbent, task).map(|rollout| rollout.work());
         let sample = work.as_deref().map(|work| [task.prompt.as_str(), work]);
         let flaw =
             critic::criticise(&self.evaluator.caller, &incumbent.document, sample, &self.flaws, &self.language())
@@ -66,7 +67,7 @@ impl<'a> Evolve<'a> {
         runner: &mut Runner<'_>,
         lineage: &mut Lineage<'_>,
         flaw: &Flaw,
-    ) -> Result<Option<Candidate<'a>>, Halt> {
+    ) -> Result<Option<Candidate>, Halt> {
         let mut briefing = Briefing { occasion: Occasion::Flaw(flaw), ..Briefing::default() };
         let mut drafts = self.proposer.ask(runner, lineage, Role::Optimizer, &mut briefing, 1).await?.drafts;
         drafts.truncate(1);
@@ -81,23 +82,28 @@ impl<'a> Evolve<'a> {
         &mut self,
         runner: &mut Runner<'_>,
         lineage: &mut Lineage<'_>,
-        mut candidate: Candidate<'_>,
+        mut candidate: Candidate,
     ) -> Result<(CritiqueVerdict, String), Halt> {
-        let prompt = std::slice::from_ref(&self.prompts[self.turns % self.prompts.len()]);
+        let Some(version) = lineage.merge(&mut candidate.units)? else {
+            return Ok((CritiqueVerdict::Skipped, "the edit does not fit".into()));
+        };
+        let turn = self.turns % self.prompts.len();
         self.turns += 1;
-        let bouts =
-            self.bouts(runner, Step::Gate, [&lineage.incumbent, &candidate[0].proposals[0].version], prompt).await?;
+        // One choice is too little to take a line of the owner's away.
+        let removes_lines = candidate.units.iter().any(|unit| !unit.removed.is_empty());
+        let prompts = if removes_lines { self.prompts } else { &self.prompts[turn..=turn] };
+        let mut bouts = self.bouts(runner, Step::Gate, [lineage.leader(), &version], prompts).await?;
+        bouts.sort_by_key(|bout| matches!(bout, Ok((1.0, _))));
         let (verdict, fate, reason) = match bouts.into_iter().next().unwrap_or(Err("the cap left no room".into())) {
             Ok((1.0, reason)) => (CritiqueVerdict::Kept, Fate::Kept, reason),
             Ok((_, reason)) => (CritiqueVerdict::Reverted, Fate::Rejected, reason),
             Err(reason) => (CritiqueVerdict::Unmeasured, Fate::SetAside, reason),
         };
-        if fate == Fate::Kept
-            && let Some(version) = lineage.merge(&mut candidate)?
-        {
-            lineage.note_race(&version, &candidate, true, &reason, None);
+        let settlement = Settlement::new(fate, &reason);
+        if fate == Fate::Kept {
+            lineage.note_race(&version, &candidate.units, &settlement, None);
         }
-        lineage.settle(&candidate, &Settlement::new(fate, &reason));
+        lineage.settle(&candidate.units, &settlement);
         Ok((verdict, reason))
     }
 
@@ -141,18 +147,18 @@ impl<'a> Evolve<'a> {
     }
 
     fn language(&self) -> String {
-        self.policy.language.as_ref().map_or_else(String::new, |name| format!("Write the sentences in {name}."))
+        self.policy.method.language().map_or_else(String::new, |name| format!("Write the sentences in {name}."))
     }
 }
 
-impl Method for Evolve<'_> {
-    fn reserve(&self, _: &Runner, _: &Sealed, total: usize) -> usize {
-        if total >= CONFIRMATION_CALLS + 2 * SMALLEST_ROUND { CONFIRMATION_CALLS } else { 0 }
+impl Trainer for Evolve<'_> {
+    fn reserve(&self, runner: &Runner, _: &Lineage, _: &Sealed) -> Result<usize, Halt> {
+        Ok(if runner.allowance()?.total >= CONFIRMATION_CALLS + 2 * SMALLEST_ROUND { CONFIRMATION_CALLS } else { 0 })
     }
 
     async fn round(&mut self, runner: &mut Runner<'_>, lineage: &mut Lineage<'_>) -> Result<Option<Stop>, Halt> {
         let benchmark = self.turns % self.prompts.len();
-        let flaw = self.criticise(runner, &lineage.incumbent).await?;
+        let flaw = self.criticise(runner, lineage.leader()).await?;
         let candidate = if flaw.severity > 1 { self.mend(runner, lineage, &flaw).await? } else { None };
         let (verdict, reason) = match candidate {
             Some(candidate) => self.put_to_judge(runner, lineage, candidate).await?,
@@ -171,21 +177,24 @@ impl Method for Evolve<'_> {
     async fn confirm(
         &mut self,
         runner: &mut Runner<'_>,
+        lineage: &Lineage<'_>,
         _: Sealed<'_>,
-        sides: [&Version; 2],
+        best: &Version,
     ) -> Result<Confirmed, Halt> {
+        let sides = [best, lineage.leader()];
         if runner.room()? <= 4 * FRESH_PROMPTS.start() {
             return Ok(Confirmed::unjudged("the cap left no room for the confirmation"));
         }
         runner.announce(Step::Confirm);
-        let mut tasks = match pool::write(self.evaluator, &sides[0].document, &self.policy.pool, FRESH_PROMPTS).await? {
-            Ok(prompts) => pool::as_tasks(&prompts, 'f'),
-            Err(reason) => {
-                return Ok(Confirmed::unjudged(format!(
-                    "the optimizer wrote no fresh prompts to confirm it on: {reason}"
-                )));
-            }
-        };
+        let mut tasks =
+            match pool::write(self.evaluator, &sides[0].document, self.policy.method.pool(), FRESH_PROMPTS).await? {
+                Ok(prompts) => pool::as_tasks(&prompts, 'f'),
+                Err(reason) => {
+                    return Ok(Confirmed::unjudged(format!(
+                        "the optimizer wrote no fresh prompts to confirm it on: {reason}"
+                    )));
+                }
+            };
         tasks.truncate(runner.room()? / 4);
         let mut paired = Paired::default();
         for bout in self.bouts(runner, Step::Confirm, sides, &tasks).await? {

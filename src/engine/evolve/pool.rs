@@ -4,7 +4,6 @@ use std::collections::HashSet;
 
 use serde_json::{Value, json};
 
-use crate::engine::propose::instructions;
 use crate::eval::{Evaluator, Halt, Measured, Question, Role, Sampling, object_schema};
 use crate::record::Prompt;
 use crate::skill::Document;
@@ -75,7 +74,7 @@ fn question(skill: &Document, known: &[Prompt], count: usize) -> Question {
         role: Role::Optimizer,
         system: format!(
             "You test an AI assistant that follows these instructions. Answer in JSON.\n\n{}",
-            instructions(skill)
+            skill.with_purpose()
         ),
         user: format!(
             "{taken}Write {count} messages that users might really send to this assistant. Each exercises another aspect \

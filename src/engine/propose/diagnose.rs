@@ -1,12 +1,13 @@
 //! The request for a capable optimizer: everything that is known, and a free hand.
 
-use super::briefing::{Attempt, Epoch, Occasion, ProposalContext, editable, open_parts};
-use super::examples::{bills, describe, fit, overview};
+use super::briefing::{Briefing, DESCRIPTION, Occasion, ProposalContext, editable, open_parts};
+use super::examples::{GLIMPSE, bills, describe, fit, overview};
+use super::history::{LONGEST_LISTED, history};
 use super::reply::Form;
-use crate::engine::task_stats::Example;
+use crate::engine::tasks::Example;
 use crate::eval::{Question, Role};
 use crate::model::LONGEST_TEXT;
-use crate::record::{Goal, Policy, Rejection};
+use crate::record::{Goal, Policy};
 use crate::skill::{Document, Shape, bundle};
 use crate::text::{clip, count, one_line, tagged, unified_diff};
 use crate::workspace::{Content, Files};
@@ -16,11 +17,10 @@ const ECONOMIZING: &str = include_str!("economize.md");
 const EDITING: &str = "You maintain the instructions that an AI follows in its work. It reads every line on every task. \
     Write as a careful maintainer would: concretely, and in the file's own language and voice. Each change is measured, \
     kept only if it holds up, and then read by the people who own the file.";
-const SUCCESSES: usize = 3;
-/// Characters of each text of a rollout that is there for comparison.
-const GLIMPSE: usize = 1_200;
-const MOST_LISTED: usize = 16;
-const LONGEST_LISTED: usize = 240;
+const CORRECTIONS: &str = "The owner corrected the replies below. Keep a short list of lasting rules, one bullet each, that \
+    would have made the corrections needless. Extend a rule that is there before you add one like it.";
+/// Successes take the room of this many glimpses, which is a few long ones or a dozen labels.
+const SUCCESS_GLIMPSES: usize = 4;
 
 /// What stays the same from one request to the next.
 pub struct Diagnose<'a> {
@@ -48,7 +48,7 @@ impl Diagnose<'_> {
         let ProposalContext { briefing, skill, .. } = context;
         let form = self.form(context);
         let (method, heading) = match briefing.occasion {
-            Occasion::Cost(_) => (ECONOMIZING.trim(), "The dearest runs"),
+            Occasion::Cost(_) => (ECONOMIZING.trim(), "The most expensive rollouts"),
             _ if briefing.failures.is_empty() => (EDITING, ""),
             _ => (METHOD.trim(), "Failures"),
         };
@@ -59,11 +59,11 @@ impl Diagnose<'_> {
         let (overview, successes) = match briefing.occasion {
             Occasion::Cost(goal) => (bills(&briefing.results, goal), String::new()),
             _ => (
-                overview(&briefing.results).unwrap_or_default(),
-                successes(&briefing.results, GLIMPSE.min(self.budget / 100)),
+                overview(&briefing.results).unwrap_or_default() + &briefing.confusions,
+                successes(briefing, GLIMPSE.min(self.budget / 100)),
             ),
         };
-        let order = order(&briefing.occasion);
+        let order = order(&briefing.occasion) + &rounds_left(briefing.rounds_left);
         let spent: usize =
             [&system, &history, &opening, &overview, &successes, &order].iter().map(|part| part.len()).sum();
         let (failures, files, shown) = match self.reads_files {
@@ -81,7 +81,7 @@ impl Diagnose<'_> {
         let is_about_tasks = matches!(briefing.occasion, Occasion::Failures | Occasion::Epoch(_) | Occasion::Stuck(_));
         let has_one_body =
             skill.shape().is_whole() || (matches!(skill.shape(), Shape::Blocks { .. }) && skill.parts().len() == 1);
-        let allows_rewrite = has_one_body && (is_about_tasks || matches!(briefing.occasion, Occasion::Tidy(_)));
+        let allows_rewrite = has_one_body && is_about_tasks;
         Form {
             most_edits: *most_edits,
             has_files: skill.parts().len() > 1 || (self.allows_new_files && skill.shape().is_whole()),
@@ -116,16 +116,17 @@ impl Diagnose<'_> {
         }
         if form.allows_rewrite {
             lines.push(
-                "- \"skill\": in place of edits, a whole new text for the main instructions, when they are empty, misleading or \
-                 badly arranged. Then \"summary\" is one sentence for the reviewer, and \"dropped\" says what you left out of the old text, \
-                 and why. Otherwise leave all three empty."
+                "- \"skill\": a whole new text for the main instructions, as a candidate of its own, or empty. Write one when the form \
+                 of the text matters, and not just a rule that it lacks. Then \"summary\" is one sentence for the reviewer, and \"dropped\" \
+                 says why you left out any of the owner's lines. You need not give edits too."
                     .into(),
             );
         }
         if form.alternatives > 0 {
             lines.push(format!(
-                "- \"alternatives\": up to {} further whole texts, each a really different approach. They are raced, and the best is kept. \
-                 That is dear, so give them only when you cannot tell what this model will follow, as with a small or erratic one.",
+                "- \"alternatives\": up to {} further whole texts, each a really different approach. All candidates are raced on the same \
+                 tasks, and the best is kept. Use them all when you cannot tell which wording this AI will follow best, as with a small \
+                 or erratic model. Give none when it only lacks facts, and would follow any clear statement of them.",
                 form.alternatives
             ));
         }
@@ -150,10 +151,10 @@ impl Diagnose<'_> {
         lines.join("\n")
     }
 
-    fn setting(&self, ProposalContext { briefing, skill, .. }: &ProposalContext) -> String {
+    fn setting(&self, ProposalContext { briefing, skill, start, .. }: &ProposalContext) -> String {
         let mut parts = vec![self.target.clone()];
         match skill.shape() {
-            Shape::Description => parts.push(super::DESCRIPTION.into()),
+            Shape::Description => parts.push(DESCRIPTION.into()),
             _ if !skill.description().is_empty() => {
                 parts.push(format!("What the instructions are for: {}", skill.description()))
             }
@@ -164,6 +165,9 @@ impl Diagnose<'_> {
         }
         let room = self.budget / 3;
         parts.push(editable(skill, self.policy.trains_scripts, room));
+        if !briefing.failures.is_empty() {
+            parts.push(owners_lines(start, skill, room / 2));
+        }
         let shown = open_parts(skill, self.policy.trains_scripts, room);
         let hidden = skill
             .parts()
@@ -226,124 +230,82 @@ fn inline(failures: &[Example], room: usize) -> (String, Files, usize) {
     (parts.join("\n\n"), Files::new(), shown)
 }
 
-fn successes(results: &[Example], longest: usize) -> String {
-    let passed = results
-        .iter()
-        .filter(|it| it.rollout.passed() == Some(true) && it.rollout.marks().iter().all(|mark| mark.score >= 1.0));
-    let shown: String =
-        passed.take(SUCCESSES).map(|it| format!("\n\n### A success\n{}", describe(it, longest))).collect();
-    if shown.is_empty() { shown } else { format!("## Successes, which must stay so{shown}") }
+fn owners_lines(start: &Document, skill: &Document, room: usize) -> String {
+    let which = match start == skill {
+        true => "Every line of them is the owner's.".to_owned(),
+        false => {
+            let own = start.parts().into_iter().map(|(_, text)| text).collect::<Vec<String>>().join("\n");
+            format!(
+                "The owner wrote this part of them, and you the rest:\n{}",
+                tagged("owners-text", "", &clip(&own, room))
+            )
+        }
+    };
+    format!(
+        "{which}\nThe owner's lines may serve work that these tasks do not cover. Keep each word for word, in a whole text too: you \
+         may move one, or add to its end. One that you leave out or reword is put back, unless a further test shows that it \
+         causes failures. Your own lines you may change or delete freely."
+    )
 }
 
-/// What was tried before, and what came of it.
-fn history(ProposalContext { briefing, rejected, passed_over, .. }: &ProposalContext) -> String {
-    let list = |heading: &str, entries: Vec<(String, &str)>| {
-        let latest = &entries[entries.len().saturating_sub(MOST_LISTED)..];
-        let lines: String =
-            latest.iter().map(|(edit, why)| format!("\n{edit} ({})", one_line(why, 2 * LONGEST_LISTED))).collect();
-        (!lines.is_empty()).then(|| format!("{heading}:{lines}"))
+/// A past success on a task that now fails says most, so those come first.
+fn successes(briefing: &Briefing, longest: usize) -> String {
+    let past = briefing.failures.iter().filter_map(|failure| {
+        let success = briefing.past_successes.iter().find(|it| it.task.id == failure.task.id)?;
+        Some(format!("\n\n### {} passed under an earlier version\n{}", success.task.id, describe(success, longest)))
+    });
+    let is_full =
+        |it: &&Example| it.rollout.passed() == Some(true) && it.rollout.marks().iter().all(|mark| mark.score >= 1.0);
+    let present =
+        briefing.results.iter().filter(is_full).map(|it| format!("\n\n### A success\n{}", describe(it, longest)));
+    let mut room = SUCCESS_GLIMPSES * longest;
+    let fits = |text: &String| {
+        let has_room = room > 0;
+        room = room.saturating_sub(text.len());
+        has_room
     };
-    let (unwanted, useless): (Vec<&Rejection>, Vec<&Rejection>) = rejected.iter().partition(|it| it.is_final);
-    // An attempt is shown whole below, so its edits need no list.
-    let is_listed = |feedback: &str| briefing.attempts.iter().all(|attempt| attempt.feedback != feedback);
-    let useless = useless.iter().filter(|it| is_listed(&it.feedback));
-    let useless = useless
-        .map(|it| (it.edit.headline(LONGEST_LISTED), if it.feedback.is_empty() { "no gain" } else { &it.feedback }));
-    let passed_over = passed_over.iter().filter(|(_, feedback)| is_listed(feedback));
-    let lists = [
-        list(
-            super::UNWANTED,
-            unwanted.iter().map(|it| (it.edit.headline(LONGEST_LISTED), it.reason.as_str())).collect(),
-        ),
-        list("These edits were tried and did not help", useless.collect()),
-        list(
-            "These were not kept, and may be mended or tried again",
-            passed_over.map(|(edit, why)| (edit.headline(LONGEST_LISTED), why.as_str())).collect(),
-        ),
-    ];
-    let attempt = |Attempt { diff, feedback, broken }: &Attempt| {
-        let broken: String =
-            broken.iter().map(|it| format!("\nIt broke this one:\n{}", describe(it, GLIMPSE))).collect();
-        format!("This candidate was not kept: {feedback}\n{}{broken}", tagged("diff", "", diff))
-    };
-    let parts: Vec<String> = lists.into_iter().flatten().chain(briefing.attempts.iter().map(attempt)).collect();
-    if parts.is_empty() {
-        String::new()
-    } else {
-        format!("## Earlier attempts\n\nTheir scores include partial credit.\n\n{}", parts.join("\n\n"))
-    }
+    let shown: String = past.take(SUCCESS_GLIMPSES / 2).chain(present).take_while(fits).collect();
+    if shown.is_empty() { shown } else { format!("## Successes, for comparison{shown}") }
 }
 
 fn opening(ProposalContext { briefing, skill, .. }: &ProposalContext) -> String {
     match &briefing.occasion {
         Occasion::Failures | Occasion::Condense | Occasion::Cost(_) => String::new(),
-        Occasion::Epoch(epoch) => review(epoch, skill),
+        Occasion::Epoch(earlier) => format!(
+            "Every few rounds you take the long view. Since you last did, or since the start, the instructions have {}",
+            match **earlier == **skill {
+                true => "not changed.".to_owned(),
+                false => format!("changed so:\n{}", tagged("diff", "", &unified_diff(earlier.text(), skill.text()))),
+            }
+        ),
         Occasion::Stuck(rounds) => format!(
             "The last {} kept nothing. Take another direction: another reading of the failures, another form, or the best parts \
              of the earlier attempts joined.",
             count(*rounds, "round")
         ),
-        Occasion::Corrections => super::CORRECTIONS.into(),
+        Occasion::Corrections => CORRECTIONS.into(),
         Occasion::Flaw(flaw) => format!("A critic has read the instructions.\nFlaw: {}\nFix: {}", flaw.flaw, flaw.fix),
-        Occasion::Tidy(start) => format!(
-            "Training is over. It changed the instructions piece by piece, and each piece was measured and kept:\n{}",
-            tagged("diff", "", &unified_diff(start.text(), skill.text()))
-        ),
     }
 }
 
-fn review(Epoch { earlier, tasks }: &Epoch, skill: &Document) -> String {
-    if earlier == skill {
-        return "Since the last epoch, nothing was kept.".into();
+fn rounds_left(rounds: Option<usize>) -> String {
+    match rounds {
+        None => String::new(),
+        Some(0) => " This is the last round.".into(),
+        Some(rounds) => format!(" There is room for about {} after this one.", count(rounds, "more round")),
     }
-    let went = |then: bool, now: bool| {
-        let tasks = tasks.iter().filter(move |[before, after]| {
-            (before.rollout.passed(), after.rollout.passed()) == (Some(then), Some(now))
-        });
-        tasks.collect::<Vec<&[Example; 2]>>()
-    };
-    let ids = |tasks: Vec<&[Example; 2]>| match tasks
-        .iter()
-        .map(|[it, _]| it.task.id.as_str())
-        .collect::<Vec<&str>>()
-        .join(", ")
-    {
-        ids if ids.is_empty() => "none".to_owned(),
-        ids => ids,
-    };
-    let regression = |[before, after]: &&[Example; 2]| {
-        format!(
-            "\n\nUnder the earlier text:\n{}\nUnder the present one:\n{}",
-            describe(before, GLIMPSE),
-            describe(after, GLIMPSE)
-        )
-    };
-    format!(
-        "Since the last epoch, the instructions have changed like this:\n{}\nOf the tasks that ran under both, these now pass: {}. \
-         These still fail: {}. These passed, and now fail: {}.{}",
-        tagged("diff", "", &unified_diff(earlier.text(), skill.text())),
-        ids(went(false, true)),
-        ids(went(false, false)),
-        ids(went(true, false)),
-        went(true, false).iter().take(SUCCESSES).map(regression).collect::<String>(),
-    )
 }
 
 fn order(occasion: &Occasion) -> String {
     match occasion {
         Occasion::Failures | Occasion::Stuck(_) | Occasion::Corrections => "Diagnose the failures, and change the instructions.",
         Occasion::Epoch(_) => {
-            "Diagnose the failures, and take the long view too: undo what has done harm, and add guidance that the single rules \
-             point to. Then rewrite your advice to yourself."
+            "Diagnose the failures, and take the long view too: undo what has done harm, merge your own rules where they \
+             repeat or contradict each other, and add guidance that the single rules point to. Then rewrite your advice to yourself."
         }
         Occasion::Cost(Goal::Time) => "Find the waste, and change the instructions so that a task takes less time.",
         Occasion::Cost(_) => "Find the waste, and change the instructions so that a task takes fewer tokens, read and written.",
         Occasion::Flaw(_) => "Make the one smallest edit that mends this flaw.",
-        Occasion::Tidy(_) => {
-            "Tidy them, so that they read as one careful person's work. Merge rules that say the same, and group those that belong \
-             together. Where two contradict each other, keep the one that training added. Remove filler. Teach \
-             nothing new, keep every rule that helps and the owner's own text, and make them no longer. If they read well, change nothing."
-        }
         Occasion::Condense => "Give \"replace\" edits that each say the same in fewer words, such as by merging neighbouring lines.",
     }
     .into()

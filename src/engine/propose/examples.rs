@@ -2,11 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use crate::engine::task_stats::Example;
+use crate::engine::table::Table;
+use crate::engine::tasks::Example;
+use crate::engine::version::Version;
 use crate::eval::Metric;
 use crate::model::LONGEST_TEXT;
 use crate::record::Goal;
 use crate::stats::mean;
+use crate::tasks::Task;
 use crate::text::{clip, count, one_line, tagged};
 
 /// Limits on each text of a rollout, in characters, from which the largest that fits is taken.
@@ -18,7 +21,9 @@ const FEWEST_TO_SEE_A_PATTERN: usize = 6;
 const CHATTER: usize = 12;
 /// An answer this short is a label, if several tasks share it.
 const LONGEST_LABEL: usize = 40;
-const MOST_CONFUSIONS: usize = 20;
+const MOST_LABELS: usize = 20;
+/// Characters of each text of a rollout that is there for comparison.
+pub const GLIMPSE: usize = 1_200;
 
 /// One rollout, with each of its texts cut to `longest` characters.
 pub fn describe(Example { task, rollout }: &Example, longest: usize) -> String {
@@ -87,44 +92,51 @@ pub fn bills(results: &[Example], goal: Goal) -> String {
             count(rollout.tools.len(), "tool call")
         )
     };
-    format!("What each task took, the dearest first:{}", results.iter().map(bill).collect::<String>())
+    format!("What each task took, the most expensive first:{}", results.iter().map(bill).collect::<String>())
 }
 
-/// The score so far and, where tasks share their answers, which get confused.
 pub fn overview(results: &[Example]) -> Option<String> {
     let soft = mean(results.iter().filter_map(|it| it.rollout.score(Metric::Soft)))?;
     let passed = results.iter().filter(|it| it.rollout.passed() == Some(true)).count();
-    let mut text = format!(
+    Some(format!(
         "With these instructions it passes {passed} of the {} training tasks that were run, and earns {:.0}% of their checks' points. \
-         Tasks that failed before are run first, so its true rate may be higher.",
+         Tasks that are new or failed before are run first, so its true rate may be higher.",
         results.len(),
         100.0 * soft
-    );
-    let mut by_label: BTreeMap<&str, BTreeMap<String, usize>> = BTreeMap::new();
-    for Example { task, rollout } in results {
-        if let Some(label) = task.task().expect.as_deref().filter(|label| label.len() <= LONGEST_LABEL) {
+    ))
+}
+
+/// Where tasks share their answers: what a version replied, by the answer that was due. It is empty elsewhere.
+pub fn confusions(table: &Table, version: &Version, tasks: &[&Task]) -> String {
+    let label = |task: &Task| task.expect.clone().filter(|label| label.len() <= LONGEST_LABEL);
+    let labels: std::collections::HashSet<String> = tasks.iter().filter_map(|task| label(task)).collect();
+    let mut by_label: BTreeMap<String, BTreeMap<String, usize>> = BTreeMap::new();
+    for task in tasks.iter().filter(|_| labels.len() <= MOST_LABELS.min(tasks.len() / 2)) {
+        if let Some((label, rollout)) = label(task).zip(table.latest(version, task)) {
             let reply = match task.meets_expectation(&rollout.output) {
-                Some(true) => "right".to_owned(),
                 _ if rollout.output.trim().len() > LONGEST_LABEL => "a long reply".to_owned(),
+                Some(true) => "right".to_owned(),
                 _ => format!("{:?}", one_line(&rollout.output, LONGEST_LABEL)),
             };
             *by_label.entry(label).or_default().entry(reply).or_default() += 1;
         }
     }
-    if (1..=MOST_CONFUSIONS.min(results.len() / 2)).contains(&by_label.len()) {
-        text += "\nBy the answer that was due:";
-        for (label, replies) in by_label {
-            let replies: Vec<String> = replies.iter().map(|(reply, times)| format!("{reply} {times}")).collect();
-            text += &format!("\n- {label:?}: {}", replies.join(", "));
-        }
+    let row = |(label, replies): (&String, &BTreeMap<String, usize>)| {
+        let replies: Vec<String> = replies.iter().map(|(reply, times)| format!("{reply} {times}")).collect();
+        format!("\n- {label:?}: {}", replies.join(", "))
+    };
+    let rows: String = by_label.iter().map(row).collect();
+    if rows.is_empty() {
+        rows
+    } else {
+        format!("\nIts replies on all the tasks that it did, by the answer that was due:{rows}")
     }
-    Some(text)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::engine::script::{failed, stats_of, tasks};
+    use crate::engine::script::{Stage, failed};
 
     #[test]
     fn a_complaint_survives_a_log_s_chatter() {
@@ -135,9 +147,9 @@ mod tests {
 
     #[test]
     fn failures_are_left_out_before_any_is_cut_to_scraps() {
-        let tasks = tasks(16);
+        let mut stage = Stage::new(16);
         let example = |task| Example { task, rollout: failed(&"word ".repeat(1000)).into() };
-        let failures: Vec<Example> = stats_of(&tasks, &[]).train().map(example).collect();
+        let failures: Vec<Example> = stage.open("").1.train().map(example).collect();
         assert_eq!(
             [200_000, 45_000, 15_000, 10].map(|room| fit(&failures, room)),
             [(16, LONGEST_TEXT), (8, 6_000), (7, 2_000), (1, 300)]

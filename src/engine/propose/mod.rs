@@ -1,43 +1,35 @@
 //! Asking the optimizer for candidates, in the way that it can manage.
 
+mod account;
 mod briefing;
 mod diagnose;
 mod examples;
+mod history;
 mod reply;
 mod simple;
+mod window;
 
-pub use briefing::{Attempt, Briefing, Epoch, Occasion, instructions};
+pub use account::account;
+pub use briefing::{Attempt, Briefing, Occasion};
 pub use reply::Answer;
 #[cfg(any(test, fuzzing))]
 pub use reply::read_answer;
+pub use window::evidence_bytes;
 
-use super::Vetting;
 use super::candidate::{Candidate, Draft};
 use super::lineage::Lineage;
 use super::runner::Runner;
+use super::vet::Vetting;
 use crate::eval::{Evaluator, Halt, NoAnswer, Role, Sampling};
-use crate::model::{Request, Scene, Spec};
+use crate::model::{Request, Scene};
 use crate::record::{Policy, ProposerKind, Source, Step};
 use crate::tasks::Task;
 use crate::workspace::{Content, Files, texts_of};
 use briefing::ProposalContext;
 use diagnose::{Diagnose, Inquiry};
 
-const UNWANTED: &str = "The owner does not want these edits, in any wording";
-const DESCRIPTION: &str =
-    "The instructions are a skill's description, from which alone an agent decides whether to load it.";
-const CORRECTIONS: &str = "The owner corrected the replies below. Keep a short list of lasting rules, one bullet each, that \
-    would have made the corrections needless. Reword or merge a rule that is there before you add one.";
-/// With no more tokens than this, the method and a few whole failures leave no room for an answer.
-const SMALL_WINDOW: u64 = 8_192;
-/// A token is three or four bytes, so this leaves about half of the window for thinking and the answer.
-const BYTES_A_TOKEN: f64 = 1.5;
+/// Replies in a row that cannot be used, after which a model is asked more simply or given up.
 const MOST_UNUSABLE: usize = 3;
-
-/// The bytes that one request to an optimizer may hold.
-pub fn evidence_bytes(policy: &Policy, optimizer: &Spec) -> usize {
-    (policy.window.unwrap_or(optimizer.window()) as f64 * BYTES_A_TOKEN) as usize
-}
 
 pub struct Proposer<'a> {
     evaluator: &'a Evaluator,
@@ -53,12 +45,7 @@ pub struct Proposer<'a> {
 
 impl<'a> Proposer<'a> {
     pub fn new(evaluator: &'a Evaluator, policy: &'a Policy, vetting: &'a Vetting, export: Files) -> Self {
-        let is_simple = match policy.proposer {
-            ProposerKind::Auto => {
-                policy.window.unwrap_or(evaluator.caller.spec(Role::Optimizer).window()) <= SMALL_WINDOW
-            }
-            kind => kind == ProposerKind::Simple,
-        };
+        let is_simple = window::has_small_window(policy, evaluator.caller.spec(Role::Optimizer));
         Self { evaluator, policy, vetting, export, unusable: 0, is_simple, halvings: 0 }
     }
 
@@ -70,7 +57,7 @@ impl<'a> Proposer<'a> {
         self.is_simple
     }
 
-    /// Stops the run if the model gives no answer, however it is asked. A tidying is a help, so a run goes on without one.
+    /// Stops the run if the model gives no answer, however it is asked. Shorter wordings are only a help, so a run goes on without them.
     pub async fn ask(
         &mut self,
         runner: &mut Runner<'_>,
@@ -81,14 +68,15 @@ impl<'a> Proposer<'a> {
     ) -> Result<Answer, Halt> {
         runner.announce(Step::Reflect);
         let caller = &self.evaluator.caller;
-        let is_optional = matches!(briefing.occasion, Occasion::Tidy(_) | Occasion::Condense);
+        let is_optional = matches!(briefing.occasion, Occasion::Condense);
         loop {
             self.fall_back_if_due(runner);
             let is_simple = self.is_simple && role == Role::Optimizer;
-            let skill = &*lineage.incumbent.document;
+            let skill = &*lineage.leader().document;
+            let start = &*lineage.start().document;
             let rejected = &lineage.rejected;
             let passed_over = &lineage.passed_over;
-            let context = ProposalContext { briefing, skill, rejected, passed_over, most_edits };
+            let context = ProposalContext { briefing, skill, start, rejected, passed_over, most_edits };
             let answer =
                 if is_simple { self.ask_simply(&context).await? } else { self.diagnose(role, &context).await? };
             match answer {
@@ -112,12 +100,7 @@ impl<'a> Proposer<'a> {
     }
 
     /// Vets and commits what the optimizer wrote.
-    pub fn admit<'t>(
-        &mut self,
-        lineage: &mut Lineage,
-        drafts: Vec<Draft>,
-        source: Source,
-    ) -> Result<Vec<Candidate<'t>>, Halt> {
+    pub fn admit(&mut self, lineage: &mut Lineage, drafts: Vec<Draft>, source: Source) -> Result<Vec<Candidate>, Halt> {
         let admitted = lineage.admit(drafts, source)?;
         self.unusable = if admitted.is_malformed { self.unusable + 1 } else { 0 };
         Ok(admitted.candidates)
@@ -186,8 +169,7 @@ impl<'a> Proposer<'a> {
         if let Some(Err(reason)) = replies.first().filter(|_| replies.iter().all(Result::is_err)) {
             return Ok(Err(reason.clone()));
         }
-        let drafts =
-            replies.into_iter().flatten().flatten().map(|edit| Draft { edits: vec![edit], rewrite: None }).collect();
+        let drafts = replies.into_iter().flatten().flatten().map(|edit| Draft::of(vec![edit])).collect();
         Ok(Ok((Answer { drafts, ..Answer::default() }, context.briefing.failures.len().min(simple::MOST_FAILURES))))
     }
 

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::engine::candidate::{Draft, Rewrite};
+use crate::engine::candidate::{Draft, Dropped, Rewrite};
 use crate::eval::object_schema;
 use crate::record::LONGEST_ADVICE;
 use crate::redact::redact;
@@ -63,14 +63,14 @@ impl Form {
     pub fn read(&self, answer: &Value) -> Option<Answer> {
         let text = |value: &Value| redact(value.as_str().unwrap_or_default().trim());
         let diagnosis = clip(&text(&answer["diagnosis"]), LONGEST_DIAGNOSIS);
-        let rewrite = |holder: &Value| {
+        let rewrite = |holder: &Value, dropped: Dropped| {
             let body =
                 holder["skill"].as_str().filter(|body| self.allows_rewrite && !body.trim().is_empty())?.to_owned();
             let summary = Some(text(&holder["summary"])).filter(|it| !it.is_empty()).unwrap_or(diagnosis.clone());
-            Some(Rewrite { body, rationale: one_line(&summary, LONGEST_RATIONALE), dropped: text(&answer["dropped"]) })
+            Some(Rewrite { body, rationale: one_line(&summary, LONGEST_RATIONALE), dropped })
         };
         let items = answer["edits"].as_array();
-        let body = rewrite(answer);
+        let body = rewrite(answer, Dropped::Proposed(one_line(&text(&answer["dropped"]), LONGEST_RATIONALE)));
         let mut edits: Vec<Edit> = items.into_iter().flatten().filter_map(read_edit).take(MOST_EDITS_READ).collect();
         if body.is_none() && edits.is_empty() && items.is_none_or(|items| !items.is_empty()) {
             return None;
@@ -80,9 +80,13 @@ impl Form {
             let others = edits.extract_if(.., |edit| !matches!(edit.file.trim(), "" | SKILL_FILE)).collect();
             Draft { edits: others, rewrite: Some(body) }
         });
-        let alternatives =
-            answer["alternatives"].as_array().into_iter().flatten().filter_map(rewrite).take(self.alternatives);
-        let mut drafts = Vec::from_iter((!edits.is_empty()).then_some(Draft { edits, rewrite: None }));
+        let alternatives = answer["alternatives"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter_map(|it| rewrite(it, Dropped::PutBack))
+            .take(self.alternatives);
+        let mut drafts = Vec::from_iter((!edits.is_empty()).then_some(Draft::of(edits)));
         drafts.extend(
             with_body.into_iter().chain(alternatives.map(|body| Draft { edits: Vec::new(), rewrite: Some(body) })),
         );

@@ -4,11 +4,11 @@
 
 use serde_json::{Value, json};
 
-use super::briefing::{Occasion, ProposalContext, editable};
+use super::briefing::{DESCRIPTION, Occasion, ProposalContext, UNWANTED, editable};
 use super::reply::read_edit;
 use crate::engine::candidate::Draft;
 use crate::engine::lineage::Lineage;
-use crate::engine::task_stats::Example;
+use crate::engine::tasks::Example;
 use crate::engine::vet::Refusal;
 use crate::eval::{Question, Role, object_schema};
 use crate::record::{Policy, Source};
@@ -39,7 +39,7 @@ pub fn questions(role: Role, context: &ProposalContext, policy: &Policy) -> Vec<
     let system = format!("{PURPOSE}\n\n{}{}", editable(skill, false, LONGEST_TEXT), brief.unwrap_or_default());
     let unwanted = context.rejected.iter().rev().filter(|it| it.is_final).take(MOST_UNWANTED);
     let unwanted: String = unwanted.map(|it| format!("\n{}", it.edit.headline(140))).collect();
-    let unwanted = if unwanted.is_empty() { unwanted } else { format!("{}:{unwanted}\n\n", super::UNWANTED) };
+    let unwanted = if unwanted.is_empty() { unwanted } else { format!("{UNWANTED}:{unwanted}\n\n") };
     let question = |user: String| Question {
         role,
         system: system.clone(),
@@ -48,7 +48,7 @@ pub fn questions(role: Role, context: &ProposalContext, policy: &Policy) -> Vec<
         key: "edits",
     };
     match &briefing.occasion {
-        Occasion::Tidy(_) | Occasion::Condense => Vec::new(),
+        Occasion::Condense => Vec::new(),
         Occasion::Cost(_) => {
             let about = |Example { task, rollout }: &Example| {
                 let message = clip(&task.prompt, LONGEST_TEXT);
@@ -97,8 +97,7 @@ fn about(group: &[Example], shape: &Shape, place: usize) -> String {
         Some(requirement) => format!("Those replies all {BROKE}: {requirement}.\n\n{STATE_IT}"),
         None if *shape == Shape::Description => {
             format!(
-                "{} Write one sentence to add, which starts \"Use when\" or \"Not for\". Put it in \"content\".",
-                super::DESCRIPTION
+                "{DESCRIPTION} Write one sentence to add, which starts \"Use when\" or \"Not for\". Put it in \"content\"."
             )
         }
         None => format!(

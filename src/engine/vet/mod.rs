@@ -1,21 +1,24 @@
 //! Vet: turn a draft into patches, and refuse, at no cost, what cannot be right.
 
 mod leaks;
+mod owner;
 mod rules;
 
 use std::rc::Rc;
 
+pub use owner::OwnersLines;
 pub use rules::{Vetting, vetoed};
 
-use super::candidate::{Draft, Patch, Rewrite};
+use super::candidate::{Draft, Dropped, Patch, Rewrite};
 use crate::record::Rejection;
-use crate::skill::{Change, Document, Edit, Misfit, Op};
+use crate::skill::{Change, Document, Edit, Misfit, Op, restore_lines};
 use crate::text::{gist, one_line};
+use owner::Holder;
 
-/// Bytes that an edit may remove from even the shortest skill, and past which a block is more than a stray rule.
+/// Bytes that an edit may remove from even the shortest skill.
 const SHORT_RULE: usize = 200;
 /// Below this learning rate a person wants small steps, so a rewrite's edits are not joined to fit under it.
-pub const FEWEST_EDITS_TO_REWRITE: usize = 8;
+const FEWEST_EDITS_TO_REWRITE: usize = 8;
 
 /// One candidate, before it has commits.
 #[derive(Default)]
@@ -51,34 +54,49 @@ impl Refusal {
 }
 
 impl Vetting {
-    /// A rewrite that drops text without a reason gives two candidates, and the first keeps that text.
-    pub fn vet(&self, draft: Draft, skill: &Rc<Document>, rejected: &[Rejection], most_edits: usize) -> Vec<Vetted> {
-        let Some(rewrite) = draft.rewrite else {
-            return vec![self.vet_edits(&draft.edits, skill, rejected, most_edits)];
-        };
-        let whole = self.vet_rewrite(&rewrite, skill, rejected, most_edits);
-        let unexplained =
-            whole.rewrite.iter().filter(|patch| rewrite.dropped.trim().is_empty() && drops_a_block(&patch.edit));
-        let careful = without(unexplained, &whole.rewrite).map(|body| Rewrite { body, ..rewrite });
-        let careful = careful
-            .map(|rewrite| Vetted { refused: Vec::new(), ..self.vet_rewrite(&rewrite, skill, rejected, most_edits) });
-        let with_files = |mut vetted: Vetted| {
-            // The new body may point to these, so they stand or fall with it.
-            let body = vetted.rewrite.last().map_or(skill, |patch| &patch.after).clone();
-            let mut files =
-                self.vet_edits(&draft.edits, &body, rejected, most_edits.saturating_sub(vetted.rewrite.len()));
-            for patch in files.units.into_iter().flatten() {
-                let before = vetted.rewrite.last().map_or(skill, |patch| &patch.after).clone();
-                vetted.rewrite.extend(patch.apply(&before).map(|after| Patch {
-                    before,
-                    after: Rc::new(after),
-                    ..patch
-                }));
+    /// The owner's lines that a whole text leaves out are put back. Deleting each is then an edit of its own.
+    pub fn vet(
+        &self,
+        draft: Draft,
+        skill: &Rc<Document>,
+        owner: &OwnersLines,
+        rejected: &[Rejection],
+        most_edits: usize,
+    ) -> Vetted {
+        let Some(mut rewrite) = draft.rewrite else { return self.vet_edits(&draft.edits, skill, rejected, most_edits) };
+        let mut deletions = Vec::new();
+        if let Some((file, old)) = skill.parts().first().filter(|_| rewrite.dropped != Dropped::Meant) {
+            let offered = Document::new(rewrite.body.clone());
+            let holder = Holder::of(&offered.body());
+            let (body, restored) =
+                restore_lines(old, &offered.body(), |line| owner.contains(line) && !holder.has(line));
+            if !restored.is_empty() {
+                rewrite.body = format!("{}{body}", &offered.text()[..offered.body_start()]);
             }
-            vetted.refused.append(&mut files.refused);
-            vetted
-        };
-        careful.into_iter().chain([whole]).map(with_files).collect()
+            if let Dropped::Proposed(rationale) = &rewrite.dropped {
+                let deletion = Edit {
+                    op: Op::Delete,
+                    file: file.clone(),
+                    rationale: rationale.clone(),
+                    is_by_lines: true,
+                    ..Edit::default()
+                };
+                deletions.extend(restored.into_iter().map(|anchor| Edit { anchor, ..deletion.clone() }));
+            }
+        }
+        let mut vetted = self.vet_rewrite(&rewrite, skill, rejected, most_edits);
+        // The new body may point to other files, so their edits stand or fall with it.
+        let body = vetted.rewrite.last().map_or(skill, |patch| &patch.after).clone();
+        let mut files = self.vet_edits(&draft.edits, &body, rejected, most_edits.saturating_sub(vetted.rewrite.len()));
+        for patch in files.units.into_iter().flatten() {
+            let before = vetted.rewrite.last().map_or(skill, |patch| &patch.after).clone();
+            vetted.rewrite.extend(patch.apply(&before).map(|after| Patch { before, after: Rc::new(after), ..patch }));
+        }
+        let mut deletions = self.vet_edits(&deletions, skill, rejected, most_edits);
+        vetted.units = deletions.units;
+        vetted.refused.append(&mut files.refused);
+        vetted.refused.append(&mut deletions.refused);
+        vetted
     }
 
     fn vet_rewrite(
@@ -236,19 +254,13 @@ fn scripts(edits: &[Edit]) -> Vec<Vec<Edit>> {
     scripts
 }
 
-/// An edit that did nothing alone may be tried again in new company.
+/// An edit that did nothing alone may be tried again in new company, and one that lost in company at any time.
 fn repeat(patch: &Patch, rejected: &[Rejection], has_company: bool) -> Option<Refusal> {
     let identity = patch.edit.identity();
-    let is_same = |it: &&Rejection| it.edit.identity() == identity && !(it.is_harmless && has_company);
+    let is_same =
+        |it: &&Rejection| it.edit.identity() == identity && !it.was_bundled && !(it.is_harmless && has_company);
     let earlier = rejected.iter().find(is_same).or_else(|| vetoed(&patch.change(), rejected))?;
     Some(Refusal::repeat(&patch.edit, earlier))
-}
-
-/// Whether it takes out a section, a table, code or a long paragraph, which may serve work that no task covers.
-fn drops_a_block(edit: &Edit) -> bool {
-    let has_structure =
-        crate::markdown::lines(&edit.anchor).any(|(line, is_fenced)| is_fenced || line.starts_with(['|', '#']));
-    edit.op == Op::Delete && (edit.anchor.len() > SHORT_RULE || has_structure)
 }
 
 /// The body that a rewrite leaves once some of its patches are taken back. None if there are none, or one will not go.

@@ -1,0 +1,248 @@
+//! From screened candidates to a new leader: the owner's lines, the race, and what may still stop its winner.
+
+use std::collections::VecDeque;
+
+use super::candidate::{Candidate, Unit};
+use super::harm::{Objection, broken_tasks, veto};
+use super::lineage::{Lineage, Settlement};
+use super::objective::{LIKELY, Objective, lead};
+use super::race::{Entrant, Race};
+use super::removal::justify_removals;
+use super::runner::Runner;
+use super::tasks::{Example, OpenTasks};
+use super::version::Version;
+use crate::eval::Halt;
+use crate::record::{Fate, GateRule, Step};
+use crate::stats::{Paired, mean};
+use crate::tasks::Task;
+use crate::text::count;
+
+/// Tasks that are tried for harm together. A group of cuts is given up at the first batch with a broken one.
+const HARM_BATCH: usize = 16;
+
+/// Candidates of which at most one can win. The next heat is then run on top of that winner.
+pub type Heat = Vec<Candidate>;
+
+/// How one candidate ended.
+pub struct Outcome {
+    pub candidate: Candidate,
+    /// The leader that it met, and itself.
+    pub sides: [Version; 2],
+    pub settlement: Settlement,
+    /// The tasks that it broke, where it may break none.
+    pub broken: usize,
+}
+
+pub struct Contest<'c, 'a> {
+    pub objective: Objective,
+    pub gate: GateRule,
+    pub tasks: &'c OpenTasks<'a>,
+    /// What the optimizer was shown.
+    pub failures: &'c [Example<'a>],
+}
+
+impl<'a> Contest<'_, 'a> {
+    /// Outcomes are added as they come, so that a cap in a later heat loses none.
+    pub async fn run(
+        &self,
+        runner: &mut Runner<'_>,
+        lineage: &mut Lineage<'_>,
+        heats: Vec<Heat>,
+        outcomes: &mut Vec<Outcome>,
+    ) -> Result<(), Halt> {
+        let mut queue = VecDeque::from(heats);
+        while let Some(heat) = queue.pop_front() {
+            let entered = self.enter(runner, lineage, heat).await?;
+            for outcome in self.decide(runner, lineage, entered).await? {
+                let Outcome { candidate, sides, settlement, broken } = &outcome;
+                let comparison = runner.table.paired(sides.each_ref(), &self.tasks.all()).comparison();
+                lineage.note_race(&sides[1], &candidate.units, settlement, comparison);
+                // One harmful edit should not take its companions with it.
+                match candidate.halves().filter(|_| *broken > 0) {
+                    Some(halves) => halves.into_iter().rev().for_each(|half| queue.push_front(vec![half])),
+                    None => {
+                        lineage.settle(&candidate.units, settlement);
+                        outcomes.push(outcome);
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Each candidate with its text, less any removal of the owner's lines that does not prove itself.
+    async fn enter(
+        &self,
+        runner: &mut Runner<'_>,
+        lineage: &mut Lineage<'_>,
+        heat: Heat,
+    ) -> Result<Vec<(Candidate, Version)>, Halt> {
+        let mut entered: Vec<(Candidate, Version)> = Vec::new();
+        for mut candidate in heat {
+            if self.objective == Objective::Score {
+                justify_removals(runner, lineage, self.tasks, self.failures, &mut candidate.units).await?;
+            }
+            match lineage.merge(&mut candidate.units)? {
+                Some(version) if entered.iter().all(|(_, other)| other.document != version.document) => {
+                    entered.push((candidate, version));
+                }
+                _ => lineage
+                    .settle(&candidate.units, &Settlement::new(Fate::SetAside, "another candidate has the same text")),
+            }
+        }
+        Ok(entered)
+    }
+
+    /// The winner's outcome comes last, so that the others are recorded against the leader that they met.
+    async fn decide(
+        &self,
+        runner: &mut Runner<'_>,
+        lineage: &Lineage<'_>,
+        entered: Vec<(Candidate, Version)>,
+    ) -> Result<Vec<Outcome>, Halt> {
+        let leader = lineage.leader();
+        let is_strict = self.gate == GateRule::Strict;
+        let units = || entered.iter().flat_map(|(candidate, _)| &candidate.units);
+        let order = self.order(runner, lineage, &units().collect::<Vec<_>>())?;
+        let race = Race {
+            objective: self.objective,
+            tasks: &order,
+            bar: self.objective.bar(units().any(|unit| !unit.removed.is_empty())),
+            is_exhaustive: is_strict || self.objective == Objective::Wording,
+            allows_tie: !is_strict,
+        };
+        let most_head_start = if is_strict { 0.0 } else { self.most_head_start(runner, leader)? };
+        let entrant = |(candidate, version): &(Candidate, Version)| Entrant {
+            version: version.clone(),
+            head_start: candidate.mended.min(most_head_start),
+        };
+        let first = Entrant { version: leader.clone(), head_start: 0.0 };
+        let finish =
+            race.run(runner, &[first].into_iter().chain(entered.iter().map(entrant)).collect::<Vec<_>>()).await?;
+
+        let mut outcomes = Vec::new();
+        for (at, (candidate, version)) in entered.into_iter().enumerate() {
+            let sides = [leader, &version];
+            let (settlement, broken) = match finish.winner {
+                Some(winner) if winner == at => {
+                    self.check_winner(runner, &candidate, sides, &order, finish.tasks).await?
+                }
+                winner => (self.defeat(runner, sides, finish.tasks, winner.is_some()), 0),
+            };
+            outcomes.push(Outcome { candidate, sides: sides.map(Version::clone), settlement, broken });
+        }
+        outcomes.sort_by_key(|outcome| outcome.settlement.fate == Fate::Kept);
+        Ok(outcomes)
+    }
+
+    /// A bundle's gain lies on a few tasks that a short race may miss, so the failures that it mended count for it. They
+    /// count for no more than the failures that a usual wave holds: where the leader seldom fails, harm weighs more.
+    fn most_head_start(&self, runner: &Runner, leader: &Version) -> Result<f64, Halt> {
+        let score = mean(runner.table.means(leader, self.tasks.all())).unwrap_or(1.0);
+        Ok(((1.0 - score) * runner.sizes()?.wave as f64).max(1.0))
+    }
+
+    fn order(&self, runner: &Runner, lineage: &Lineage, units: &[&Unit]) -> Result<Vec<&'a Task>, Halt> {
+        if self.gate == GateRule::Strict {
+            return Ok(self.tasks.val.clone());
+        }
+        let mut order = self.tasks.race_order(&runner.table, lineage.leader());
+        // A rule that is taken back is missed first on the tasks that it was written for.
+        let is_undone = |old: &&Unit| units.iter().any(|unit| !unit.is_rewrite && unit.undoes(old));
+        let undone: Vec<&Unit> = lineage.kept().into_iter().filter(is_undone).collect();
+        order.sort_by_key(|task| !undone.iter().any(|old| old.cites(task)));
+        if self.objective == Objective::Wording {
+            // A quarter of the room stays for retries, and for a second look at `must_pass` tasks.
+            order.truncate((runner.room()? * 3 / 4 / (2 * runner.repeats)).max(1));
+        }
+        Ok(order)
+    }
+
+    async fn check_winner(
+        &self,
+        runner: &mut Runner<'_>,
+        candidate: &Candidate,
+        sides: [&Version; 2],
+        order: &[&Task],
+        raced: &[&Task],
+    ) -> Result<(Settlement, usize), Halt> {
+        // A cost is raced over a sample of the tasks. A cut is tried on all that need the skill.
+        let watched = if self.objective == Objective::Size { order.len() } else { runner.sizes()?.longest_race };
+        let mut broken = 0;
+        for batch in order[..watched.min(order.len())].chunks(HARM_BATCH).filter(|_| self.objective.forbids_harm()) {
+            // A single line is tried to the end, which gives its worth.
+            if broken == 0 || (self.objective == Objective::Size && candidate.units.len() == 1) {
+                broken += broken_tasks(runner, sides, batch, usize::from(broken == 0)).await?;
+            }
+        }
+        let objection = match broken {
+            0 => veto(runner, Step::Gate, sides, &self.tasks.all()).await?,
+            _ => Some(Objection::Breaks(broken)),
+        };
+        Ok(match objection {
+            None if candidate.untested_section.is_some() => {
+                (Settlement::new(Fate::SetAside, "no task exercises its section"), 0)
+            }
+            None => (Settlement::new(Fate::Kept, self.victory(runner, sides, order, raced)), 0),
+            Some(Objection::Unchecked(reason)) => (Settlement::new(Fate::SetAside, reason), 0),
+            Some(objection @ Objection::BreaksGuard(_)) => {
+                let feedback = Some("it breaks a task that must pass".into());
+                (Settlement { fate: Fate::Rejected, reason: objection.reason(), feedback }, 1)
+            }
+            Some(objection) => (Settlement::new(Fate::Rejected, objection.reason()), broken),
+        })
+    }
+
+    fn victory(&self, runner: &Runner, sides: [&Version; 2], tasks: &[&Task], raced: &[&Task]) -> String {
+        let paired = &runner.table.paired(sides, raced);
+        let is_unopposed = raced.iter().any(|task| runner.table.samples(sides[0], task).is_empty());
+        match self.objective {
+            Objective::Size => format!("none of the {} that need the skill broke", count(tasks.len(), "task")),
+            Objective::Wording => format!("not clearly worse than the earlier wording{}", tally(paired)),
+            Objective::Cost(goal) => {
+                let costs = runner.table.costs(sides, tasks, |it| (it.passed() == Some(true)).then(|| goal.cost(it)));
+                let saving = costs.change().map_or(0.0, |change| 100.0 * change.saving());
+                format!("it saved {saving:.0}% in {} on {}, and broke none", goal.unit(), count(costs.tasks(), "task"))
+            }
+            Objective::Score if is_unopposed => {
+                "it mended more of its own failures than it could have lost in its race".into()
+            }
+            Objective::Score if paired.rose() => format!("it won its race{}", tally(paired)),
+            Objective::Score if paired.fell() => {
+                format!("it mended more of its own failures than it lost in its race{}", tally(paired))
+            }
+            Objective::Score => format!("it held level in its race{}", tally(paired)),
+        }
+    }
+
+    fn defeat(&self, runner: &Runner, sides: [&Version; 2], tasks: &[&Task], has_winner: bool) -> Settlement {
+        let paired = runner.table.paired(sides, tasks);
+        let is_unscored = paired.differences().is_empty() && paired.unmeasured()[1] > 0;
+        let is_behind = lead(&self.objective.gains(&runner.table, sides, tasks), 0.0) <= -LIKELY;
+        let (fate, reason) = match self.objective {
+            _ if is_unscored || runner.table.paired(sides, &self.tasks.all()).fails_more_calls() => {
+                (Fate::SetAside, "more rollouts gave no score with it")
+            }
+            _ if paired.differences().is_empty() => (Fate::SetAside, "the cap left no room for its race"),
+            Objective::Wording => (Fate::Rejected, "worse than the earlier wording"),
+            Objective::Cost(_) => (if is_behind { Fate::Rejected } else { Fate::SetAside }, "it showed no saving"),
+            _ if is_behind || (self.gate == GateRule::Strict && !paired.rose()) => (Fate::Rejected, "it lost its race"),
+            _ if has_winner => (Fate::SetAside, "another candidate did better"),
+            _ => (Fate::SetAside, "it did no better in its race"),
+        };
+        Settlement::new(fate, format!("{reason}{}", tally(&paired)))
+    }
+}
+
+/// ": 50% -> 75% on 8 tasks (3 better, 1 worse)"
+fn tally(paired: &Paired) -> String {
+    paired.comparison().map_or_else(String::new, |it| {
+        let [before, after] = [it.baseline, it.candidate].map(|score| 100.0 * score);
+        format!(
+            ": {before:.0}% -> {after:.0}% on {} ({} better, {} worse)",
+            count(it.tasks, "task"),
+            it.better,
+            it.worse
+        )
+    })
+}
