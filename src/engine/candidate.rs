@@ -128,7 +128,7 @@ pub fn proposals(units: &[Unit]) -> impl Iterator<Item = &Proposal> {
 #[derive(Clone, Default)]
 pub struct Candidate {
     pub units: Vec<Unit>,
-    /// How many failures it mended in the screen, with partial credit.
+    /// How many failures it mended in the screen without quoting them, with partial credit.
     pub mended: f64,
     /// The title of the section that it cuts whole. If no task misses that, it stays as untested.
     pub untested_section: Option<String>,

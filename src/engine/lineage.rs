@@ -10,7 +10,7 @@ use super::vet::{OwnersLines, Refusal, Vetted, Vetting};
 use crate::error::Result;
 use crate::record::{Fate, Race, Rejection, Round, Ruling, Source};
 use crate::skill::{Document, Edit};
-use crate::stats::{Comparison, mean};
+use crate::stats::Comparison;
 use crate::tasks::Task;
 
 /// Where a run keeps its work. A resumed run makes the same calls again and must get the same ids.
@@ -101,10 +101,9 @@ impl<'a> Lineage<'a> {
         self.leaders.iter().flat_map(|leader| &leader.units).collect()
     }
 
-    /// The leader's mean less the starting text's. Both were picked by their results, so it is no evidence.
+    /// The leader's score less the starting text's. Both were picked by their results, so it is no evidence.
     pub fn gain(&self, table: &Table, tasks: &[&Task]) -> f64 {
-        let score = |version| mean(table.means(version, tasks.iter().copied()));
-        score(self.leader()).zip(score(self.start())).map_or(0.0, |(leader, start)| leader - start)
+        table.estimate(self.leader(), tasks) - table.estimate(self.start(), tasks)
     }
 
     /// Whether each scored rollout of a task under a leader was a full success, the earliest leader's first.

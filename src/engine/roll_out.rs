@@ -9,7 +9,6 @@ use crate::eval::Halt;
 use crate::record::Step;
 use crate::stats::mean;
 use crate::tasks::Task;
-use crate::text::phrase;
 
 /// The most failures in one request. In real runs, the best texts were written from about as many.
 const MOST_FAILURES: usize = 16;
@@ -19,8 +18,8 @@ pub const ENOUGH_FAILURES: usize = 4;
 const MOST_WAVES: usize = 2;
 /// The search stops when what is left to gain is this share of what it has gained, as at 85% after a start at 25%.
 const LITTLE_LEFT: f64 = 0.25;
-/// Tasks that must show it. A leader that truly passes three in four passes so many in a row 3% of the time.
-const FEWEST_TO_STOP: usize = 12;
+/// Waves of tasks that must show it, so that a larger cap, which has more to lose by stopping, asks for more evidence.
+const WAVES_TO_STOP: usize = 4;
 
 /// The rollouts to show, the most telling first: failures, or for a goal of cost the most expensive ones.
 pub async fn roll_out<'a>(
@@ -39,7 +38,7 @@ pub async fn roll_out<'a>(
         // Each failure takes a probe later, and the request takes a call.
         due.truncate(wave.min(runner.room()?.saturating_sub(found.len() + 1) / 2));
         let has_looked = waves >= MOST_WAVES + usize::from(is_first);
-        let is_done = || objective == Objective::Score && has_little_left(&runner.table, lineage, tasks);
+        let is_done = || objective == Objective::Score && has_little_left(&runner.table, lineage, tasks, wave);
         if found.len() >= wanted || due.is_empty() || (has_looked && (!found.is_empty() || is_done())) {
             found.truncate(MOST_FAILURES);
             return Ok(found);
@@ -87,19 +86,14 @@ pub fn due<'a>(table: &Table, lineage: &Lineage, tasks: &OpenTasks<'a>) -> Vec<T
 }
 
 /// Whether the leader is so near a full score that more rounds are not worth their calls.
-pub fn has_little_left(table: &Table, lineage: &Lineage, tasks: &OpenTasks) -> bool {
-    // A pass on a task that the text quotes as an example says nothing of other tasks.
-    let text = phrase(lineage.leader().document.text());
-    let is_telling = |task: &&Task| {
-        table
-            .latest(lineage.leader(), task)
-            .is_some_and(|it| table.falls_short(it) || !text.contains(&phrase(&task.prompt)))
-    };
-    let scores = table.means(lineage.leader(), tasks.all().into_iter().filter(is_telling));
-    // Laplace's rule: one more pass and one more failure, so that a short run of passes is not taken for perfection.
-    let score = (scores.iter().sum::<f64>() + 1.0) / (scores.len() + 2) as f64;
+pub fn has_little_left(table: &Table, lineage: &Lineage, tasks: &OpenTasks, wave: usize) -> bool {
+    let leader = lineage.leader();
+    let is_telling =
+        |task: &&Task| table.latest(leader, task).is_some_and(|it| table.falls_short(it) || !leader.quotes(task));
+    let telling: Vec<&Task> = tasks.all().into_iter().filter(is_telling).collect();
+    let score = table.estimate(leader, &telling);
     let start = mean(table.means(lineage.start(), tasks.all())).unwrap_or(1.0);
-    scores.len() >= FEWEST_TO_STOP && !lineage.kept().is_empty() && 1.0 - score < LITTLE_LEFT * (score - start)
+    telling.len() >= WAVES_TO_STOP * wave && !lineage.kept().is_empty() && 1.0 - score < LITTLE_LEFT * (score - start)
 }
 
 #[cfg(test)]

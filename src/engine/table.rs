@@ -87,6 +87,13 @@ impl Table {
         tasks.into_iter().filter_map(|task| mean(self.scores(version, task).into_iter().flatten())).collect()
     }
 
+    /// A version's score on some tasks, by Laplace's rule: with one more pass and one more failure, so that a short run of
+    /// passes is not taken for perfection.
+    pub fn estimate(&self, version: &Version, tasks: &[&Task]) -> f64 {
+        let means = self.means(version, tasks.iter().copied());
+        (means.iter().sum::<f64>() + 1.0) / (means.len() + 2) as f64
+    }
+
     /// A score as the search goes by it: partial credit shows progress that a pass or a fail would hide.
     pub fn credit(&self, rollout: &Rollout) -> Option<f64> {
         rollout.score(if self.metric == Metric::Hard { Metric::Mixed } else { self.metric })

@@ -9,7 +9,7 @@ use crate::store::RunRecord;
 use crate::text::{count, within_columns};
 
 const WIDEST_EDIT: usize = 88;
-/// With more edits than this, the account of them stands alone.
+/// With more edits than this, or with edits of several lines, the account of them stands alone.
 const MOST_LISTED: usize = 8;
 
 pub fn text(record: &RunRecord, rounds: &[Round]) -> String {
@@ -24,7 +24,8 @@ pub fn text(record: &RunRecord, rounds: &[Round]) -> String {
     let account = changed.and_then(|it| it.account.as_ref());
     let mut story = Vec::from_iter(account.map(|it| textwrap::fill(&it.summary, WIDEST_EDIT)));
     let kept = lasting(rounds);
-    if account.is_none() || kept.len() <= MOST_LISTED {
+    let is_brief = kept.len() <= MOST_LISTED && kept.iter().all(|it| it.edit.added().trim().lines().count() <= 1);
+    if account.is_none() || is_brief {
         let shown = kept.iter().take(MOST_LISTED).map(|it| within_columns(&it.edit.headline(WIDEST_EDIT), WIDEST_EDIT));
         let more = kept.len().checked_sub(MOST_LISTED + 1).map(|more| format!("and {}", count(more + 1, "more edit")));
         story.push(shown.chain(more).collect::<Vec<String>>().join("\n"));

@@ -123,6 +123,20 @@ fn an_edit_for_failures_that_come_and_go_without_it_is_not_kept() {
 }
 
 #[test]
+fn a_bundle_that_only_quotes_its_failures_gets_no_head_start() {
+    let (sandbox, _server) = desk(&tasks(96), |call| match call.is_rollout() {
+        true if item(call).is_multiple_of(2) || call.system().contains(call.user()) => right(call),
+        true => wrong(call),
+        false => {
+            let examples = numbers_after("### Task b", call.user()).into_iter().map(|n| format!("- Item {n}? Look.\n"));
+            propose(call, &[add(&String::from_iter(examples))])
+        }
+    });
+    assert_eq!(sandbox.json("run --rounds 1")["outcome"], "no-gain");
+    assert!(rulings(&sandbox)[0]["reason"].as_str().unwrap().starts_with("it did no better in its race"));
+}
+
+#[test]
 fn it_stops_when_there_is_nothing_new_to_show() {
     for (edit_count, most_requests) in [(0, 1), (1, 4)] {
         let (sandbox, server) = desk(&split_tasks(40), move |call| match call.is_rollout() {

@@ -47,7 +47,8 @@ pub struct Attempt {
 
 /// An attempt as the optimizer is told of it.
 pub struct Loss<'a> {
-    pub diff: String,
+    /// Its diff against the leader, or its whole text if that is shorter.
+    pub text: String,
     pub feedback: String,
     pub confusions: String,
     /// Train tasks that passed without it and failed with it.
@@ -89,7 +90,8 @@ impl<'a> Briefing<'a> {
             let it = table.paired([version, leader], &all).comparison()?;
             let name = match former.len() - at {
                 _ if at == 0 => "The owner's text".to_owned(),
-                back => format!("The version {} back", count(back, "change")),
+                1 => "The previous version".to_owned(),
+                back => format!("The version from {back} changes ago"),
             };
             let [then, now] = [it.baseline, it.candidate].map(|score| 100.0 * score);
             Some(format!(
@@ -108,7 +110,10 @@ impl<'a> Briefing<'a> {
             broken.retain(|it| table.falls_short(&it.rollout) && passed.iter().any(|own| own.task.id == it.task.id));
             broken.truncate(MOST_BROKEN);
             let diff = unified_diff(leader.document.text(), loser.document.text());
-            Loss { diff, feedback: feedback.clone(), confusions: confusions(table, loser, &all), broken }
+            let whole = loser.document.body();
+            let text =
+                if whole.len() < diff.len() { tagged("candidate", "", &whole) } else { tagged("diff", "", &diff) };
+            Loss { text, feedback: feedback.clone(), confusions: confusions(table, loser, &all), broken }
         };
         Self {
             past_successes: former.iter().rev().flat_map(|it| passes(&it.version)).collect(),

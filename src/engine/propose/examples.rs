@@ -129,7 +129,7 @@ pub fn confusions(table: &Table, version: &Version, tasks: &[&Task]) -> String {
     if rows.is_empty() {
         rows
     } else {
-        format!("\nIts replies on all the tasks that it did, by the answer that was due:{rows}")
+        format!("\nIts replies on all the tasks that it did, unseen ones too, by the answer that was due:{rows}")
     }
 }
 

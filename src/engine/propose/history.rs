@@ -3,7 +3,7 @@
 use super::briefing::{Loss, ProposalContext, UNWANTED};
 use super::examples::{GLIMPSE, describe};
 use crate::record::Rejection;
-use crate::text::{one_line, tagged};
+use crate::text::one_line;
 
 /// Edits of each kind that are listed, and the characters of each.
 const MOST_LISTED: usize = 16;
@@ -34,17 +34,18 @@ pub fn history(ProposalContext { briefing, rejected, passed_over, .. }: &Proposa
             passed_over.map(|(edit, why)| (edit.headline(LONGEST_LISTED), why.as_str())).collect(),
         ),
     ];
-    let loss = |Loss { diff, feedback, confusions, broken }: &Loss| {
+    let loss = |Loss { text, feedback, confusions, broken }: &Loss| {
         let broken: String =
             broken.iter().map(|it| format!("\nIt broke this one:\n{}", describe(it, GLIMPSE))).collect();
-        format!("This candidate was not kept: {feedback}\n{}{confusions}{broken}", tagged("diff", "", diff))
+        format!("This candidate was not kept: {feedback}\n{text}{confusions}{broken}")
     };
     let parts: Vec<String> = lists.into_iter().flatten().chain(briefing.losses.iter().rev().map(loss)).collect();
     match parts.is_empty() {
         true => String::new(),
         false => format!(
             "## Earlier attempts\n\nA candidate races the instructions of its day on a few tasks, most of which you are not shown. \
-             A lead of a task or two may be chance. Each diff is against the present instructions.\n\n{}",
+             In \"50% -> 75%\" the second score is the candidate's. A lead of a task or two may be chance. \
+             Each diff is against the present instructions.\n\n{}",
             parts.join("\n\n")
         ),
     }

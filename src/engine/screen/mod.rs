@@ -40,7 +40,8 @@ pub async fn screen(
             let reason = format!("--top-k lets {} go on to the race", policy.top_k);
             lineage.settle(&surplus, &Settlement::new(Fate::SetAside, reason));
             units.sort_by_key(Unit::number);
-            let mended = moves.iter().map(|it| it.gain).sum::<f64>().max(0.0);
+            let mended =
+                moves.iter().filter(|it| !version.quotes(&it.failure.task)).map(|it| it.gain).sum::<f64>().max(0.0);
             passed.extend((!units.is_empty()).then(|| Candidate { mended, ..Candidate::of(units) }));
         }
     }

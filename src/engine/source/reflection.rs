@@ -68,7 +68,7 @@ impl<'a> Reflection<'a> {
             let has_few = objective == Objective::Score && failures.len() < ENOUGH_FAILURES;
             let has_news = failures.iter().any(|it| !self.had_no_idea || tasks.showings(it) == 0)
                 && !(has_few && self.has_gained_nothing(runner, lineage, tasks));
-            let stop = if has_few && has_little_left(&runner.table, lineage, tasks) {
+            let stop = if has_few && has_little_left(&runner.table, lineage, tasks, runner.sizes()?.wave) {
                 Stop::Converged
             } else if has_news {
                 return self.diagnose(runner, lineage, tasks, failures).await.map(ControlFlow::Continue);
