@@ -257,3 +257,14 @@ fn a_rule_whose_replies_the_judge_never_scored_is_set_aside_and_not_rejected() {
     let fates: Vec<Value> = rulings(&sandbox).iter().map(|it| it["verdict"].clone()).collect();
     assert!(fates.contains(&json!("set-aside")) && !fates.contains(&json!("rejected")), "{fates:?}");
 }
+
+#[test]
+fn a_night_on_many_tasks_confirms_its_gain() {
+    let world = World::new(Climate { books: 240, ..EASY }, 1);
+    let (sandbox, _server) = world.open();
+    let mut tasks = world.tasks();
+    tasks.iter_mut().for_each(|task| task["skill"] = json!("shelve"));
+    sandbox.write_tasks("../night.jsonl", &tasks);
+    assert_eq!(sandbox.json("sleep --tasks-file ../night.jsonl")["outcome"], "promoted");
+    assert!(world.gain(&sandbox.skill_at(BEST)) > 15.0);
+}

@@ -1,6 +1,6 @@
 //! Confirming that a result is better than `best`, by the sign-flip test.
 
-use super::sealed::{MOST_REPEATS, Sealed};
+use super::sealed::{MOST_REPEATS, Sealed, USUAL_REPEATS};
 use super::verdict::{CUT_SHORT, Confirmed, FAILS_CALLS, NO_ROOM, evidence};
 use crate::engine::harm::veto;
 use crate::engine::runner::Runner;
@@ -15,8 +15,10 @@ const FIRST_LOOK_SHARE: f64 = 0.2;
 const FIRST_LOOK_POWER: f64 = 0.8;
 /// The most pairs of the first look. Thirty confirm a gain of 40 points nine times in ten.
 const LARGEST_FIRST_LOOK: usize = 30;
-/// The most that are run when the search has left room. More would narrow the interval by only a few points.
-const MOST_PAIRS: usize = 100;
+/// The most tasks that are run when the search has left room. More would narrow the interval by only a few points.
+const MOST_TASKS: usize = 150;
+/// A few tasks are repeated more than usual, up to so many pairs.
+const ENOUGH_PAIRS: usize = 100;
 
 /// One time that the results so far are tested.
 struct Look<'s> {
@@ -72,12 +74,13 @@ impl Sealed<'_> {
         let guards = self.tasks.iter().filter(|task| task.must_pass).count();
         let fitting =
             costs.clone().scan(left, |left, cost| left.checked_sub(cost * self.repeats).map(|rest| *left = rest));
-        let tasks = fitting.count().min(MOST_PAIRS.max(guards));
+        let tasks = fitting.count().min(MOST_TASKS.max(guards));
         if tasks < self.test().fewest_tasks().max(guards) {
             return Ok(Vec::new());
         }
         let affordable = left / costs.take(tasks).sum::<usize>();
-        let useful = if runner.table.is_steady() { 1 } else { MOST_REPEATS.min(MOST_PAIRS / tasks) };
+        let useful =
+            if runner.table.is_steady() { 1 } else { (ENOUGH_PAIRS / tasks).clamp(USUAL_REPEATS, MOST_REPEATS) };
         let repeats = useful.min(affordable).max(self.repeats);
 
         let early = Test { threshold: self.threshold * FIRST_LOOK_SHARE, ..self.test() };

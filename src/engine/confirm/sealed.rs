@@ -15,7 +15,7 @@ const RESERVED_POWER: f64 = 0.99;
 const SHARE_FOR_GAIN: f64 = 0.3;
 const SHARE_FOR_NO_LOSS: f64 = 0.5;
 /// Repeats of a task tell less than new tasks do, and little beyond the third.
-const RESERVED_REPEATS: usize = 3;
+pub const USUAL_REPEATS: usize = 3;
 /// The most that are run when the search has left room.
 pub const MOST_REPEATS: usize = 10;
 
@@ -99,7 +99,7 @@ impl<'a> Sealed<'a> {
             None if !can_confirm => 0,
             None => {
                 let needed = pairs_to_confirm(gain, self.threshold, RESERVED_POWER).unwrap_or(usize::MAX);
-                let useful = count * if is_steady { 1 } else { RESERVED_REPEATS };
+                let useful = count * if is_steady { 1 } else { USUAL_REPEATS };
                 let most = affordable(SHARE_FOR_GAIN).min(useful);
                 // Tasks are repeated only in whole passes.
                 let pairs = if needed > count && most > count {

@@ -45,7 +45,7 @@ pub fn history(ProposalContext { briefing, rejected, passed_over, .. }: &Proposa
         false => format!(
             "## Earlier attempts\n\nA candidate races the instructions of its day on a few tasks, most of which you are not shown. \
              In \"50% -> 75%\" the second score is the candidate's. A lead of a task or two may be chance. \
-             Each diff is against the present instructions.\n\n{}",
+             A diff is against the present instructions.\n\n{}",
             parts.join("\n\n")
         ),
     }
