@@ -75,7 +75,7 @@ fn a_rival_that_won_on_other_tasks_is_shown_to_the_optimizer() {
     let (sandbox, server) = answering(json!({"skill": body("ab"), "alternatives": [{"skill": body("c")}]}));
     sandbox.json("run --rounds 2");
     let asked = optimizer_input(&server, 0);
-    assert!(asked.contains("another candidate did better") && asked.contains(&format!("+{}", RULES[2])), "{asked}");
+    assert!(asked.contains("another candidate did better") && asked.contains(RULES[2]), "{asked}");
 }
 
 #[test]

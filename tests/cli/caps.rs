@@ -44,7 +44,7 @@ fn a_key_in_the_environment_goes_to_no_server_that_did_not_name_it() {
 
 #[test]
 fn caps_on_tokens_and_money_hold_and_leave_room_to_confirm() {
-    for (flag, field, cap) in [("max-tokens", "tokens", 25_000.0), ("max-cost", "cost", 2.5)] {
+    for (flag, field, cap) in [("max-tokens", "tokens", 20_000.0), ("max-cost", "cost", 2.0)] {
         let (sandbox, server) = World::new(EASY, 2).open();
         sandbox.alias(&server, PRICE);
         let run = sandbox.json(&format!("run --{flag} {cap}"));

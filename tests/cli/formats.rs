@@ -1,17 +1,19 @@
 //! What a released version stored must open, whole, in every later one.
 
+use std::fmt::Display;
+
 use serde_json::{Value, json};
 
 use crate::interface::{TOUR, omniscient, tour};
 use crate::scripted::*;
 use crate::support::*;
 
-fn fixture(format: u32, file: &str) -> String {
+fn fixture(format: impl Display, file: &str) -> String {
     format!("{}/fixtures/format-{format}/{file}", env!("CARGO_MANIFEST_DIR"))
 }
 
 /// A repository with a config, tasks, a run of each kind, notes, a pin, decisions, a review and a night's diary.
-fn stored(format: u32) -> Sandbox {
+fn stored(format: impl Display + Copy) -> Sandbox {
     let sandbox = Sandbox::plain();
     sandbox.git("init -q -b main");
     sandbox.git(&format!("fetch -q --update-head-ok '{}' refs/*:refs/*", fixture(format, "repository.bundle")));
@@ -25,7 +27,7 @@ fn stored(format: u32) -> Sandbox {
 #[test]
 #[ignore = "run it once for a new format, with that format's number"]
 fn write_fixture() {
-    let format = std::env::var("FORMAT").unwrap().parse().unwrap();
+    let format = &std::env::var("FORMAT").unwrap();
     std::fs::create_dir(fixture(format, "")).unwrap();
     let (sandbox, _server) = tour();
     TOUR.lines().take_while(|line| *line != "log").for_each(|line| drop(sandbox.skillopt(line)));
@@ -107,12 +109,30 @@ fn format_1_is_shared_adopted_and_trained_further() {
     assert_eq!(rules_in(&sandbox.read(SKILL_PATH)), "a");
 }
 
-/// The first engine stopped in its third round, with one rule kept and 400 calls as its cap.
+/// 0.2.0 added fields to format 1, for goals and for its own way of confirming in a small suite.
 #[test]
-fn a_run_that_another_engine_left_unfinished_is_closed_and_a_new_one_starts_from_its_last_version() {
-    let server = Server::start(by_subject);
-    let folder = format!("{}/fixtures/unfinished-run-1", env!("CARGO_MANIFEST_DIR"));
-    let sandbox = Sandbox::plain().using(&server);
+fn what_0_2_0_stored_opens_and_is_trained_further() {
+    let server = Server::start(omniscient);
+    let sandbox = stored("1-0.2.0").using(&server);
+    let runs = sandbox.json("log")["runs"].take();
+    let methods: Vec<&Value> = runs.as_array().unwrap().iter().rev().map(|run| &run["method"]).collect();
+    assert_eq!(json!(methods), json!(["run", "run", "shrink", "run", "evolve", "sleep"]));
+    for run in runs.as_array().unwrap() {
+        let [skill, id] = ["skill", "run"].map(|key| run[key].as_str().unwrap());
+        assert_eq!(sandbox.json(&format!("show {skill} {id}"))["calls"], run["calls"]);
+        sandbox.skillopt(&format!("report {skill} {id} -o -")).exits(0).says(id);
+    }
+    assert!(runs[0]["evidence"]["is_by_exam"] == true && runs[0]["examiners"].is_number());
+    sandbox.skillopt("log").says("unread task");
+    sandbox.skillopt("blame shelve").exits(0).says("The marks were wrong.");
+    sandbox.json("run shelve --optimizer openai:c --rounds 1");
+    assert!(sandbox.json("show shelve")["log"].to_string().contains("a person rejected it"));
+}
+
+/// A repository in which an earlier release was cut short.
+fn left_unfinished(release: &str, server: &Server) -> Sandbox {
+    let folder = format!("{}/fixtures/unfinished-run-{release}", env!("CARGO_MANIFEST_DIR"));
+    let sandbox = Sandbox::plain().using(server);
     sandbox.git("init -q -b main");
     sandbox.git(&format!("fetch -q --update-head-ok '{folder}/repository.bundle' refs/*:refs/*"));
     sandbox.git("reset -q --hard");
@@ -124,6 +144,26 @@ fn a_run_that_another_engine_left_unfinished_is_closed_and_a_new_one_starts_from
             read(file).replace("{root}", root.trim_matches('"')),
         );
     }
+    sandbox
+}
+
+/// Its 24 tasks were all open to an earlier run. It had kept one rule.
+#[test]
+fn a_small_suite_that_0_2_0_left_unfinished_keeps_its_rule_and_no_read_task_confirms() {
+    let server = Server::start(by_subject);
+    let sandbox = left_unfinished("0.2.0", &server);
+    sandbox.skillopt("run").fails(2, "is unfinished after 9 calls");
+    let run = sandbox.json("run --resume");
+    assert_eq!((&run["outcome"], &run["splits"]["test"]), (&json!("unconfirmed"), &json!(0)));
+    assert_eq!(rules_in(&sandbox.skill_at(run["start"].as_str().unwrap())), "b");
+    assert_eq!(sandbox.json("run")["splits"], json!({"train": 24, "val": 0, "test": 0}));
+}
+
+/// The first engine stopped in its third round, with one rule kept and 400 calls as its cap.
+#[test]
+fn a_run_that_another_engine_left_unfinished_is_closed_and_a_new_one_starts_from_its_last_version() {
+    let server = Server::start(by_subject);
+    let sandbox = left_unfinished("1", &server);
     let before = sandbox.json("show");
 
     let run = sandbox.skillopt("run --resume --json").exits(0).says("starts from its last version").json();
