@@ -9,7 +9,7 @@ use crate::error::Result;
 /// Cut what a skill does not need
 ///
 /// Sealed tasks then show that the shorter text is no worse.
-/// Frozen text, and what must_pass tasks need, stay. It takes about 12 calls for each task.
+/// Frozen text, and what must_pass tasks need, stay. It takes about 15 calls for each task.
 #[derive(clap::Args)]
 pub struct Args {
     /// A name, a folder, a file, or FILE#BLOCK [default: the only skill]
