@@ -200,7 +200,7 @@ impl<'a> Contest<'_, 'a> {
             Objective::Size => format!("none of the {} that need the skill broke", count(tasks.len(), "task")),
             Objective::Wording => format!("not clearly worse than the earlier wording{}", tally(paired)),
             Objective::Cost(goal) => {
-                let costs = runner.table.costs(sides, tasks, |it| (it.passed() == Some(true)).then(|| goal.cost(it)));
+                let costs = runner.table.costs(sides, tasks, |it| goal.cost_of_pass(it));
                 let saving = costs.change().map_or(0.0, |change| 100.0 * change.saving());
                 format!("it saved {saving:.0}% in {} on {}, and broke none", goal.unit(), count(costs.tasks(), "task"))
             }

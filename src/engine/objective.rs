@@ -37,8 +37,8 @@ impl Objective {
             Self::Score | Self::Wording => scores,
             Self::Size => vec![0.0; scores.len()],
             Self::Cost(goal) => {
-                // Only passes count, so giving up saves nothing, and a task that is lost outweighs several savings.
-                let costs = table.costs(sides, tasks, |it| (it.passed() == Some(true)).then(|| goal.cost(it)));
+                // A task that is lost outweighs several savings.
+                let costs = table.costs(sides, tasks, |it| goal.cost_of_pass(it));
                 scores.into_iter().chain(costs.shares(LEAST_SAVING).differences()).collect()
             }
         }

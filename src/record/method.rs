@@ -96,6 +96,11 @@ impl Goal {
         if self == Self::Time { rollout.seconds } else { rollout.tokens as f64 }
     }
 
+    /// None unless the rollout passed, so that giving up saves nothing.
+    pub fn cost_of_pass(self, rollout: &Rollout) -> Option<f64> {
+        (rollout.passed() == Some(true)).then(|| self.cost(rollout))
+    }
+
     pub fn unit(self) -> &'static str {
         if self == Self::Time { "time" } else { "tokens" }
     }

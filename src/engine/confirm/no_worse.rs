@@ -7,7 +7,7 @@ use crate::engine::harm::veto;
 use crate::engine::runner::{Job, Runner};
 use crate::engine::table::Table;
 use crate::engine::version::Version;
-use crate::eval::{Halt, Rollout, Sampling};
+use crate::eval::{Halt, Sampling};
 use crate::record::{Evidence, Goal, Remedy, Saving, Step};
 use crate::stats::{LEAST_SAVING, TestResult, margin_to_settle, tasks_to_settle};
 use crate::tasks::{Split, Task};
@@ -86,14 +86,14 @@ impl Sealed<'_> {
         if goal == Goal::Score {
             return (None, None);
         }
-        let costs_where =
-            |counts: fn(&Rollout) -> bool| table.costs(sides, tasks, |it| counts(it).then(|| goal.cost(it)));
-        let costs = costs_where(|rollout| rollout.passed() == Some(true));
+        let costs = table.costs(sides, tasks, |it| goal.cost_of_pass(it));
         let saving =
             costs.change().map(|change| Saving { goal, tasks: costs.tasks(), change, p_value: costs.p_value() });
         // The failures count here, or it could pay for its savings with them.
-        let saves_in_all =
-            costs_where(|rollout| rollout.grade().is_some()).change().is_some_and(|it| it.saving() > 0.0);
+        let saves_in_all = table
+            .costs(sides, tasks, |it| it.grade().map(|_| goal.cost(it)))
+            .change()
+            .is_some_and(|it| it.saving() > 0.0);
         let looks_cheaper = saves_in_all && saving.is_some_and(|it| it.change.saving() > LEAST_SAVING);
         let more_tasks = tasks_to_settle(&costs.shares(LEAST_SAVING), next_threshold).filter(|_| looks_cheaper);
         let doubt = Confirmed {
