@@ -10,6 +10,7 @@ mod config;
 mod engine;
 mod error;
 mod eval;
+mod folders;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
 mod git;
@@ -17,10 +18,12 @@ mod harvest;
 mod history;
 mod markdown;
 mod model;
+mod private_files;
 mod process;
 mod record;
 mod redact;
 mod report;
+mod sandbox;
 mod schedule;
 mod scripts;
 mod skill;
@@ -34,7 +37,14 @@ mod yaml;
 
 /// Runs the command that the process's arguments name, and returns its exit code.
 pub fn main() -> std::process::ExitCode {
-    commands::main()
+    let words: Vec<std::ffi::OsString> = std::env::args_os().skip(1).collect();
+    // On the way to a rollout's program, we start ourselves to supervise it and to confine it.
+    match words.first().and_then(|first| first.to_str()) {
+        #[cfg(unix)]
+        Some(process::supervisor::ARGUMENT) => process::exit_code(process::supervisor::run(&words[1..])),
+        Some(sandbox::ARGUMENT) => process::exit_code(sandbox::enter(&words[1..])),
+        _ => commands::main(),
+    }
 }
 
 /// Property tests try the same cases on every run.

@@ -35,7 +35,7 @@ fn is_dedicated(folder: &Path) -> bool {
     top != Some(folder) && (top.is_some() || folder.components().any(|part| part.as_os_str() == "evals"))
 }
 
-fn is_code(file: &Path) -> bool {
+pub fn is_code(file: &Path) -> bool {
     let mut start = [0; 2];
     let has_shebang =
         std::fs::File::open(file).and_then(|mut it| std::io::Read::read_exact(&mut it, &mut start)).is_ok()

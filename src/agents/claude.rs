@@ -1,4 +1,4 @@
-//! Claude Code. Its login does not survive a move of its folder, so flags keep the person's own settings out.
+//! Claude Code. Outside the sandbox it runs in the person's own folder, so flags keep the person's own settings out.
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -6,13 +6,14 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
-use tokio::process::Command;
 
 use super::home::{own_folder, settings};
+use super::login::{Cloud, lend_keychain, printed_by};
 use super::{Agent, run_setup};
 use crate::harvest::{Scan, Session, Skip, inside, text_of};
-use crate::model::program::{Launcher, Transcript, Turn, string};
+use crate::model::program::{Launch, Launcher, Transcript, Turn, string};
 use crate::model::{Access, Fault, Usage, reported, variable};
+use crate::sandbox::{is_listed, is_ordinary};
 use crate::skill::Document;
 
 pub static AGENT: Agent = Agent {
@@ -41,7 +42,6 @@ static LAUNCHER: Launcher = Launcher {
     instructions: "CLAUDE.md",
     login: "claude auth login",
     key: Some("ANTHROPIC_API_KEY"),
-    secrets: || ["ANTHROPIC_", "CLAUDE_", "AWS_", "GOOGLE_", "AZURE_"].map(String::from).into(),
     subscription,
     reports_cost: true,
     launch,
@@ -61,24 +61,39 @@ const KEPT_SETTINGS: [&str; 10] = [
     "modelOverrides",
     "effortLevel",
 ];
+/// The same of its variables, and of its state.
+const KEPT_VARIABLES: &str = "ANTHROPIC_* CLAUDE_CODE_OAUTH_* CLAUDE_CODE_USE_* CLAUDE_CODE_SKIP_* CLAUDE_CODE_CLIENT_* \
+    CLAUDE_CODE_MAX_* CLAUDE_CODE_DISABLE_* CLAUDE_CODE_EFFORT_LEVEL MAX_THINKING_TOKENS API_TIMEOUT_MS DISABLE_* BASH_MAX_* BASH_DEFAULT_*";
+const KEPT_STATE: [&str; 3] = ["oauthAccount", "primaryApiKey", "customApiKeyResponses"];
 const MOST_TURNS: &str = "50";
 
 fn folder() -> PathBuf {
     own_folder("CLAUDE_CONFIG_DIR", ".claude")
 }
 
-fn subscription() -> Option<String> {
+fn state() -> Value {
+    settings(&own_folder("CLAUDE_CONFIG_DIR", "").join(".claude.json"))
+}
+
+fn cloud() -> Option<Cloud> {
     let own = settings(&folder().join("settings.json"));
-    for (switch, cloud) in [("BEDROCK", "AWS"), ("VERTEX", "Google Cloud"), ("FOUNDRY", "Azure")] {
+    let is_on = |(switch, _): &(&str, Cloud)| {
         let name = format!("CLAUDE_CODE_USE_{switch}");
         let value = own["env"][&name].as_str().map(Into::into).or_else(|| variable(&name));
-        if value.is_some_and(|it| !matches!(it.as_str(), "" | "0" | "false")) {
-            return Some(format!("your {cloud} account"));
-        }
+        value.is_some_and(|it| !matches!(it.as_str(), "" | "0" | "false"))
+    };
+    [("BEDROCK", Cloud::Aws), ("VERTEX", Cloud::Google), ("FOUNDRY", Cloud::Azure)]
+        .into_iter()
+        .find(is_on)
+        .map(|it| it.1)
+}
+
+fn subscription() -> Option<String> {
+    if let Some(cloud) = cloud() {
+        return Some(format!("your {} account", cloud.title()));
     }
-    let state = settings(&own_folder("CLAUDE_CONFIG_DIR", "").join(".claude.json"));
     let has_login = folder().join(".credentials.json").exists()
-        || state["oauthAccount"].is_object()
+        || state()["oauthAccount"].is_object()
         || variable("CLAUDE_CODE_OAUTH_TOKEN").is_some();
     // Whoever points it at another server means the key to go there, and not their login.
     let is_redirected = variable("ANTHROPIC_BASE_URL").and(LAUNCHER.key.and_then(variable)).is_some();
@@ -97,7 +112,31 @@ fn has_inline_command(turn: &Turn) -> bool {
     text.contains("!`") && turn.request.scene.as_ref().is_some_and(|scene| scene.access < Access::Shell)
 }
 
-fn launch(turn: &Turn, command: &mut Command) -> io::Result<String> {
+/// Gives its home in the sandbox the person's login, and takes out of the `kept` settings what is no part of one.
+fn move_login(turn: &Turn, launch: &mut Launch, kept: &mut Value) -> io::Result<()> {
+    let home = &turn.workspace.home;
+    launch.lend_login(&folder().join(".credentials.json"), ".claude/.credentials.json")?;
+    let mut state = state().as_object().cloned().unwrap_or_default();
+    state.retain(|key, _| KEPT_STATE.contains(&key.as_str()));
+    std::fs::write(home.join(".claude.json"), Value::from(state).to_string())?;
+    lend_keychain(launch)?;
+    // The name of its entry in the keychain depends on this folder.
+    let named = variable("CLAUDE_CONFIG_DIR").filter(|_| launch.needs.has_keychain);
+    launch.command.envs(named.map(|folder| ("CLAUDE_SECURESTORAGE_CONFIG_DIR", folder)));
+    launch.command.env("CLAUDE_CODE_TMPDIR", turn.workspace.temporary_folder(home));
+    if let Some(key) = kept["apiKeyHelper"].as_str().and_then(printed_by) {
+        std::fs::write(home.join("key"), key)?;
+        kept["apiKeyHelper"] = "cat ~/key".into();
+    }
+    if let Some(variables) = kept.get_mut("env").and_then(Value::as_object_mut) {
+        variables
+            .retain(|name, value| is_listed(&launch.needs.variables, name) || is_ordinary(name, &string(value), true));
+    }
+    kept["sandbox"] = json!({"enabled": false});
+    Ok(())
+}
+
+fn launch(turn: &Turn, launch: &mut Launch) -> io::Result<String> {
     let own = settings(&folder().join("settings.json"));
     let home = &turn.workspace.home;
     let above = turn.workspace.folder.ancestors().skip(1).flat_map(|folder| {
@@ -106,8 +145,14 @@ fn launch(turn: &Turn, command: &mut Command) -> io::Result<String> {
     });
     let mut kept = json!({"disableAllHooks": true, "claudeMdExcludes": above.collect::<Vec<String>>()});
     KEPT_SETTINGS.into_iter().filter(|key| !own[key].is_null()).for_each(|key| kept[key] = own[key].clone());
+    launch.pass(KEPT_VARIABLES);
+    cloud().map_or(Ok(()), |cloud| cloud.lend_login(launch))?;
+    if turn.is_sandboxed() {
+        move_login(turn, launch, &mut kept)?;
+    }
     std::fs::write(home.join("settings.json"), kept.to_string())?;
 
+    let command = &mut launch.command;
     command.args(["-p", "--output-format", "stream-json", "--verbose", "--no-session-persistence"]);
     command.args(["--setting-sources", "project", "--strict-mcp-config", "--settings"]).arg(home.join("settings.json"));
     let off =

@@ -8,12 +8,12 @@ use regex::Regex;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
-use tokio::process::Command;
 
-use super::home::{own_folder, share};
+use super::home::own_folder;
+use super::login::Cloud;
 use super::{Agent, run_setup};
 use crate::harvest::{Scan, Session, Skip, inside, text_of};
-use crate::model::program::{Launcher, Transcript, Turn, shown_complaint, string};
+use crate::model::program::{Launch, Launcher, Transcript, Turn, shown_complaint, string};
 use crate::model::{Access, Fault, Usage, reported};
 use crate::workspace::walk;
 
@@ -36,7 +36,6 @@ static LAUNCHER: Launcher = Launcher {
     instructions: "AGENTS.md",
     login: "codex -c cli_auth_credentials_store=file login",
     key: Some("CODEX_API_KEY"),
-    secrets,
     subscription: || folder().join("auth.json").exists().then(|| "your Codex login".into()),
     reports_cost: false,
     launch,
@@ -75,31 +74,45 @@ fn kept_settings() -> toml::Table {
     own
 }
 
-fn secrets() -> Vec<String> {
-    let settings = kept_settings();
-    let is_on_bedrock = settings.get("model_provider").is_some_and(|it| it.to_string().contains("bedrock"));
-    let providers =
-        settings.get("model_providers").and_then(toml::Value::as_table).into_iter().flat_map(|all| all.values());
-    providers
-        .filter_map(|provider| Some(provider.get("env_key")?.as_str()?.to_uppercase()))
-        .chain(["CODEX_".into()])
-        .chain(is_on_bedrock.then(|| "AWS_".into()))
-        .collect()
+fn lend_login(settings: &toml::Table, launch: &mut Launch) -> io::Result<()> {
+    launch.pass("CODEX_CA_CERTIFICATE CODEX_ACCESS_TOKEN OPENAI_BASE_URL OPENAI_ORGANIZATION OPENAI_PROJECT");
+    let name = settings.get("model_provider").and_then(toml::Value::as_str).unwrap_or_default();
+    if let Some(provider) = settings.get("model_providers").and_then(|all| all.get(name)) {
+        let headers =
+            provider.get("env_http_headers").and_then(toml::Value::as_table).into_iter().flat_map(|it| it.values());
+        provider
+            .get("env_key")
+            .into_iter()
+            .chain(headers)
+            .filter_map(toml::Value::as_str)
+            .for_each(|it| launch.pass(it));
+    }
+    if name.contains("bedrock") {
+        Cloud::Aws.lend_login(launch)?;
+    }
+    launch.lend_login(&folder().join("auth.json"), ".codex/auth.json")
 }
 
-fn launch(turn: &Turn, command: &mut Command) -> io::Result<String> {
+fn launch(turn: &Turn, launch: &mut Launch) -> io::Result<String> {
     let home = &turn.workspace.home;
     let scene = turn.request.scene.as_ref();
     let mut settings = kept_settings();
     settings.extend(OWN_SETTINGS.parse::<toml::Table>().expect("valid TOML"));
-    // Codex looks for skills under HOME, and the commands that it runs look for their toolchains there.
-    let own_home = std::env::home_dir().unwrap_or_default().to_string_lossy().into_owned();
-    settings.insert("shell_environment_policy".into(), toml::toml! { set.HOME = own_home }.into());
-    share(&folder(), &home.join(".codex"), &["auth.json"])?;
+    if !turn.is_sandboxed() {
+        // Codex looks for skills under HOME, and the commands that it runs look for their toolchains there.
+        let own_home = std::env::home_dir().unwrap_or_default().to_string_lossy().into_owned();
+        settings.insert("shell_environment_policy".into(), toml::toml! { set.HOME = own_home }.into());
+    }
+    lend_login(&settings, launch)?;
     std::fs::write(home.join(".codex/config.toml"), settings.to_string())?;
+    let command = &mut launch.command;
     command.env("CODEX_HOME", home.join(".codex")).env("HOME", home);
 
-    let sandbox = if scene.is_some_and(|scene| scene.access > Access::Read) { "workspace-write" } else { "read-only" };
+    let sandbox = match turn.access() {
+        _ if turn.is_sandboxed() => "danger-full-access",
+        Some(Access::Write | Access::Shell) => "workspace-write",
+        Some(Access::Read) | None => "read-only",
+    };
     command.args(["exec", "--json", "--skip-git-repo-check", "-s", sandbox, "-"]);
     if scene.is_none() {
         command.args(["--ephemeral", "--disable", "shell_tool", "-c", "skills.include_instructions=false"]);

@@ -2,15 +2,16 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use serde::Deserialize;
 use serde_json::Value;
-use tokio::process::Command;
 
 use super::home::{own_folder, settings};
+use super::login::printed_by;
 use super::{Agent, run_setup};
 use crate::harvest::{Scan, Session, Skip, text_of};
-use crate::model::program::{Launcher, Transcript, Turn, string};
+use crate::model::program::{Launch, Launcher, Transcript, Turn, string};
 use crate::model::{Access, Usage, reported, variable};
 
 pub static AGENT: Agent = Agent {
@@ -32,7 +33,6 @@ static LAUNCHER: Launcher = Launcher {
     instructions: "AGENTS.md",
     login: "copilot login",
     key: Some("COPILOT_PROVIDER_API_KEY"),
-    secrets: || ["COPILOT_", "GH_TOKEN", "GITHUB_TOKEN"].map(String::from).into(),
     subscription: || variable("COPILOT_PROVIDER_BASE_URL").is_none().then(|| "your GitHub Copilot login".into()),
     reports_cost: false,
     launch,
@@ -40,15 +40,33 @@ static LAUNCHER: Launcher = Launcher {
 };
 
 const USAGE_FILE: &str = "usage.json";
+const FILES: [&str; 2] = ["config.json", "settings.json"];
+const TOKENS: &str = "COPILOT_GITHUB_TOKEN GH_TOKEN GITHUB_TOKEN";
+const PACKAGE_PLACE: &str = if cfg!(target_os = "macos") { "Library/Caches/copilot/pkg" } else { ".cache/copilot/pkg" };
 
 fn folder() -> PathBuf {
     own_folder("COPILOT_HOME", ".copilot")
 }
 
-fn launch(turn: &Turn, command: &mut Command) -> io::Result<String> {
+/// It finds a login in the system's keyring or with `gh`, which are both outside the sandbox.
+static STORED_TOKEN: LazyLock<Option<String>> = LazyLock::new(|| {
+    let has_token = |file: &&str| settings(&folder().join(file)).to_string().to_lowercase().contains("token");
+    let is_logged_in = TOKENS.split(' ').any(|name| variable(name).is_some()) || FILES.iter().any(has_token);
+    let keyring =
+        if cfg!(target_os = "macos") { "security find-generic-password -w -s" } else { "secret-tool lookup service" };
+    (!is_logged_in).then(|| printed_by(&format!("{keyring} copilot-cli || gh auth token"))).flatten()
+});
+
+/// It unpacks over 200 MB of itself into a home's cache, so it does that once, in the person's.
+static PACKAGE: LazyLock<PathBuf> = LazyLock::new(|| {
+    printed_by("copilot --no-auto-update --version");
+    crate::sandbox::own_path(PACKAGE_PLACE)
+});
+
+fn launch(turn: &Turn, launch: &mut Launch) -> io::Result<String> {
     let own = folder();
     let home = &turn.workspace.home;
-    for file in ["config.json", "settings.json"] {
+    for file in FILES {
         let Value::Object(mut kept) = settings(&own.join(file)) else { continue };
         // Who is logged in says which token to take from the keychain.
         let is_login =
@@ -56,6 +74,16 @@ fn launch(turn: &Turn, command: &mut Command) -> io::Result<String> {
         kept.retain(|key, _| key == "model" || is_login(key));
         std::fs::write(home.join(file), Value::from(kept).to_string())?;
     }
+    launch.pass("COPILOT_PROVIDER_* COPILOT_OFFLINE COPILOT_MODEL");
+    if (LAUNCHER.subscription)().is_some() {
+        launch.pass(&format!("{TOKENS} GH_HOST COPILOT_GH_HOST"));
+        let token = turn.is_sandboxed().then(|| STORED_TOKEN.as_ref()).flatten();
+        launch.command.envs(token.map(|token| ("COPILOT_GITHUB_TOKEN", token)));
+    }
+    if turn.is_sandboxed() {
+        launch.lend(&PACKAGE, PACKAGE_PLACE)?;
+    }
+    let command = &mut launch.command;
     command.env("COPILOT_HOME", home).env_remove("COPILOT_ALLOW_ALL").env_remove("COPILOT_CUSTOM_INSTRUCTIONS_DIRS");
     command.args([
         "--output-format",
@@ -74,6 +102,8 @@ fn launch(turn: &Turn, command: &mut Command) -> io::Result<String> {
         Some(Access::Write) => ("skill view grep rg glob create edit apply_patch", "write"),
         Some(Access::Shell) => ("skill view grep rg glob create edit apply_patch bash powershell", "write shell"),
     };
+    // Its own guess at which paths a command touches would refuse the toolchains, and the sandbox has no need of it.
+    command.args((turn.is_sandboxed() && turn.access() == Some(Access::Shell)).then_some("--allow-all-paths"));
     command.args(approved.split_whitespace().map(|kind| format!("--allow-tool={kind}")));
     command.arg("--available-tools").args(tools.split(' '));
     Ok(turn.asking_for_skill())

@@ -4,12 +4,12 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
-use tokio::process::Command;
 
 use super::Agent;
 use super::home::{in_home, own_folder, settings};
+use super::login::lend_keychain;
 use crate::harvest::{Scan, Session, Skip, inside, text_of};
-use crate::model::program::{Launcher, Transcript, Turn, string};
+use crate::model::program::{Launch, Launcher, Transcript, Turn, string};
 use crate::model::{Access, Usage, reported};
 use crate::skill::SKILL_FILE;
 
@@ -32,7 +32,6 @@ static LAUNCHER: Launcher = Launcher {
     instructions: "AGENTS.md",
     login: "cursor-agent login",
     key: Some("CURSOR_API_KEY"),
-    secrets: || vec!["CURSOR_".into()],
     subscription: || own_settings()["authInfo"].is_object().then(|| "your Cursor login".into()),
     reports_cost: false,
     launch,
@@ -40,6 +39,7 @@ static LAUNCHER: Launcher = Launcher {
 };
 
 const CONFIG: &str = "cli-config.json";
+const LOGIN: &str = ".config/cursor/auth.json";
 
 fn own_settings() -> Value {
     settings(&own_folder("CURSOR_CONFIG_DIR", ".cursor").join(CONFIG))
@@ -55,13 +55,13 @@ fn add_server() -> io::Result<()> {
     crate::text::write_text(&file, &format!("{:#}\n", Value::from(config))).map_err(io::Error::other)
 }
 
-fn launch(turn: &Turn, command: &mut Command) -> io::Result<String> {
+fn launch(turn: &Turn, launch: &mut Launch) -> io::Result<String> {
     let own = own_settings();
     let home = &turn.workspace.home;
     let (mode, denied): (&[&str], &[&str]) = match turn.access() {
         None => (&["--mode", "ask"], &["Shell(*)", "Write(**)", "Read(**)"]),
         Some(Access::Read) => (&["--mode", "ask"], &["Shell(*)", "Write(**)"]),
-        Some(Access::Write) => (&["--force", "--sandbox", "enabled"], &["Shell(*)"]),
+        Some(Access::Write) => (&["--force"], &["Shell(*)"]),
         Some(Access::Shell) => (&["--force"], &[]),
     };
     let mut kept = json!({"version": 1, "editor": {"vimMode": false}, "permissions": {"allow": [], "deny": denied}});
@@ -72,6 +72,15 @@ fn launch(turn: &Turn, command: &mut Command) -> io::Result<String> {
         if name.exists() {
             turn.workspace.make_room(&name)?;
         }
+    }
+    launch.pass("CURSOR_AUTH_TOKEN CURSOR_API_ENDPOINT");
+    launch.lend_login(&crate::sandbox::own_path(LOGIN), LOGIN)?;
+    lend_keychain(launch)?;
+    let command = &mut launch.command;
+    match turn.access() {
+        _ if turn.is_sandboxed() => _ = command.args(["--sandbox", "disabled"]),
+        Some(Access::Write) => _ = command.args(["--sandbox", "enabled"]),
+        _ => {}
     }
     command.env("CURSOR_CONFIG_DIR", home).env("CURSOR_DATA_DIR", home);
     command.args(["-p", "--output-format", "stream-json", "--trust", "--workspace"]).arg(&turn.workspace.folder);

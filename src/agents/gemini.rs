@@ -6,13 +6,14 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
-use tokio::process::Command;
 
-use super::home::{own_folder, settings, share};
+use super::home::{own_folder, settings};
+use super::login::Cloud;
 use super::{Agent, run_setup};
 use crate::harvest::{Scan, Session, Skip, text_of};
-use crate::model::program::{Launcher, Transcript, Turn, string};
-use crate::model::{Access, Usage, reported};
+use crate::model::program::{Launch, Launcher, Transcript, Turn, string};
+use crate::model::{Access, Usage, reported, variable};
+use crate::sandbox::is_listed;
 
 pub static AGENT: Agent = Agent {
     name: "gemini",
@@ -33,7 +34,6 @@ static LAUNCHER: Launcher = Launcher {
     instructions: "GEMINI.md",
     login: "gemini",
     key: Some("GEMINI_API_KEY"),
-    secrets: || ["GEMINI_", "GOOGLE_"].map(String::from).into(),
     subscription,
     reports_cost: false,
     launch,
@@ -52,11 +52,34 @@ fn subscription() -> Option<String> {
     method.as_str().filter(|method| *method != BY_KEY).map(|_| "your Gemini login".into())
 }
 
-fn launch(turn: &Turn, command: &mut Command) -> io::Result<String> {
+fn lend_login(settings: &Value, home: &Path, launch: &mut Launch) -> io::Result<()> {
+    launch.pass("GEMINI_* GOOGLE_API_KEY GOOGLE_GEMINI_* GOOGLE_GENAI_* GOOGLE_CLOUD_*");
+    let method = string(&settings["security"]["auth"]["selectedType"]);
+    if method.contains("vertex")
+        || method.contains("default-credentials")
+        || variable("GOOGLE_GENAI_USE_VERTEXAI").is_some()
+    {
+        Cloud::Google.lend_login(launch)?;
+    }
+    for file in ["oauth_creds.json", "google_accounts.json", "gemini-credentials.json"] {
+        launch.lend_login(&folder().join(file), &format!(".gemini/{file}"))?;
+    }
+    // It reads the first of these files, which may hold the keys of much else.
+    let files =
+        [folder(), own_folder("GEMINI_CLI_HOME", "")].map(|folder| std::fs::read_to_string(folder.join(".env")));
+    let text = files.into_iter().flatten().next().unwrap_or_default();
+    let is_own = |line: &&str| {
+        line.split_once('=')
+            .is_some_and(|(name, _)| is_listed(&launch.needs.variables, name.trim_start_matches("export ").trim()))
+    };
+    std::fs::write(home.join(".env"), text.lines().filter(is_own).collect::<Vec<&str>>().join("\n"))
+}
+
+fn launch(turn: &Turn, launch: &mut Launch) -> io::Result<String> {
     let own = settings(&folder().join("settings.json"));
     let home = turn.workspace.home.join(".gemini");
-    share(&folder(), &home, &["oauth_creds.json", "google_accounts.json", "gemini-credentials.json", ".env"])?;
-    share(&own_folder("GEMINI_CLI_HOME", ""), &turn.workspace.home, &[".env"])?;
+    lend_login(&own, &home, launch)?;
+    let command = &mut launch.command;
     let has_key = command.as_std().get_envs().any(|(name, value)| name.to_str() == LAUNCHER.key && value.is_some());
     let auth = if has_key { json!({"selectedType": BY_KEY}) } else { own["security"]["auth"].clone() };
     let more: &[&str] = match turn.access() {
@@ -81,6 +104,7 @@ fn launch(turn: &Turn, command: &mut Command) -> io::Result<String> {
         allowed.chain(["[[rule]]\ntoolName = \"*\"\ndecision = \"deny\"\npriority = 800\n".into()]).collect();
     std::fs::write(home.join("policy.toml"), policy)?;
     command.env("GEMINI_CLI_HOME", &turn.workspace.home).env_remove("GEMINI_SYSTEM_MD");
+    command.envs(turn.is_sandboxed().then_some(("GEMINI_SANDBOX", "false")));
     command.args(["--skip-trust", "-o", "stream-json", "--policy"]).arg(home.join("policy.toml"));
     if turn.request.scene.is_none() {
         std::fs::write(home.join("system.md"), "Do as the message says.")?;

@@ -6,7 +6,9 @@ mod copilot;
 mod cursor;
 mod gemini;
 mod home;
+mod login;
 mod opencode;
+mod opencode_login;
 mod pi;
 mod vscode;
 

@@ -7,12 +7,12 @@ use std::sync::OnceLock;
 use jiff::Timestamp;
 use rusqlite::{Connection, OpenFlags};
 use serde_json::{Value, json};
-use tokio::process::Command;
 
-use super::home::{own_folder, provider_secrets, settings, share};
-use super::{Agent, run_setup};
+use super::home::{own_folder, settings};
+use super::login::lend_provider_login;
+use super::{Agent, opencode_login, run_setup};
 use crate::harvest::{Scan, Session, Skip, text_of};
-use crate::model::program::{Launcher, Transcript, Turn, string};
+use crate::model::program::{Launch, Launcher, Transcript, Turn, string};
 use crate::model::{Access, Usage, reported, variable};
 
 pub static AGENT: Agent = Agent {
@@ -34,7 +34,6 @@ static LAUNCHER: Launcher = Launcher {
     instructions: "AGENTS.md",
     login: "opencode auth login",
     key: None,
-    secrets: || [provider_secrets(&kept_settings()), vec!["OPENCODE_API_KEY".into()]].concat(),
     subscription: || Some("the login or key that opencode has for its model".into()),
     // A model that it has no price for costs it nothing.
     reports_cost: false,
@@ -74,13 +73,7 @@ fn open(file: &Path) -> rusqlite::Result<Connection> {
     Connection::open_with_flags(file, OpenFlags::SQLITE_OPEN_READ_ONLY)
 }
 
-/// 2.x keeps a login beside its sessions. A copy would not do, since a renewed token replaces the old one.
-fn database_with_login() -> Option<PathBuf> {
-    let file = folder().join(variable("OPENCODE_DB").unwrap_or("opencode.db".into()));
-    open(&file).ok()?.query_row("SELECT 1 FROM credential", [], |_| Ok(())).ok().map(|()| file)
-}
-
-fn launch(turn: &Turn, command: &mut Command) -> io::Result<String> {
+fn launch(turn: &Turn, launch: &mut Launch) -> io::Result<String> {
     let home = &turn.workspace.home;
     let workspace = &turn.workspace.folder;
     let allowed = match turn.access() {
@@ -97,18 +90,31 @@ fn launch(turn: &Turn, command: &mut Command) -> io::Result<String> {
     config["instructions"] = json!([workspace.join(LAUNCHER.instructions)]);
     config["snapshot"] = json!(false);
     config["share"] = json!("disabled");
-    share(&folder(), &home.join("data/opencode"), &["auth.json"])?;
+    let usual_provider = config["model"].as_str().and_then(|model| Some(model.split_once('/')?.0));
+    lend_provider_login(launch, usual_provider, &config)?;
+    launch.lend_login(&folder().join("auth.json"), "data/opencode/auth.json")?;
+    // It would otherwise fetch these for every rollout.
+    for place in [".cache/opencode/models.json", ".cache/opencode/bin/rg"] {
+        launch.lend(&crate::sandbox::own_path(place), place)?;
+    }
+    let database = home.join("data/opencode/opencode.db");
+    let own_database = folder().join(variable("OPENCODE_DB").unwrap_or("opencode.db".into()));
+    let has_database = opencode_login::lend(&own_database, database.clone(), launch).map_err(io::Error::other)?;
     std::fs::create_dir_all(home.join("opencode"))?;
     std::fs::write(home.join("opencode/opencode.json"), config.to_string())?;
 
+    let command = &mut launch.command;
     for name in ["CONFIG", "CONFIG_CONTENT", "CONFIG_DIR", "PERMISSION", "DB"] {
         command.env_remove(format!("OPENCODE_{name}"));
     }
     command.envs(["XDG_CONFIG_HOME", "XDG_STATE_HOME", "OPENCODE_TEST_HOME"].map(|name| (name, home)));
-    command.env("XDG_DATA_HOME", home.join("data")).envs(database_with_login().map(|file| ("OPENCODE_DB", file)));
+    command.env("XDG_DATA_HOME", home.join("data")).envs(has_database.then_some(("OPENCODE_DB", database)));
     command.env("OPENCODE_DISABLE_PROJECT_CONFIG", "1").env("OPENCODE_DISABLE_AUTOUPDATE", "1");
     // 2.x would otherwise hand the task to the person's own background service.
-    let alone = if is_version_1(turn.command(LAUNCHER.program).as_std_mut()) { "--pure" } else { "--standalone" };
+    let mut words = turn.workspace.sandbox.wrapper(workspace, home);
+    words.push(turn.located(LAUNCHER.program).into());
+    let alone =
+        if is_version_1(std::process::Command::new(&words[0]).args(&words[1..])) { "--pure" } else { "--standalone" };
     // With a title, it makes no call to write one.
     command.args(["run", alone, "--format", "json", "--title", "git skillopt"]);
     Ok(turn.asking_for_skill())

@@ -5,12 +5,12 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
-use tokio::process::Command;
 
-use super::home::{own_folder, provider_secrets, settings, share};
+use super::home::{own_folder, settings};
+use super::login::lend_provider_login;
 use super::{Agent, run_setup};
 use crate::harvest::{Scan, Session, Skip, text_of};
-use crate::model::program::{Launcher, Transcript, Turn, string};
+use crate::model::program::{Launch, Launcher, Transcript, Turn, string};
 use crate::model::{Access, Usage, reported};
 
 pub static AGENT: Agent = Agent {
@@ -32,7 +32,6 @@ static LAUNCHER: Launcher = Launcher {
     instructions: "AGENTS.md",
     login: "pi auth login",
     key: None,
-    secrets: || provider_secrets(&settings(&folder().join("models.json"))),
     subscription: || Some("the login or key that pi has for its model".into()),
     // It prices a model that it does not know as some other.
     reports_cost: false,
@@ -53,10 +52,13 @@ fn folder() -> PathBuf {
     own_folder("PI_CODING_AGENT_DIR", ".pi/agent")
 }
 
-fn launch(turn: &Turn, command: &mut Command) -> io::Result<String> {
+fn launch(turn: &Turn, launch: &mut Launch) -> io::Result<String> {
     let own = settings(&folder().join("settings.json"));
     let home = turn.workspace.home.join(".pi");
-    share(&folder(), &home, &["auth.json", "models.json"])?;
+    lend_provider_login(launch, own["defaultProvider"].as_str(), &settings(&folder().join("models.json")))?;
+    launch.lend_login(&folder().join("auth.json"), ".pi/auth.json")?;
+    launch.lend(&folder().join("models.json"), ".pi/models.json")?;
+    let command = &mut launch.command;
     let mut kept = json!({"retry": {"maxRetries": 1}});
     KEPT_SETTINGS.into_iter().filter(|key| !own[key].is_null()).for_each(|key| kept[key] = own[key].clone());
     std::fs::write(home.join("settings.json"), kept.to_string())?;

@@ -38,6 +38,10 @@ impl Context {
         let cwd = dunce::canonicalize(folder).reading(folder)?;
         let repo = Repo::discover(&cwd)?.map(Rc::new);
         let root = repo.as_ref().and_then(|repo| repo.root.clone()).unwrap_or_else(|| cwd.clone());
+        if let Some(repo) = &repo {
+            // Earlier releases let others read it. It may not be there yet, or be another user's.
+            let _ = crate::private_files::restrict(&Store::local_folder(repo));
+        }
         let lister = repo.clone();
         let top = root.clone();
         let list = move || {

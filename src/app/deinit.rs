@@ -57,6 +57,7 @@ pub fn deinit(context: &Context, remote: Option<&str>, force: bool) -> Result<Re
     }
     schedule::remove(context)?;
     traces.remove()?;
+    crate::workspace::remove_setups(repo)?;
     Trust::new(&config::data_folder()?, &repo.common_dir).forget()?;
     Ok(Removal { refs: traces.refs, remote_refs: there, hook, kept: traces.kept, remote_kept: kept_there, what })
 }

@@ -61,6 +61,35 @@ impl Checkup {
         result.map_err(|error| self.add(area, Health::Error, error)).ok()
     }
 
+    fn sandbox(&mut self, subject: &Subject, config: &Config) {
+        const AREA: &str = "sandbox";
+        // The wrapper of a repository that is not trusted must not be started.
+        let models = Models::new(config, Default::default(), subject.skill.task_file());
+        let Some(models) = self.check("config", models.and_then(|it| it.ensure_safe(subject, config, []).map(|()| it)))
+        else {
+            return;
+        };
+        let sandbox = models.sandbox(subject);
+        match sandbox.enforcement() {
+            // A skill with no agent and no command needs none.
+            Err(error) => self.add(AREA, Health::Warning, error),
+            Ok(None) if sandbox.wrap.is_empty() => self.warn(
+                AREA,
+                "it is off, so checks, setups and agents run as you",
+                "leave out --no-sandbox and `no_sandbox`",
+            ),
+            Ok(None) => self.warn(AREA, "only your --wrap command confines what runs", "see that it is a sandbox"),
+            Ok(Some(enforcement)) => {
+                self.ok(AREA, enforcement.describe(models.staging.sandbox.has_network));
+                let gaps = enforcement.gaps();
+                if !gaps.is_empty() {
+                    let hint = "allow user namespaces, and use Linux 6.12 or later; docs/sandbox.md says how";
+                    self.warn(AREA, format!("on this system a program can still {}", gaps.join("; ")), hint);
+                }
+            }
+        }
+    }
+
     pub fn count(&self, severity: Health) -> usize {
         self.findings.iter().filter(|it| it.severity == severity).count()
     }
@@ -98,9 +127,10 @@ impl Doctor {
         for subject in &subjects {
             let Some(config) = checkup.check("config", self.config(subject)) else { continue };
             checkup.ok("config", "every setting is valid".into());
+            checkup.sandbox(subject, &config);
             if subject.task_path(&config, &context.surroundings.cwd).exists() {
                 let checked = context.tasks(subject, &config).and_then(|(path, tasks)| {
-                    Models::new(&config, Default::default(), path)?.ensure_trusted(subject, &config, &tasks)
+                    Models::new(&config, Default::default(), path)?.ensure_safe(subject, &config, &tasks)
                 });
                 checkup.check("tasks", checked);
             }
@@ -142,7 +172,7 @@ impl Doctor {
     /// Sends a greeting, and nothing of the skill or its tasks.
     async fn probe(&self, subject: &Subject, config: &Config, label: &str, spent: &mut Spend) -> Result<String> {
         let mut models = Models::new(config, [(Role::Target, config.spec(label)?)].into(), subject.skill.task_file())?;
-        models.ensure_trusted(subject, config, [])?;
+        models.ensure_safe(subject, config, [])?;
         models.caps = models.caps.share(*spent, 1);
         if self.is_offline {
             let key =

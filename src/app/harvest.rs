@@ -7,8 +7,9 @@ use serde_json::Value;
 use super::Context;
 use super::transcripts::{Sources, never_loaded};
 use crate::config;
-use crate::error::{Error, Result};
+use crate::error::{AtPath, Error, Result};
 use crate::harvest::{Episode, Harvest, Verdicts};
+use crate::private_files;
 use crate::store::{Store, UserFile};
 use crate::text::{digest, file_digest, inert, json, write_text};
 
@@ -46,6 +47,7 @@ fn write(file: &Path, lines: &str) -> Result<()> {
             .at(file.display())
             .hint("name another with --output, or delete it"));
     }
+    private_files::reserve(file).writing(file)?;
     write_text(file, lines)?;
     write_text(&receipt, &file_digest(file).unwrap_or_default())
 }

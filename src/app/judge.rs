@@ -44,7 +44,7 @@ pub async fn check(
     let mut models = Models::new(&config, models::choose(&config, false, true).await?, path)?;
     models.specs.retain(|role, _| *role == Role::Judge || !tasks.is_empty());
     models.staging.judge_samples = models.staging.judge_samples.max(2);
-    models.ensure_trusted(subject, &config, [])?;
+    models.ensure_safe(subject, &config, [])?;
 
     let skill = revision::document(subject, "copy")?;
     let measure = async |evaluator: &Evaluator| {

@@ -47,7 +47,7 @@ impl Measurement {
         spent: &mut Spend,
         work: impl AsyncFnOnce(&Evaluator) -> Result<T, Halt>,
     ) -> Result<T> {
-        self.models.ensure_trusted(&self.subject, &self.config, &self.tasks)?;
+        self.models.ensure_safe(&self.subject, &self.config, &self.tasks)?;
         self.models.ensure_code_trusted(&self.subject, &self.config, versions)?;
         let (result, own) = self.models.work(&self.subject, activity, work).await?;
         *spent = spent.plus(own);

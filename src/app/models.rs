@@ -1,8 +1,9 @@
 //! What every command that calls a model does first: choose the models, check trust, and connect.
 
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell};
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
+use std::rc::Rc;
 
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
@@ -15,7 +16,9 @@ use crate::eval::{
     Budget, Cache, Caller, Caps, Evaluator, Halt, Journal, ProjectNames, Role, Secrets, Spend, Stage, Staging,
 };
 use crate::model::{self, Spec};
+use crate::process::{self, stop_requested};
 use crate::report::{self, Progress};
+use crate::sandbox::Sandbox;
 use crate::skill::Document;
 use crate::store::{Pace, Store, git_path};
 use crate::tasks::{Task, home};
@@ -39,6 +42,8 @@ pub struct Models {
     pub pace: Pace,
     pub staging: Staging,
     pub task_path: PathBuf,
+    /// Made once, since it starts a program to find out what the system enforces.
+    pub sandbox: OnceCell<Rc<Sandbox>>,
 }
 
 pub async fn choose(config: &Config, trains: bool, judges: bool) -> Result<Specs> {
@@ -70,6 +75,7 @@ impl Models {
             staging: config.staging()?,
             specs,
             task_path,
+            sandbox: OnceCell::new(),
         })
     }
 
@@ -124,20 +130,33 @@ impl Models {
         }
     }
 
-    pub fn ensure_trusted<'t>(
+    pub fn sandbox(&self, subject: &Subject) -> &Rc<Sandbox> {
+        self.sandbox.get_or_init(|| project::sandbox(subject, &self.task_path, &self.staging))
+    }
+
+    /// Fails unless the system has a sandbox, or the person has done without.
+    pub fn ensure_sandbox(&self, subject: &Subject) -> Result<()> {
+        self.sandbox(subject).warning().map(|warning| warning.into_iter().for_each(report::warn_once))
+    }
+
+    /// Fails unless all that will run is trusted, and can be sandboxed if it must be.
+    pub fn ensure_safe<'t>(
         &self,
         subject: &Subject,
         config: &Config,
         tasks: impl IntoIterator<Item = &'t Task>,
     ) -> Result<()> {
+        let commands = Grant::commands(tasks.into_iter(), &self.task_path);
+        let needs_sandbox = !commands.is_empty() || self.specs.values().any(Spec::is_agent);
         let own = self
             .specs
             .values()
             .filter_map(|spec| config.model_grants.get(&spec.label))
             .chain(config.setting_grants.values())
             .cloned()
-            .chain(Grant::commands(tasks.into_iter(), &self.task_path));
-        trust::ensure(subject, config, own.chain(trust::links_out(subject, config)?).collect())
+            .chain(commands);
+        trust::ensure(subject, config, own.chain(trust::links_out(subject, config)?).collect())?;
+        if needs_sandbox { self.ensure_sandbox(subject) } else { Ok(()) }
     }
 
     /// A program may run the code in a version of the skill, and a fetch may have brought that version.
@@ -149,6 +168,12 @@ impl Models {
     pub fn open(&self, subject: &Subject, journal: Journal) -> Result<(Evaluator, Progress)> {
         let payers: BTreeSet<String> = self.specs.values().filter_map(Spec::payer).collect();
         payers.iter().for_each(|payer| report::note_once(&format!("paid by {payer}")));
+        if process::is_detached() {
+            report::note_once(&format!(
+                "this goes on without a terminal; `{}` stops it",
+                process::stop_command(std::process::id())
+            ));
+        }
         let progress = Progress::new(self.caps.calls, journal.spent);
         let interrupt = CancellationToken::default();
         // Only the latest connection listens, or a command with several would answer Ctrl-C for each.
@@ -162,11 +187,19 @@ impl Models {
                 .limited_to(self.pace.cache_bytes.unwrap_or(USUAL_CACHE_BYTES)),
         );
         let meter = progress.clone();
-        let mut caller =
-            Caller::new(&self.specs, books, self.pace.retry, interrupt, Box::new(move |it| meter.spend(it)))?;
+        let for_questions = Rc::new(self.sandbox(subject).without_wrapper());
+        let mut caller = Caller::new(
+            &self.specs,
+            &for_questions,
+            books,
+            self.pace.retry,
+            interrupt,
+            Box::new(move |it| meter.spend(it)),
+        )?;
         caller.secrets = Secrets::new(&self.staging.profile, subject.skill.document.text());
+        let (slow_patterns, suspicion) = Default::default();
         Ok((
-            Evaluator { caller, jobs: self.pace.jobs, stage: self.stage(subject)?, slow_patterns: Default::default() },
+            Evaluator { caller, jobs: self.pace.jobs, stage: self.stage(subject)?, slow_patterns, suspicion },
             progress,
         ))
     }
@@ -183,6 +216,7 @@ impl Models {
         let result = work(&evaluator).await;
         progress.finish();
         warn_of_mix(&evaluator);
+        warn_of_denials(&evaluator);
         Ok((result, evaluator.caller.spent()))
     }
 
@@ -209,10 +243,15 @@ impl Models {
             hidden: git_path(skill.folder(), &self.task_path).filter(|path| !path.starts_with("evals/")),
             evals: home(&self.task_path).to_owned(),
             task_path: self.task_path.clone(),
-            depot: Some(project::depot(subject, &self.task_path, &self.staging.wrap)),
+            depot: Some(project::depot(subject, &self.task_path, self.sandbox(subject).clone())),
+            sandbox: self.sandbox(subject).clone(),
             without: project::withheld(subject, &self.task_path),
             imports: if has_workspace { project::imports(subject, &self.task_path) } else { Default::default() },
-            project: if has_workspace { ProjectNames::of(&store.repo) } else { ProjectNames::default() },
+            project: if has_workspace {
+                ProjectNames::of(&store.repo, self.sandbox(subject).is_enforced())
+            } else {
+                ProjectNames::default()
+            },
         })
     }
 }
@@ -242,22 +281,18 @@ fn warn_of_mix(evaluator: &Evaluator) {
     }
 }
 
-async fn stop_on_signal(interrupt: CancellationToken, progress: Progress) {
-    signal().await;
-    interrupt.cancel();
-    progress.say("stopping once the calls in flight have ended; press Ctrl-C again to stop at once");
-    signal().await;
-    progress.finish();
-    std::process::exit(Error::interrupted().exit_code().into());
+pub fn warn_of_denials(evaluator: &Evaluator) {
+    if let Some((sign, hint)) = evaluator.sandbox_suspicion() {
+        report::warn(&sign);
+        report::hint(hint);
+    }
 }
 
-/// Ctrl-C, or the signal by which a scheduler or a CI job stops us. Programs that we started would outlive either.
-pub async fn signal() {
-    #[cfg(unix)]
-    if let Ok(mut terminate) = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate()) {
-        return tokio::select! { _ = terminate.recv() => {}, Ok(()) = tokio::signal::ctrl_c() => {} };
-    }
-    if tokio::signal::ctrl_c().await.is_err() {
-        std::future::pending::<()>().await;
-    }
+async fn stop_on_signal(interrupt: CancellationToken, progress: Progress) {
+    stop_requested().await;
+    interrupt.cancel();
+    progress.say("stopping once the calls in flight have ended; press Ctrl-C again to stop at once");
+    stop_requested().await;
+    progress.finish();
+    std::process::exit(Error::interrupted().exit_code().into());
 }

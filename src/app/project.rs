@@ -6,17 +6,24 @@ use std::rc::Rc;
 
 use super::subject::Subject;
 use crate::error::{Error, Result};
+use crate::eval::Staging;
 use crate::git::{Id, Mode, Repo};
 use crate::report::{self, figures};
+use crate::sandbox::Sandbox;
 use crate::skill::{self, INSTRUCTION_FILES, REPOSITORY_FOLDERS, bundle};
-use crate::store::{Store, git_path};
-use crate::tasks::{Task, home};
+use crate::store::git_path;
+use crate::tasks::{Task, TaskFile, home};
 use crate::workspace::hidden::HiddenTests;
 use crate::workspace::{Content, Depot, Files};
 
-pub fn depot(subject: &Subject, task_path: &Path, wrap: &[String]) -> Rc<Depot> {
+pub fn sandbox(subject: &Subject, task_path: &Path, staging: &Staging) -> Rc<Sandbox> {
     let repo = &subject.store.repo;
-    Rc::new(Depot::new(repo.clone(), Store::setups_folder(repo), home(task_path), wrap))
+    let clone = repo.root.iter().chain([&repo.common_dir]).cloned().collect();
+    Rc::new(Sandbox::new(staging.sandbox.clone(), staging.wrap.clone(), clone, task_path.to_owned()))
+}
+
+pub fn depot(subject: &Subject, task_path: &Path, sandbox: Rc<Sandbox>) -> Rc<Depot> {
+    Rc::new(Depot::new(subject.store.repo.clone(), home(task_path), sandbox))
 }
 
 /// The tasks, with the scripts beside them if their folder is theirs alone.
@@ -80,8 +87,34 @@ pub fn resolve_commits(repo: &Repo, tasks: &mut [Task]) -> Result<()> {
             *name = commit.to_string();
             latest = latest.max(Some((task.position, commit)));
         }
+        task.may_give_fix_away = asks_in_its_commits_words(repo, task);
     }
     latest.map_or(Ok(()), |(_, commit)| warn_of_gaps(repo, commit))
+}
+
+/// Whether a task is a fix that was mined with no model, and that nobody has reworded since.
+pub fn asks_in_its_commits_words(repo: &Repo, task: &Task) -> bool {
+    let fix =
+        task.source.as_ref().filter(|_| task.hidden_tests.is_some()).and_then(|id| repo.commit(id.parse().ok()?).ok());
+    // A merge's message has those of its commits after it.
+    fix.is_some_and(|fix| format!("{}\n", task.prompt.trim()).starts_with(&format!("{}\n", fix.message.trim())))
+}
+
+/// The ids of those tasks that the last commit lacks.
+pub fn uncommitted(repo: &Repo, task_path: &Path, tasks: &[Task]) -> Result<BTreeSet<String>> {
+    let lacking =
+        |known: &dyn Fn(&Task) -> bool| tasks.iter().filter(|it| !known(it)).map(|it| it.id.clone()).collect();
+    let path = repo.root.as_ref().and_then(|root| git_path(root, task_path));
+    let head = if path.is_some() { repo.resolve("HEAD")? } else { None };
+    let Some((path, head)) = path.zip(head) else { return Ok(lacking(&|_| false)) };
+    // A night's lessons come from the diary, whatever the task file holds.
+    if repo.is_committed(&path)? && !tasks.iter().any(|task| task.is_mined) {
+        return Ok(BTreeSet::new());
+    }
+    let text = if task_path.is_file() { repo.read(head, &path).ok().flatten() } else { None };
+    let committed = TaskFile::of_text(&text.unwrap_or_default(), task_path).tasks;
+    let committed: BTreeSet<(&String, &String)> = committed.iter().map(|task| (&task.prompt, &task.preamble)).collect();
+    Ok(lacking(&|task| committed.contains(&(&task.prompt, &task.preamble))))
 }
 
 pub fn warn_of_gaps(repo: &Repo, commit: Id) -> Result<()> {

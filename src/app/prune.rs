@@ -5,9 +5,10 @@ use std::time::Duration;
 use serde::Serialize;
 
 use super::{Context, Subject, revision};
-use crate::error::{AtPath, Error, Result};
+use crate::error::{Error, Result};
 use crate::eval::{Cache, CacheSize};
 use crate::store::Store;
+use crate::workspace;
 
 pub struct PruneRequest {
     pub older_than: Duration,
@@ -106,9 +107,9 @@ pub fn cache(context: &Context, skill: Option<&str>, age: Option<Duration>) -> R
     let cache = Cache::new(Store::cache_folder(&repo));
     let removed = age.map(|age| cache.prune(age)).transpose()?;
     let size = cache.size();
-    let setups = Store::setups_folder(&repo);
-    if age.is_some_and(|age| age.is_zero()) && setups.exists() {
-        std::fs::remove_dir_all(&setups).writing(&setups)?;
+    if age.is_some_and(|age| age.is_zero()) {
+        workspace::remove_setups(&repo)?;
     }
+    age.inspect(|_| workspace::remove_abandoned());
     Ok(CacheState { size, removed })
 }

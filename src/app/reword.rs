@@ -2,14 +2,16 @@
 
 use std::path::PathBuf;
 
+use super::models::Models;
 use super::train::{Input, TrainFlags, TrainRequest, Trained};
 use super::{Context, Subject, revision};
 use crate::config::{Loose, Measuring, Training};
-use crate::error::{Error, Result};
+use crate::error::{AtPath, Error, Result};
 use crate::git::{self, Id};
 use crate::record::Rewording;
+use crate::report;
 use crate::skill::bundle;
-use crate::text::{MIB, read_text};
+use crate::text::{MIB, quoted, read_text};
 
 /// The most edits that one rewording is recorded as.
 const MOST_EDITS: usize = 64;
@@ -37,12 +39,25 @@ impl RewordRequest {
         config.measuring.judge = config.measuring.judge.take().or(config.measuring.optimizer.take());
         config.measuring.oracle = None;
         // What would stop the measurement should do so before the person has written anything.
-        super::models::choose(&config, false, false).await?;
-        context.task_file(subject, &config)?;
+        let (models, tasks) = Models::for_tasks(&config, false, context.tasks(subject, &config)?).await?;
+        models.ensure_safe(subject, &config, &tasks)?;
 
-        let input = Input::Rewording(self.rewording(context, subject, latest)?);
+        let rewording = self.rewording(context, subject, latest)?;
+        let (Rewording::Passage { new: typed, .. } | Rewording::Text(typed)) = rewording.clone();
+        let draft = subject.store.keep_draft(&typed)?;
         let flags = TrainFlags { from: Some(latest.to_string()), ..TrainFlags::default() };
-        TrainRequest { context, subject, config, flags, input, ceiling: None }.train().await
+        let input = Input::Rewording(rewording);
+        let trained = TrainRequest { context, subject, config, flags, input, ceiling: None }.train().await;
+        let result = trained.as_ref().ok().and_then(|it| subject.store.text(it.proposal()?.parse().ok()?).ok());
+        if result.is_some_and(|text| typed.lines().all(|line| text.contains(line.trim()))) {
+            std::fs::remove_file(&draft).writing(&draft)?;
+        } else {
+            let draft = quoted(&context.shown(&draft));
+            report::note(&format!(
+                "your wording is kept in {draft}; to try it again, edit that file and pass it with --file"
+            ));
+        }
+        trained
     }
 
     fn rewording(&self, context: &Context, subject: &Subject, latest: Id) -> Result<Rewording> {

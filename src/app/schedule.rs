@@ -49,7 +49,7 @@ impl ScheduleRequest {
     pub fn install(self, context: &Context) -> Result<NightlyJob> {
         let local = Store::local_folder(context.repository()?);
         let program = std::env::current_exe().reading(&context.surroundings.cwd)?;
-        std::fs::create_dir_all(&local).writing(&local)?;
+        crate::private_files::create_folder(&local).writing(&local)?;
         let names =
             CARRIED.split_whitespace().chain(agents::ALL.iter().flat_map(|agent| agent.variables.iter().copied()));
         let carried = names.filter_map(|name| Some((name.to_owned(), std::env::var(name).ok()?)));

@@ -84,7 +84,7 @@ pub enum Next {
     AdoptProposal,
     /// The latest review, which another clone opened.
     ReadReview,
-    Wait,
+    Wait(String),
     Resume,
 }
 
@@ -172,7 +172,7 @@ impl Records {
 
     fn next(&self, subject: &Subject) -> Next {
         if self.running {
-            Next::Wait
+            Next::Wait(subject.store.how_to_stop())
         } else if self.resumable {
             Next::Resume
         } else if self.reviews.first().is_some_and(|it| it.remote.is_some() && !it.landed && !it.merged_locally) {

@@ -78,7 +78,7 @@ impl Description {
                 .hint("name a new file with --tasks"));
         }
         let models = Models::new(config, models::choose(config, true, false).await?, file.clone())?;
-        models.ensure_trusted(subject, config, [])?;
+        models.ensure_safe(subject, config, [])?;
         let write =
             async |it: &Evaluator| task_writer::queries(it, &subject.skill.document, &self.catalogue(), wanted).await;
         let (rows, spent) = models.measure(subject, "drafting queries".into(), write).await?;
@@ -117,7 +117,7 @@ impl Description {
     }
 
     async fn measure_copy(&self, models: &Models, tasks: &mut [Task], spent: &mut Spend) -> Result<Triggering> {
-        models.ensure_trusted(&self.subject, &self.config, [])?;
+        models.ensure_safe(&self.subject, &self.config, [])?;
         let copy = revision::document(&self.subject, "copy")?;
         measure(&self.subject, models, &copy, tasks, self.config.policy()?.repeats, spent).await
     }

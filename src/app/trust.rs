@@ -3,11 +3,13 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
+use super::sleep::pool;
 use super::{Context, Subject};
 use crate::config::{self, Config, Grant, Measuring, Training, Trust};
 use crate::error::{Error, Result};
 use crate::history::Recipe;
 use crate::skill::{Document, SKILL_FILE, Shape, bundle};
+use crate::store::Diary;
 use crate::text::quoted;
 
 const MOST_LISTED: usize = 5;
@@ -16,10 +18,18 @@ const MOST_LISTED: usize = 5;
 pub fn grant_all(context: &Context, skill: Option<&str>, tasks: Option<PathBuf>) -> Result<BTreeSet<String>> {
     let flags = Measuring { tasks, ..Measuring::default() };
     let mut trusted = BTreeSet::new();
-    for subject in context.subjects(skill)? {
+    let diary = context.repo.as_deref().map(Diary::read).transpose()?.unwrap_or_default();
+    // A teammate's lesson may be for an instruction file that is yet to be written.
+    let subjects =
+        match skill.is_none() && diary.lessons.iter().any(|it| pool::grant(it).is_some() && !it.skill.exists()) {
+            true => context.present_and_awaited()?,
+            false => context.subjects(skill)?,
+        };
+    for subject in subjects {
         let config = subject.config(&flags, &Training::default())?;
         let mut grants: Vec<Grant> =
             config.model_grants.values().chain(config.setting_grants.values()).cloned().collect();
+        grants.extend(diary.lessons.iter().filter(|it| it.skill == subject.skill.file).filter_map(pool::grant));
         let task_path = subject.task_path(&config, &context.surroundings.cwd);
         let mut has_mined = false;
         if flags.tasks.is_some() || task_path.exists() {

@@ -7,7 +7,7 @@ use crate::text::count;
 
 /// Check the set-up, and name the fix for each fault
 ///
-/// It looks at git, the repository, the config, the models and the agents.
+/// It looks at git, the repository, the config, the sandbox, the models and the agents.
 /// It makes one small call to each model that a flag or a config names. Exits 1 if there is an error.
 #[derive(clap::Args)]
 pub struct Args {

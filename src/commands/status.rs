@@ -134,7 +134,7 @@ fn next_step(next: &Next, skill: &str, review: Option<&Review>) -> String {
             "read the review and its evidence with git show {}",
             quoted(&review.map(branch).unwrap_or_default())
         ),
-        Next::Wait => "wait for the run that is going on".into(),
+        Next::Wait(advice) => advice.clone(),
         Next::Resume => format!("git skillopt run {skill} --resume"),
     }
 }

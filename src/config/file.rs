@@ -7,6 +7,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
+use super::settings::{PATH_LISTS, VARIABLE_LISTS};
 use super::{Guarding, Measuring, Training};
 use crate::error::{Error, Result};
 use crate::model::Alias;
@@ -86,6 +87,15 @@ impl ConfigText<'_> {
                     None => "the keys are the flags of `git skillopt run -h`".into(),
                 };
                 return Err(self.error(&spelling, format!("unknown config key `{spelling}`")).hint(hint));
+            }
+            let [has_paths, has_names] = [&PATH_LISTS[..], &VARIABLE_LISTS].map(|keys| keys.contains(&key.as_str()));
+            if (has_paths || has_names) && value.is_string() {
+                value = json!([value]);
+            }
+            for path in value.as_array_mut().into_iter().flatten().filter(|_| has_paths) {
+                if let Some((written, folder)) = path.as_str().zip(self.path.parent()) {
+                    *path = super::located(written.as_ref(), folder).to_string_lossy().into();
+                }
             }
             let alone = json!({&key: &value});
             let as_flags = Measuring::deserialize(&alone).and(Training::deserialize(&alone));

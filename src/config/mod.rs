@@ -18,6 +18,7 @@ pub use trust::{Grant, Trust};
 use crate::error::{Error, Result};
 use crate::model::Alias;
 use file::{ConfigFile, Layer};
+use settings::{OPENING_SWITCHES, PATH_LISTS, VARIABLE_LISTS};
 
 pub const REPOSITORY_CONFIG: &str = ".skillopt.toml";
 
@@ -72,6 +73,19 @@ pub fn sources(root: &Path) -> BTreeMap<PathBuf, PathBuf> {
     written.iter().filter_map(|(copy, source)| file_of(copy).zip(file_of(source))).collect()
 }
 
+/// A path as a setting gives it: from `~`, or from a folder.
+fn located(written: &Path, folder: &Path) -> PathBuf {
+    written
+        .strip_prefix("~")
+        .ok()
+        .zip(std::env::home_dir())
+        .map_or_else(|| folder.join(written), |(rest, home)| home.join(rest))
+}
+
+fn is_list(key: &str) -> bool {
+    PATH_LISTS.contains(&key) || VARIABLE_LISTS.contains(&key)
+}
+
 pub fn no_home() -> Error {
     Error::usage("there is no home folder").hint("set HOME")
 }
@@ -92,7 +106,11 @@ pub fn config_folder() -> Result<PathBuf> {
 
 impl Config {
     pub fn load(root: &Path, skill: &str, measuring: &Measuring, training: &Training) -> Result<Self> {
-        if let Some(file) = measuring.tasks.iter().chain(&measuring.profile).find(|file| file.to_str().is_none()) {
+        let paths =
+            [&measuring.sandbox_read, &measuring.sandbox_write, &measuring.setup_read].into_iter().flatten().flatten();
+        if let Some(file) =
+            measuring.tasks.iter().chain(&measuring.profile).chain(paths).find(|file| file.to_str().is_none())
+        {
             return Err(Error::usage("the file's name is not Unicode").at(file.display()).hint("rename it"));
         }
         let user = match user_folders() {
@@ -161,8 +179,17 @@ fn grants(
     for (key, value) in file.settings.iter().chain(file.skills.get(skill).into_iter().flatten()) {
         let listed = value.as_array().into_iter().flatten().chain([value]).filter_map(Value::as_str);
         let is_own = |text: &str| flags[key] == text || (key.starts_with("target") && flags["targets"] != json!([]));
+        if OPENING_SWITCHES.contains(&key.as_str()) && *value == true && flags[key].is_null() {
+            settings.insert(key.clone(), Grant::setting(key, "true", root));
+        }
         for text in listed.filter(|text| !is_own(text)) {
             match (key.as_str(), text) {
+                _ if is_list(key) => {
+                    // A link in the repository may lead anywhere, so what is trusted is where it leads.
+                    let real = dunce::canonicalize(text).ok().filter(|_| PATH_LISTS.contains(&key.as_str()));
+                    let shown = real.map_or(text.to_owned(), |path| path.display().to_string());
+                    settings.insert(format!("{key} {text}"), Grant::setting(key, &shown, root));
+                }
                 ("wrap" | "profile", _) | ("allow", "shell") => {
                     settings.insert(key.clone(), Grant::setting(key, text, root));
                 }
@@ -198,5 +225,12 @@ fn overlay(settings: &mut Layer, layer: Value) {
     if let Some(model) = layer.get("model").filter(|model| !model.is_null()) {
         settings.extend(["target", "optimizer", "judge"].map(|role| (role.to_owned(), model.clone())));
     }
-    settings.extend(layer.into_iter().filter(|(_, value)| !value.is_null()));
+    for (key, value) in layer.into_iter().filter(|(_, value)| !value.is_null()) {
+        match (settings.get_mut(&key), value) {
+            (Some(Value::Array(earlier)), Value::Array(more)) if is_list(&key) => {
+                earlier.extend(Vec::from_iter(more.into_iter().filter(|item| !earlier.contains(item))));
+            }
+            (_, value) => _ = settings.insert(key, value),
+        }
+    }
 }

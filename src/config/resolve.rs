@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::ops::RangeInclusive;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use super::Config;
@@ -12,6 +13,7 @@ use crate::eval::{Caps, RetryPolicy, Role, Staging};
 use crate::model::Spec;
 use crate::record::{Goal, Method, Policy};
 use crate::redact::redact;
+use crate::sandbox;
 use crate::stats::WIDEST_MARGIN;
 use crate::store::Pace;
 use crate::text::{MIB, read_text};
@@ -104,9 +106,26 @@ impl Config {
             judge_samples: within("judge-samples", settings.judge_samples, 1..=25)?.unwrap_or(1),
             access: settings.allow,
             wrap,
+            sandbox: self.sandbox(),
             catalogue: BTreeMap::new(),
             profile: settings.profile.as_ref().map_or(Ok(String::new()), |file| read_text(file, MIB))?,
         })
+    }
+
+    pub fn sandbox(&self) -> sandbox::Settings {
+        let settings = &self.measuring;
+        let here = std::env::current_dir().unwrap_or_default();
+        let located =
+            |paths: &Option<Vec<PathBuf>>| paths.iter().flatten().map(|path| super::located(path, &here)).collect();
+        sandbox::Settings {
+            is_off: settings.no_sandbox.unwrap_or_default(),
+            read: located(&settings.sandbox_read),
+            write: located(&settings.sandbox_write),
+            variables: settings.sandbox_env.clone().unwrap_or_default(),
+            has_network: settings.sandbox_network.unwrap_or_default(),
+            setup_read: located(&settings.setup_read),
+            setup_variables: settings.setup_env.clone().unwrap_or_default(),
+        }
     }
 
     /// `earlier` is what a resumed run was started with.

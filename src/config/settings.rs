@@ -8,6 +8,12 @@ use crate::eval::Metric;
 use crate::model::Access;
 use crate::record::{GateRule, Goal, ProposerKind, Schedule};
 
+/// The settings that add to the sandbox. What flags and both config files list all counts.
+pub const PATH_LISTS: [&str; 3] = ["sandbox_read", "sandbox_write", "setup_read"];
+pub const VARIABLE_LISTS: [&str; 2] = ["sandbox_env", "setup_env"];
+/// The switches that let more out of the sandbox or the clone.
+pub const OPENING_SWITCHES: [&str; 3] = ["sandbox_network", "no_sandbox", "share_excerpts"];
+
 /// The settings of every command that calls a model.
 #[derive(Clone, Debug, Default, clap::Args, Serialize, Deserialize)]
 pub struct Measuring {
@@ -17,6 +23,9 @@ pub struct Measuring {
     /// Private house rules for the target and the judge, which stay out of the skill and of git
     #[arg(long, value_name = "FILE", help_heading = "Inputs")]
     pub profile: Option<PathBuf>,
+    /// Put a part of each rollout's prompt, reply, diff and check output into git [default: only its scores]
+    #[arg(long, num_args = 0, default_missing_value = "true", help_heading = "Inputs")]
+    pub share_excerpts: Option<bool>,
     /// Use the repository's commands and endpoints this once, without `git skillopt trust`
     #[arg(long, help_heading = "Inputs")]
     #[serde(skip)]
@@ -54,11 +63,33 @@ pub struct Measuring {
     /// How long a call or a check's command may take [default: 5m, or 10m with a program or Ollama]
     #[arg(long, value_name = "TIME", help_heading = "Models")]
     pub timeout: Option<Loose>,
-    /// What an agent may do [default: read, or write for a task that checks files or starts from a commit]
-    #[arg(long, help_heading = "Models")]
+
+    /// What an agent may do [default: shell; with --no-sandbox, read, or write for a task that checks its files]
+    #[arg(long, help_heading = "Sandbox")]
     pub allow: Option<Access>,
-    /// A sandbox to put before each rollout's program and checks; {workspace} and {home} are its folders
-    #[arg(long, value_name = "COMMAND", help_heading = "Models")]
+    /// Let checks, setups and agents read this file or folder too
+    #[arg(long, value_name = "PATH", help_heading = "Sandbox")]
+    pub sandbox_read: Option<Vec<PathBuf>>,
+    /// Let them write to this file or folder too
+    #[arg(long, value_name = "PATH", help_heading = "Sandbox")]
+    pub sandbox_write: Option<Vec<PathBuf>>,
+    /// Give them this variable too; NAME* stands for all that start so
+    #[arg(long, value_name = "NAME", help_heading = "Sandbox")]
+    pub sandbox_env: Option<Vec<String>>,
+    /// Give every check and hidden test the network [default: only loopback]
+    #[arg(long, num_args = 0, default_missing_value = "true", help_heading = "Sandbox")]
+    pub sandbox_network: Option<bool>,
+    /// Let setups alone read this file or folder, such as ~/.npmrc
+    #[arg(long, value_name = "PATH", help_heading = "Sandbox")]
+    pub setup_read: Option<Vec<PathBuf>>,
+    /// Give setups alone this variable, such as NPM_TOKEN
+    #[arg(long, value_name = "NAME", help_heading = "Sandbox")]
+    pub setup_env: Option<Vec<String>>,
+    /// Run checks, setups and agents as you, with your files and your network
+    #[arg(long, num_args = 0, default_missing_value = "true", help_heading = "Sandbox")]
+    pub no_sandbox: Option<bool>,
+    /// A command of yours to put before each rollout's program and checks; {workspace} and {home} are its folders
+    #[arg(long, value_name = "COMMAND", help_heading = "Sandbox")]
     pub wrap: Option<String>,
 
     /// Calls in all, retries and judges included [default: 1000]

@@ -53,9 +53,13 @@ impl Grant {
     /// Each command of some tasks, with all that it can run: what lies beside them, and the task's own files.
     pub fn commands<'a>(tasks: impl Iterator<Item = &'a Task>, task_path: &Path) -> Vec<Self> {
         let files = |task: &Task| if task.files.is_empty() { String::new() } else { digest(&task.setting().0) };
-        let lines: BTreeSet<(String, String)> =
-            tasks.flat_map(|task| task.shell_lines().map(move |line| (line, files(task)))).collect();
-        lines.iter().map(|(line, files)| Self::command(line, task_path, files)).collect()
+        let lines: BTreeSet<(String, String, bool)> =
+            tasks.flat_map(|task| task.shell_lines().map(move |line| (line, files(task), task.network))).collect();
+        let grant = |(line, files, has_network): &(String, String, bool)| match Self::command(line, task_path, files) {
+            grant if *has_network => Self::new(grant.description + ", with the network", &(grant.content, "network")),
+            grant => grant,
+        };
+        lines.iter().map(grant).collect()
     }
 
     pub fn command(line: &str, task_path: &Path, files: &str) -> Self {

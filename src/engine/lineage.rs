@@ -9,6 +9,7 @@ use super::version::Version;
 use super::vet::{OwnersLines, Refusal, Vetted, Vetting};
 use crate::error::Result;
 use crate::record::{Fate, Race, Rejection, Round, Ruling, Source};
+use crate::redact::redact;
 use crate::skill::{Document, Edit};
 use crate::stats::Comparison;
 use crate::tasks::Task;
@@ -152,7 +153,8 @@ impl<'a> Lineage<'a> {
     }
 
     pub fn refuse(&mut self, Refusal { edit, reason, feedback, .. }: Refusal, source: Source) {
-        let edit = *edit;
+        // It is recorded, and a secret may be just what it was refused for.
+        let edit = Edit { anchor: redact(&edit.anchor), content: redact(&edit.content), ..*edit };
         let number = self.next_number();
         self.passed_over.extend(feedback.map(|feedback| (edit.clone(), feedback)));
         self.round.edits.push(Ruling {

@@ -198,6 +198,16 @@ impl Caps {
         }
     }
 
+    /// For work that has spent something already, and may spend this much more.
+    pub fn after(self, spent: Spend) -> Self {
+        Self {
+            calls: self.calls + spent.calls,
+            tokens: self.tokens.map(|cap| cap + spent.tokens),
+            cost: self.cost.map(|cap| cap + spent.cost),
+            seconds: self.seconds.map(|cap| cap + spent.seconds),
+        }
+    }
+
     /// The part of one job of several, for `own` skills of `all`. Jobs run side by side, so each has all the time.
     pub fn part(self, own: usize, all: usize) -> Self {
         let part = |cap: u64| cap * own as u64 / all as u64;

@@ -4,7 +4,7 @@
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use serde::Serialize;
 
@@ -15,10 +15,16 @@ use crate::model::Reply;
 /// Buckets are dropped from memory past this many, and read again if they are needed.
 const MOST_OPEN_BUCKETS: usize = 64;
 
+/// A server may change the model behind a name, and a script what it imports, with no sign that we could see.
+const LIFETIME: Duration = Duration::from_hours(7 * 24);
+
+/// A key, its reply, and when that was given. A line with no reply takes back the earlier ones of its key.
+type Line = (String, Option<Reply>, SystemTime);
+
 /// A bucket is a file of the replies of one model to one system message.
 pub struct Cache {
     folder: PathBuf,
-    buckets: RefCell<HashMap<String, HashMap<String, Reply>>>,
+    buckets: RefCell<HashMap<String, HashMap<String, Option<Reply>>>>,
     most_bytes: u64,
     /// What it takes on disk, once that has been looked at.
     bytes: Cell<Option<u64>>,
@@ -49,16 +55,28 @@ impl Cache {
         if buckets.len() >= MOST_OPEN_BUCKETS && !buckets.contains_key(bucket) {
             buckets.clear();
         }
-        buckets.entry(bucket.to_owned()).or_insert_with(|| lines::read(&self.path(bucket)).collect()).remove(key)
+        buckets.entry(bucket.to_owned()).or_insert_with(|| self.read(bucket)).remove(key)?
     }
 
-    pub(super) fn put(&self, bucket: &str, key: &str, reply: &Reply) -> Result<()> {
-        std::fs::create_dir_all(&self.folder).writing(&self.folder)?;
+    fn read(&self, bucket: &str) -> HashMap<String, Option<Reply>> {
+        let path = self.path(bucket);
+        let is_fresh = |at: SystemTime| at.elapsed().unwrap_or_default() < LIFETIME;
+        // If all of it has expired, it is not worth its room.
+        if path.metadata().and_then(|facts| facts.modified()).is_ok_and(|at| !is_fresh(at))
+            && std::fs::remove_file(&path).is_ok()
+        {
+            return HashMap::new();
+        }
+        lines::read(&path).filter(|(.., at): &Line| is_fresh(*at)).map(|(key, reply, _)| (key, reply)).collect()
+    }
+
+    /// None takes back a reply that proved to be of no use.
+    pub(super) fn put(&self, bucket: &str, key: &str, reply: Option<&Reply>) -> Result<()> {
         let path = self.path(bucket);
         let before = self.bytes.get().unwrap_or_else(|| self.size().bytes);
         let length = || path.metadata().map_or(0, |facts| facts.len());
         let was = length();
-        lines::append(&path, &(key, reply))?;
+        lines::append(&path, &(key, reply, SystemTime::now()))?;
         let bytes = before + length().saturating_sub(was);
         self.bytes.set(Some(if bytes > self.most_bytes { self.trim() } else { bytes }));
         Ok(())

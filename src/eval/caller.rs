@@ -15,10 +15,11 @@ use super::budget::{Admission, Hold};
 use super::command::Checked;
 use super::connection::Connection;
 use super::journal::Entry;
-use super::{Allowance, Budget, Cache, Cap, Halt, Journal, Measured, Role, Secrets, Spend, command};
+use super::{Allowance, Budget, Cache, Cap, Halt, Journal, Measured, Quotations, Role, Secrets, Spend, command};
 use crate::error::{Error, Result};
 use crate::model::{self, Fault, Reply, Request, Spec, Usage};
 use crate::redact::redact;
+use crate::sandbox::Sandbox;
 use crate::text::digest;
 
 const FIRST_BACKOFF: Duration = Duration::from_millis(100);
@@ -58,11 +59,14 @@ pub struct Caller {
     on_call: Box<dyn Fn(Spend)>,
     /// What no optimizer may read.
     pub secrets: Secrets,
+    /// What no optimizer may write.
+    pub quotations: RefCell<Quotations>,
 }
 
 impl Caller {
     pub fn new(
         specs: &BTreeMap<Role, Spec>,
+        sandbox: &Rc<Sandbox>,
         (budget, journal, cache): (Budget, Journal, Cache),
         retry: RetryPolicy,
         interrupt: CancellationToken,
@@ -72,7 +76,7 @@ impl Caller {
         for (role, spec) in specs {
             let connection = match connections.values().find(|connection| connection.spec == *spec) {
                 Some(shared) => shared.clone(),
-                None => Rc::new(Connection::new(spec)?),
+                None => Rc::new(Connection::new(spec, sandbox)?),
             };
             connections.insert(*role, connection);
         }
@@ -91,6 +95,7 @@ impl Caller {
             recent_failures,
             on_call,
             secrets: Secrets::default(),
+            quotations: RefCell::default(),
         })
     }
 
@@ -176,11 +181,13 @@ impl Caller {
     }
 
     /// Counts the latest reply to a request as a failure, because nothing could be read from it.
-    pub(super) fn reject_answer(&self, role: Role, request: &Request, sampling: Sampling) {
+    pub(super) fn reject_answer(&self, role: Role, request: &Request, sampling: Sampling) -> Result<()> {
         self.connections[&role].ignores_schemas.set(true);
         let asked = digest(&(role, request, sampling));
         let repeat = self.times_asked.borrow()[&asked];
-        self.recent_failures.borrow_mut().push(format!("{asked}.{repeat}"));
+        let key = format!("{asked}.{repeat}");
+        self.recent_failures.borrow_mut().push(key.clone());
+        if sampling == Sampling::Reusable { self.cache.put(&self.bucket(role, request), &key, None) } else { Ok(()) }
     }
 
     /// An error that stops the run. The failures that led to it are tried again on a resume.
@@ -228,7 +235,7 @@ impl Caller {
         let result = match self.journal.take_check(&key) {
             Some(result) => result,
             None => {
-                let result = self.unless_interrupted(run).await.ok_or_else(|| self.why_stopped())?;
+                let result = self.wait(Duration::MAX, run).await?.ok_or(Halt::Cap(Cap::MaxTime))?;
                 self.journal.write(&Entry::Checked { key: key.clone(), result: result.clone() })?;
                 result
             }
@@ -237,15 +244,19 @@ impl Caller {
         Ok(result)
     }
 
+    fn bucket(&self, role: Role, request: &Request) -> String {
+        digest(&(&self.connections[&role].identity, &request.system))
+    }
+
     async fn reuse_or_send(&self, role: Role, request: &Request, key: &str) -> Result<Measured<Reply>, Halt> {
-        let bucket = digest(&(&self.connections[&role].identity, &request.system));
-        if let Some(reply) = self.cache.take(&bucket, key) {
+        let bucket = self.bucket(role, request);
+        if let Some(reply) = self.cache.take(&bucket, key).filter(|it| self.connections[&role].may_still_serve(it)) {
             self.journal.write(&Entry::Cached { key: key.to_owned(), reply: reply.clone() })?;
             return Ok(Ok(reply));
         }
         let answer = self.send(role, request, key).await?;
         if let Ok(reply) = &answer {
-            self.cache.put(&bucket, key, reply)?;
+            self.cache.put(&bucket, key, Some(reply))?;
         }
         Ok(answer)
     }
@@ -405,38 +416,43 @@ impl Caller {
         request: &Request,
         keeps_cut: bool,
     ) -> Option<Result<Reply, Fault>> {
-        if let Some(scene) = &request.scene {
-            let time_left = self.budget.time_left().unwrap_or(Duration::MAX);
-            if let Err(error) = tokio::time::timeout(time_left, scene.prepare()).await.ok()? {
-                return Some(Err(Fault::Unusable { message: error.message, usage: Usage::default() }));
-            }
+        let time_left = || self.budget.time_left().unwrap_or(Duration::MAX);
+        if let Some(scene) = &request.scene
+            && let Err(error) = tokio::time::timeout(time_left(), scene.prepare()).await.ok()?
+        {
+            return Some(Err(Fault::Unusable { message: error.message, usage: Usage::default() }));
         }
         let sent = Instant::now();
-        let timeout = || self.timeout();
-        let mut reply = match tokio::time::timeout(timeout(), connection.model.send(request)).await.ok()? {
-            Ok(reply) => reply,
-            fault => return Some(fault),
-        };
+        let mut reply =
+            match tokio::time::timeout(self.timeout().min(time_left()), connection.model.send(request)).await.ok()? {
+                Ok(reply) => reply,
+                fault => return Some(fault),
+            };
         // A program's own time leaves out the making of its workspace.
         if !connection.spec.is_program() {
             reply.usage.seconds = sent.elapsed().as_secs_f64();
         }
+        connection.note_serving(&reply);
         let usage = reply.usage;
         let unusable = |message: String| Some(Err(Fault::Unusable { message, usage }));
         if !keeps_cut && (reply.cut_off || model::without_thinking(&reply.text).is_none()) {
             return unusable("the reply was cut off; raise `max_tokens` in a model alias".into());
         }
         // The workspace is gone once the reply is journaled, so its checks are part of the call.
-        if let (Some(workspace), Some(scene)) = (reply.workspace.take(), &request.scene)
-            && let Err(message) = command::check_work(scene, &workspace, &mut reply, timeout()).await
-        {
-            return unusable(message);
+        if let (Some(workspace), Some(scene)) = (reply.workspace.take(), &request.scene) {
+            // The cap ends them from outside, so that it is never taken for their own time-out.
+            let checks = command::check_work(scene, &workspace, &mut reply, self.timeout());
+            if let Err(message) =
+                tokio::time::timeout(time_left(), checks).await.unwrap_or(Err("the time is up".into()))
+            {
+                return unusable(message);
+            }
         }
         Some(Ok(reply))
     }
 
     pub(super) fn timeout(&self) -> Duration {
-        self.retry.timeout.min(self.budget.time_left().unwrap_or(Duration::MAX))
+        self.retry.timeout
     }
 
     fn end_call(&self, hold: Hold, used: Hold, answer: Option<(String, Measured<Reply>)>) -> Result<()> {

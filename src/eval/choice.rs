@@ -45,7 +45,7 @@ impl Stage {
         let files = |(name, text): (String, String)| (name, [(SKILL_FILE.to_owned(), Content::Text(text))].into());
         let scene = is_agent.then(|| Scene {
             skills: catalogue.into_iter().map(files).collect(),
-            wrap: self.settings.wrap.clone(),
+            sandbox: self.sandbox.clone(),
             ..Scene::default()
         });
         Request { system, user: task.prompt.clone(), schema, scene, ..Request::default() }

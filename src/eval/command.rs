@@ -7,10 +7,12 @@ use serde::{Deserialize, Serialize};
 
 use super::Measured;
 use crate::model::{LONGEST_TEXT, Reply, Scene};
-use crate::process;
 use crate::redact::redact;
+use crate::sandbox::Needs;
 use crate::text::clip;
-use crate::workspace::Workspace;
+use crate::workspace::{CheckOutcome, Content, Workspace, write_files};
+
+const OUTPUT_FILE: &str = "output.txt";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Checked {
@@ -25,28 +27,28 @@ pub async fn run(
     output: &str,
     workspace: &Workspace,
     evals: &Path,
+    has_network: bool,
     timeout: Duration,
 ) -> Measured<Checked> {
+    let file = [(OUTPUT_FILE.to_owned(), Content::Text(output.to_owned()))].into();
+    write_files(&workspace.checks_home, "", &file)
+        .map_err(|cause| format!("a check's command could not start: {cause}"))?;
     let mut command = workspace.shell(line);
-    let file = workspace.home.join("output.txt");
-    command.env("SKILLOPT_OUTPUT", &file).env("SKILLOPT_EVALS", evals);
-    let not_started = |cause| format!("a check's command could not start: {cause}");
-    std::fs::write(&file, output).map_err(not_started)?;
-    let finished = tokio::time::timeout(timeout, process::run(command, output)).await.ok().transpose();
-    match finished.map_err(not_started)?.and_then(|finished| Some((finished.code?, finished))) {
-        Some((code, finished)) if !process::NOT_RUN.contains(&code) => {
-            let printed = workspace.unplaced(&finished.printed()).replace(&*evals.to_string_lossy(), "$SKILLOPT_EVALS");
-            Ok(Checked { passed: code == 0, output: clip(&redact(&printed), LONGEST_TEXT) })
-        }
-        Some((code, _)) => Err(format!("a check's command was not found or cannot run (exit code {code})")),
-        None => Err("a check's command timed out or was killed".into()),
-    }
+    command.env("SKILLOPT_OUTPUT", workspace.checks_home.join(OUTPUT_FILE)).env("SKILLOPT_EVALS", evals);
+    let needs = Needs { read: workspace.sandbox.suite_files(line), has_network, ..Needs::default() };
+    // A check may quote the reply, and the reply may be about a full disk.
+    let is_quoted = |shortage: &regex::Regex| shortage.is_match(output);
+    let outcome = CheckOutcome::of(workspace, workspace.run_check(&command, &needs, output), timeout, is_quoted).await;
+    let (passed, printed) = outcome.ended("a check's command")?;
+    let printed = printed.replace(&*evals.to_string_lossy(), "$SKILLOPT_EVALS");
+    Ok(Checked { passed, output: clip(&redact(&printed), LONGEST_TEXT) })
 }
 
 /// Runs a scene's commands and then its hidden tests on the work that came with a reply.
 pub async fn check_work(scene: &Scene, workspace: &Workspace, reply: &mut Reply, timeout: Duration) -> Measured<()> {
     for check in &scene.checks.0 {
-        let Checked { passed, output } = run(check, &reply.text, workspace, &scene.evals, timeout).await?;
+        let Checked { passed, output } =
+            run(check, &reply.text, workspace, &scene.evals, scene.has_network, timeout).await?;
         reply.checked.push(passed);
         reply.check_outputs.push(output);
     }

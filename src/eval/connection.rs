@@ -2,12 +2,14 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
+use std::rc::Rc;
 
 use tokio::time::Instant;
 
 use super::budget::Hold;
 use crate::error::Result;
-use crate::model::{self, Model, Request, Spec, Usage};
+use crate::model::{self, Model, Reply, Request, Spec, Usage};
+use crate::sandbox::Sandbox;
 use crate::text::digest;
 
 /// Raise it when cached replies would lack something. Those of version 1 were redacted before they were scored.
@@ -23,6 +25,8 @@ pub struct Connection {
     /// When the server wants a pause, every worker takes it.
     pub quiet_until: Cell<Instant>,
     pub served_by: RefCell<BTreeSet<String>>,
+    /// The names under which it has answered in this command, and not from the cache.
+    serving: RefCell<BTreeSet<Option<String>>>,
     /// The most that one of its calls has used.
     largest: Cell<Hold>,
     pub has_answered: Cell<bool>,
@@ -32,13 +36,14 @@ pub struct Connection {
 }
 
 impl Connection {
-    pub fn new(spec: &Spec) -> Result<Self> {
+    pub fn new(spec: &Spec, sandbox: &Rc<Sandbox>) -> Result<Self> {
         Ok(Self {
             spec: spec.clone(),
-            model: model::connect(spec)?,
+            model: model::connect(spec, sandbox)?,
             identity: digest(&(CACHE_VERSION, spec.behaviour(), spec.source())),
             quiet_until: Cell::new(Instant::now()),
             served_by: RefCell::default(),
+            serving: RefCell::default(),
             largest: Cell::default(),
             has_answered: Cell::default(),
             rejections: Cell::default(),
@@ -51,6 +56,16 @@ impl Connection {
         let used = Hold { tokens: usage.input.saturating_add(usage.output), cost };
         self.largest.update(|most| Hold { tokens: most.tokens.max(used.tokens), cost: most.cost.max(used.cost) });
         used
+    }
+
+    pub fn note_serving(&self, reply: &Reply) {
+        self.serving.borrow_mut().insert(reply.served_by.clone());
+    }
+
+    /// Whether a cached reply is from a model that the server may still have behind this name.
+    pub fn may_still_serve(&self, cached: &Reply) -> bool {
+        let serving = self.serving.borrow();
+        serving.is_empty() || serving.contains(&cached.served_by)
     }
 
     /// Counts a request that was turned down.

@@ -8,12 +8,13 @@ use serde_json::json;
 
 use super::command::Checked;
 use super::grade::Mark;
-use super::work::with_work;
+use super::suspicion::Suspicion;
+use super::work::{ensure_judge_can_read, with_work};
 use super::{
     Caller, FETCHED_FIX, Grade, Halt, Measured, Metric, Outcome, Role, Sampling, Stage, command, object_schema,
 };
 use crate::error::{AtPath, Error};
-use crate::model::{Layout, Reply, Request, ToolCall, Trace, without_thinking};
+use crate::model::{LONGEST_TEXT, Layout, Reply, Request, ToolCall, Trace, patch, without_thinking};
 use crate::redact::redact;
 use crate::skill::Document;
 use crate::tasks::{CheckOp, Task};
@@ -55,6 +56,7 @@ impl Rollout {
             Outcome::Unmeasured(reason) => *reason = redact(reason),
         }
         self.tools.iter_mut().for_each(|call| call.input = one_line(&redact(&call.input), LONGEST_TOOL_INPUT));
+        self.trace.diff = patch::shortened(&self.trace.diff, LONGEST_TEXT);
         Self { output: redact(&self.output), trace: self.trace.map(redact), ..self }
     }
 
@@ -111,6 +113,7 @@ pub struct Evaluator {
     pub stage: Stage,
     /// The arguments of checks that ran out of time, each with the length of its text.
     pub slow_patterns: tokio::sync::Mutex<Vec<(serde_json::Value, usize)>>,
+    pub suspicion: Suspicion,
 }
 
 impl Evaluator {
@@ -140,7 +143,7 @@ impl Evaluator {
         }
         match answer {
             Ok(_) => Ok(()),
-            Err(reason) => Err(self.caller.give_up(role, &reason, "check the server, and the model's settings").into()),
+            Err(reason) => Err(self.give_up(role, &reason, "check the server, and the model's settings")),
         }
     }
 
@@ -201,7 +204,7 @@ impl Evaluator {
             return Ok(());
         }
         let message = format!("{} of {} rollouts gave no score: {}", reasons.len(), all.len(), reasons[0]);
-        Err(self.caller.give_up(Role::Target, &message, "check the server, the models' settings and the checks").into())
+        Err(self.give_up(Role::Target, &message, "check the server, the models' settings and the checks"))
     }
 
     async fn roll(&self, job: Job<'_>) -> Result<Rollout, Halt> {
@@ -220,16 +223,12 @@ impl Evaluator {
                 }
                 Err(reason) => (Reply::default(), Outcome::Unmeasured(reason)),
             };
+        self.suspicion.observe(job.task, &outcome);
         let Reply { text: output, tools, trace, usage, .. } = reply;
-        Ok(Rollout {
-            output,
-            outcome,
-            tools,
-            trace,
-            tokens: usage.input.saturating_add(usage.output),
-            seconds: usage.seconds,
-        }
-        .redacted())
+        let tokens = usage.input.saturating_add(usage.output);
+        let rollout = Rollout { output, outcome, tools, trace, tokens, seconds: usage.seconds }.redacted();
+        self.caller.quotations.borrow_mut().note_rollout(job.task, &rollout);
+        Ok(rollout)
     }
 
     async fn grade(&self, Job { task, sampling, .. }: Job<'_>, reply: &Reply) -> Result<Measured<Grade>, Halt> {
@@ -245,7 +244,7 @@ impl Evaluator {
             let checked = match check.op {
                 CheckOp::Command => match in_workspace.next() {
                     Some(checked) => Ok(checked),
-                    None => self.check_alone(check.text(), output).await?,
+                    None => self.check_alone(check.text(), output, task.network).await?,
                 },
                 CheckOp::ToolCalled => Ok(silent(check.passes_with(&reply.tools, output))),
                 _ => self.passes(check, check.subject(output, &reply.trace.diff)).await?.map(silent),
@@ -276,6 +275,9 @@ impl Evaluator {
                 grade.checks.push(Mark { check: "rubric".into(), ..Mark::default() })
             }
             Some(rubric) => {
+                if let Err(reason) = ensure_judge_can_read(&reply.trace.diff) {
+                    return Ok(Err(reason));
+                }
                 match self.judge(task, rubric, &with_work(output, &reply.tools, &reply.trace.diff), sampling).await? {
                     Ok(mark) => grade.checks.push(mark),
                     Err(reason) => return Ok(Err(reason)),
@@ -295,18 +297,18 @@ impl Evaluator {
         site.workspace.write("", files).writing(&site.workspace.folder)?;
         let trace = Trace { diff: baseline.diff().map_err(Error::from)?, ..Trace::default() };
         let mut reply = Reply { text: text.into(), trace, ..Reply::default() };
-        match command::check_work(&scene, &site.workspace, &mut reply, self.caller.timeout()).await {
+        let checks = command::check_work(&scene, &site.workspace, &mut reply, self.caller.timeout());
+        match self.caller.wait(std::time::Duration::MAX, checks).await?.ok_or(Halt::Cap(super::Cap::MaxTime))? {
             Ok(()) => self.grade(Job { skill, task, sampling: Sampling::Reusable }, &reply).await,
             Err(reason) => Ok(Err(reason)),
         }
     }
 
     /// A `command` check on a chat model's reply, which has no workspace but an empty one.
-    async fn check_alone(&self, line: &str, output: &str) -> Result<Measured<Checked>, Halt> {
+    async fn check_alone(&self, line: &str, output: &str, has_network: bool) -> Result<Measured<Checked>, Halt> {
         let check = async {
-            let workspace =
-                Workspace::new(&self.stage.settings.wrap).map_err(|cause| format!("no workspace: {cause}"))?;
-            command::run(line, output, &workspace, &self.stage.evals, self.caller.timeout()).await
+            let workspace = Workspace::new(&self.stage.sandbox).map_err(|cause| format!("no workspace: {cause}"))?;
+            command::run(line, output, &workspace, &self.stage.evals, has_network, self.caller.timeout()).await
         };
         self.caller.check(line, output, check).await
     }

@@ -8,9 +8,10 @@ use serde::{Deserialize, Serialize};
 
 use super::ProjectNames;
 use crate::model::{Access, Request, Scene, Steering};
+use crate::sandbox::{self, Sandbox};
 use crate::skill::{Document, SKILL_FILE, bundle};
 use crate::stats::mean;
-use crate::tasks::{CheckOp, Task, scripts_digest};
+use crate::tasks::{CheckOp, On, Task, scripts_digest};
 use crate::text::tagged;
 use crate::workspace::hidden::HiddenTests;
 use crate::workspace::{Content, Depot, Files, Start};
@@ -20,9 +21,11 @@ use crate::workspace::{Content, Depot, Files, Start};
 pub struct Staging {
     pub reply_limit: Option<u64>,
     pub judge_samples: usize,
-    /// None is the least that each task needs.
+    /// None is a shell inside the sandbox, and outside it the least that each task needs.
     pub access: Option<Access>,
     pub wrap: Vec<String>,
+    #[serde(default)]
+    pub sandbox: sandbox::Settings,
     /// The text of the private house rules.
     pub profile: String,
     /// The other skills' texts by name, for tasks on which one is chosen.
@@ -55,6 +58,7 @@ pub struct Stage {
     pub evals: PathBuf,
     pub task_path: PathBuf,
     pub depot: Option<Rc<Depot>>,
+    pub sandbox: Rc<Sandbox>,
     /// What stays out of a task's commit: the tasks, and that day's copy of the skill.
     pub without: Vec<String>,
     /// What the person's own instruction file imports. An edit cannot add to it, or it could import a fix.
@@ -109,9 +113,13 @@ impl Stage {
             skills,
             files: task.files.clone(),
             turns: task.turns.clone(),
-            access: self.settings.access.unwrap_or(if is_tested { Access::Write } else { Access::Read }),
+            access: self.settings.access.unwrap_or_else(|| match is_tested {
+                _ if self.sandbox.is_enforced() => Access::Shell,
+                true => Access::Write,
+                false => Access::Read,
+            }),
             house_rules: self.rules_for(task),
-            wrap: self.settings.wrap.clone(),
+            sandbox: self.sandbox.clone(),
             checks: (commands, scripts),
             evals: self.evals.clone(),
             start: (task.commit.is_some() || task.setup.is_some()).then(|| Start {
@@ -123,6 +131,9 @@ impl Stage {
             depot: self.depot.clone(),
             imports: if skill.text().is_empty() { Files::new() } else { self.imports.clone() },
             hidden_tests: task.hidden_tests.clone(),
+            has_real_fix: task.position.is_some(),
+            has_network: task.network,
+            needs_whole_diff: task.checks.iter().any(|check| check.on == Some(On::Diff)),
         }
     }
 }

@@ -78,10 +78,14 @@ impl Caller {
                 Ok(reply) => reply,
                 Err(reason) => return Ok(Err(NoAnswer::Failed(reason))),
             };
-            if let Some(answer) = keys.iter().find_map(|key| find_object(&reply.text, key)).and_then(&read) {
+            let mut answer = keys.iter().find_map(|key| find_object(&reply.text, key));
+            if let (Role::Optimizer | Role::Oracle, Some(answer)) = (role, &mut answer) {
+                self.quotations.borrow_mut().scrub_answer(answer);
+            }
+            if let Some(answer) = answer.and_then(&read) {
                 return Ok(Ok(answer));
             }
-            self.reject_answer(role, &request, sampling);
+            self.reject_answer(role, &request, sampling)?;
             unreadable = one_line(&reply.text, 80);
             request.show_schema();
         }

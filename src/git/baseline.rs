@@ -4,8 +4,10 @@ use std::path::Path;
 
 use git2::{DiffFormat, DiffOptions, IndexAddOption, Repository, RepositoryInitOptions};
 
+use crate::model::patch::CUT;
+
 /// A larger file shows as changed, without its lines.
-const LARGEST_SHOWN: i64 = 1 << 20;
+const LARGEST_SHOWN: u64 = 16 << 20;
 
 pub struct Baseline(Repository);
 
@@ -23,15 +25,16 @@ impl Baseline {
     pub fn of_commit(folder: &Path, storage: &Path) -> Result<Self, git2::Error> {
         Repository::init_opts(storage, RepositoryInitOptions::new().bare(true).external_template(false))?;
         let own = folder.join(".git");
-        let borrow = || {
-            std::fs::write(storage.join("objects/info/alternates"), own.join("objects").to_string_lossy().as_bytes())?;
+        let copy = || {
+            // A copy, since the program may remove the folder's repository, or make it anew.
+            crate::folders::copy(&own, "objects", storage, |target| target)?;
             std::fs::copy(own.join("index"), storage.join("index"))?;
             // Git looks closely at the files that are as new as its index.
             let index = std::fs::File::options().write(true).open(storage.join("index"))?;
             index.set_modified(own.join("index").metadata()?.modified()?)?;
             std::fs::read_to_string(own.join("info/exclude"))
         };
-        let ignored = borrow().map_err(|cause| git2::Error::from_str(&cause.to_string()))?;
+        let ignored = copy().map_err(|cause| git2::Error::from_str(&cause.to_string()))?;
         let mut repository = Repository::open_bare(storage)?;
         repository.set_workdir(folder, false)?;
         repository.add_ignore_rule(&ignored)?;
@@ -56,11 +59,14 @@ impl Baseline {
             .include_untracked(true)
             .recurse_untracked_dirs(true)
             .show_untracked_content(true)
-            .max_size(LARGEST_SHOWN);
+            .max_size(LARGEST_SHOWN as i64);
         let mut patch = Vec::new();
-        self.0.diff_index_to_workdir(None, Some(&mut options))?.print(DiffFormat::Patch, |_, _, line| {
+        self.0.diff_index_to_workdir(None, Some(&mut options))?.print(DiffFormat::Patch, |delta, _, line| {
             patch.extend(matches!(line.origin(), '+' | '-' | ' ').then_some(line.origin() as u8));
             patch.extend(line.content());
+            if line.origin() == 'B' && delta.old_file().size().max(delta.new_file().size()) > LARGEST_SHOWN {
+                patch.extend(CUT.as_bytes());
+            }
             true
         })?;
         Ok(String::from_utf8_lossy(&patch).into_owned())

@@ -140,4 +140,11 @@ impl Repo {
         let git = self.git().with("GIT_INDEX_FILE", index.path().join("index")).with("GIT_WORK_TREE", into);
         git.run(&["restore", &format!("--source={commit}"), "--", if path.is_empty() { "." } else { path }]).map(drop)
     }
+
+    /// Whether a file, or all of a folder, is just as the last commit has it.
+    pub fn is_committed(&self, path: &str) -> Result<bool> {
+        let status = ["--no-optional-locks", "status", "--porcelain", "--ignored", "--untracked-files=all", "--", path];
+        let is_there = self.git().ask(&["ls-tree", "HEAD", "--", path])?.is_some();
+        Ok(is_there && self.git().attempt(&status)?.is_ok_and(|changes| changes.is_empty()))
+    }
 }

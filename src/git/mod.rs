@@ -96,7 +96,7 @@ impl Repo {
     /// A bare repository, made if it is not there.
     pub fn private(folder: &Path) -> Result<Self> {
         if !folder.join("HEAD").exists() {
-            std::fs::create_dir_all(folder).writing(folder)?;
+            crate::private_files::create_folder(folder).writing(folder)?;
             Git::in_folder(folder).run(&["init", "--quiet", "--bare", "--object-format=sha1", "--template="])?;
         }
         Self::open(None, folder.to_owned())

@@ -1,6 +1,7 @@
 //! What lies between two commits, with the tests told from the fix.
 
 use std::collections::HashSet;
+use std::time::Duration;
 
 use similar::TextDiff;
 
@@ -13,8 +14,12 @@ use crate::workspace::hidden::{inline, paths};
 /// Past these it is a feature or a sweep, which no request of a few paragraphs could pin down.
 const MOST_CODE_FILES: usize = 30;
 const LONGEST_PATCH: usize = 100_000;
+/// Tests may come with snapshots and data.
+const LONGEST_TEST_PATCH: usize = 4 << 20;
 const MOST_FILES: usize = 300;
 const MOST_MERGED_MESSAGES: usize = 12;
+/// For one file. Only one that was made anew takes so long, and its diff then replaces all that is left to compare.
+const LONGEST_COMPARISON: Duration = Duration::from_millis(300);
 
 pub struct CommitDiff {
     pub from: Id,
@@ -42,7 +47,8 @@ fn is_about_the_project(path: &str) -> bool {
 
 fn diff(path: &str, [old, new]: [Option<&str>; 2]) -> String {
     let name = |side: &str, text: Option<&str>| text.map_or("/dev/null".into(), |_| format!("{side}/{path}"));
-    let lines = TextDiff::from_lines(old.unwrap_or_default(), new.unwrap_or_default());
+    let lines =
+        TextDiff::configure().timeout(LONGEST_COMPARISON).diff_lines(old.unwrap_or_default(), new.unwrap_or_default());
     lines.unified_diff().header(&name("a", old), &name("b", new)).to_string()
 }
 
@@ -52,8 +58,10 @@ impl CommitDiff {
         let paths = touches.iter().map(|touch| touch.path.clone()).collect();
         let (test_files, patch, test_patch, new_words) = Default::default();
         let mut change = Self { from, to, paths, test_files, patch, test_patch, new_words, code_files: 0 };
-        for touch in touches.iter().filter(|_| touches.len() <= MOST_FILES) {
-            change.add(repo, touch)?;
+        for touch in &touches {
+            if !change.is_too_large() {
+                change.add(repo, touch)?;
+            }
         }
         Ok(change)
     }
@@ -95,7 +103,10 @@ impl CommitDiff {
     }
 
     pub fn is_too_large(&self) -> bool {
-        self.paths.len() > MOST_FILES || self.code_files > MOST_CODE_FILES || self.patch.len() > LONGEST_PATCH
+        self.paths.len() > MOST_FILES
+            || self.code_files > MOST_CODE_FILES
+            || self.patch.len() > LONGEST_PATCH
+            || self.test_patch.len() > LONGEST_TEST_PATCH
     }
 
     /// Why it cannot be a fix, as far as that shows without running anything.

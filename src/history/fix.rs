@@ -9,16 +9,15 @@ use tokio::time::Instant;
 use super::change::words;
 use super::{CommitDiff, Recipe, Skip};
 use crate::error::Error;
-use crate::model::{Layout, Scene};
-use crate::workspace::hidden::{CommitTests, Results, restore};
-use crate::workspace::{Depot, Start};
+use crate::model::Scene;
+use crate::workspace::hidden::{CommitTests, Results};
+use crate::workspace::{CheckOutcome, Depot, Start};
 
-/// Runs tests in the same workspaces as rollouts get, so that a task which passes here can be passed there.
+/// Runs tests in the same workspaces and sandbox as rollouts get, so that a task which passes here can be passed there.
 pub struct TestRunner {
     pub depot: Rc<Depot>,
     pub recipe: Recipe,
     pub without: Vec<String>,
-    pub wrap: Vec<String>,
     /// For all the test runs of one commit. A setup is shared, and does not count.
     pub time_limit: Duration,
 }
@@ -50,8 +49,12 @@ impl TestRunner {
             setup: self.recipe.setup.clone(),
             ..Start::default()
         };
-        let scene =
-            Scene { start: Some(start), depot: Some(self.depot.clone()), wrap: self.wrap.clone(), ..Scene::default() };
+        let scene = Scene {
+            start: Some(start),
+            depot: Some(self.depot.clone()),
+            sandbox: self.depot.sandbox.clone(),
+            ..Scene::default()
+        };
         scene.prepare().await.map_err(|error| Failure::Skipped(Skip::SetupFails, error.message))?;
         let tests = CommitTests {
             command: self.recipe.test.clone(),
@@ -60,7 +63,7 @@ impl TestRunner {
             ..CommitTests::default()
         };
         let deadline = Instant::now() + self.time_limit;
-        let run = async |is_fixed: bool| self.run(&scene, change, &tests, is_fixed, deadline).await;
+        let run = async |is_fixed: bool| run_tests(&scene, &tests, is_fixed, deadline).await;
 
         let (before, _) = run(false).await?;
         if before.is_success && before.failed.is_empty() {
@@ -77,29 +80,18 @@ impl TestRunner {
             _ => Err(Skip::Flaky.into()),
         }
     }
+}
 
-    async fn run(
-        &self,
-        scene: &Scene,
-        change: &CommitDiff,
-        tests: &CommitTests,
-        is_fixed: bool,
-        deadline: Instant,
-    ) -> Result<(Results, String), Failure> {
-        let site = scene.open(&Layout::PLAIN).await?;
-        let repo = &self.depot.repo;
-        // Tests may ask git about the project.
-        site.baseline()?;
-        let is_shown = |path: &&String| !self.without.iter().any(|it| crate::skill::bundle::is_within(path, it));
-        let changed: Vec<String> = change.paths.iter().filter(|_| is_fixed).filter(is_shown).cloned().collect();
-        for path in &changed {
-            restore(repo, change.to, path, &site.workspace)?;
-        }
-        tests.lay_in(repo, change.from, &changed, &site.workspace)?;
-        match tests.run(&site.workspace, deadline.saturating_duration_since(Instant::now())).await {
-            Ok(results) => results.ok_or(Skip::TooSlow.into()),
-            Err(said) => Err(Failure::Skipped(Skip::FailsAfter, said)),
-        }
+async fn run_tests(
+    scene: &Scene,
+    tests: &CommitTests,
+    is_fixed: bool,
+    deadline: Instant,
+) -> Result<(Results, String), Failure> {
+    match scene.test_commit(tests, is_fixed, deadline.saturating_duration_since(Instant::now())).await? {
+        CheckOutcome::Ended { is_success, printed } => Ok((Results::read(&printed, is_success), printed)),
+        CheckOutcome::TimedOut => Err(Skip::TooSlow.into()),
+        CheckOutcome::Fault(reason) => Err(Failure::Skipped(Skip::CannotRun, format!("the test command {reason}"))),
     }
 }
 

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::Skip;
-use crate::error::{AtPath, Result};
+use crate::error::Result;
 use crate::eval::lines;
 use crate::git::ReviewComment;
 use crate::workspace::hidden::CommitTests;
@@ -17,8 +17,10 @@ pub enum MiningResult {
     Skipped(Skip),
     Fix(CommitTests),
     Comments(Vec<ReviewComment>),
-    /// Its task was added to a file, or a model found no lesson in it. One that a person has since deleted stays deleted.
+    /// A model found no lesson in it, or 0.2.0 added its task to a file.
     Settled,
+    /// Its task was added to a file by this entry of the undo log. One that a person has since deleted stays deleted.
+    Added(String),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -44,7 +46,6 @@ impl MiningLog {
     }
 
     pub fn note(&self, key: String, finding: MiningResult) -> Result<()> {
-        self.path.parent().map_or(Ok(()), std::fs::create_dir_all).writing(&self.path)?;
         lines::append(&self.path, &Entry { key, finding })
     }
 }

@@ -34,6 +34,8 @@ pub enum Skip {
     FailsAfter,
     Flaky,
     TooSlow,
+    /// For a fault of the machine.
+    CannotRun,
 }
 
 impl Skip {
@@ -50,6 +52,7 @@ impl Skip {
             Self::FailsAfter => "its tests fail with the fix",
             Self::Flaky => "its tests are flaky",
             Self::TooSlow => "over the time limit",
+            Self::CannotRun => "its tests could not run, and will be tried again",
         }
     }
 }

@@ -19,7 +19,8 @@ impl Recipe {
             // Each workspace would otherwise build every dependency again.
             ("cargo test --workspace --no-fail-fast --tests".into(), "cargo test --workspace --no-run --tests".into())
         } else if has("go.mod") {
-            ("go test ./...".into(), "go mod download".into())
+            // And here the standard library too.
+            ("go test ./...".into(), "go mod download && go test -run=NONE ./...".into())
         } else if ["pyproject.toml", "setup.py", "setup.cfg", "pytest.ini", "tox.ini", "requirements.txt"]
             .into_iter()
             .any(has)

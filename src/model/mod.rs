@@ -11,9 +11,11 @@ mod http;
 mod json;
 mod ollama;
 mod openai;
+pub mod patch;
 pub mod program;
 mod responses;
 mod scene;
+mod scoring;
 mod spec;
 mod trace;
 mod trouble;
@@ -30,9 +32,11 @@ pub use alias::{Alias, Price, variable};
 pub use detect::detect;
 pub use json::{find_object, without_thinking};
 pub use scene::{Access, Layout, Scene, Steering, ToolCall};
+pub use scoring::RealFix;
 pub use spec::Spec;
 pub use trace::{LONGEST_TEXT, Trace, TraceStep};
 
+use crate::sandbox::Sandbox;
 use crate::workspace::Workspace;
 use crate::workspace::hidden::Tested;
 use endpoint::{Endpoint, Provider};
@@ -188,9 +192,12 @@ impl Request {
     }
 }
 
-pub fn connect(spec: &Spec) -> crate::error::Result<Box<dyn Model>> {
+/// `sandbox` is for a program that is asked a question. A task brings its own.
+pub fn connect(spec: &Spec, sandbox: &Rc<Sandbox>) -> crate::error::Result<Box<dyn Model>> {
     let endpoint = match &spec.via {
-        Via::Program(program) => return Ok(Box::new(program.clone())),
+        Via::Program(program) => {
+            return Ok(Box::new(program::Connected { program: program.clone(), sandbox: sandbox.clone() }));
+        }
         Via::Server(endpoint) => endpoint,
     };
     Ok(match endpoint.provider {

@@ -4,16 +4,14 @@ use std::collections::BTreeMap;
 use std::io;
 use std::path::PathBuf;
 use std::rc::Rc;
-use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::error::{AtPath, Error, Result};
+use crate::error::{AtPath, Result};
 use crate::git::{self, Baseline};
-use crate::redact::redact;
+use crate::sandbox::Sandbox;
 use crate::skill::{INSTRUCTION_FILES, SKILL_FILE};
-use crate::text::clip;
-use crate::workspace::hidden::{HiddenTests, Tested};
+use crate::workspace::hidden::HiddenTests;
 use crate::workspace::{Content, Depot, Files, Start, Workspace};
 
 /// What an agent may do. Each level has those before it.
@@ -25,7 +23,7 @@ pub enum Access {
     Read,
     /// Change files there too
     Write,
-    /// Run any command, as you
+    /// Run any command, inside the sandbox
     Shell,
 }
 
@@ -40,7 +38,7 @@ pub struct Scene {
     pub access: Access,
     /// Private rules, for the file that the agent always reads.
     pub house_rules: String,
-    pub wrap: Vec<String>,
+    pub sandbox: Rc<Sandbox>,
     /// Commands to run in the workspace afterwards, and a hash of the scripts that they name.
     pub checks: (Vec<String>, String),
     /// The folder of those scripts.
@@ -55,6 +53,12 @@ pub struct Scene {
     pub imports: Files,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub hidden_tests: Option<HiddenTests>,
+    /// Whether the commit of its hidden tests is known to pass them.
+    pub has_real_fix: bool,
+    /// Whether its checks and hidden tests have more than loopback.
+    pub has_network: bool,
+    /// Whether a check reads the lines of the diff, which may then not be shortened.
+    pub needs_whole_diff: bool,
 }
 
 /// What is being measured.
@@ -102,7 +106,7 @@ impl Site {
     /// Notes how the files stand, to tell later what was done to them.
     pub fn baseline(&self) -> Result<Baseline> {
         let folder = &self.workspace.folder;
-        let storage = self.workspace.home.join("baseline");
+        let storage = self.workspace.private_path("baseline");
         if self.has_commit {
             git::commit_all(folder, &self.made)?;
         }
@@ -111,47 +115,25 @@ impl Site {
 }
 
 impl Scene {
-    fn started(&self) -> Option<(&Depot, &Start)> {
+    pub(super) fn started(&self) -> Option<(&Depot, &Start)> {
         self.depot.as_deref().zip(self.start.as_ref())
     }
 
     /// Runs its setup if need be, which may take far longer than a rollout.
     pub async fn prepare(&self) -> Result<()> {
         let Some((depot, start)) = self.started() else { return Ok(()) };
+        self.ensure_passable()?;
         depot.prepare(start, &self.files).await
     }
 
     pub async fn open(&self, layout: &Layout) -> Result<Site> {
-        let workspace = Workspace::new(&self.wrap).writing(&std::env::temp_dir())?;
+        let workspace = Workspace::new(&self.sandbox).writing(&std::env::temp_dir())?;
         let made = match self.started() {
             Some((depot, start)) => depot.fill(&workspace, start, &self.files).await?,
             None => workspace.write("", &self.files).map(|()| Vec::new()).writing(&workspace.folder)?,
         };
         let candidate = self.install(&workspace, layout).writing(&workspace.folder)?;
         Ok(Site { workspace, candidate, made, has_commit: self.start.as_ref().is_some_and(|it| it.commit.is_some()) })
-    }
-
-    /// Lays in its hidden tests and runs them. `changed` is what was done to the workspace.
-    pub async fn test(
-        &self,
-        workspace: &Workspace,
-        changed: &[String],
-        timeout: Duration,
-    ) -> Result<Option<Tested>, String> {
-        let tested = match (&self.hidden_tests, self.started()) {
-            (None, _) => return Ok(None),
-            (Some(HiddenTests::Harbor(verifier)), _) => verifier.test(workspace, &self.evals, timeout).await?,
-            (Some(HiddenTests::Commit(tests)), Some((depot, Start { commit: Some(commit), .. }))) => {
-                let laid = commit
-                    .parse()
-                    .map_err(Error::from)
-                    .and_then(|start| tests.lay_in(&depot.repo, start, changed, workspace));
-                laid.map_err(|error| format!("the hidden tests cannot be laid in: {error}"))?;
-                tests.test(workspace, timeout).await?
-            }
-            (Some(_), _) => return Err("its hidden tests need a `commit`".into()),
-        };
-        Ok(Some(Tested { output: clip(&redact(&tested.output), super::LONGEST_TEXT), ..tested }))
     }
 
     /// The skill that must be loaded.

@@ -7,7 +7,7 @@ use crate::eval::{Outcome, Rollout};
 use crate::model::Trace;
 use crate::text::clip;
 
-/// Characters that git keeps. Every clone fetches the records, so they hold enough to see what went wrong, and no more.
+/// Characters that git keeps with `share_excerpts`. Every clone fetches the records, so they hold enough to see what went wrong, and no more.
 const LONGEST_OUTPUT: usize = 16_000;
 const LONGEST_PROMPT: usize = 2_000;
 const LONGEST_EXCERPT: usize = 1_000;

@@ -95,11 +95,17 @@ pub fn note(text: &str) {
 }
 
 /// For what a command that works through several skills would say of each.
-pub fn note_once(text: &str) {
+fn is_new(text: &str) -> bool {
     static SAID: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
-    if SAID.lock().is_ok_and(|mut said| said.insert(text.to_owned())) {
-        note(text);
-    }
+    SAID.lock().is_ok_and(|mut said| said.insert(text.to_owned()))
+}
+
+pub fn note_once(text: &str) {
+    is_new(text).then(|| note(text));
+}
+
+pub fn warn_once(text: &str) {
+    is_new(text).then(|| warn(text));
 }
 
 /// Asks until a line of stdin starts with one of some letters. None when stdin ends.

@@ -1,7 +1,7 @@
 //! What `sleep` keeps from night to night. It holds the person's own words, so it stays under no ref.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -18,6 +18,9 @@ const MOST_LESSONS: usize = 2000;
 #[derive(Default, Serialize, Deserialize)]
 pub struct Diary {
     format: u32,
+    /// The checkout that its paths lie in. Linked worktrees share a diary, and a clone may be moved.
+    #[serde(default)]
+    root: Option<PathBuf>,
     /// How many nights there have been. Only the latest are kept.
     pub count: usize,
     pub nights: Vec<Night>,
@@ -69,6 +72,9 @@ pub struct Lesson {
     pub is_new: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pooled: Option<Pooled>,
+    /// Whether it is a teammate's that the person has yet to trust, so that this night leaves it out.
+    #[serde(skip)]
+    pub is_untrusted: bool,
 }
 
 /// Where a lesson lies in a team's pool.
@@ -86,7 +92,29 @@ impl Diary {
     }
 
     pub fn read(repo: &Repo) -> Result<Self> {
-        Ok(load(&Self::path(repo))?.unwrap_or_default())
+        let mut diary: Self = load(&Self::path(repo))?.unwrap_or_default();
+        repo.root.iter().for_each(|root| diary.move_to(root, repo.common_dir.parent()));
+        Ok(diary)
+    }
+
+    fn move_to(&mut self, root: &Path, main_checkout: Option<&Path>) {
+        let was = self.root.replace(root.to_owned());
+        let moved = |path: &Path| match &was {
+            Some(was) => Some(root.join(path.strip_prefix(was).ok()?)),
+            None if path.starts_with(root) => None,
+            // 0.2.0 did not note its checkout. That was the main one, or one that is gone and had the same files.
+            None => main_checkout.and_then(|main| Some(root.join(path.strip_prefix(main).ok()?))).or_else(|| {
+                let places = path.ancestors().filter(|old| !old.exists()).filter_map(|old| path.strip_prefix(old).ok());
+                places.map(|place| root.join(place)).filter(|file| file.is_file()).last()
+            }),
+        };
+        let runs = self.nights.iter_mut().flat_map(|night| &mut night.runs).map(|(file, _)| file);
+        for file in runs.chain(self.lessons.iter_mut().map(|lesson| &mut lesson.skill)) {
+            *file = moved(file).unwrap_or(file.clone());
+        }
+        for project in self.lessons.iter_mut().map(|lesson| &mut lesson.episode.project) {
+            *project = moved(project.as_ref()).map_or(project.clone(), |path| path.display().to_string());
+        }
     }
 
     /// Waits for the right to change it.

@@ -9,7 +9,7 @@ use crate::redact::find_key;
 use crate::skill::{INSTRUCTION_FILES, SKILL_FILE, bundle};
 use crate::tasks::Task;
 use crate::text::{MIB, phrase, write_text};
-use crate::workspace::{Content, Files};
+use crate::workspace::{Content, Files, texts_of};
 
 /// The export is copied for each request, so a larger repository is given in part.
 const MOST_FILES: usize = 20_000;
@@ -24,7 +24,7 @@ impl Store {
         let (Some(commit), Some(root)) = (&plan.export, &self.repo.root) else { return Ok(Files::new()) };
         let folder = self.export_folder();
         self.remove_export()?;
-        std::fs::create_dir_all(&folder).writing(&folder)?;
+        crate::private_files::create_folder(&folder).writing(&folder)?;
         let held_out: Vec<&Task> = plan.tasks.val.iter().chain(&plan.tasks.test).collect();
         let giveaways: HashSet<String> = held_out.iter().flat_map(|task| giveaways(task)).collect();
         let giveaways =
@@ -57,7 +57,7 @@ impl Store {
     }
 }
 
-/// The task file, the folder that holds it and its hidden tests, and whatever a check's command names.
+/// The task file, the folder that holds it and its hidden tests, whatever a check's command names, and what held-out tasks work on.
 fn hidden_places(root: &Path, plan: &Plan) -> Vec<String> {
     let task_path = dunce::canonicalize(&plan.task_path).unwrap_or(plan.task_path.clone());
     let own =
@@ -71,7 +71,11 @@ fn hidden_places(root: &Path, plan: &Plan) -> Vec<String> {
             .map(|(_, rest)| format!("{beside}/{}", rest.trim_start_matches(['}', '%', '/', '\\'])));
         from_evals.as_deref().unwrap_or(path).trim_start_matches("./").trim_matches('/').to_owned()
     });
-    own.chain(named).filter(|place| !place.is_empty()).collect()
+    // Today's copy of a file that a held-out task starts with may hold its fix.
+    let held_out = plan.tasks.val.iter().chain(&plan.tasks.test);
+    let started =
+        held_out.flat_map(|task| texts_of(&task.files)).map(|(path, _)| path.trim_start_matches("./").to_owned());
+    own.chain(named).chain(started).filter(|place| !place.is_empty()).collect()
 }
 
 /// Instructions and an agent's own settings would steer the optimizer, which is given the skill as it now stands.

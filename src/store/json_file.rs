@@ -29,7 +29,7 @@ pub(super) fn parse<T: DeserializeOwned>(text: &str, place: &str) -> Result<T> {
 /// Writes a JSON file whole or not at all.
 pub fn save(path: &Path, value: &impl Serialize) -> Result<()> {
     let folder = path.parent().expect("a file has a folder");
-    std::fs::create_dir_all(folder).writing(folder)?;
+    crate::private_files::create_folder(folder).writing(folder)?;
     let mut draft = tempfile::NamedTempFile::new_in(folder).writing(path)?;
     draft.write_all(json(value).as_bytes()).writing(path)?;
     draft.persist(path).map(drop).map_err(|failure| failure.error).writing(path)

@@ -1,5 +1,6 @@
 //! What stays in this clone: locks, and an unfinished run's plan and journal.
 
+use std::collections::BTreeSet;
 use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -11,9 +12,10 @@ use super::{load, save};
 use crate::error::{AtPath, Error, Result};
 use crate::eval::{RetryPolicy, Staging};
 use crate::git::{Repo, Worktree};
+use crate::private_files::{create_folder, creating, reserve};
 use crate::record::Memory;
 use crate::tasks::{SplitRecord, Splits};
-use crate::text::one_line;
+use crate::text::{digest, one_line, write_text};
 
 /// All that a run was started with, so that a resume does not depend on files that may have changed.
 #[derive(Serialize, Deserialize)]
@@ -26,8 +28,14 @@ pub struct Plan {
     pub staging: Staging,
     pub pace: Pace,
     pub task_path: PathBuf,
-    /// Whether the texts of its rollouts must stay out of git.
+    /// Whether it has a profile or unreviewed lessons, so that even its diagnoses stay out of git.
     pub is_private: bool,
+    /// Whether a part of each rollout's texts goes into git.
+    #[serde(default)]
+    pub shares_excerpts: bool,
+    /// The ids of the tasks that git lacks, and that no edit may therefore quote.
+    #[serde(default)]
+    pub uncommitted: BTreeSet<String>,
     /// The version of the engine whose calls the journal can replay. A plan from before there were versions has 0.
     #[serde(default)]
     pub engine: u32,
@@ -50,8 +58,8 @@ pub struct Lock(#[expect(dead_code, reason = "held for its lock")] File);
 
 fn open_lock(path: &Path) -> Result<File> {
     let folder = path.parent().expect("a lock is in a folder");
-    std::fs::create_dir_all(folder).writing(folder)?;
-    File::options().create(true).append(true).open(path).writing(path)
+    create_folder(folder).writing(folder)?;
+    creating().append(true).open(path).writing(path)
 }
 
 /// Waits for a lock that all skills share.
@@ -84,6 +92,13 @@ impl Store {
         self.local().join("export")
     }
 
+    /// Keeps words that a person has typed, until they are in a result.
+    pub fn keep_draft(&self, text: &str) -> Result<PathBuf> {
+        let file = self.local().join(format!("rewording-{:.8}.md", digest(text)));
+        create_folder(&self.local()).and_then(|()| reserve(&file)).writing(&file)?;
+        write_text(&file, text).map(|()| file)
+    }
+
     fn plan_path(&self) -> PathBuf {
         self.local().join("plan.json")
     }
@@ -108,14 +123,33 @@ impl Store {
             Err(TryLockError::WouldBlock) => {
                 let holder = one_line(&std::fs::read_to_string(&holder).unwrap_or("another process".into()), 300);
                 return Err(Error::usage(format!("{} is locked by {holder}", self.name))
-                    .hint("wait for it or stop it; the lock clears itself when that process ends"));
+                    .hint(format!("{}; the lock clears itself when that process ends", self.how_to_stop())));
             }
         }
         // Windows lets nobody read a locked file, so the holder is named beside it.
         let since = jiff::Timestamp::now().strftime("%F %T UTC");
         let name = format!("`git skillopt {command}`, process {}, since {since}", std::process::id());
-        std::fs::write(&holder, name).writing(&holder)?;
+        reserve(&holder).and_then(|()| std::fs::write(&holder, name)).writing(&holder)?;
         Ok(Lock(file))
+    }
+
+    /// What to do about the command that holds the lock.
+    pub fn how_to_stop(&self) -> String {
+        let holder = std::fs::read_to_string(self.local().join("holder")).unwrap_or_default();
+        let process = holder.split_once(", process ").and_then(|(_, rest)| rest.split(',').next()?.parse().ok());
+        let stop = process.map(|process| format!(" with `{}`", crate::process::stop_command(process)));
+        format!("wait for the run that is going on, or stop it{}", stop.unwrap_or_default())
+    }
+
+    /// The right to mine this clone's commits. None while another process has it.
+    pub fn try_lock_mining(&self) -> Result<Option<Lock>> {
+        let path = Self::local_folder(&self.repo).join("mining.lock");
+        let file = open_lock(&path)?;
+        match file.try_lock() {
+            Ok(()) => Ok(Some(Lock(file))),
+            Err(TryLockError::WouldBlock) => Ok(None),
+            Err(TryLockError::Error(cause)) => Err(cause).writing(&path),
+        }
     }
 
     pub fn is_locked(&self) -> bool {

@@ -43,7 +43,7 @@ pub use decisions::{Act, Veto};
 pub use diary::{Diary, Lesson, Night, Pooled, Watch, WatchedRule};
 pub use json_file::{FORMAT, load, save};
 pub use lineage::TrainedEdit;
-pub use local::{Pace, Plan};
+pub use local::{Lock, Pace, Plan};
 pub use notes::BREAKS_TASKS;
 pub use pool::{Pool, SharedLesson};
 pub use recorder::{RUN_TRAILER, Recorder};
@@ -139,10 +139,6 @@ impl Store {
     /// Holds all that is outside refs.
     pub fn local_folder(repo: &Repo) -> PathBuf {
         repo.common_dir.join("skillopt")
-    }
-
-    pub fn setups_folder(repo: &Repo) -> PathBuf {
-        Self::local_folder(repo).join("setups")
     }
 
     pub fn cache_folder(repo: &Repo) -> PathBuf {

@@ -32,6 +32,7 @@ pub struct Recorder<'a> {
     /// The headline of each edit that is kept so far, by its number.
     kept: BTreeMap<usize, String>,
     is_private: bool,
+    shares_excerpts: bool,
     /// Whether the replay has come out otherwise than the record.
     pub has_diverged: bool,
 }
@@ -52,6 +53,7 @@ impl<'a> Recorder<'a> {
             unanchored: Vec::new(),
             kept: BTreeMap::new(),
             is_private: plan.is_private,
+            shares_excerpts: plan.shares_excerpts,
             has_diverged: false,
         };
         if tip.is_none() {
@@ -170,7 +172,7 @@ impl<'a> Recorder<'a> {
 
     fn round_files(&self, round: &Round) -> Result<Vec<File>> {
         let for_git =
-            |whole: &LoggedRollout| json(&if self.is_private { whole.withheld() } else { whole.excerpt() }) + "\n";
+            |whole: &LoggedRollout| json(&if self.shares_excerpts { whole.excerpt() } else { whole.withheld() }) + "\n";
         let lines: Vec<String> = round.rollouts.iter().map(for_git).collect();
         if round.rollouts.iter().zip(&lines).any(|(whole, line)| json(whole) != line.trim_end()) {
             super::save(&self.store.private_folder(&self.record.run).join(round_file(round.number)), &round.rollouts)?;

@@ -8,8 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use super::names::LOCAL;
 use super::{Store, git_path};
-use crate::error::Result;
+use crate::error::{AtPath, Result};
 use crate::git::{File, Id, Mode, Repo, Staged, blob_id};
+use crate::private_files::{create_folder, reserve};
 use crate::skill::bundle;
 use crate::text::write_text;
 
@@ -95,7 +96,9 @@ impl Store {
     pub(super) fn plan_file(&self, step: &mut UndoStep, path: &Path, old: Option<&[u8]>, new: &[u8]) -> Result<()> {
         let keep = |bytes: &[u8]| {
             let name = blob_id(bytes)?.to_string();
-            write_text(&self.undo_copy(&name), bytes).map(|()| name)
+            let copy = self.undo_copy(&name);
+            copy.parent().map_or(Ok(()), create_folder).and_then(|()| reserve(&copy)).writing(&copy)?;
+            write_text(&copy, bytes).map(|()| name)
         };
         step.copies = Some([keep(old.unwrap_or_default())?, keep(new)?]);
         step.place = self.place(path, |_| Vec::new())?;
@@ -139,6 +142,12 @@ impl Store {
         step.best = Some([old, new].map(|commit| commit.to_string()));
         self.log(step)?;
         self.move_best(old, new)
+    }
+
+    /// Whether a step that was logged has not been undone since.
+    pub fn still_stands(&self, entry: &str) -> bool {
+        let tip = self.repo.read_ref(&self.local_ref("undo")).ok().flatten();
+        tip.zip(entry.parse::<Id>().ok()).is_some_and(|(tip, entry)| tip == entry || self.repo.is_ancestor(entry, tip))
     }
 
     pub fn last_step(&self) -> Result<Option<(Id, UndoStep)>> {

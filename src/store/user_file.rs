@@ -53,9 +53,14 @@ impl UserFile {
     }
 
     /// As `write`, for a file that only holds a result. Making a new one loses nothing, and so is no step to undo.
+    /// A result may hold rollouts, so a new one is for its owner alone.
     pub fn write_result(&self, text: &str, store: &Store, command: &str) -> Result<()> {
         match self.bytes.is_none() && !self.path.is_file() {
-            true => ensure_inside(&store.repo, &self.path).and_then(|()| write_text(&self.path, text)),
+            true => {
+                ensure_inside(&store.repo, &self.path)?;
+                crate::private_files::reserve(&self.path).writing(&self.path)?;
+                write_text(&self.path, text)
+            }
             false => self.write(text, store, command),
         }
     }

@@ -59,7 +59,7 @@ pub async fn verdicts(evaluator: &Evaluator, exchanges: &[&Exchange]) -> Result<
         let given: Vec<Moment> = verdicts.into_iter().filter_map(|it| serde_json::from_value(it).ok()).collect();
         Some((1..=exchanges.len()).map(|number| Some(given.iter().find(|it| it.moment == number)?.is)).collect())
     };
-    match evaluator.caller.ask_with(question, Request::default(), 2, Sampling::Fresh, read).await? {
+    match evaluator.caller.ask_with(question, Request::default(), 2, Sampling::Reusable, read).await? {
         Ok(verdicts) => Ok(verdicts),
         Err(NoAnswer::Unreadable(_)) => Ok(vec![None; exchanges.len()]),
         Err(NoAnswer::Failed(reason)) => Err(evaluator

@@ -87,6 +87,9 @@ impl Reading {
                 self.task.commit = Some(text()?.trim().to_owned()).filter(|it| !it.is_empty())
             }
             "setup" if value.is_string() => self.task.setup = Some(text()?).filter(|it| !it.trim().is_empty()),
+            "network" if text().is_ok_and(|text| flag(name, &text).is_ok()) => {
+                self.task.network = flag(name, &text()?)?
+            }
             "position" if value.is_u64() => self.task.position = value.as_u64().map(|it| it as usize),
             "source" if value.is_string() => self.task.source = filled()?,
             "hidden_tests" => self.task.hidden_tests = Some(hidden_tests(value)?),
@@ -181,10 +184,15 @@ pub fn task_of(row: &Value) -> Option<Task> {
     Some(read(row.as_object()?.clone())).filter(|reading| reading.errors.is_empty()).map(|reading| reading.task)
 }
 
+/// As a spreadsheet may write it: `0.5`, `0,5` or `50%`.
 fn share(name: &str, text: &str) -> Result<f64, String> {
-    text.trim()
-        .parse()
+    let (number, whole) = text.trim().strip_suffix('%').map_or((text, 1.0), |number| (number, 100.0));
+    number
+        .trim()
+        .replace(',', ".")
+        .parse::<f64>()
         .ok()
+        .map(|number| number / whole)
         .filter(|it| (0.0..=1.0).contains(it))
         .ok_or_else(|| format!("a `{name}` that is not from 0 to 1"))
 }

@@ -21,11 +21,11 @@ mod wording;
 
 use serde::{Deserialize, Serialize};
 
-pub use check::{Check, CheckOp};
+pub use check::{Check, CheckOp, On};
 pub use fields::task_of;
 pub use files::contained;
 pub use load::{TaskFile, read_labels};
-pub use location::{OWN_TASK_FILE, home, scripts_digest, task_file_in};
+pub use location::{OWN_TASK_FILE, home, scripts_digest, scripts_named, task_file_in};
 pub use problem::Problem;
 pub use rubric::Rubric;
 pub use split::{Arrangement, Names, Sealing, SplitRecord, SplitSizes, Splits, tasks_to_seal};
@@ -67,11 +67,17 @@ pub struct Task {
     pub commit: Option<String>,
     pub setup: Option<String>,
     pub hidden_tests: Option<HiddenTests>,
+    /// Whether its checks and hidden tests may reach more than loopback.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub network: bool,
     /// For a task from the repository's history: how many commits came before its own.
     pub position: Option<usize>,
     /// For such a task: the commit that it was made from.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub source: Option<String>,
+    /// For such a task: whether its prompt is still that commit's message, which often says how the fix works.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub may_give_fix_away: bool,
     /// Follow-up messages. The reply to the last is the one that is scored.
     pub turns: Vec<String>,
     /// The weighted score at which it passes. None takes every check.

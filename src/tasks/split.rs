@@ -122,12 +122,14 @@ impl SplitRecord {
         let mut deal = Deal::new(tasks.iter().map(Task::unit).collect::<BTreeSet<String>>().len(), shares);
         let claims = |task: &Task| {
             // A `must_pass` task vetoes in every race in `val`, and the optimizer cannot memorise it there.
-            let guard = task.must_pass.then_some(Split::Val);
+            let guard = task.must_pass.then_some(Split::Val).or(task.may_give_fix_away.then_some(Split::Train));
             [task.split, self.prompts.get(&task.key()).copied(), self.ids.get(&task.id).copied(), guard]
         };
         let claims: Vec<_> = tasks.iter().map(|task| (task, claims(task))).collect();
-        // A task that a run has read or chosen by never confirms, and nor does its twin.
-        let is_open = |task: &&Task| [task.split, self.recorded(task)].iter().flatten().any(|it| *it != Split::Test);
+        // A task that a run has read or chosen by never confirms, and nor does its twin, or one that may tell its own answer.
+        let is_open = |task: &&Task| {
+            task.may_give_fix_away || [task.split, self.recorded(task)].iter().flatten().any(|it| *it != Split::Test)
+        };
         let open: BTreeSet<String> = tasks.iter().filter(is_open).map(Task::unit).collect();
         for rank in 0..4 {
             for (task, split) in claims.iter().filter_map(|(task, claims)| Some((task, claims[rank]?))) {

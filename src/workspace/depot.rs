@@ -1,6 +1,8 @@
 //! Where a workspace gets a commit's tree, and the result of a `setup` command.
 
+use std::cell::RefCell;
 use std::collections::HashMap;
+use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::time::Duration;
@@ -9,13 +11,16 @@ use serde::Serialize;
 use tokio::sync::Mutex;
 
 use super::layer::Layer;
-use super::{Content, Files, Workspace};
+use super::{Content, Files, Workspace, cache_folder};
 use crate::error::{AtPath, Error, Result};
 use crate::git::{self, Id, Repo};
-use crate::process;
+use crate::model::RealFix;
+use crate::private_files::{create_folder, creating, remove_folder};
 use crate::redact::redact;
+use crate::sandbox::Sandbox;
 use crate::text::{clip, digest};
 
+pub const SETUP_FAILED: &str = "the setup command failed";
 const SETUP_TIMEOUT: Duration = Duration::from_mins(30);
 /// The files that say what a project depends on.
 const LOCK_FILES: &str = "Cargo.lock Cargo.toml rust-toolchain.toml package-lock.json npm-shrinkwrap.json package.json yarn.lock \
@@ -41,16 +46,17 @@ pub struct Start {
 
 pub struct Depot {
     pub repo: Rc<Repo>,
-    setups_folder: PathBuf,
     evals: PathBuf,
-    wrap: Vec<String>,
+    pub sandbox: Rc<Sandbox>,
+    /// By a digest of each task's start and hidden tests.
+    pub real_fixes: RefCell<HashMap<String, RealFix>>,
     /// Held while a setup runs, so that no two rollouts run the same one. It has those that failed, with what they said.
     failed: Mutex<HashMap<String, String>>,
 }
 
 impl std::fmt::Debug for Depot {
     fn fmt(&self, to: &mut std::fmt::Formatter) -> std::fmt::Result {
-        self.setups_folder.fmt(to)
+        self.evals.fmt(to)
     }
 }
 
@@ -58,10 +64,39 @@ async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send +
     tokio::task::spawn_blocking(work).await.map_err(Error::storage)?
 }
 
+/// Outside the clone, which no program in the sandbox may enter.
+fn setups_folder() -> PathBuf {
+    cache_folder().join("setups")
+}
+
+/// What the names of one clone's setups start with.
+fn prefix(repo: &Repo) -> String {
+    format!("{:.12}-", digest(&repo.common_dir.to_string_lossy()))
+}
+
+pub fn remove_setups(repo: &Repo) -> Result<()> {
+    let is_own =
+        |path: &PathBuf| path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(&prefix(repo)));
+    crate::folders::entries(&setups_folder()).filter(is_own).try_for_each(|path| {
+        if path.is_dir() { remove_folder(&path) } else { std::fs::remove_file(&path) }.writing(&path)
+    })
+}
+
+/// Waits until no other process is making the layer in a folder.
+async fn lock(folder: &Path) -> std::io::Result<File> {
+    create_folder(&setups_folder())?;
+    let file = creating().append(true).open(folder.with_extension("lock"))?;
+    loop {
+        match file.try_lock() {
+            Err(TryLockError::WouldBlock) => tokio::time::sleep(Duration::from_millis(200)).await,
+            locked => return Ok(locked.map(|()| file)?),
+        }
+    }
+}
+
 impl Depot {
-    /// `setups_folder` is the folder in which the results of setups are kept.
-    pub fn new(repo: Rc<Repo>, setups_folder: PathBuf, evals: &Path, wrap: &[String]) -> Self {
-        Self { repo, setups_folder, evals: evals.to_owned(), wrap: wrap.to_vec(), failed: Mutex::default() }
+    pub fn new(repo: Rc<Repo>, evals: &Path, sandbox: Rc<Sandbox>) -> Self {
+        Self { repo, evals: evals.to_owned(), sandbox, real_fixes: RefCell::default(), failed: Mutex::default() }
     }
 
     /// Runs a start's setup, unless its result is kept.
@@ -73,6 +108,9 @@ impl Depot {
     pub async fn fill(&self, workspace: &Workspace, start: &Start, files: &Files) -> Result<Vec<String>> {
         let layer = self.layer(start, files).await?;
         let made = layer.as_ref().map(|layer| layer.paths.clone()).unwrap_or_default();
+        if let Some(home) = layer.as_ref().and_then(|layer| dunce::canonicalize(layer.home()).ok()) {
+            workspace.setup_home.get_or_init(|| home);
+        }
         self.lay(workspace, commit_of(start)?, &start.without, files, layer).await.map(|()| made)
     }
 
@@ -111,21 +149,25 @@ impl Depot {
 
     async fn layer_at(&self, commit: Option<Id>, start: &Start, setup: &str, files: &Files) -> Result<Layer> {
         let contents: Vec<(&String, &str)> = files.iter().map(|(path, it)| (path, Content::identity(it))).collect();
-        let key = digest(&(commit.map(|id| id.to_string()), setup, &start.scripts, contents, &self.wrap));
-        let folder = self.setups_folder.join(&key[..24]);
+        let key = digest(&(commit.map(|id| id.to_string()), setup, &start.scripts, contents, &self.sandbox));
+        let folder = setups_folder().join(prefix(&self.repo) + &key[..16]);
         if let Some(layer) = Layer::open(&folder) {
             return Ok(layer);
         }
         let mut failed = self.failed.lock().await;
+        let _lock = lock(&folder).await.writing(&folder)?;
         if let Some(layer) = Layer::open(&folder) {
             return Ok(layer);
         } else if let Some(said) = failed.get(&key) {
             return Err(Error::unmeasured(said));
         }
-        let workspace = Workspace::new(&self.wrap).writing(&std::env::temp_dir())?;
+        let workspace = Workspace::new(&self.sandbox).writing(&std::env::temp_dir())?;
         self.lay(&workspace, commit, &start.without, files, None).await?;
-        if let Err(said) = self.run_setup(setup, &workspace).await {
-            return Err(Error::unmeasured(failed.entry(key).or_insert(format!("the setup command failed: {said}"))));
+        let home = Layer::home_in(&folder);
+        let home = remove_folder(&folder).and_then(|()| create_folder(&home)).and_then(|()| dunce::canonicalize(home));
+        if let Err(said) = self.run_setup(setup, &workspace, &home.writing(&folder)?).await {
+            remove_folder(&folder).writing(&folder)?;
+            return Err(Error::unmeasured(failed.entry(key).or_insert(format!("{SETUP_FAILED}: {said}"))));
         }
         let made_in = workspace.folder.clone();
         off_thread(move || {
@@ -139,10 +181,8 @@ impl Depot {
         .await
     }
 
-    async fn run_setup(&self, setup: &str, workspace: &Workspace) -> Result<(), String> {
-        let mut command = workspace.shell(setup);
-        command.env("SKILLOPT_EVALS", &self.evals);
-        let finished = tokio::time::timeout(SETUP_TIMEOUT, process::run(command, "")).await;
+    async fn run_setup(&self, setup: &str, workspace: &Workspace, home: &Path) -> Result<(), String> {
+        let finished = tokio::time::timeout(SETUP_TIMEOUT, workspace.run_setup(setup, &self.evals, home)).await;
         let finished = finished.map_err(|_| "it took over 30 minutes")?.map_err(|cause| cause.to_string())?;
         if finished.code == Some(0) {
             Ok(())

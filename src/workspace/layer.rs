@@ -6,16 +6,18 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
-use walkdir::WalkDir;
 
+use crate::folders::{copy, entries, keep_time};
+use crate::private_files::remove_folder;
 use crate::text::MIB;
 
 const MANIFEST: &str = "layer.json";
 const FILES: &str = "files";
-/// All layers together. Those used longest ago go first.
+const HOME: &str = "home";
+/// All layers of all clones together. Those used longest ago go first.
 const MOST_BYTES: u64 = 8 * 1024 * MIB;
-/// One that was used so lately may be being copied.
-const IN_USE: Duration = Duration::from_mins(5);
+/// One that was used so lately may be being copied, or a rollout may be reading its packages.
+const IN_USE: Duration = Duration::from_hours(1);
 /// A folder with no manifest was being written by a process that was killed.
 const ABANDONED: Duration = Duration::from_hours(6);
 /// Larger files are not searched for the workspace's path.
@@ -40,25 +42,32 @@ impl Layer {
         Some(Self { folder: folder.to_owned(), ..serde_json::from_reader(io::BufReader::new(manifest)).ok()? })
     }
 
-    /// Keeps some paths of a workspace in a folder, whole or not at all.
+    /// The home in which the setup of the layer in a folder runs. Builds hold the paths of what it fetches, so it never moves.
+    pub fn home_in(folder: &Path) -> PathBuf {
+        folder.join(HOME)
+    }
+
+    pub fn home(&self) -> PathBuf {
+        Self::home_in(&self.folder)
+    }
+
+    /// Keeps some paths of a workspace in a folder. The manifest comes last, and shows that the layer is whole.
     pub fn save(workspace: &Path, paths: Vec<String>, folder: &Path) -> io::Result<Self> {
-        let layers_folder = folder.parent().unwrap_or(folder);
-        fs::create_dir_all(layers_folder)?;
-        let draft = tempfile::tempdir_in(layers_folder)?;
         let mut layer =
             Self { folder: folder.to_owned(), made_in: workspace.to_string_lossy().into(), ..Self::default() };
         for path in &paths {
-            for (file, size) in copy(workspace, path, &draft.path().join(FILES), |target| target)? {
+            for (file, size) in copy(workspace, path, &folder.join(FILES), |target| target)? {
                 let text = (size <= LARGEST_SCRIPT).then(|| fs::read_to_string(workspace.join(&file)).ok()).flatten();
                 layer.placed.extend(text.is_some_and(|text| text.contains(&layer.made_in)).then_some(file));
                 layer.bytes += size;
             }
         }
         layer.paths = paths;
-        fs::write(draft.path().join(MANIFEST), crate::text::json(&layer))?;
-        make_room(layers_folder, MOST_BYTES.saturating_sub(layer.bytes))?;
-        // Another process may have been quicker.
-        fs::rename(draft.path(), folder).map(|()| layer).or_else(|cause| Self::open(folder).ok_or(cause))
+        let fetched = walkdir::WalkDir::new(layer.home()).into_iter().flatten().filter_map(|it| it.metadata().ok());
+        layer.bytes += fetched.filter(|facts| facts.is_file()).map(|facts| facts.len()).sum::<u64>();
+        make_room(folder.parent().unwrap_or(folder), MOST_BYTES.saturating_sub(layer.bytes))?;
+        crate::text::write_text(&folder.join(MANIFEST), &crate::text::json(&layer)).map_err(io::Error::other)?;
+        Ok(layer)
     }
 
     pub fn copy_to(&self, workspace: &Path) -> io::Result<()> {
@@ -79,53 +88,15 @@ impl Layer {
     }
 }
 
-/// Build tools go by the times of files, and would take an old build for a new one.
-fn keep_time(file: &Path, facts: &fs::Metadata) -> io::Result<()> {
-    File::options().read(true).write(cfg!(windows)).open(file)?.set_modified(facts.modified()?)
-}
-
-/// Copies a path from one folder to another, and returns each file with its size.
-fn copy(from: &Path, path: &str, to: &Path, retarget: impl Fn(PathBuf) -> PathBuf) -> io::Result<Vec<(PathBuf, u64)>> {
-    let mut files = Vec::new();
-    fs::create_dir_all(to.join(path).parent().unwrap_or(to))?;
-    for entry in WalkDir::new(from.join(path)).follow_root_links(false) {
-        let entry = entry?;
-        let own = entry.path().strip_prefix(from).unwrap_or(entry.path());
-        let copy = to.join(own);
-        let facts = fs::symlink_metadata(entry.path())?;
-        if facts.is_dir() {
-            fs::create_dir_all(copy)?;
-        } else if facts.is_symlink() {
-            link(&retarget(fs::read_link(entry.path())?), &copy, entry.path().is_dir())?;
-        } else if facts.is_file() {
-            fs::copy(entry.path(), &copy)?;
-            keep_time(&copy, &facts)?;
-            files.push((own.to_owned(), facts.len()));
-        }
-    }
-    Ok(files)
-}
-
-#[cfg(unix)]
-fn link(target: &Path, at: &Path, _is_folder: bool) -> io::Result<()> {
-    std::os::unix::fs::symlink(target, at)
-}
-
-#[cfg(windows)]
-fn link(target: &Path, at: &Path, is_folder: bool) -> io::Result<()> {
-    use std::os::windows::fs::{symlink_dir, symlink_file};
-    if is_folder { symlink_dir(target, at) } else { symlink_file(target, at) }
-}
-
 /// Removes layers until the rest take no more than `most` bytes.
 fn make_room(layers_folder: &Path, most: u64) -> io::Result<()> {
     let mut layers = Vec::new();
-    for folder in fs::read_dir(layers_folder)?.flatten().map(|entry| entry.path()) {
+    for folder in entries(layers_folder).filter(|entry| entry.is_dir()) {
         let idle = |path: &Path| Some(path.metadata().ok()?.modified().ok()?.elapsed().unwrap_or_default());
         let layer = fs::read(folder.join(MANIFEST)).ok().and_then(|text| serde_json::from_slice::<Layer>(&text).ok());
         match layer.zip(idle(&folder.join(MANIFEST))) {
             Some((layer, idle)) => layers.push((idle, layer.bytes, folder)),
-            None if idle(&folder) > Some(ABANDONED) => fs::remove_dir_all(folder)?,
+            None if idle(&folder) > Some(ABANDONED) => remove_folder(&folder)?,
             None => {}
         }
     }
@@ -134,7 +105,7 @@ fn make_room(layers_folder: &Path, most: u64) -> io::Result<()> {
     for (idle, bytes, folder) in layers {
         total += bytes;
         if total > most && idle > IN_USE {
-            fs::remove_dir_all(folder)?;
+            remove_folder(&folder)?;
         }
     }
     Ok(())
@@ -145,7 +116,7 @@ fn a_layer_follows_its_workspace_and_the_idlest_makes_room() {
     let [made, layers_folder, next] = [(); 3].map(|()| tempfile::tempdir().unwrap());
     fs::create_dir(made.path().join("env")).unwrap();
     fs::write(made.path().join("env/run"), format!("#!{}/env/python", made.path().display())).unwrap();
-    for (name, hours) in [("old", 2), ("new", 1)] {
+    for (name, hours) in [("old", 3), ("new", 2)] {
         let layer = Layer::save(made.path(), vec!["env".into()], &layers_folder.path().join(name)).unwrap();
         let manifest = File::options().write(true).open(layer.folder.join(MANIFEST)).unwrap();
         manifest.set_modified(SystemTime::now() - Duration::from_hours(hours)).unwrap();

@@ -1,22 +1,29 @@
-//! A temporary folder for one rollout. It keeps a program from stumbling on the answers, and is no sandbox.
+//! A temporary folder for one rollout. Whatever runs in it is supervised, and but for a `cmd:` program sandboxed.
 
 mod depot;
 pub mod hidden;
 mod layer;
+mod outcome;
+mod scratch;
 
+use std::cell::{Cell, OnceCell};
 use std::collections::BTreeMap;
-use std::ffi::OsString;
+use std::ffi::OsStr;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
-use etcetera::BaseStrategy;
 use serde::{Deserialize, Serialize};
-use tempfile::TempDir;
 use tokio::process::Command;
 
-pub use depot::{Depot, Start};
+pub use depot::{Depot, SETUP_FAILED, Start, remove_setups};
+pub use outcome::CheckOutcome;
+pub use scratch::{cache_folder, remove_abandoned};
 
-use crate::process;
+use crate::private_files::remove_folder;
+use crate::process::{self, Finished, Output};
+use crate::sandbox::{self, Needs, Place, Sandbox};
+use scratch::Scratch;
 
 /// By path from the top of a folder, with `/` between its parts. The empty path is the folder itself.
 pub type Files = BTreeMap<String, Content>;
@@ -38,8 +45,12 @@ pub struct Workspace {
     pub folder: PathBuf,
     /// For what an agent would otherwise keep in the person's home.
     pub home: PathBuf,
-    wrap: Vec<String>,
-    _temporary: [TempDir; 2],
+    /// The checks have another, so that they get neither the agent's login nor what it left for them.
+    pub checks_home: PathBuf,
+    pub sandbox: Rc<Sandbox>,
+    setup_home: OnceCell<PathBuf>,
+    is_checks_home_furnished: Cell<bool>,
+    scratch: Scratch,
 }
 
 impl Content {
@@ -49,11 +60,6 @@ impl Content {
             Self::Text(identity) | Self::Copy { digest: identity, .. } => identity,
         }
     }
-}
-
-/// Holds the agents' homes. Codex makes none of its helpers in one that is under the temporary folder.
-pub fn homes() -> PathBuf {
-    etcetera::choose_base_strategy().map_or_else(|_| std::env::temp_dir(), |it| it.cache_dir()).join("skillopt/homes")
 }
 
 /// The files below a path, or the path itself. Links are not followed, and git's own folder is left out.
@@ -119,17 +125,23 @@ pub fn write_files(folder: &Path, place: &str, files: &Files) -> io::Result<()> 
 }
 
 impl Workspace {
-    /// `wrap` is a command of the person's that goes before each program.
-    pub fn new(wrap: &[String]) -> io::Result<Self> {
-        // A home that cannot be written need not stop a program that has no use for one.
-        let homes = Some(homes()).filter(|it| std::fs::create_dir_all(it).is_ok()).unwrap_or_else(std::env::temp_dir);
-        let temporary = [TempDir::with_prefix("skillopt-")?, TempDir::with_prefix_in("skillopt-", homes)?];
-        let [folder, home] = temporary.each_ref().map(dunce::canonicalize);
-        Ok(Self { folder: folder?, home: home?, wrap: wrap.to_vec(), _temporary: temporary })
+    pub fn new(sandbox: &Rc<Sandbox>) -> io::Result<Self> {
+        let scratch = Scratch::new()?;
+        let [home, checks_home] = ["agent", "checks"].map(|name| scratch.private.join(name));
+        [&home, &checks_home].into_iter().try_for_each(std::fs::create_dir)?;
+        let (setup_home, is_checks_home_furnished) = Default::default();
+        let folder = scratch.workspace.clone();
+        Ok(Self { folder, home, checks_home, sandbox: sandbox.clone(), setup_home, is_checks_home_furnished, scratch })
     }
 
-    pub fn is_wrapped(&self) -> bool {
-        !self.wrap.is_empty()
+    /// A place that no program in the sandbox can reach.
+    pub fn private_path(&self, name: &str) -> PathBuf {
+        self.scratch.private.join(name)
+    }
+
+    /// That of the programs with one of its homes.
+    pub fn temporary_folder(&self, home: &Path) -> PathBuf {
+        self.scratch.temporary.join(home.file_name().unwrap_or_default())
     }
 
     pub fn make_room(&self, path: &Path) -> io::Result<()> {
@@ -140,34 +152,90 @@ impl Workspace {
         write_files(&self.folder, place, files)
     }
 
-    /// A program that will run here, inside the person's wrapper.
-    pub fn command(&self, program: impl Into<OsString>) -> Command {
-        let filled = |word: &String| {
-            let word = word.replace("{workspace}", &self.folder.to_string_lossy());
-            OsString::from(word.replace("{home}", &self.home.to_string_lossy()))
-        };
-        let mut words = self.wrap.iter().map(filled).chain([program.into()]);
-        let mut command = Command::new(words.next().expect("there is a program"));
-        command.args(words).current_dir(&self.folder).env("PWD", &self.folder).env_remove("OLDPWD");
+    /// A program that will run here.
+    pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
+        let mut command = Command::new(program);
+        command.current_dir(&self.folder).env("PWD", &self.folder).env_remove("OLDPWD");
         command.env("SKILLOPT_WORKSPACE", &self.folder);
         command
     }
 
-    /// A line for the shell. It may run a model's code, so it gets no keys.
     pub fn shell(&self, line: &str) -> Command {
         let mut command = self.command(if cfg!(windows) { "cmd" } else { "sh" });
         #[cfg(not(windows))]
         command.arg("-c").arg(line);
+        // `cmd` does not undo the usual quoting of an argument, but it expands a variable before it reads the line.
         #[cfg(windows)]
-        command.arg("/C").raw_arg(line);
-        process::withhold(&mut command, process::looks_secret);
+        command.args(["/C", "%SKILLOPT_LINE%"]).env("SKILLOPT_LINE", line);
         command
+    }
+
+    /// Empties the agent's home. We write its settings there, and an earlier turn may have left links that lead anywhere.
+    pub fn clear_home(&self) -> io::Result<()> {
+        remove_folder(&self.home).and_then(|()| std::fs::create_dir(&self.home))
+    }
+
+    /// Runs a program of the person's own, outside the sandbox.
+    pub async fn run_unconfined(&self, program: &Command, input: &str) -> io::Result<Finished> {
+        let wrapper = self.sandbox.wrapper(&self.folder, &self.home);
+        process::run(process::supervised(program, wrapper, Output::Files)?, input).await
+    }
+
+    pub async fn run_agent(&self, agent: &Command, needs: &Needs, input: &str) -> io::Result<Finished> {
+        self.furnish(&self.home)?;
+        self.run(agent, &self.home, needs, Output::Files, input).await
+    }
+
+    /// Runs a check, or hidden tests.
+    pub async fn run_check(&self, check: &Command, needs: &Needs, input: &str) -> io::Result<Finished> {
+        if !self.is_checks_home_furnished.replace(true) {
+            self.furnish(&self.checks_home)?;
+        }
+        self.run(check, &self.checks_home, needs, Output::Pipes, input).await
+    }
+
+    /// `home` is empty, and outlasts the workspace, with what the setup has fetched into it.
+    async fn run_setup(&self, line: &str, evals: &Path, home: &Path) -> io::Result<Finished> {
+        let allowed = self.sandbox.allowed_paths(true);
+        if self.sandbox.is_enforced() {
+            sandbox::home::furnish_for_setup(home, &self.folder, &allowed)?;
+        }
+        let mut setup = self.shell(line);
+        setup.env("SKILLOPT_EVALS", evals);
+        let finished = self.run(&setup, home, &self.sandbox.needs_of_setup(line), Output::Pipes, "").await?;
+        sandbox::home::tidy_after_setup(home, &allowed).map(|()| finished)
+    }
+
+    fn furnish(&self, home: &Path) -> io::Result<()> {
+        let setup_home = self.setup_home.get().map(PathBuf::as_path);
+        if self.sandbox.is_enforced() {
+            sandbox::home::furnish(home, setup_home, &self.sandbox.allowed_paths(false))
+        } else {
+            Ok(())
+        }
+    }
+
+    async fn run(
+        &self,
+        program: &Command,
+        home: &Path,
+        needs: &Needs,
+        output: Output,
+        input: &str,
+    ) -> io::Result<Finished> {
+        let temporary = &self.temporary_folder(home);
+        std::fs::create_dir_all(temporary)?;
+        let place =
+            Place { workspace: &self.folder, home, temporary, setup_home: self.setup_home.get().map(PathBuf::as_path) };
+        process::run(self.sandbox.confined(program, place, needs, output)?, input).await
     }
 
     /// Without the paths that differ from one rollout to the next.
     pub fn unplaced(&self, text: &str) -> String {
         let folder = self.folder.to_string_lossy();
-        let text = text.replace(&*self.home.to_string_lossy(), "~");
+        let homes = [&self.home, &self.checks_home].into_iter().chain(self.setup_home.get());
+        let text = homes.fold(text.to_owned(), |text, home| text.replace(&*home.to_string_lossy(), "~"));
+        let text = text.replace(&*self.scratch.temporary.to_string_lossy(), "/tmp");
         text.replace(&format!("{folder}{}", std::path::MAIN_SEPARATOR), "").replace(&*folder, ".")
     }
 }

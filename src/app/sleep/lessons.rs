@@ -10,7 +10,7 @@ use crate::git::{Id, Repo};
 use crate::harvest::{Episode, Exchange, Reception};
 use crate::store::{Diary, Lesson};
 use crate::task_writer;
-use crate::tasks::{Task, task_of};
+use crate::tasks::{Task, TaskFile, task_of};
 use crate::text::likeness;
 
 /// Older tasks that are replayed beside the new ones, and approved replies that watch for harm.
@@ -23,16 +23,17 @@ pub fn is_news(diary: &Diary, episode: &Episode) -> bool {
     (episode.has_fault() || episode.outcome == Reception::Success) && !diary.lessons.iter().any(is_known)
 }
 
-/// Notes a verdict on each exchange, also where a halt cuts the rest short.
-pub async fn read(evaluator: &Evaluator, exchanges: &[&Exchange], diary: &mut Diary) -> Result<(), Halt> {
+/// Notes a verdict on each exchange, and saves it at once: the next night's batches may be others, which the cache lacks.
+pub async fn read(evaluator: &Evaluator, exchanges: &[&Exchange], diary: &mut Diary, repo: &Repo) -> Result<(), Halt> {
     // An exchange may take 700 tokens.
     let fitting =
         (evaluator.caller.spec(Role::Optimizer).window() as usize / 1000).clamp(1, task_writer::EXCHANGES_A_CALL);
-    let known = std::cell::RefCell::new(&mut diary.verdicts);
+    let diary = std::cell::RefCell::new(diary);
     let read = async |batch: &[&Exchange]| {
         let verdicts = task_writer::verdicts(evaluator, batch).await?;
-        known.borrow_mut().extend(batch.iter().map(|it| it.key.clone()).zip(verdicts));
-        Ok(())
+        let mut diary = diary.borrow_mut();
+        diary.verdicts.extend(batch.iter().map(|it| it.key.clone()).zip(verdicts));
+        Ok(diary.write(repo)?)
     };
     evaluator.together(exchanges.chunks(fitting).map(read)).await.map(drop)
 }
@@ -54,7 +55,14 @@ pub async fn mine(evaluator: Option<&Evaluator>, news: Vec<(Episode, PathBuf)>, 
         if let Some(earlier) = diary.lessons.iter().find(|it| it.episode.is_like(&episode)) {
             episode.group = earlier.episode.group.clone();
         }
-        lessons.borrow_mut().push(Lesson { is_new: episode.has_fault(), episode, skill, row, pooled: None });
+        lessons.borrow_mut().push(Lesson {
+            is_new: episode.has_fault(),
+            episode,
+            skill,
+            row,
+            pooled: None,
+            is_untrusted: false,
+        });
         Ok(())
     };
     let mined = match evaluator {
@@ -73,7 +81,7 @@ pub async fn mine(evaluator: Option<&Evaluator>, news: Vec<(Episode, PathBuf)>, 
 /// The skills with a new correction that has recurred, or whose fix the person approved. One remark may be a fluke.
 pub fn due(diary: &Diary) -> Vec<PathBuf> {
     let mut by_skill: BTreeMap<&Path, Vec<&Lesson>> = BTreeMap::new();
-    for lesson in diary.lessons.iter().filter(|it| it.row.is_some() && it.episode.has_fault()) {
+    for lesson in diary.lessons.iter().filter(|it| it.row.is_some() && !it.is_untrusted && it.episode.has_fault()) {
         by_skill.entry(&lesson.skill).or_default().push(lesson);
     }
     let weight = |it: &&Lesson| it.episode.weight();
@@ -83,7 +91,7 @@ pub fn due(diary: &Diary) -> Vec<PathBuf> {
 
 /// The new tasks of a skill, and the older ones that are most like them.
 pub fn tasks(context: &Context, subject: &Subject, diary: &Diary, has_workspace: bool) -> Result<Vec<Task>> {
-    let own = diary.lessons.iter().filter(|it| it.skill == subject.skill.file && it.row.is_some());
+    let own = diary.lessons.iter().filter(|it| it.skill == subject.skill.file && it.row.is_some() && !it.is_untrusted);
     let (mut chosen, mut old): (Vec<&Lesson>, Vec<&Lesson>) = own.partition(|it| it.is_new);
     let nearness =
         |it: &Lesson| chosen.iter().map(|new| likeness(&new.episode.request, &it.episode.request)).fold(0.0, f64::max);
@@ -92,8 +100,10 @@ pub fn tasks(context: &Context, subject: &Subject, diary: &Diary, has_workspace:
         chosen.extend(old.iter().filter(|it| it.episode.has_fault() == has_fault).take(most));
     }
     let mut tasks = Vec::new();
+    let accepted = in_task_file(context, subject)?;
     for Lesson { episode, row, .. } in chosen {
-        let Some(mut task) = row.as_ref().and_then(task_of) else { continue };
+        let Some(task) = row.as_ref().and_then(task_of) else { continue };
+        let mut task = as_edited(&task, &accepted).unwrap_or(task);
         if has_workspace {
             task.commit = commit_of_then(context.repository()?, episode)?.map(|commit| commit.to_string());
         }
@@ -104,6 +114,19 @@ pub fn tasks(context: &Context, subject: &Subject, diary: &Diary, has_workspace:
         tasks.push(Task { group: Some(episode.group.clone()), split: None, ..task });
     }
     Ok(tasks)
+}
+
+pub fn in_task_file(context: &Context, subject: &Subject) -> Result<Vec<Task>> {
+    let path = subject.task_path(&subject.usual_config()?, &context.surroundings.cwd);
+    Ok(TaskFile::read(&path).map(|file| file.tasks).unwrap_or_default())
+}
+
+/// A lesson as the person has it in their task file, where `tasks review` puts what they accept. None if it is not there.
+pub fn as_edited(lesson: &Task, accepted: &[Task]) -> Option<Task> {
+    let same =
+        accepted.iter().find(|it| it.id == lesson.id).or_else(|| accepted.iter().find(|it| it.prompt == lesson.prompt));
+    let Task { prompt, preamble, checks, rubric, .. } = same.filter(|_| !lesson.is_unreviewed)?.clone();
+    Some(Task { prompt, preamble, checks, rubric, ..lesson.clone() })
 }
 
 /// The commit at which an agent worked on this repository's files, if it did.

@@ -20,7 +20,7 @@ use super::tasks::mine::MineRequest;
 use super::train::{Input, TrainFlags, TrainRequest, Trained};
 use super::{Context, Subject, models};
 use crate::config::{Config, Measuring};
-use crate::error::{Error, Result};
+use crate::error::{Bill, Error, Result};
 use crate::eval::{Role, Spend};
 use crate::record::Method;
 use crate::report;
@@ -62,7 +62,10 @@ pub async fn sleep(context: &Context, options: &SleepOptions) -> Result<Slept> {
         spent: Spend::default(),
         error: None,
     };
-    slept.error = slept.learn(&mut Settings { context, options, agent: None }, &mut night).await.err();
+    slept.error = slept
+        .learn(&mut Settings { context, options, agent: None, began: std::time::Instant::now() }, &mut night)
+        .await
+        .err();
     slept.parts = digest::parts(context, &night)?;
     for part in slept.parts.iter().filter(|part| options.auto_adopt && part.record.promotion.is_some()) {
         match AdoptRequest::default().apply(context, &part.subject) {
@@ -99,6 +102,9 @@ impl Slept {
         if options.dry_run {
             return Ok(());
         }
+        if given.is_none() && !options.measuring.trust {
+            pool::hold_back_untrusted(context, &mut self.diary)?;
+        }
         let mut skills =
             given.as_ref().map_or_else(|| lessons::due(&self.diary), |given| given.keys().cloned().collect());
         let from_commits = if options.commits { self.mine_commits(settings).await? } else { None };
@@ -123,7 +129,8 @@ impl Slept {
             let sealed = subject.store.latest_splits()?.ids;
             self.runs.push(trained);
             error.map_or(Ok(()), Err)?;
-            let taught = self.diary.lessons.iter_mut().filter(|it| it.skill == *file && !options.no_stage);
+            let taught =
+                self.diary.lessons.iter_mut().filter(|it| it.skill == *file && !it.is_untrusted && !options.no_stage);
             // One that was sealed tonight is learned from on the next night.
             taught.for_each(|lesson| lesson.is_new &= sealed.get(&lesson.episode.id) == Some(&Split::Test));
         }
@@ -140,12 +147,19 @@ impl Slept {
         if commits == 0 {
             return Ok(None);
         }
+        let config = settings.config(&subject)?;
         let request = MineRequest {
             max_commits: Some(commits),
-            measuring: settings.config(&subject)?.measuring,
+            ceiling: Some(settings.caps_left(config.caps(&BTreeMap::new())?, self.spent, 1)),
+            measuring: config.measuring,
             ..MineRequest::default()
         };
-        let mined = request.mine(&subject).await?;
+        let mined = request.mine(&subject).await.inspect_err(|error| {
+            let bill = error.bill.map(|Bill { calls, tokens }| Spend { calls, tokens, ..Spend::default() });
+            self.spent = self.spent.plus(bill.unwrap_or_default());
+        });
+        let mut mined = mined?;
+        super::project::resolve_commits(repo, &mut mined.tasks)?;
         report::note(&format!("{} gave {}", count(commits, "new commit"), count(mined.tasks.len(), "task")));
         self.spent = self.spent.plus(mined.spent);
         Ok((!mined.tasks.is_empty()).then_some((subject.skill.file, mined.tasks)))
@@ -168,7 +182,7 @@ impl Slept {
         };
         let flags = TrainFlags { resume: subject.store.plan()?.is_some_and(is_same_night), ..TrainFlags::default() };
         let file = options.tasks_file.clone().or(options.measuring.tasks.clone()).unwrap_or(subject.skill.task_file());
-        let ceiling = Some(config.caps(&BTreeMap::new())?.share(self.spent, left));
+        let ceiling = Some(settings.caps_left(config.caps(&BTreeMap::new())?, self.spent, left));
         TrainRequest { context, subject, config, flags, input: Input::Night { tasks, file, is_rehearsal }, ceiling }
             .train()
             .await

@@ -5,13 +5,15 @@ use std::collections::{BTreeMap, HashSet};
 use serde::Serialize;
 use serde_json::json;
 
-use super::lessons::commit_of_then;
+use super::lessons::{as_edited, commit_of_then, in_task_file};
 use crate::app::{Context, Subject};
+use crate::config::{self, Grant, Trust};
 use crate::error::{Error, Result};
 use crate::harvest::{Episode, Reception};
+use crate::report;
 use crate::store::{Diary, Lesson, Pool, Pooled, SharedLesson};
-use crate::tasks::{TaskFile, task_of};
-use crate::text::digest;
+use crate::tasks::{Task, task_of};
+use crate::text::{count, digest, json, one_line};
 
 /// Half of what a diary holds, so that a team's lessons cannot push out a person's own.
 const MOST_FETCHED: usize = 1000;
@@ -42,6 +44,34 @@ pub fn exchange(context: &Context, remote: &str, sends: bool) -> Result<PoolChan
         pooling.send(&mut diary)?;
     }
     diary.write(repo).map(|()| pooling.changes)
+}
+
+/// The trust that a teammate's lesson needs, since a night has an agent carry out its request with nobody watching.
+pub fn grant(lesson: &Lesson) -> Option<Grant> {
+    let row = lesson.row.as_ref().filter(|_| lesson.pooled.as_ref().is_some_and(|it| it.is_fetched))?;
+    let request = [&row["preamble"], &row["prompt"]].map(|text| text.as_str().unwrap_or_default()).join(" ");
+    Some(Grant::code(format!("the pooled request {}", json(&one_line(&request, usize::MAX))), &[json(row)]))
+}
+
+pub fn hold_back_untrusted(context: &Context, diary: &mut Diary) -> Result<()> {
+    let trust = Trust::new(&config::data_folder()?, &context.repository()?.common_dir);
+    let mut held = Vec::new();
+    for lesson in &mut diary.lessons {
+        let lacking = grant(lesson).filter(|grant| !trust.covers(grant));
+        lesson.is_untrusted = lacking.is_some();
+        held.extend(lacking.map(|grant| format!("\n  {}: {}", lesson.episode.id, grant.description)));
+    }
+    if !held.is_empty() {
+        report::warn(&format!(
+            "left out, as you have not trusted them: {} of your team's{}",
+            count(held.len(), "lesson"),
+            held.concat()
+        ));
+        report::hint(
+            "read them, then run `git skillopt trust`, or drop one with `git skillopt tasks review --drop ID`",
+        );
+    }
+    Ok(())
 }
 
 struct Pooling<'a> {
@@ -85,9 +115,9 @@ impl Pooling<'_> {
         for subject in &self.subjects {
             let own = diary.lessons.iter().enumerate().filter(|(_, it)| it.skill == subject.skill.file);
             let mut own = own.filter(|(_, it)| it.pooled.as_ref().is_none_or(|it| !it.is_fetched)).peekable();
-            let accepted = if own.peek().is_some() { self.prompts_in_task_file(subject)? } else { HashSet::new() };
+            let accepted = if own.peek().is_some() { in_task_file(self.context, subject)? } else { Vec::new() };
             for (at, lesson) in own {
-                let shared = self.shared(lesson)?.filter(|it| accepted.contains(&it.prompt));
+                let shared = self.shared(lesson, &accepted)?;
                 let name = shared.as_ref().map(|it| Pool::name(&subject.store.name, it));
                 // One that is dropped is withdrawn, and one that has changed is replaced.
                 let earlier = lesson.pooled.as_ref().map(|it| &it.name).filter(|it| Some(*it) != name.as_ref());
@@ -120,16 +150,10 @@ impl Pooling<'_> {
         Ok(())
     }
 
-    /// `tasks review` puts what a person accepts there. What they have since taken out again stays in this clone.
-    fn prompts_in_task_file(&self, subject: &Subject) -> Result<HashSet<String>> {
-        let path = subject.task_path(&subject.usual_config()?, &self.context.surroundings.cwd);
-        Ok(TaskFile::read(&path).into_iter().flat_map(|file| file.tasks).map(|task| task.prompt).collect())
-    }
-
-    fn shared(&self, lesson: &Lesson) -> Result<Option<SharedLesson>> {
-        let task =
-            lesson.row.as_ref().and_then(task_of).filter(|task| !task.is_unreviewed && lesson.episode.has_fault());
-        let Some(mut task) = task else { return Ok(None) };
+    /// One that the person has taken out of their task file again stays in this clone.
+    fn shared(&self, lesson: &Lesson, accepted: &[Task]) -> Result<Option<SharedLesson>> {
+        let task = lesson.row.as_ref().and_then(task_of).filter(|_| lesson.episode.has_fault());
+        let Some(mut task) = task.and_then(|task| as_edited(&task, accepted)) else { return Ok(None) };
         task.checks.retain(SharedLesson::may_have);
         let commit = commit_of_then(self.context.repository()?, &lesson.episode)?.map(|commit| commit.to_string());
         Ok(Some(SharedLesson {
@@ -164,5 +188,12 @@ fn fetched(lesson: SharedLesson, subject: &Subject, pooled: Pooled) -> Lesson {
         at: jiff::Timestamp::now(),
         ..Episode::default()
     };
-    Lesson { episode, skill: subject.skill.file.clone(), row: Some(row), is_new: true, pooled: Some(pooled) }
+    Lesson {
+        episode,
+        skill: subject.skill.file.clone(),
+        row: Some(row),
+        is_new: true,
+        pooled: Some(pooled),
+        is_untrusted: false,
+    }
 }

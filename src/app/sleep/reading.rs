@@ -52,8 +52,8 @@ impl DayReader<'_, '_> {
     ) -> Result<()> {
         let config = self.settings.config(subject)?;
         let mut models = Models::new(&config, models::choose(&config, true, false).await?, subject.skill.task_file())?;
-        models.caps = models.caps.share(*self.spent, 1);
-        models.ensure_trusted(subject, &config, [])?;
+        models.caps = self.settings.caps_left(models.caps, *self.spent, 1);
+        models.ensure_safe(subject, &config, [])?;
         let (done, spent) = models.work(subject, activity, async |evaluator| work(evaluator, self.diary).await).await?;
         *self.spent = self.spent.plus(spent);
         self.diary.write(self.settings.context.repository()?)?;
@@ -80,7 +80,9 @@ impl DayReader<'_, '_> {
             report::warn("with no model to read the conversations, corrections are known only by their phrases");
             return Ok(false);
         }
-        let read = async |evaluator: &Evaluator, diary: &mut Diary| lessons::read(evaluator, &unread, diary).await;
+        let repo = self.settings.context.repository()?;
+        let read =
+            async |evaluator: &Evaluator, diary: &mut Diary| lessons::read(evaluator, &unread, diary, repo).await;
         self.consult(&subject, format!("reading {messages}"), read).await.map(|()| true)
     }
 

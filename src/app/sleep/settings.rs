@@ -1,10 +1,12 @@
 //! Which skill each lesson goes to, and the settings that a night trains it with.
 
+use std::time::Instant;
+
 use super::options::SleepOptions;
 use crate::app::{Context, Subject};
 use crate::config::{Config, Training};
 use crate::error::Result;
-use crate::eval::Metric;
+use crate::eval::{Caps, Metric, Spend};
 use crate::model::program::Launcher;
 use crate::skill::{INSTRUCTION_FILES, is_left_alone};
 
@@ -16,6 +18,7 @@ pub struct Settings<'a> {
     pub options: &'a SleepOptions,
     /// The agent that the person uses most, for when no model is named.
     pub agent: Option<&'static Launcher>,
+    pub began: Instant,
 }
 
 impl Settings<'_> {
@@ -38,6 +41,11 @@ impl Settings<'_> {
             .map(|name| root.join(name))
             .find(|file| file.is_file());
         context.subject_at(&used.map(|skill| skill.file).or(memory).unwrap_or(root.join(native)))
+    }
+
+    /// An equal share, among so many, of what the night has left. All its time counts, also that in which no model was called.
+    pub fn caps_left(&self, caps: Caps, spent: Spend, among: usize) -> Caps {
+        caps.share(Spend { seconds: self.began.elapsed().as_secs_f64(), ..spent }, among)
     }
 
     pub fn config(&self, subject: &Subject) -> Result<Config> {

@@ -41,7 +41,7 @@ impl DraftRequest {
         config.measuring.judge_samples.get_or_insert(1);
         let file = destination(subject, self.output.clone().or(self.measuring.tasks.clone()), None)?;
         let models = Models::new(&config, models::choose(&config, true, self.is_in_repository).await?, file.clone())?;
-        models.ensure_trusted(subject, &config, [])?;
+        models.ensure_safe(subject, &config, [])?;
         let skill = revision::document(subject, "copy")?;
         let project = self.is_in_repository.then(|| self.project(subject, &config, &file)).transpose()?;
         let mut rows = Vec::new();

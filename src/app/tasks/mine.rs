@@ -2,28 +2,31 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::path::PathBuf;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
 use super::adding::{append, destination};
 use super::recipe::RecipeRequest;
+use super::rewording;
 use super::search::{Found, Search};
 use crate::app::models::{self, Models};
 use crate::app::{Subject, project};
 use crate::config::{Config, Measuring};
-use crate::error::{Error, Result};
-use crate::eval::{Evaluator, Spend};
+use crate::error::{Bill, Error, Result};
+use crate::eval::{Caps, Evaluator, Spend};
 use crate::git::Id;
 use crate::history::{Lead, LeadKind, MiningLog, MiningResult, Recipe, TestRunner, writer};
 use crate::report;
-use crate::store::Store;
+use crate::store::{Lock, Store};
 use crate::tasks::{Task, TaskFile, task_of};
 use crate::text::{count, digest};
 
 pub const USUAL_COMMITS: usize = 300;
 const USUAL_TIME_LIMIT: Duration = Duration::from_mins(10);
 const MOST_USUAL_JOBS: usize = 4;
+/// The share of a cap on time that is kept for a model to write the requests.
+const TIME_FOR_WORDING: f64 = 0.2;
 /// With fewer, a run seldom confirms anything.
 pub const ENOUGH_TASKS: usize = 15;
 
@@ -63,6 +66,9 @@ pub struct MineRequest {
     pub dry_run: bool,
     #[command(flatten)]
     pub measuring: Measuring,
+    /// What a night has left of its caps.
+    #[arg(skip)]
+    pub ceiling: Option<Caps>,
 }
 
 /// What one call did.
@@ -74,15 +80,23 @@ pub struct Mined {
     pub tasks: Vec<Task>,
     /// How many the file had from history already.
     pub earlier: usize,
+    /// How many of those have got a model's request in the place of their commit's message.
+    pub reworded: usize,
+    pub is_sandboxed: bool,
     pub spent: Spend,
 }
 
 impl MineRequest {
     pub async fn mine(&self, subject: &Subject) -> Result<Mined> {
+        let began = Instant::now();
         let repo = &subject.store.repo;
         let mut config = subject.measuring_config(&self.measuring)?;
         config.measuring.target = config.measuring.optimizer.clone().or(config.measuring.target);
         let file = destination(subject, self.output.clone().or(self.measuring.tasks.clone()), None)?;
+        let caps = config.caps(&BTreeMap::new())?;
+        let caps = self.ceiling.map_or(caps, |ceiling| caps.within(ceiling));
+        let seconds_left = || caps.seconds.map(|cap| (cap - began.elapsed().as_secs_f64()).max(0.0));
+        let _lock = if self.dry_run { None } else { Some(wait_for_turn(&subject.store, seconds_left).await?) };
         let known: Vec<Task> = if file.exists() { TaskFile::read(&file)?.tasks } else { Vec::new() };
         let commits = self.commits(subject)?;
         let recipe = if self.only == Some(Only::Reviews) {
@@ -91,27 +105,33 @@ impl MineRequest {
             self.recipe_request().choose(subject, &config, &known, &file)?
         };
         let specs = config.models(true, false).map(|models| config.specs(&models)).transpose()?;
-        let models = Models::new(&config, specs.unwrap_or_default(), file.clone())?;
+        let mut models = Models::new(&config, specs.unwrap_or_default(), file.clone())?;
         if !self.dry_run {
-            models.ensure_trusted(subject, &config, [])?;
+            models.ensure_safe(subject, &config, [])?;
+            recipe.iter().try_for_each(|_| models.ensure_sandbox(subject))?;
             project::warn_of_gaps(repo, commits[0])?;
         }
         let journal = MiningLog::open(Store::local_folder(repo).join("mined.jsonl"));
         let ids: HashSet<&str> = known.iter().map(|task| task.id.as_str()).collect();
         let settled = |id: &str| digest(&(id, &file));
+        let is_settled = |id: &str| match journal.find(&settled(id)) {
+            Some(MiningResult::Added(entry)) => subject.store.still_stands(entry),
+            finding => finding.is_some(),
+        };
+        let share_of_search = if models.specs.is_empty() { 1.0 } else { 1.0 - TIME_FOR_WORDING };
         let search = Search {
             repo,
             journal: &journal,
             test_runner: recipe.clone().map(|recipe| self.test_runner(subject, &config, &models, recipe)),
             wants_fixes: self.only != Some(Only::Reviews),
             wants_reviews: self.only != Some(Only::Fixes),
-            is_known: &|id| ids.contains(id) || (file.exists() && journal.find(&settled(id)).is_some()),
+            is_known: &|id| ids.contains(id) || (file.exists() && is_settled(id)),
             jobs: config
                 .measuring
                 .jobs
                 .unwrap_or(std::thread::available_parallelism().map_or(1, |it| it.get().min(MOST_USUAL_JOBS))),
             is_dry_run: self.dry_run,
-            max_time: models.caps.seconds.map(Duration::from_secs_f64),
+            max_time: seconds_left().map(|left| Duration::from_secs_f64(share_of_search * left)),
         };
         let found = search.run(&commits).await?;
         let earlier = known.iter().filter(|task| task.position.is_some()).count();
@@ -122,21 +142,40 @@ impl MineRequest {
             found,
             tasks: Vec::new(),
             earlier,
+            reworded: 0,
+            is_sandboxed: !self.dry_run && models.sandbox(subject).is_enforced(),
             spent: Spend::default(),
         };
         if self.dry_run {
             return Ok(mined);
         }
-        let leads = std::mem::take(&mut mined.found.leads);
-        let (rows, failure) = word(subject, &models, &leads, &mut mined.spent).await?;
+        let mut leads = std::mem::take(&mut mined.found.leads);
+        let new = leads.len();
+        if !models.specs.is_empty() {
+            leads.extend(rewording::leads(repo, &known)?);
+        }
+        models.caps = Caps { seconds: seconds_left(), ..caps };
+        let (mut rows, failure) = word(subject, &models, &leads, &mut mined.spent).await?;
+        let reworded = leads.drain(new..).filter_map(|lead| Some((lead.id(), rows.remove(&lead.id())??))).collect();
+        mined.reworded = rewording::apply(subject, &file, &reworded)?;
         mined.tasks = rows.values().flatten().filter_map(task_of).collect();
         append(subject, &file, leads.iter().filter_map(|lead| rows.get(&lead.id())?.clone()).collect(), "mine")?;
-        rows.keys().try_for_each(|id| journal.note(settled(id), MiningResult::Settled))?;
+        let entry = subject.store.last_step()?.map(|(entry, _)| entry.to_string());
+        for (id, row) in &rows {
+            journal.note(
+                settled(id),
+                row.as_ref().and(entry.clone()).map_or(MiningResult::Settled, MiningResult::Added),
+            )?;
+        }
         match failure {
-            Some(error) => Err(error.hint(format!(
-                "{} had been added; the same command goes on from here",
-                count(mined.tasks.len(), "task")
-            ))),
+            Some(error) => {
+                let hint =
+                    format!("{} had been added; the same command goes on from here", count(mined.tasks.len(), "task"));
+                Err(Error {
+                    bill: Some(Bill { calls: mined.spent.calls, tokens: mined.spent.tokens }),
+                    ..error.hint(hint)
+                })
+            }
             None => Ok(mined),
         }
     }
@@ -168,16 +207,34 @@ impl MineRequest {
     fn test_runner(&self, subject: &Subject, config: &Config, models: &Models, recipe: Recipe) -> TestRunner {
         let timeout = config.measuring.timeout.as_ref().map(|_| models.pace.retry.timeout);
         TestRunner {
-            depot: project::depot(subject, &models.task_path, &models.staging.wrap),
+            depot: project::depot(subject, &models.task_path, models.sandbox(subject).clone()),
             recipe,
             without: project::withheld(subject, &models.task_path),
-            wrap: models.staging.wrap.clone(),
             time_limit: self.time_limit.or(timeout).unwrap_or(USUAL_TIME_LIMIT),
         }
     }
 
     fn recipe_request(&self) -> RecipeRequest<'_> {
         RecipeRequest { test: self.test.as_deref(), setup: self.setup.as_deref(), is_dry_run: self.dry_run }
+    }
+}
+
+/// Two at once would each try every commit, pay for its request and add its task.
+async fn wait_for_turn(store: &Store, seconds_left: impl Fn() -> Option<f64>) -> Result<Lock> {
+    loop {
+        match store.try_lock_mining()? {
+            Some(lock) => return Ok(lock),
+            None if seconds_left() == Some(0.0) => {
+                return Err(
+                    Error::usage("another command is still mining this clone").hint("run this again when it has ended")
+                );
+            }
+            None => report::note_once("waiting for another command that is mining this clone"),
+        }
+        tokio::select! {
+            () = tokio::time::sleep(Duration::from_millis(100)) => {}
+            () = crate::process::stop_requested() => return Err(Error::interrupted()),
+        }
     }
 }
 

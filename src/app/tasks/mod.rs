@@ -8,4 +8,5 @@ pub mod import;
 pub mod mine;
 pub mod recipe;
 pub mod review;
+mod rewording;
 mod search;

@@ -55,8 +55,7 @@ impl RecipeRequest<'_> {
         }
         let is_attended = std::io::stdin().is_terminal() && std::io::stderr().is_terminal();
         if is_attended
-            && report::choose("These run the repository's code, old and new, as you. Trust them? [y/n]", "yn")
-                == Some('y')
+            && report::choose("These run the repository's code, old and new. Trust them? [y/n]", "yn") == Some('y')
         {
             return recipe.lines().try_for_each(|line| trust.grant(&grant(line)));
         }

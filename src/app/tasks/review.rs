@@ -1,5 +1,6 @@
 //! A person's verdict on each task that a model wrote or mined.
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use serde::Serialize;
@@ -24,6 +25,8 @@ pub struct TaskReview<'a> {
     /// Lessons to drop though they were accepted before.
     pub withdrawn: &'a [String],
     pub tally: Tally,
+    /// The ids of the drafts and lessons that it has come across.
+    pub seen: HashSet<String>,
 }
 
 #[derive(Default, Serialize)]
@@ -49,6 +52,7 @@ impl TaskReview<'_> {
         let mut diary = Diary::read(repo)?;
         let mut accepted = Vec::new();
         for lesson in diary.lessons.iter_mut().filter(|it| it.skill == subject.skill.file) {
+            self.seen.insert(lesson.episode.id.clone());
             if let Some(row) = lesson.row.take_if(|row| is_unreviewed(row)) {
                 lesson.row = self.decide(row);
                 let task = |row: &Value| json!({"id": row["id"], "prompt": row["prompt"], "preamble": row["preamble"], "checks": row["checks"], "rubric": row["rubric"], "origin": "mined"});
@@ -84,6 +88,7 @@ impl TaskReview<'_> {
         let id = row["id"]
             .as_str()
             .map_or_else(|| format!("t-{}", &task_of(&row).unwrap_or_default().key()[..10]), str::to_owned);
+        self.seen.insert(id.clone());
         match (self.choose)(&id, row) {
             Choice::Accept(mut row) => {
                 self.tally.accepted += 1;

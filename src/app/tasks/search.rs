@@ -6,10 +6,10 @@ use std::time::Duration;
 use futures_util::{StreamExt, stream};
 use indicatif::{ProgressBar, ProgressStyle};
 
-use crate::app::models::signal;
 use crate::error::{Error, Result};
 use crate::git::{Id, Repo, ReviewComment};
 use crate::history::{CommitDiff, Failure, Lead, LeadKind, MiningLog, MiningResult, Skip, TestRunner, reviews_of};
+use crate::process::stop_requested;
 use crate::report::{self, figures};
 use crate::text::{count, digest, one_line};
 use crate::workspace::hidden::CommitTests;
@@ -54,7 +54,7 @@ impl Search<'_> {
         // Dropping the work ends the tests that it started.
         tokio::select! {
             done = tokio::time::timeout(self.max_time.unwrap_or(Duration::MAX), work) => done.unwrap_or(Ok(()))?,
-            () = signal() => return Err(Error::interrupted().hint("the same command goes on from here")),
+            () = stop_requested() => return Err(Error::interrupted().hint("the same command goes on from here")),
         }
         found.leads.sort_by_key(|lead| lead.position);
         Ok(found)
@@ -66,7 +66,10 @@ impl Search<'_> {
         let places: HashMap<Id, usize> = line.iter().enumerate().map(|(at, id)| (*id, at)).collect();
         let mut candidates = Vec::new();
         let mut asks_forge = !self.is_dry_run;
-        for id in commits {
+        for (at, id) in commits.iter().enumerate() {
+            // The cap on time and Ctrl-C get their turn here.
+            found.untried = candidates.len() + commits.len() - at;
+            tokio::task::yield_now().await;
             let earlier = places.get(id).map_or(&[][..], |at| &line[at + 1..]);
             let Some(parent) = earlier.first() else {
                 found.skipped.entry(Skip::NoParent).or_default().push(*id);
@@ -87,6 +90,7 @@ impl Search<'_> {
                 None => candidates.push(Candidate { change, position: earlier.len() }),
             }
         }
+        found.untried = 0;
         Ok(candidates)
     }
 
@@ -114,24 +118,17 @@ impl Search<'_> {
             digest(&(
                 it.change.to.to_string(),
                 &test_runner.recipe,
-                &test_runner.wrap,
+                &test_runner.depot.sandbox,
                 (skip == Some(Skip::TooSlow)).then_some(test_runner.time_limit),
             ))
         };
         let earlier =
             |it: &Candidate| self.journal.find(&key(it, None)).or(self.journal.find(&key(it, Some(Skip::TooSlow))));
-        // Until these commands have worked once, a failure may be the machine's, which the person has since mended.
-        let has_worked = found.known > 0
-            || candidates.iter().any(|it| {
-                matches!(earlier(it), Some(MiningResult::Fix(_) | MiningResult::Skipped(Skip::PassesBefore)))
-            });
         let mut untried = Vec::new();
         for candidate in candidates {
             match earlier(&candidate) {
                 Some(MiningResult::Fix(tests)) => found.leads.push(self.lead(test_runner, candidate, tests.clone())?),
-                Some(MiningResult::Skipped(skip)) if has_worked => {
-                    found.skipped.entry(*skip).or_default().push(candidate.change.to)
-                }
+                Some(MiningResult::Skipped(skip)) => found.skipped.entry(*skip).or_default().push(candidate.change.to),
                 _ => untried.push(candidate),
             }
         }
@@ -145,8 +142,12 @@ impl Search<'_> {
         bar.enable_steady_tick(Duration::from_millis(120));
         let trials = stream::iter(untried).map(async |it| (test_runner.try_commit(&it.change).await, it));
         let mut trials = std::pin::pin!(trials.buffer_unordered(self.jobs));
+        // Until these commands have worked once, a failure may be the machine's, and so it settles nothing.
+        let mut has_worked = false;
+        let mut unsettled = Vec::new();
         while let Some((result, candidate)) = trials.next().await {
             let commit = candidate.change.to;
+            has_worked |= matches!(result, Ok(_) | Err(Failure::Skipped(Skip::PassesBefore | Skip::Flaky, _)));
             let verdict = match result {
                 Ok(tests) => {
                     self.journal.note(key(&candidate, None), MiningResult::Fix(tests.clone()))?;
@@ -156,14 +157,17 @@ impl Search<'_> {
                 Err(Failure::Broken(error)) => return Err(error),
                 Err(Failure::Skipped(skip, said)) => {
                     // A setup mostly fails for want of a network.
-                    if skip != Skip::SetupFails {
-                        self.journal.note(key(&candidate, Some(skip)), MiningResult::Skipped(skip))?;
+                    if !matches!(skip, Skip::SetupFails | Skip::CannotRun) {
+                        unsettled.push((key(&candidate, Some(skip)), skip));
                     }
                     found.complaint = found.complaint.take().or((!said.is_empty()).then_some((commit, said)));
                     found.skipped.entry(skip).or_default().push(commit);
                     skip.words()
                 }
             };
+            for (key, skip) in unsettled.extract_if(.., |_| has_worked) {
+                self.journal.note(key, MiningResult::Skipped(skip))?;
+            }
             found.untried -= 1;
             let subject = one_line(self.repo.commit(commit)?.message.lines().next().unwrap_or_default(), 60);
             bar.inc(1);

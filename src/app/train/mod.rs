@@ -14,7 +14,7 @@ use super::models::Models;
 use super::{Subject, trust};
 use crate::engine::{self, Setup, Vetting, pool};
 use crate::error::{Error, Result};
-use crate::eval::{Evaluator, Halt, Journal, Role, Spend};
+use crate::eval::{Evaluator, Halt, Journal, Quotations, Role, Spend};
 use crate::record::{Method, Round};
 use crate::report::{self, Progress};
 use crate::store::{self, Plan, Recorder, RunRecord, Store};
@@ -101,6 +101,7 @@ impl TrainRequest<'_> {
             let (evaluator, progress) = models.open(subject, Journal::open(store.journal_path()))?;
             let trained = train(subject, &mut plan, &evaluator, &progress).await;
             progress.finish();
+            super::models::warn_of_denials(&evaluator);
             store.remove_export()?;
             match trained {
                 Ok(Some(record)) => {
@@ -130,7 +131,7 @@ impl TrainRequest<'_> {
             edits => report::note(&format!("your branch has reverted {}, so best follows it", count(edits, "edit"))),
         }
         let prepared = Preparation::new(self).await?;
-        prepared.models.ensure_trusted(subject, &self.config, prepared.splits.all())?;
+        prepared.models.ensure_safe(subject, &self.config, prepared.splits.all())?;
         store.ensure_best_is_free()?;
         let opening = Estimate::of(subject, &prepared)?.opening();
         if let Some(old) = open {
@@ -169,9 +170,13 @@ impl TrainRequest<'_> {
         let specs = config.specs(&record.models)?;
         let new_run = "or give --restart in place of --resume to begin a new run";
         let pace = config.pace(&specs, Some(plan.pace))?;
-        let staging = plan.staging.clone();
+        let mut staging = plan.staging.clone();
+        // It may have stopped for want of a path, which the person has now allowed.
+        staging.sandbox = Some(config.sandbox()).filter(|now| *now != Default::default()).unwrap_or(staging.sandbox);
         let task_path = plan.task_path.clone();
-        let models = Models { specs, caps: record.caps, pace, staging, task_path };
+        let paid = Journal::open(self.subject.store.journal_path()).spent;
+        let caps = self.ceiling.map_or(record.caps, |ceiling| record.caps.within(ceiling.after(paid)));
+        let models = Models { specs, caps, pace, staging, task_path, sandbox: Default::default() };
         if prepare::conditions(&models, &record.policy) != record.conditions {
             return Err(Error::usage("a model's settings have changed since the run began")
                 .hint(format!("change them back, {new_run}")));
@@ -185,7 +190,7 @@ impl TrainRequest<'_> {
         if !self.subject.store.repo.has(store::id(&record.start)?) {
             return Err(Error::usage("the unfinished run never got past its probe").hint("leave out --resume"));
         }
-        models.ensure_trusted(self.subject, config, plan.tasks.all())?;
+        models.ensure_safe(self.subject, config, plan.tasks.all())?;
         let run = &record.run;
         let calls = record.caps.calls;
         report::note(&format!("resuming run {run} with its own tasks, settings and cap of {calls} calls"));
@@ -213,6 +218,9 @@ async fn train(
         Halt::Cap(cap) => Error::usage(format!("{} has no room for even the probe", cap.flag())).hint("raise it"),
     };
 
+    let readable = plan.tasks.train.iter().map(|task| (task, !plan.uncommitted.contains(&task.id)));
+    let public = format!("{}\n{}", start.document.text(), plan.record.policy.brief);
+    evaluator.caller.quotations.replace(Quotations::new(readable, &public, !plan.shares_excerpts));
     progress.doing("probing the models".into());
     let greeting = Task { prompt: "In one sentence, what do you help with?".into(), ..Task::default() };
     let longest = plan.tasks.train.iter().max_by_key(|task| task.prompt.len()).unwrap_or(&greeting);

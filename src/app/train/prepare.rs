@@ -1,9 +1,11 @@
 //! Everything that is checked and decided before a run spends anything.
 
+use std::collections::BTreeSet;
+
 use super::request::{Input, TrainRequest};
 use super::start::Start;
 use crate::app::models::Models;
-use crate::app::{Subject, inventory};
+use crate::app::{Subject, inventory, project};
 use crate::engine::{self, Sealed, Vetting};
 use crate::error::{Error, Result};
 use crate::eval::{Role, Spend, Staging};
@@ -27,6 +29,8 @@ pub struct Preparation {
     pub memory: Memory,
     start: Start,
     is_private: bool,
+    shares_excerpts: bool,
+    uncommitted: BTreeSet<String>,
 }
 
 /// Names all that decides a score, apart from the skill and the task.
@@ -92,7 +96,27 @@ impl Preparation {
             report::warn(&format!("{shortfall}. A winner will be offered as unconfirmed"));
         }
         let is_private = !models.staging.profile.is_empty() || splits.all().any(Task::is_private);
-        Ok(Self { models, splits, policy, shortfall, split_record, suite, memory, start, is_private })
+        let shares_excerpts = config.measuring.share_excerpts == Some(true) && !is_private;
+        let uncommitted = project::uncommitted(&store.repo, &models.task_path, &splits.train)?;
+        if !uncommitted.is_empty() && matches!(request.input, Input::TaskFile) {
+            report::note(&format!(
+                "edits cannot quote {} that git lacks; commit the task file to allow that",
+                count(uncommitted.len(), "task")
+            ));
+        }
+        Ok(Self {
+            models,
+            splits,
+            policy,
+            shortfall,
+            split_record,
+            suite,
+            memory,
+            start,
+            is_private,
+            shares_excerpts,
+            uncommitted,
+        })
     }
 
     /// It writes commits, and no ref.
@@ -143,8 +167,10 @@ impl Preparation {
                 count(self.memory.rejected.len(), "rejected edit")
             ));
         }
-        let Self { models, splits, policy, split_record, suite, memory, is_private, .. } = self;
-        let Models { specs, caps, pace, staging, task_path } = models.clone();
+        let Self {
+            models, splits, policy, split_record, suite, memory, is_private, shares_excerpts, uncommitted, ..
+        } = self;
+        let Models { specs, caps, pace, staging, task_path, .. } = models.clone();
         let record = RunRecord {
             format: FORMAT,
             run: RunRecord::new_id(started),
@@ -175,7 +201,20 @@ impl Preparation {
         };
         let engine = engine::VERSION;
         Ok((
-            Plan { record, tasks: splits, split_record, memory, staging, pace, task_path, is_private, engine, export },
+            Plan {
+                record,
+                tasks: splits,
+                split_record,
+                memory,
+                staging,
+                pace,
+                task_path,
+                is_private,
+                shares_excerpts,
+                uncommitted,
+                engine,
+                export,
+            },
             models,
         ))
     }
@@ -192,6 +231,15 @@ fn split(request: &TrainRequest, policy: &Policy, tasks: Vec<Task>) -> Result<(S
         Some(_) => Sealing::ForNoLoss,
         None => Sealing::ForGain,
     };
+    let telling = tasks.iter().filter(|task| task.may_give_fix_away).count();
+    if telling > 0 {
+        report::warn(&format!(
+            "{} cannot confirm a gain, as a commit's own message may give its fix away. To have requests written first, run \
+             `git skillopt tasks mine {} --model MODEL`",
+            count(telling, "task"),
+            request.subject.argument
+        ));
+    }
     let Arrangement { mut splits, unsealed } = record.arrange(tasks, sealing);
     if !unsealed.is_empty() {
         report::warn(&format!(

@@ -85,6 +85,7 @@ impl Drop for Running {
 async fn call(words: &[String], context: &RequestContext<RoleServer>) -> io::Result<CallToolResult> {
     let mut command = tokio::process::Command::new(std::env::current_exe()?);
     command.args(words).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    command.env(crate::process::ENDS_WITH, std::process::id().to_string());
     let mut running = Running(CommandWrap::from(command).spawn()?);
     let (mut stdout, stderr) =
         running.0.stdout().take().zip(running.0.stderr().take()).ok_or(io::ErrorKind::BrokenPipe)?;

@@ -11,13 +11,16 @@ use crate::error::Result;
 use crate::eval::Spend;
 use crate::git::Id;
 use crate::history::Skip;
-use crate::report::figures;
+use crate::report::{self, figures};
+use crate::sandbox::denial;
 use crate::text::{clip, count, quoted};
+use crate::workspace::SETUP_FAILED;
 
 /// Make tasks from the repository's commits: fixes that came with tests, and changes that a review corrected
 ///
 /// Your checkout is not touched. It goes on where it stopped, and a second call tries only new commits.
 /// With a model, that writes each task's request. Without one, no call is made, and the request is the commit's message.
+/// Such a task cannot confirm a gain, until a later call with a model rewords it.
 #[derive(clap::Args)]
 pub struct Args {
     /// A name, a folder or a file [default: the only skill]
@@ -58,6 +61,9 @@ fn output(request: &MineRequest, context: &Context, subject: &Subject, mined: &M
     lines.push(String::new());
     lines.extend((found.known > 0).then(|| format!("  {:4}  made into a task before", found.known)));
     lines.extend(
+        (mined.reworded > 0).then(|| format!("  {:4}  of those now have a request by the model", mined.reworded)),
+    );
+    lines.extend(
         (found.untried > 0 && !request.dry_run).then(|| format!("  {:4}  not tried within --max-time", found.untried)),
     );
     for (skip, commits) in &found.skipped {
@@ -71,6 +77,9 @@ fn output(request: &MineRequest, context: &Context, subject: &Subject, mined: &M
             figures::short(&commit.to_string()),
             textwrap::indent(&clip(said, 800), "    ")
         ));
+        if mined.is_sandboxed && (all == 0 || denial::find(said).is_some()) {
+            report::hint(if said.starts_with(SETUP_FAILED) { denial::HINT_FOR_A_SETUP } else { denial::HINT });
+        }
     }
     lines.extend(request.dry_run.then(|| "\nNothing was run, called or changed.".into()));
     if all >= ENOUGH_TASKS && !request.dry_run {
@@ -82,7 +91,7 @@ fn output(request: &MineRequest, context: &Context, subject: &Subject, mined: &M
         found.skipped.iter().map(|(skip, commits)| (skip, ids(commits))).collect();
     let fields = json!({
         "file": shown, "tasks": tasks.len(), "fixes": tasks.len() - reviews, "reviews": reviews, "commits": mined.commits,
-        "known": found.known, "untried": found.untried, "skipped": skipped,
+        "known": found.known, "reworded": mined.reworded, "untried": found.untried, "skipped": skipped,
         "test": mined.recipe.as_ref().map(|it| &it.test), "setup": mined.recipe.as_ref().and_then(|it| it.setup.as_ref()),
         "seconds": took.as_secs_f64(),
     });

@@ -41,7 +41,12 @@ impl Args {
                 ask(context, id, row, &mut asks)
             }
         };
-        let mut review = TaskReview { choose: &mut choose, withdrawn: &self.drop, tally: Tally::default() };
+        let mut review = TaskReview {
+            choose: &mut choose,
+            withdrawn: &self.drop,
+            tally: Tally::default(),
+            seen: Default::default(),
+        };
         match (&self.tasks, self.skill.as_deref()) {
             (Some(file), None) => review.of_file(file, || context.store_for(file))?,
             (Some(file), skill) => {
@@ -49,6 +54,13 @@ impl Args {
                 review.of_file(file, || Ok(subject.store))?;
             }
             (None, skill) => review.of_skill(context, &context.subject(skill)?)?,
+        }
+        // The person would otherwise think that a lesson was withdrawn.
+        if let Some(id) = self.drop.iter().find(|id| *id != "all" && !review.seen.contains(*id)) {
+            return Err(Error::usage(format!(
+                "no draft or lesson of this skill has the id \"{id}\", so it was not dropped"
+            ))
+            .hint("check the id and the skill; a lesson can be withdrawn only in the clone that pushed it"));
         }
         let Tally { accepted, dropped, waiting } = review.tally;
         Ok(Output::new(
@@ -60,13 +72,14 @@ impl Args {
 
 /// Quitting turns `asks` off for the rest.
 fn ask(context: &Context, id: &str, mut row: Value, asks: &mut bool) -> Choice {
+    let mut typed = None;
     while *asks {
         report::note(&format!("\n{id}\n{}", serde_yaml::to_string(&row).unwrap_or_default()));
         match report::choose("[a]ccept, [e]dit, [d]rop, [s]kip, [q]uit:", "aedsq") {
             Some('a') => return Choice::Accept(row),
             Some('d') => return Choice::Drop,
             Some('s') => break,
-            Some('e') => match edited(context, &row) {
+            Some('e') => match edited(context, &row, &mut typed) {
                 Ok(new) => row = new,
                 Err(error) => report::error(&error),
             },
@@ -76,8 +89,13 @@ fn ask(context: &Context, id: &str, mut row: Value, asks: &mut bool) -> Choice {
     Choice::Later(row)
 }
 
-fn edited(context: &Context, row: &Value) -> Result<Value> {
-    let text = crate::git::edit(&context.surroundings.cwd, &serde_yaml::to_string(row).unwrap_or_default(), ".yaml")?;
+/// `typed` keeps a text that is no valid task, for the editor to open next time.
+fn edited(context: &Context, row: &Value, typed: &mut Option<String>) -> Result<Value> {
+    let text = typed.take().unwrap_or_else(|| serde_yaml::to_string(row).unwrap_or_default());
+    let text = crate::git::edit(&context.surroundings.cwd, &text, ".yaml")?;
     let row = serde_yaml::from_str(&text).ok().filter(|row| task_of(row).is_some());
-    row.ok_or_else(|| Error::usage("that is no valid task, so it stays as it was").hint("edit it again"))
+    *typed = row.is_none().then_some(text);
+    row.ok_or_else(|| {
+        Error::usage("that is no valid task, so it stays as it was").hint("edit it again to go on from what you typed")
+    })
 }

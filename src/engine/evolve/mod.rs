@@ -99,6 +99,7 @@ impl<'a> Evolve<'a> {
             Ok((_, reason)) => (CritiqueVerdict::Reverted, Fate::Rejected, reason),
             Err(reason) => (CritiqueVerdict::Unmeasured, Fate::SetAside, reason),
         };
+        let reason = self.evaluator.caller.quotations.borrow().scrub(&reason);
         let settlement = Settlement::new(fate, &reason);
         if fate == Fate::Kept {
             lineage.note_race(&version, &candidate.units, &settlement, None);

@@ -19,6 +19,12 @@ const EDITING: &str = "You maintain the instructions that an AI follows in its w
     kept only if it holds up, and then read by the people who own the file.";
 const CORRECTIONS: &str = "The owner corrected the replies below. Keep a short list of lasting rules, one bullet each, that \
     would have made the corrections needless. Extend a rule that is there before you add one like it.";
+const QUOTE: &str = "You may quote the requests that you are shown as examples, each with its label if answers are labels, and \
+    write more of your own.";
+const DO_NOT_QUOTE: &str = "These requests are private, and what you write is shared. An edit that repeats one, eight words of one \
+    in a row, or a name or number from one, is refused. Write examples of your own.";
+const DESCRIBE: &str = "Outside the edits, describe what the AI wrote and what the checks printed in your own words, since \
+    quotations of those are taken out.";
 /// Successes take the room of this many glimpses, which is a few long ones or a dozen labels.
 const SUCCESS_GLIMPSES: usize = 4;
 
@@ -33,6 +39,8 @@ pub struct Diagnose<'a> {
     /// Whether the optimizer opens the failures as files, and whether the repository is among those.
     pub reads_files: bool,
     pub has_repository: bool,
+    /// Whether the tasks are in git, where the edits go.
+    pub may_quote: bool,
 }
 
 pub struct Inquiry {
@@ -167,6 +175,7 @@ impl Diagnose<'_> {
         parts.push(editable(skill, self.policy.trains_scripts, room));
         if !briefing.failures.is_empty() {
             parts.push(owners_lines(start, skill, room / 2));
+            parts.push(format!("{} {DESCRIBE}", if self.may_quote { QUOTE } else { DO_NOT_QUOTE }));
         }
         let shown = open_parts(skill, self.policy.trains_scripts, room);
         let hidden = skill

@@ -133,6 +133,7 @@ impl<'a> Proposer<'a> {
             budget: evidence_bytes(self.policy, caller.spec(role)) >> self.halvings,
             reads_files: caller.spec(role).is_agent(),
             has_repository: !self.export.is_empty(),
+            may_quote: !caller.quotations.borrow().has_private_tasks(),
         };
         let Inquiry { mut question, form, mut files, shown } = diagnose.inquiry(role, context);
         let mut request = Request { can_shrink: true, ..Request::default() };
@@ -142,7 +143,7 @@ impl<'a> Proposer<'a> {
             files.extend(self.export.clone());
             // An agent that has a workspace takes no system message.
             question.user = format!("{}\n\n{}", std::mem::take(&mut question.system), question.user);
-            request.scene = Some(Scene { files, wrap: stage.settings.wrap.clone(), ..Scene::default() });
+            request.scene = Some(Scene { files, sandbox: stage.sandbox.clone(), ..Scene::default() });
         }
         let tries = MOST_UNUSABLE.saturating_sub(self.unusable).clamp(1, 2);
         Ok(match caller.ask_with(question, request, tries, Sampling::Fresh, |answer| form.read(&answer)).await? {

@@ -183,7 +183,9 @@ impl<'a> Reflection<'a> {
             return Ok((self.edits_left(lineage) == 0).then_some(Stop::Converged));
         }
         self.idle += 1;
-        Ok(if ignores_skill(runner, tasks, lineage.leader()).await? {
+        // Where the goal is a saving, the outputs should stay as they are.
+        let wants_other_outputs = !matches!(self.policy.method, Method::Economize { .. });
+        Ok(if wants_other_outputs && ignores_skill(runner, tasks, lineage.leader()).await? {
             Some(Stop::FlatSignal)
         } else {
             (self.idle >= self.policy.stall && !self.turn_to_the_oracle(tasks)).then_some(Stop::Converged)

@@ -106,7 +106,7 @@ impl Vetting {
         rejected: &[Rejection],
         most_edits: usize,
     ) -> Vetted {
-        let content = format!("A new body: {}", one_line(&rewrite.body, SHORT_RULE));
+        let content = format!("A new body: {}", one_line(&crate::redact::redact(&rewrite.body), SHORT_RULE));
         let as_edit = Edit { op: Op::Replace, content, rationale: rewrite.rationale.clone(), ..Edit::default() };
         let mut vetted = Vetted::default();
         let mut body = rewrite.body.clone();

@@ -6,7 +6,9 @@ use regex::Regex;
 
 use super::leaks::Leaks;
 use crate::error::{Error, Result};
+use crate::eval::LEFT_OUT;
 use crate::record::{Policy, Rejection};
+use crate::redact::holds_secret;
 use crate::skill::{Applied, Change, Document, Edit, SKILL_FILE, Skill, bundle, lint};
 use crate::tasks::Splits;
 use crate::text::{is_hidden, phrase, terms, words};
@@ -74,7 +76,12 @@ impl Vetting {
         if size > limit {
             return Err(format!("it is too large: {size} bytes, and --max-edit-bytes is {limit}"));
         }
-        if added.replace("\r\n", "\n").contains(is_hidden) || added.contains("[redacted") {
+        if added.contains(LEFT_OUT) {
+            return Err("it quotes a task or a rollout that is not in git".into());
+        }
+        let adds_secret =
+            added.contains("[redacted") || added.lines().any(|it| !skill.text().contains(it) && holds_secret(it));
+        if added.replace("\r\n", "\n").contains(is_hidden) || adds_secret {
             return Err("it holds hidden characters or a secret".into());
         }
         if let Some((name, _)) = self.ban.iter().find(|(_, pattern)| pattern.is_match(added)) {

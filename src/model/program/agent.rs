@@ -3,14 +3,14 @@
 use std::io;
 
 use serde_json::Value;
-use tokio::process::Command;
 
 use super::super::alias::variable;
-use super::super::scene::{Layout, ToolCall};
+use super::super::scene::{Access, Layout, ToolCall};
 use super::super::{Fault, LONGEST_TEXT, Reply, Trace, TraceStep, Usage};
 use super::failure::{self, no_workspace};
+use super::launch::Launch;
 use super::turn::Turn;
-use crate::process;
+use crate::sandbox::Needs;
 use crate::skill::SKILL_FILE;
 use crate::text::one_line;
 
@@ -30,14 +30,12 @@ pub struct Launcher {
     pub login: &'static str,
     /// The variable in which it takes a key. None for one that takes each provider's own.
     pub key: Option<&'static str>,
-    /// What the names of the other secrets that it may need start with.
-    pub secrets: fn() -> Vec<String>,
     /// What pays when no key does, if anything is set up to. A key in the environment then stays out.
     pub subscription: fn() -> Option<String>,
     /// Whether the cost that it reports is sure enough to hold a cap to.
     pub reports_cost: bool,
-    /// Sets the arguments and the environment, and returns what to write to stdin.
-    pub launch: fn(&Turn, &mut Command) -> io::Result<String>,
+    /// Sets the arguments and the environment, lends it its login, and returns what to write to stdin.
+    pub launch: fn(&Turn, &mut Launch) -> io::Result<String>,
     /// Reads the lines of JSON that it printed.
     pub read: fn(&Turn, &[Value]) -> Transcript,
 }
@@ -94,17 +92,15 @@ impl Launcher {
         Account { is_known: true, payer, key: Some((self.key.unwrap_or(holder).to_owned(), key)) }
     }
 
-    fn command(&self, turn: &Turn, key_env: Option<&str>) -> Command {
-        let mut command = turn.command(self.program);
-        let own = (self.secrets)();
-        process::withhold(&mut command, |name| {
-            process::looks_secret(name) && !own.iter().any(|it| name.starts_with(it))
-        });
+    fn bare_launch(&self, turn: &Turn, model: Option<&str>, key_env: Option<&str>) -> Launch {
+        let mut command = turn.workspace.command(turn.located(self.program));
         if let Some(name) = self.key {
             command.env_remove(name);
         }
         command.envs(self.account(key_env).key).env("NO_COLOR", "1");
-        command
+        let has_read_only_workspace = turn.access() <= Some(Access::Read);
+        let needs = Needs { has_network: true, has_read_only_workspace, ..Needs::default() };
+        Launch::new(command, needs, model, &turn.workspace.home)
     }
 
     pub(super) async fn run(
@@ -114,10 +110,12 @@ impl Launcher {
         key_env: Option<&str>,
     ) -> Result<Reply, Fault> {
         let workspace = turn.workspace;
-        let mut command = self.command(turn, key_env);
-        let input = (self.launch)(turn, &mut command).map_err(no_workspace)?;
-        command.args(model.into_iter().flat_map(|model| ["--model", model]));
-        let finished = process::run(command, &input).await.map_err(|cause| failure::not_run(self.program, &cause))?;
+        let mut launch = self.bare_launch(turn, model, key_env);
+        let input = (self.launch)(turn, &mut launch).map_err(no_workspace)?;
+        launch.command.args(model.into_iter().flat_map(|model| ["--model", model]));
+        let finished = workspace.run_agent(&launch.command, &launch.needs, &input).await;
+        let finished = finished.map_err(|cause| failure::not_run(self.program, &cause))?;
+        failure::not_started(self.program, &finished).map_or(Ok(()), Err)?;
 
         let events: Vec<Value> = finished.stdout.lines().filter_map(|line| serde_json::from_str(line).ok()).collect();
         let Transcript { answer, complaint, fault, resets, usage, model, mut steps, skills } =

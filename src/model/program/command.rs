@@ -7,10 +7,11 @@ use super::super::{Fault, Reply, Trace, TraceStep, Usage};
 use super::failure::{self, no_workspace};
 use super::turn::Turn;
 use crate::error::{Error, Result};
-use crate::process;
+use crate::sandbox::is_listed;
 
-/// A program needs its own keys, and never those of the CI job that runs it.
-const CI_TOKENS: [&str; 5] = ["GITHUB_TOKEN", "GH_TOKEN", "CI_JOB_TOKEN", "ACTIONS_", "SYSTEM_ACCESSTOKEN"];
+/// A program needs its own keys, and never those of the CI job that runs it. Git's variables would lead it into the clone.
+const WITHHELD: [&str; 6] =
+    ["GITHUB_TOKEN*", "GH_TOKEN*", "CI_JOB_TOKEN*", "ACTIONS_*", "SYSTEM_ACCESSTOKEN*", "GIT_*"];
 
 /// The program runs in a workspace, so the files that its words name are looked up now.
 pub fn words(line: &str, folders: &[&Path]) -> Result<Vec<(String, Option<PathBuf>)>> {
@@ -39,20 +40,26 @@ pub async fn run(words: &[(String, Option<PathBuf>)], turn: &Turn<'_>) -> Result
     }
     let program = located.remove(0);
     let mut command = workspace.command(which::which(&program).map_or(program, Into::into));
-    process::withhold(command.args(located), |name| CI_TOKENS.iter().any(|token| name.starts_with(token)));
+    command.args(located);
+    for (name, _) in std::env::vars_os().filter(|(name, _)| is_listed(WITHHELD, &name.to_string_lossy())) {
+        command.env_remove(name);
+    }
     if let Some(scene) = scene {
         let [nothing, rules] = ["none.md", "profile.md"].map(|name| workspace.home.join(name));
         std::fs::write(&nothing, "").and_then(|()| std::fs::write(&rules, &scene.house_rules)).map_err(no_workspace)?;
         command.env("SKILLOPT_SKILL", turn.candidate.first().unwrap_or(&nothing)).env("SKILLOPT_PROFILE", rules);
     }
-    let finished =
-        process::run(command, &turn.with_system()).await.map_err(|cause| failure::not_run(&words[0].0, &cause))?;
+    let finished = workspace
+        .run_unconfined(&command, &turn.with_system())
+        .await
+        .map_err(|cause| failure::not_run(&words[0].0, &cause))?;
     match finished.code {
         Some(0) => {
             let log = Some(finished.stderr).filter(|text| !text.trim().is_empty()).map(|text| TraceStep::Log { text });
             let trace = Trace { steps: Vec::from_iter(log), ..Trace::default() };
             Ok(Reply { usage: turn.likely_usage(&finished.stdout), text: finished.stdout, trace, ..Reply::default() })
         }
-        _ => Err(Fault::Unusable { message: failure::exit(&finished), usage: Usage::default() }),
+        _ => Err(failure::not_started(&words[0].0, &finished)
+            .unwrap_or_else(|| Fault::Unusable { message: failure::exit(&finished), usage: Usage::default() })),
     }
 }

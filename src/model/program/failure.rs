@@ -6,7 +6,7 @@ use regex::Regex;
 
 use super::super::trouble::{Trouble, diagnose, stated_delay};
 use super::super::{Fault, Usage};
-use crate::process::Finished;
+use crate::process::{CANNOT_START, Finished};
 use crate::redact::redact;
 use crate::text::one_line;
 
@@ -46,15 +46,27 @@ pub fn exit(finished: &Finished) -> String {
     let said = if finished.stderr.trim().is_empty() { &finished.stdout } else { &finished.stderr }.trim();
     let last = redact(&said[said.ceil_char_boundary(said.len().saturating_sub(4 * LONGEST_COMPLAINT))..]);
     let last = &last[last.ceil_char_boundary(last.len().saturating_sub(LONGEST_COMPLAINT - 50))..];
-    let end = finished.code.map_or("was killed".into(), |code| format!("exited with code {code}"));
+    // A supervisor gives 137 for a program that got SIGKILL.
+    let end = finished
+        .code
+        .filter(|code| *code != 137)
+        .map_or("was killed".into(), |code| format!("exited with code {code}"));
     format!("the program {end}: {}", one_line(last, LONGEST_COMPLAINT)).trim_end_matches([':', ' ']).to_owned()
 }
 
 pub fn not_run(program: &str, cause: &std::io::Error) -> Fault {
     match cause.kind() {
         std::io::ErrorKind::FileTooLarge => Fault::Unusable { message: cause.to_string(), usage: Usage::default() },
-        _ => Fault::fatal(format!("cannot run {program}: {cause}"), "install it, and any --wrap command, on PATH"),
+        _ => Fault::fatal(
+            format!("cannot run {program}: {cause}"),
+            "install it, and any --wrap command, on PATH; `git skillopt doctor` tries the sandbox",
+        ),
     }
+}
+
+/// The fault of a program that its supervisor or the sandbox could not start.
+pub fn not_started(program: &str, finished: &Finished) -> Option<Fault> {
+    Some(not_run(program, &std::io::Error::other(finished.stderr.strip_prefix(CANNOT_START)?.trim())))
 }
 
 pub fn no_workspace(cause: impl std::fmt::Display) -> Fault {

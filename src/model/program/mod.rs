@@ -5,6 +5,7 @@
 mod agent;
 mod command;
 mod failure;
+mod launch;
 mod turn;
 
 use std::path::{Path, PathBuf};
@@ -15,16 +16,21 @@ use sha2::{Digest, Sha256};
 
 pub use agent::{Launcher, Transcript, string};
 pub use failure::shown as shown_complaint;
+pub use launch::Launch;
 pub use turn::Turn;
 
 use super::scene::{Layout, Site};
-use super::{Alias, Fault, LONGEST_TEXT, Model, Reply, Request, Trace, TraceStep};
+use super::{Alias, Fault, LONGEST_TEXT, Model, Reply, Request, Trace, TraceStep, patch};
 use crate::error::{Error, Result};
 use crate::git::Baseline;
+use crate::sandbox::Sandbox;
 use crate::scripts::{file_mark, script_folder_mark};
 use crate::text::{clip, tagged};
 use crate::workspace::Workspace;
 use failure::no_workspace;
+
+/// Bytes of a diff that checks read. A larger one would fill the cache.
+const LONGEST_CHECKED_DIFF: usize = 16 << 20;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Program {
@@ -86,8 +92,11 @@ impl Program {
 
     /// Changes with the program itself, and with what its scripts may load.
     pub(super) fn surroundings(&self) -> Vec<String> {
-        let Self::Command(words) = self else { return Vec::new() };
-        let program = which::which(&words[0].0).ok().and_then(|program| file_mark(&program));
+        let (program, words) = match self {
+            Self::Agent { launcher, .. } => (launcher.program, &[][..]),
+            Self::Command(words) => (words[0].0.as_str(), &words[..]),
+        };
+        let program = which::which(program).ok().and_then(|program| file_mark(&program));
         words.iter().filter_map(|(_, file)| file.as_deref()).map(script_folder_mark).chain(program).collect()
     }
 
@@ -98,7 +107,7 @@ impl Program {
         }
     }
 
-    async fn converse(&self, request: &Request) -> Result<Reply, Fault> {
+    async fn converse(&self, request: &Request, sandbox: &Rc<Sandbox>) -> Result<Reply, Fault> {
         let scene = request.scene.as_ref();
         let site = match scene {
             Some(scene) => Some(scene.open(&self.layout()).await.map_err(no_workspace)?),
@@ -109,7 +118,7 @@ impl Program {
             site.as_ref().filter(|_| request.schema.is_none()).map(Site::baseline).transpose().map_err(no_workspace)?;
         let (workspace, candidate) = match site {
             Some(site) => (site.workspace, site.candidate),
-            None => (Workspace::new(&[]).map_err(no_workspace)?, Vec::new()),
+            None => (Workspace::new(sandbox).map_err(no_workspace)?, Vec::new()),
         };
         let contents = || candidate.iter().map(|file| std::fs::read(file).ok()).collect::<Vec<_>>();
         let installed = contents();
@@ -123,6 +132,7 @@ impl Program {
                 None if earlier.is_empty() => message.clone(),
                 None => format!("Our conversation so far:\n\n{earlier}Now I say:\n\n{message}"),
             };
+            workspace.clear_home().map_err(no_workspace)?;
             let turn = Turn { request, workspace: &workspace, prompt, candidate: &candidate };
             let reply = match self {
                 Self::Agent { launcher, model, key_env } => {
@@ -159,15 +169,29 @@ impl Program {
             Some(Err(cause)) => return unusable(&format!("its changes cannot be listed: {}", cause.message())),
             changed => whole.changed = changed.and_then(Result::ok).unwrap_or_default(),
         }
-        let diff = baseline.map(|it| it.diff().unwrap_or_else(|cause| format!("no diff: {}", cause.message())));
         let cleaned = |text: &str| workspace.unplaced(text);
-        let trace = Trace { steps, diff: diff.unwrap_or_default() }.map(|text| clip(&cleaned(text), LONGEST_TEXT));
+        let needs_whole_diff = scene.is_some_and(|it| it.needs_whole_diff);
+        let diff = match baseline.map(|it| it.diff()).transpose() {
+            Ok(diff) => cleaned(&diff.unwrap_or_default()),
+            Err(cause) => return unusable(&format!("its changes cannot be read: {}", cause.message())),
+        };
+        let diff = patch::shortened(&diff, if needs_whole_diff { LONGEST_CHECKED_DIFF } else { LONGEST_TEXT });
+        if needs_whole_diff && patch::is_cut(&diff) {
+            return unusable("its diff is over 16 MiB, which is too large for a check to read whole");
+        }
+        let trace =
+            Trace { diff, ..Trace { steps, diff: String::new() }.map(|text| clip(&cleaned(text), LONGEST_TEXT)) };
         Ok(Reply { text: cleaned(&whole.text), trace, workspace: Some(Rc::new(workspace)), ..whole })
     }
 }
 
-impl Model for Program {
+pub(super) struct Connected {
+    pub program: Program,
+    pub sandbox: Rc<Sandbox>,
+}
+
+impl Model for Connected {
     fn send<'a>(&'a self, request: &'a Request) -> LocalBoxFuture<'a, Result<Reply, Fault>> {
-        Box::pin(self.converse(request))
+        Box::pin(self.program.converse(request, &self.sandbox))
     }
 }

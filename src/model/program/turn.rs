@@ -2,8 +2,6 @@
 
 use std::path::PathBuf;
 
-use tokio::process::Command;
-
 use super::super::scene::Access;
 use super::super::{Request, Usage};
 use crate::workspace::Workspace;
@@ -18,9 +16,13 @@ pub struct Turn<'a> {
 
 impl Turn<'_> {
     /// A wrapper may have another file system. Without one, `which` knows of `claude.cmd` on Windows.
-    pub fn command(&self, program: &str) -> Command {
-        let found = which::which(program).ok().filter(|_| !self.workspace.is_wrapped());
-        self.workspace.command(found.unwrap_or(program.into()))
+    pub fn located(&self, program: &str) -> PathBuf {
+        which::which(program).ok().filter(|_| self.workspace.sandbox.wrap.is_empty()).unwrap_or(program.into())
+    }
+
+    /// Whether our sandbox holds the agent. One of the agent's own cannot start inside that.
+    pub fn is_sandboxed(&self) -> bool {
+        self.workspace.sandbox.is_enforced()
     }
 
     /// None for a question, which needs no tool.

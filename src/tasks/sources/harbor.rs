@@ -51,6 +51,8 @@ fn task(folder: &Path, name: &str) -> Result<Value> {
             row["prompt"] = json!(prompt.trim().replace(&format!("{workdir}/"), "./"));
             row["files"] = files.into();
             row["hidden_tests"] = json!({"harbor": format!("{name}/tests"), "workdir": workdir});
+            // Harbor's default, on which verifiers rely to install their test runner.
+            row["network"] = json!(settings["environment"]["allow_internet"] != false);
             row["reference"] = json!(read_text(&folder.join("solution/solve.sh"), MIB).ok());
         }
         Err(lacking) => row["unsupported"] = json!([lacking]),

@@ -7,9 +7,10 @@ use regex::{Captures, Regex};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Tested, finish};
+use super::Tested;
+use crate::sandbox::Needs;
 use crate::text::quoted;
-use crate::workspace::{Workspace, walk};
+use crate::workspace::{CheckOutcome, Workspace, make_room, walk};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -21,21 +22,29 @@ pub struct Verifier {
 }
 
 impl Verifier {
-    pub async fn test(&self, workspace: &Workspace, evals: &Path, timeout: Duration) -> Result<Tested, String> {
-        let rewards = workspace.home.join("logs/verifier");
-        self.copy(workspace, evals)
+    pub async fn test(
+        &self,
+        workspace: &Workspace,
+        evals: &Path,
+        has_network: bool,
+        limit: Duration,
+    ) -> Result<Tested, String> {
+        let rewards = workspace.checks_home.join("logs/verifier");
+        // An earlier check may have left links there.
+        ["tests", "logs"]
+            .iter()
+            .try_for_each(|name| make_room(&workspace.checks_home, &workspace.checks_home.join(name)))
+            .and_then(|()| self.copy(workspace, evals))
             .and_then(|()| std::fs::create_dir_all(&rewards))
             .map_err(|cause| format!("its tests cannot be laid in: {cause}"))?;
-        let script = quoted(&workspace.home.join("tests/test.sh").to_string_lossy());
-        let finished =
-            finish(workspace.shell(&format!("bash {script}")), timeout).await?.ok_or("its tests timed out")?;
+        let script = quoted(&workspace.checks_home.join("tests/test.sh").to_string_lossy());
+        let (command, needs) = (workspace.shell(&format!("bash {script}")), Needs { has_network, ..Needs::default() });
+        let outcome = CheckOutcome::of(workspace, workspace.run_check(&command, &needs, ""), limit, |_| false).await;
+        let (_, output) = outcome.ended("its verifier")?;
         let read = |name: &str| serde_json::from_str::<Value>(&std::fs::read_to_string(rewards.join(name)).ok()?).ok();
         let reward = read("reward.json").map(|all| all["reward"].clone()).or_else(|| read("reward.txt"));
         let score = reward.as_ref().and_then(Value::as_f64).filter(|it| (0.0..=1.0).contains(it));
-        Ok(Tested {
-            score: score.ok_or("its tests wrote no reward from 0 to 1")?,
-            output: workspace.unplaced(&finished.printed()),
-        })
+        Ok(Tested { score: score.ok_or("its tests wrote no reward from 0 to 1")?, output })
     }
 
     fn copy(&self, workspace: &Workspace, evals: &Path) -> std::io::Result<()> {
@@ -44,11 +53,11 @@ impl Verifier {
         let from = evals.join(&self.harbor);
         let moved = |found: &Captures| match &found["place"] {
             place if place == self.workdir => format!("{}{}", &found["before"], workspace.folder.display()),
-            place => format!("{}{}{place}", &found["before"], workspace.home.display()),
+            place => format!("{}{}{place}", &found["before"], workspace.checks_home.display()),
         };
         for file in walk(&from) {
             let file = file?;
-            let copy = workspace.home.join("tests").join(file.strip_prefix(&from).unwrap_or(&file));
+            let copy = workspace.checks_home.join("tests").join(file.strip_prefix(&from).unwrap_or(&file));
             std::fs::create_dir_all(copy.parent().unwrap_or(&copy))?;
             std::fs::copy(&file, &copy)?;
             if let Ok(text) = std::fs::read_to_string(&file) {

@@ -9,16 +9,15 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use tokio::process::Command;
 
 pub use harbor::Verifier;
 pub use results::Results;
 
-use super::Workspace;
+use super::{CheckOutcome, Workspace};
 use crate::error::{AtPath, Result};
 use crate::git::{Id, Repo};
-use crate::process::{self, Finished};
-use crate::text::quoted;
+use crate::sandbox::Needs;
+use crate::text::{MIB, quoted, read_text};
 
 const MOST_NAMED: usize = 12;
 
@@ -64,16 +63,6 @@ impl HiddenTests {
     }
 }
 
-/// None if it timed out. An error says that the command could not be run at all.
-async fn finish(command: Command, timeout: Duration) -> Result<Option<Finished>, String> {
-    match tokio::time::timeout(timeout, process::run(command, "")).await.ok().transpose() {
-        Ok(Some(it)) if it.code.is_some_and(|code| process::NOT_RUN.contains(&code)) => {
-            Err(format!("the test command cannot run: {}", crate::text::one_line(&it.printed(), 300)))
-        }
-        finished => finished.map_err(|cause| format!("the test command failed: {cause}")),
-    }
-}
-
 /// Gives a path in a workspace what a commit has there, which may be nothing.
 pub fn restore(repo: &Repo, commit: Id, path: &str, workspace: &Workspace) -> Result<()> {
     let place = workspace.folder.join(path);
@@ -103,7 +92,9 @@ impl CommitTests {
             let runs_tests =
                 paths::is_runner_setting(path) || named.iter().any(|word| word.trim_start_matches("./") == path);
             if path.ends_with(".rs") && !paths::is_test(path) {
-                let code = std::fs::read_to_string(&place).ok();
+                // We are outside the sandbox, and the agent may have made it a link to any file.
+                let is_inside = dunce::canonicalize(&place).is_ok_and(|real| real.starts_with(&workspace.folder));
+                let code = std::fs::read_to_string(&place).ok().filter(|_| is_inside);
                 let theirs = repo.read(from, path)?.unwrap_or_default();
                 if code.is_some() || self.files.contains(path) {
                     let text = inline::with_tests_of(&code.unwrap_or_default(), &theirs);
@@ -126,15 +117,21 @@ impl CommitTests {
         self.command.replace("{tests}", &runnable.map(word).collect::<Vec<String>>().join(" "))
     }
 
-    /// The results, and what was printed. None if it timed out.
-    pub async fn run(&self, workspace: &Workspace, timeout: Duration) -> Result<Option<(Results, String)>, String> {
+    pub async fn run(&self, workspace: &Workspace, has_network: bool, limit: Duration) -> CheckOutcome {
         let mut command = workspace.shell(&self.line(|path| workspace.folder.join(path).exists()));
         // Unasked, these two name only the tests that fail.
         for (name, flag) in [("PYTEST_ADDOPTS", "-rfEp"), ("GOFLAGS", "-v")] {
             command.env(name, format!("{} {flag}", std::env::var(name).unwrap_or_default()).trim());
         }
-        let read = |it: Finished| (Results::read(&it.printed(), it.code == Some(0)), workspace.unplaced(&it.printed()));
-        Ok(finish(command, timeout).await?.map(read))
+        let needs = Needs { has_network, ..Needs::default() };
+        let texts = self
+            .files
+            .iter()
+            .filter(|path| paths::is_test(path))
+            .flat_map(|path| read_text(&workspace.folder.join(path), MIB));
+        let texts: Vec<String> = texts.collect();
+        let is_tested = |shortage: &regex::Regex| texts.iter().any(|text| shortage.is_match(text));
+        CheckOutcome::of(workspace, workspace.run_check(&command, &needs, ""), limit, is_tested).await
     }
 
     /// The share of `fail_to_pass` that passes, less one for each other test that broke, and the same in words.
@@ -159,18 +156,14 @@ impl CommitTests {
         (score, list("Does not pass", &failing) + &list("Passed before, and now fails", &broken))
     }
 
-    /// An agent can write a loop that never ends, so running out of time is a failure.
-    pub async fn test(&self, workspace: &Workspace, timeout: Duration) -> Result<Tested, String> {
-        let Some((results, printed)) = self.run(workspace, timeout).await? else {
-            return Ok(Tested { score: 0.0, output: "The tests did not end in time.".into() });
-        };
-        let (score, summary) = self.score(&results);
+    pub fn tested(&self, is_success: bool, printed: &str) -> Tested {
+        let (score, summary) = self.score(&Results::read(printed, is_success));
         // Hundreds of passes would crowd out the failure.
         let is_pass = |line: &&str| line.starts_with("=== RUN") || !Results::read(line, true).passed.is_empty();
-        Ok(Tested {
+        Tested {
             score,
             output: summary + &printed.lines().filter(|line| !is_pass(line)).collect::<Vec<&str>>().join("\n"),
-        })
+        }
     }
 }
 

@@ -1,22 +1,30 @@
 //! Running another program so that nothing it starts outlives the wait for it.
 
+mod signals;
+#[cfg(unix)]
+pub mod supervisor;
+mod tree;
+
 use std::collections::HashSet;
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, Read, Seek, Write};
 use std::path::PathBuf;
+use std::process::ExitCode;
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use process_wrap::tokio::{ChildWrapper, CommandWrap};
 use sysinfo::{Pid, Process, ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
 use tokio::process::Command;
 
-use crate::text::MIB;
+pub use signals::{ENDS_WITH, is_detached, stop_command, stop_requested};
 
-/// Marks each descendant, also one that leaves the process group and loses its parent.
-const MARK: &str = "SKILLOPT_PROCESS";
-/// The shell's own codes for a program that it cannot run or find.
-pub const NOT_RUN: [i32; 3] = [126, 127, 9009];
+use crate::text::MIB;
+use tree::{MARK, end_descendants};
+
+/// Opens what a supervisor or the sandbox prints in the place of a program that it could not start.
+pub const CANNOT_START: &str = "git skillopt cannot start the program: ";
 const LARGEST_OUTPUT: u64 = 64 * MIB;
 
 pub struct Finished {
@@ -33,8 +41,53 @@ impl Finished {
     }
 }
 
+/// What a supervised program prints into.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Output {
+    /// Node programs that exit at once lose what a pipe has not yet taken.
+    Files,
+    /// A script's `> /dev/stdout` would empty a file.
+    Pipes,
+}
+
+/// This program's own file, which stays known if an upgrade replaces it meanwhile.
+pub fn own_program() -> io::Result<&'static PathBuf> {
+    static PROGRAM: LazyLock<Option<PathBuf>> = LazyLock::new(|| std::env::current_exe().ok());
+    PROGRAM.as_ref().ok_or_else(|| io::Error::other("git skillopt cannot find its own program"))
+}
+
+/// How a supervisor or the sandbox ends. A failure has the shell's code for a program that cannot be run.
+pub fn exit_code(result: io::Result<u8>) -> ExitCode {
+    ExitCode::from(result.unwrap_or_else(|cause| {
+        eprintln!("{CANNOT_START}{cause}");
+        126
+    }))
+}
+
+/// A command like `program`, with a supervisor and then some words `before` it. On Windows, its job object supervises it.
+#[cfg_attr(not(unix), expect(unused_variables))]
+pub fn supervised(program: &Command, before: Vec<OsString>, output: Output) -> io::Result<Command> {
+    let program = program.as_std();
+    let folder = program.get_current_dir().unwrap_or(".".as_ref());
+    let first = before.first().map_or(program.get_program(), OsString::as_os_str);
+    which::which_in(first, std::env::var_os("PATH"), folder).map_err(|_| io::ErrorKind::NotFound)?;
+    #[cfg(unix)]
+    let before = [supervisor::words(output)?, before].concat();
+    let mut words = before.iter().map(OsString::as_os_str).chain([program.get_program()]);
+    let mut command = Command::new(words.next().expect("there is a program"));
+    command.args(words).args(program.get_args()).current_dir(folder);
+    for (name, value) in program.get_envs() {
+        match value {
+            Some(value) => command.env(name, value),
+            None => command.env_remove(name),
+        };
+    }
+    Ok(command)
+}
+
 struct Tree {
     child: Box<dyn ChildWrapper>,
+    process: u32,
     mark: String,
     has_ended: bool,
 }
@@ -46,18 +99,20 @@ pub async fn run(mut command: Command, input: &str) -> io::Result<Finished> {
     stdin.write_all(input.as_bytes())?;
     stdin.rewind()?;
     let mark = format!("{:032x}", fastrand::u128(..));
-    command.stdin(stdin).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?).env(MARK, &mark);
+    command.stdin(stdin).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?).env(MARK, &mark).env_remove(ENDS_WITH);
     let mut command = CommandWrap::from(command);
+    // In a session of its own it has no terminal, into which it could type.
     #[cfg(unix)]
-    command.wrap(process_wrap::tokio::ProcessGroup::leader());
+    command.wrap(process_wrap::tokio::ProcessSession);
     #[cfg(windows)]
-    command.wrap(process_wrap::tokio::JobObject);
-    let mut tree = Tree { child: command.spawn()?, mark, has_ended: false };
+    command.wrap(process_wrap::tokio::KillOnDrop).wrap(process_wrap::tokio::JobObject);
+    let child = command.spawn()?;
+    let mut tree = Tree { process: child.id().expect("it has not been waited for"), child, mark, has_ended: false };
     let code = tokio::select! {
         status = tree.child.inner_mut().wait() => status?.code(),
         failure = flooded([&stdout, &stderr]) => return Err(failure),
     };
-    tree.has_ended = true;
+    tree.has_ended = code.is_some();
     Ok(Finished { code, stdout: read(stdout)?, stderr: read(stderr)? })
 }
 
@@ -89,21 +144,8 @@ fn read(mut file: File) -> io::Result<String> {
 impl Drop for Tree {
     fn drop(&mut self) {
         // Agents start each shell in a group of its own, and end those only if they end normally themselves.
-        if !self.has_ended
-            && let Ok(mut system) = System::new()
-        {
-            let facts = ProcessRefreshKind::nothing().without_tasks().with_environ(UpdateKind::Always);
-            system.refresh_processes_specifics(ProcessesToUpdate::All, true, facts);
-            let mark = OsString::from(format!("{MARK}={}", self.mark));
-            let all = system.processes();
-            let marked = all.values().filter(|process| process.environ().contains(&mark));
-            let own: HashSet<Pid> = marked.map(|it| it.pid()).chain(self.child.id().map(Pid::from_u32)).collect();
-            for process in all.values() {
-                let line = std::iter::successors(Some(process), |process| all.get(&process.parent()?));
-                if line.take(all.len()).any(|ancestor| own.contains(&ancestor.pid())) {
-                    process.kill();
-                }
-            }
+        if !self.has_ended {
+            end_descendants(self.process, &self.mark);
         }
         // It fails only if the group is empty already.
         let _ = self.child.start_kill();
@@ -125,19 +167,4 @@ pub fn may_be_running(name: &str, folders: &[PathBuf]) -> bool {
         None => !process.cmd().is_empty(),
     };
     all.values().filter(is_named).any(|process| !ours.contains(&process.pid()) && is_here(process))
-}
-
-/// Takes the variables that a test says are not a child's to see out of a command's environment.
-pub fn withhold(command: &mut Command, is_withheld: impl Fn(&str) -> bool) {
-    for (name, _) in std::env::vars_os() {
-        let upper = name.to_string_lossy().to_uppercase();
-        // Git's own would lead a child into the person's repository.
-        if upper.starts_with("GIT_") || is_withheld(&upper) {
-            command.env_remove(name);
-        }
-    }
-}
-
-pub fn looks_secret(name: &str) -> bool {
-    ["KEY", "TOKEN", "SECRET", "PASSWORD"].iter().any(|word| name.contains(word))
 }
