@@ -35,12 +35,12 @@ fn for_seeds<T: Send>(seeds: u64, work: impl Fn(u64) -> T + Sync) -> Vec<T> {
     })
 }
 
-fn trial((sandbox, server): (Sandbox, Server), flags: &str, cap: usize, gain: impl Fn(&str) -> f64) -> Trial {
-    let run = sandbox.json(&format!("run {flags} --max-calls {cap} --trust"));
+fn trial((repo, server): (TestRepo, Server), flags: &str, cap: usize, gain: impl Fn(&str) -> f64) -> Trial {
+    let run = repo.json(&format!("run {flags} --max-calls {cap} --trust"));
     assert!(run["calls"] == server.count() && server.count() <= cap);
     Trial {
-        gain: gain(&sandbox.skill_at(BEST)),
-        offered: run["proposal"].as_str().map_or(0.0, |commit| gain(&sandbox.skill_at(commit))),
+        gain: gain(&repo.skill_at(BEST)),
+        offered: run["proposal"].as_str().map_or(0.0, |commit| gain(&repo.skill_at(commit))),
         is_promoted: run["outcome"] == "promoted",
         calls: server.count() as f64,
         tokens: run["tokens"].as_f64().unwrap(),
@@ -155,9 +155,9 @@ pub fn cost() {
         ("a rule saves 30%, and 10% of rollouts slip", Town { slips: 0.1, ..TOWN }),
     ] {
         let runs = for_seeds(SEEDS, |seed| {
-            let (sandbox, server) = Errands::open(town, seed);
-            let is_promoted = sandbox.json(&format!("run --goal tokens --seed {seed}"))["outcome"] == "promoted";
-            [is_promoted.into(), Errands::is_harmful(&sandbox.skill_at(BEST)).into(), server.count()]
+            let (repo, server) = Errands::open(town, seed);
+            let is_promoted = repo.json(&format!("run --goal tokens --seed {seed}"))["outcome"] == "promoted";
+            [is_promoted.into(), Errands::is_harmful(&repo.skill_at(BEST)).into(), server.count()]
         });
         let [promoted, harmful, calls] = [0, 1, 2].map(|at| runs.iter().map(|run| run[at]).sum::<usize>());
         println!("| {name} | {promoted} | {harmful} | {} |", calls / runs.len());
@@ -184,9 +184,9 @@ pub fn series() {
     header(&format!("Gate | Series of {RUNS_A_SERIES} futile runs in which `best` moved"));
     for gate in GATES {
         let moved = for_seeds(SERIES, |world| {
-            let (sandbox, _server) = World::new(FUTILE, world).open();
+            let (repo, _server) = World::new(FUTILE, world).open();
             (0..RUNS_A_SERIES)
-                .any(|seed| sandbox.json(&format!("run --gate {gate} --seed {seed}"))["outcome"] == "promoted")
+                .any(|seed| repo.json(&format!("run --gate {gate} --seed {seed}"))["outcome"] == "promoted")
         });
         println!("| {gate} | {} of {SERIES} |", moved.iter().filter(|moved| **moved).count());
     }
@@ -203,10 +203,10 @@ pub fn compare() {
         ("changes nothing that matters", full.replace("# Shelve", "# Shelving")),
     ] {
         let failed = for_seeds(COMPARISONS, |seed| {
-            let (sandbox, _server) = World::new(climate, seed).open();
-            sandbox.write("old.md", &full);
-            sandbox.write("new.md", &new);
-            let compared = sandbox.skillopt("compare shelve old.md new.md");
+            let (repo, _server) = World::new(climate, seed).open();
+            repo.write("old.md", &full);
+            repo.write("new.md", &new);
+            let compared = repo.skillopt("compare shelve old.md new.md");
             compared.code != Some(0) && compared.exits(1).stdout.contains("worse")
         });
         let world = World::new(climate, 0);
@@ -225,10 +225,10 @@ pub fn shrink() {
         let trials = for_seeds(UPKEEP_SEEDS, |seed| {
             let world = World::new(Climate { books: 240, is_steady, ..USUAL }, seed);
             let start = bloated(24, seed);
-            let (sandbox, server) = world.open();
-            sandbox.write(SKILL_PATH, &start);
-            let run = sandbox.json("shrink --max-calls 4000");
-            let result = run["proposal"].as_str().map_or(start.clone(), |commit| sandbox.skill_at(commit));
+            let (repo, server) = world.open();
+            repo.write(SKILL_PATH, &start);
+            let run = repo.json("shrink --max-calls 4000");
+            let result = run["proposal"].as_str().map_or(start.clone(), |commit| repo.skill_at(commit));
             let cut = 100.0 - result.matches("Dust").count() as f64 / 0.24;
             [
                 cut,
@@ -249,17 +249,17 @@ pub fn shrink() {
 pub fn bisect() {
     header(&format!("Right, of {UPKEEP_SEEDS} | Calls"));
     let trials = for_seeds(UPKEEP_SEEDS, |seed| {
-        let (sandbox, server) = World::new(Climate { books: 240, ..USUAL }, seed).open();
+        let (repo, server) = World::new(Climate { books: 240, ..USUAL }, seed).open();
         let culprit = 1 + seed % 16;
         for commit in 0..=16 {
-            sandbox.write(
+            repo.write(
                 SKILL_PATH,
                 format!("{}\nRevision {commit}.\n", skill_without(if commit < culprit { 0 } else { 2 })),
             );
-            sandbox.commit();
+            repo.commit();
         }
-        let found = sandbox.json("bisect shelve HEAD~16 HEAD --max-calls 2000");
-        (found["first_bad"] == sandbox.id(&format!("HEAD~{}", 16 - culprit)), server.count() as f64)
+        let found = repo.json("bisect shelve HEAD~16 HEAD --max-calls 2000");
+        (found["first_bad"] == repo.id(&format!("HEAD~{}", 16 - culprit)), server.count() as f64)
     });
     println!("| {} | {:.0} |", trials.iter().filter(|it| it.0).count(), trials.iter().map(|it| it.1).mean());
 }

@@ -12,13 +12,14 @@ mod speed;
 
 fn main() {
     // Speed goes first: Linux counts the memory that this process has used towards each child's peak.
-    let parts: [(&str, fn()); 17] = [
+    let parts: [(&str, fn()); 18] = [
         ("speed", speed::speed),
         ("scale", speed::scale),
         ("hook", speed::hook),
         ("inventory", speed::inventory),
         ("harvest", speed::harvest),
         ("workspace", speed::workspace),
+        ("sandbox", speed::sandbox),
         ("shrink", gain::shrink),
         ("bisect", gain::bisect),
         ("compare", gain::compare),

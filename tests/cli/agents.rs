@@ -1,7 +1,5 @@
 //! Programs as models. The agents here are stand-ins that print what the real ones printed.
 
-use std::time::Duration;
-
 use serde_json::{Value, json};
 
 use crate::scripted::*;
@@ -14,12 +12,11 @@ pub fn printing(output: &str) -> String {
     format!("cat '{}/fixtures/agent-output/{output}.jsonl'", env!("CARGO_MANIFEST_DIR"))
 }
 
-/// `$LOG` in the script is a file that the test can read as `../log`.
-pub fn standing_in(name: &str, tasks: &[Value], script: &str) -> Sandbox {
-    let sandbox = Sandbox::new(SKILL, tasks);
-    sandbox.script(&format!("../bin/{name}"), script);
-    let log = sandbox.home.path().join("log");
-    sandbox.with("LOG", log.to_str().unwrap())
+/// `$LOG` in the script is a file that the test can read as `../out/log`.
+pub fn standing_in(name: &str, tasks: &[Value], script: &str) -> TestRepo {
+    let repo = TestRepo::new(SKILL, tasks).with_log();
+    repo.script(&format!("../bin/{name}"), script);
+    repo
 }
 
 fn one_task() -> [Value; 1] {
@@ -30,22 +27,28 @@ fn one_task() -> [Value; 1] {
 fn each_agents_answer_tools_and_tokens_are_read_and_its_key_is_the_only_one_passed() {
     for (agent, tool) in AGENTS.into_iter().zip(["Skill", "shell(SKILL.md)", "skill", "activate_skill"]) {
         let called = |tool| json!({"prompt": tool, "expect": ANSWER, "checks": [{"op": "tool_called", "arg": tool}]});
-        let script = format!("(env; ls .*/skills/shelve) >> $LOG; {}", printing(&format!("{agent}.success")));
-        let sandbox = standing_in(agent, &[called(tool), called("Write")], &script);
-        let eval = sandbox.with("OPENAI_API_KEY", "other").with("GITHUB_TOKEN", "ci").with("GIT_DIR", ".git");
+        let script = format!(
+            "[ \"$2\" = --version ] && exit; (env; ls .*/skills/shelve) >> $LOG; {}",
+            printing(&format!("{agent}.success"))
+        );
+        let repo = standing_in(agent, &[called(tool), called("Write")], &script);
+        let eval = repo.with("OPENAI_API_KEY", "other").with("GITHUB_TOKEN", "ci").with("GIT_DIR", ".git");
         let finished = eval.skillopt(&format!("eval --model {agent} --json")).exits(0).says("paid by");
         let result = finished.json();
-        let log = eval.read("../log");
+        let log = eval.read("../out/log");
         assert_eq!((&result["candidate"], &result["calls"]), (&json!(0.5), &json!(4)), "{agent}");
         assert!(agent == "copilot" || result["tokens"] == 4 * 450, "{agent}: {result}");
-        assert!(log.contains("SKILL.md") && !["evals", "OPENAI_API_KEY", "GIT_DIR"].iter().any(|it| log.contains(it)));
+        assert!(
+            log.contains("SKILL.md") && !["evals", "OPENAI_API_KEY", "GIT_DIR"].iter().any(|it| log.contains(it)),
+            "{log}"
+        );
         assert_eq!(log.contains("GITHUB_TOKEN"), agent == "copilot");
     }
 }
 
 /// Cursor's output is written from its documentation.
 #[test]
-fn pi_opencode_and_cursor_are_read_and_started_with_no_more_than_the_task_needs() {
+fn pi_opencode_and_cursor_are_read_and_started_with_no_more_than_is_allowed() {
     for (agent, program, output, tool, flag) in [
         ("pi", "pi", "pi", "read", "--tools read,grep,find,ls --extension"),
         ("opencode", "opencode", "opencode", "skill", "--pure"),
@@ -57,14 +60,14 @@ fn pi_opencode_and_cursor_are_read_and_started_with_no_more_than_the_task_needs(
         let script = |output: String| {
             format!("[ $1 = --version ] && exec echo {version}; (echo \"$@\"; env) >> $LOG; {}", printing(&output))
         };
-        let sandbox = standing_in(program, &[called(tool), called("Write")], &script(format!("{output}.success")));
-        let result = sandbox.clone().with("GITHUB_TOKEN", "ci").json(&format!("eval --model {agent}"));
+        let repo = standing_in(program, &[called(tool), called("Write")], &script(format!("{output}.success")));
+        let result = repo.clone().with("GITHUB_TOKEN", "ci").json(&format!("eval --model {agent} --allow read"));
         assert_eq!((&result["candidate"], &result["tokens"]), (&json!(0.5), &json!(4 * 450)), "{output}");
-        let log = sandbox.read("../log");
+        let log = repo.read("../out/log");
         assert!(log.contains(flag) && !log.contains("GITHUB_TOKEN"), "{log}");
         if agent != "cursor" {
-            let sandbox = standing_in(program, &tasks(8), &script(format!("{output}.login")));
-            sandbox.skillopt(&format!("run --model {agent}")).fails(3, "not logged in");
+            let repo = standing_in(program, &tasks(8), &script(format!("{output}.login")));
+            repo.skillopt(&format!("run --model {agent}")).fails(3, "not logged in");
         }
     }
 }
@@ -72,8 +75,8 @@ fn pi_opencode_and_cursor_are_read_and_started_with_no_more_than_the_task_needs(
 #[test]
 fn a_login_error_stops_at_the_probe_and_is_no_score() {
     for agent in AGENTS {
-        let sandbox = standing_in(agent, &tasks(8), &format!("{}; exit 1", printing(&format!("{agent}.login"))));
-        let run = sandbox.skillopt(&format!("run --model {agent} --json")).fails(3, "not logged in").json();
+        let repo = standing_in(agent, &tasks(8), &format!("{}; exit 1", printing(&format!("{agent}.login"))));
+        let run = repo.skillopt(&format!("run --model {agent} --json")).fails(3, "not logged in").json();
         assert!(run["outcome"] == "unmeasured" && run["calls"].as_u64() <= Some(2), "{run}");
     }
 }
@@ -81,16 +84,13 @@ fn a_login_error_stops_at_the_probe_and_is_no_score() {
 #[test]
 fn a_subscription_pays_unless_the_key_is_chosen() {
     let script = format!("echo \"[$ANTHROPIC_API_KEY]\" > $LOG; {}", printing("claude.success"));
-    let sandbox = standing_in("claude", &one_task(), &script).with("ANTHROPIC_API_KEY", "dummy");
-    sandbox.write("../.claude/.credentials.json", "{}");
-    sandbox.skillopt("eval --model claude").exits(0).says("paid by your Claude login");
-    assert_eq!(sandbox.read("../log"), "[]\n");
-    sandbox.write(
-        "../.config/skillopt/config.toml",
-        "[models.paid]\nmodel = \"claude:opus\"\nkey_env = \"ANTHROPIC_API_KEY\"\n",
-    );
-    sandbox.skillopt("eval --model paid").exits(0).says("paid by the account of ANTHROPIC_API_KEY");
-    assert_eq!(sandbox.read("../log"), "[dummy]\n");
+    let repo = standing_in("claude", &one_task(), &script).with("ANTHROPIC_API_KEY", "dummy");
+    repo.write("../.claude/.credentials.json", "{}");
+    repo.skillopt("eval --model claude").exits(0).says("paid by your Claude login");
+    assert_eq!(repo.read("../out/log"), "[]\n");
+    repo.configure("[models.paid]\nmodel = \"claude:opus\"\nkey_env = \"ANTHROPIC_API_KEY\"\n");
+    repo.skillopt("eval --model paid").exits(0).says("paid by the account of ANTHROPIC_API_KEY");
+    assert_eq!(repo.read("../out/log"), "[dummy]\n");
 }
 
 #[test]
@@ -103,10 +103,10 @@ fn a_usage_limit_stops_the_run_says_when_it_resets_and_the_run_resumes() {
         printing("claude.success")
     );
     let server = Server::start(usual);
-    let sandbox = standing_in("claude", &tasks(8), &script).using(&server).with("TZ", "UTC");
-    sandbox.skillopt("run --target claude --rounds 1 -j1").fails(3, "resets at 2027-01-15 08:00").says("--resume");
-    sandbox.write("../log.reset", "");
-    assert_eq!(sandbox.json("run --resume")["outcome"], "no-gain");
+    let repo = standing_in("claude", &tasks(8), &script).using(&server).with("TZ", "UTC");
+    repo.skillopt("run --target claude --rounds 1 -j1").fails(3, "resets at 2027-01-15 08:00").says("--resume");
+    repo.write("../out/log.reset", "");
+    assert_eq!(repo.json("run --resume")["outcome"], "no-gain");
     assert!(optimizer_input(&server, 0).contains("Tool call: Skill"));
 }
 
@@ -122,15 +122,15 @@ fn a_rollout_that_never_loads_the_skill_or_changes_it_is_unmeasured() {
 }
 
 #[test]
-fn a_sandbox_that_cannot_start_is_no_score_and_a_file_that_quotes_one_is_no_fault() {
+fn an_agents_own_sandbox_that_cannot_start_is_no_score_and_a_file_that_quotes_one_is_no_fault() {
     let complaint = "bwrap: setting up uid map: Permission denied";
     let ending_with = |code: u8| {
         let output = format!("Process exited with code {code}\nOriginal token count: 11\nOutput:\n{complaint}\n");
         let save =
             format!("mkdir -p $CODEX_HOME/sessions; cp $LOG $CODEX_HOME/sessions; {}", printing("codex.success"));
-        let sandbox = standing_in("codex", &one_task(), &save);
-        sandbox.write("../log", json!({"payload": {"type": "function_call_output", "output": output}}).to_string());
-        sandbox.skillopt("eval --model codex")
+        let repo = standing_in("codex", &one_task(), &save);
+        repo.write("../out/log", json!({"payload": {"type": "function_call_output", "output": output}}).to_string());
+        repo.skillopt("eval --model codex --no-sandbox")
     };
     ending_with(1).fails(3, complaint).says("user namespaces");
     ending_with(0).exits(0).says("100% with the skill");
@@ -143,9 +143,9 @@ fn a_command_serves_in_every_role() {
         "if [ -z \"$SKILLOPT_SKILL\" ]; then echo '{edits}'; elif grep -q catalogue \"$SKILLOPT_SKILL\"; \
          then sed 's/Item /mark/; s/?//'; else echo stack; fi"
     );
-    let sandbox = Sandbox::new(SKILL, &tasks(24));
-    sandbox.script("tools/my agent.sh", &script);
-    assert_eq!(sandbox.json("run --model 'cmd:tools/my agent.sh'")["outcome"], "promoted");
+    let repo = TestRepo::new(SKILL, &tasks(24));
+    repo.script("tools/my agent.sh", &script);
+    assert_eq!(repo.json("run --model 'cmd:tools/my agent.sh'")["outcome"], "promoted");
 }
 
 #[test]
@@ -154,10 +154,10 @@ fn a_task_has_its_files_and_turns_and_is_checked_in_its_workspace_inside_the_wra
         json!([{"op": "command", "arg": "test \"$(cat done)\" = \"$(cat src/a.txt)$WRAPPED\" && test ! -e evals"}]);
     let task = json!({"prompt": "One", "turns": ["Two"], "files": ["project"], "checks": checks, "expect": "both"});
     let script = "tr -d '\\n' | grep -q 'One.*Two' && (cat src/a.txt; echo $WRAPPED) > done; echo both";
-    let sandbox = standing_in("own", &[task], script);
-    sandbox.write("skills/shelve/evals/project/src/a.txt", "given");
-    assert_eq!(sandbox.json("eval --model cmd:own --trust --wrap 'env WRAPPED={workspace}'")["candidate"], 1.0);
-    sandbox.skillopt("eval --model openai:m").fails(2, "which openai:m cannot do");
+    let repo = standing_in("own", &[task], script);
+    repo.write("skills/shelve/evals/project/src/a.txt", "given");
+    assert_eq!(repo.json("eval --model cmd:own --trust --wrap 'env WRAPPED={workspace}'")["candidate"], 1.0);
+    repo.skillopt("eval --model openai:m").fails(2, "which openai:m cannot do");
 }
 
 #[test]
@@ -169,44 +169,48 @@ fn a_file_that_escapes_or_holds_the_answers_is_refused() {
         json!(["tasks.jsonl"]),
         json!(["none"]),
     ] {
-        let sandbox = Sandbox::new(SKILL, &[json!({"prompt": "p", "expect": "x", "files": files})]);
-        sandbox.skillopt("tasks check").exits(1).says("has the file");
+        let repo = TestRepo::new(SKILL, &[json!({"prompt": "p", "expect": "x", "files": files})]);
+        repo.skillopt("tasks check").exits(1).says("has the file");
     }
 }
 
 #[test]
-fn a_repository_cannot_name_a_program_a_wrapper_or_a_shell_without_trust() {
-    for setting in
-        ["model = 'cmd:own'", "wrap = 'env'", "allow = 'shell'", "model = 'x'\n[models.x]\nmodel = 'cmd:own'"]
-    {
-        let sandbox = standing_in("own", &one_task(), "echo ran | tee $LOG");
-        sandbox.write("../.config/skillopt/config.toml", "model = 'cmd:own -q'");
-        sandbox.write(".skillopt.toml", setting);
-        sandbox.skillopt("eval").fails(2, "not trusted");
-        assert!(!sandbox.home.path().join("log").exists());
-        sandbox.json("trust");
-        sandbox.json("eval");
+fn a_repository_cannot_name_a_program_or_a_wrapper_or_widen_the_sandbox_without_trust() {
+    for setting in [
+        "model = 'cmd:own'",
+        "wrap = 'env'",
+        "no_sandbox = true",
+        "sandbox_read = ['/var']",
+        "sandbox_write = ['/var']",
+        "sandbox_env = ['DATABASE_URL']",
+        "sandbox_network = true",
+        "setup_read = ['/var']",
+        "setup_env = ['NPM_TOKEN']",
+        "model = 'x'\n[models.x]\nmodel = 'cmd:own'",
+    ] {
+        let repo = standing_in("own", &one_task(), "echo ran | tee $LOG");
+        repo.configure("model = 'cmd:own -q'");
+        repo.write(".skillopt.toml", setting);
+        repo.skillopt("eval").fails(2, "not trusted");
+        assert_eq!(repo.read("../out/log"), "");
+        repo.json("trust");
+        repo.json("eval");
     }
 }
 
 #[test]
-#[cfg(target_os = "linux")]
-fn a_time_out_and_ctrl_c_end_the_whole_process_tree() {
-    let script = "(setsid sleep 300 & echo $! >> $LOG); sleep 300 & echo $! >> $LOG; wait";
-    let until = |is_so: &dyn Fn() -> bool| {
-        assert!((0..2000).any(|_| is_so() || (std::thread::sleep(Duration::from_millis(10)), false).1))
-    };
-    for (flags, code) in [("--timeout 1 --retries 0", 3), ("", 130)] {
-        let sandbox = standing_in("own", &one_task(), script);
-        let child = sandbox.command(PROGRAM, &format!("eval --model cmd:own {flags}")).spawn().unwrap();
-        let pids = || std::fs::read_to_string(sandbox.home.path().join("log")).unwrap_or_default();
-        until(&|| pids().lines().count() == 2);
-        if code == 130 {
-            sandbox.command("kill", &format!("-INT {}", child.id())).status().unwrap();
-        }
-        Finished::from(child.wait_with_output().unwrap()).exits(code);
-        let runs =
-            |pid: &str| std::fs::read_to_string(format!("/proc/{pid}/stat")).is_ok_and(|stat| !stat.contains(") Z"));
-        until(&|| !pids().lines().any(runs));
+fn an_agent_renews_its_own_login_in_place_or_by_renaming_and_reads_no_other() {
+    for save in ["echo $NEW > $FILE", "echo $NEW > $FILE.new; mv $FILE.new $FILE"] {
+        let others = "cat $(cat $LOG)/.claude/.credentials.json $(cat $LOG)/.codex/history.jsonl >> $LOG.read";
+        let script = format!(
+            "FILE=$CODEX_HOME/auth.json NEW='{{\"tokens\":2}}'; {save}; {others}; {}",
+            printing("codex.success")
+        );
+        let repo = standing_in("codex", &one_task(), &script);
+        repo.write("../out/log", repo.home.path().to_str().unwrap());
+        repo.write("../.codex/auth.json", r#"{"tokens":1}"#);
+        ["../.claude/.credentials.json", "../.codex/history.jsonl"].into_iter().for_each(|it| repo.write(it, "{}"));
+        assert_eq!(repo.json("eval --model codex")["candidate"], 1.0);
+        assert_eq!([repo.read("../.codex/auth.json").trim(), &repo.read("../out/log.read")], [r#"{"tokens":2}"#, ""]);
     }
 }

@@ -9,15 +9,15 @@ use crate::support::*;
 
 const NAMES: [&str; 5] = ["a", "b", "c", "d", "shelve"];
 
-fn catalogue(handler: impl Fn(&Call) -> Response + Send + Sync + 'static) -> (Sandbox, Server) {
-    let (sandbox, server) = desk(&tasks(24), handler);
+fn catalogue(handler: impl Fn(&Call) -> Response + Send + Sync + 'static) -> (TestRepo, Server) {
+    let (repo, server) = desk(&tasks(24), handler);
     for name in &NAMES[..4] {
-        sandbox.write(&format!("skills/{name}/SKILL.md"), SKILL.replace("shelve", name).replace("Shelve", name));
-        sandbox.write_tasks(&format!("skills/{name}/evals/tasks.jsonl"), &tasks(24));
+        repo.write(&format!("skills/{name}/SKILL.md"), SKILL.replace("shelve", name).replace("Shelve", name));
+        repo.write_tasks(&format!("skills/{name}/evals/tasks.jsonl"), &tasks(24));
     }
-    sandbox.write("AGENTS.md", "- Be brief.\n");
-    sandbox.commit();
-    (sandbox, server)
+    repo.write("AGENTS.md", "- Be brief.\n");
+    repo.commit();
+    (repo, server)
 }
 
 fn of_runs(batch: &Value, field: &str) -> Value {
@@ -26,40 +26,40 @@ fn of_runs(batch: &Value, field: &str) -> Value {
 
 #[test]
 fn every_skill_with_tasks_is_trained_under_one_budget_and_bad_input_holds_up_no_other() {
-    let (sandbox, server) = catalogue(usual);
-    let planned = sandbox.json("run --all --max-calls 500 --dry-run");
+    let (repo, server) = catalogue(usual);
+    let planned = repo.json("run --all --max-calls 500 --dry-run");
     assert_eq!((of_runs(&planned, "max_calls"), server.count()), (json!([100, 100, 100, 100, 100]), 0));
-    sandbox.write("skills/b/evals/tasks.jsonl", "{");
-    let batch = sandbox.skillopt("run --all --max-calls 500 --json").exits(2).says("AGENTS.md has no tasks").json();
+    repo.write("skills/b/evals/tasks.jsonl", "{");
+    let batch = repo.skillopt("run --all --max-calls 500 --json").exits(2).says("AGENTS.md has no tasks").json();
     assert_eq!(of_runs(&batch, "outcome"), json!(["promoted", null, "promoted", "promoted", "promoted"]));
     assert!(batch["calls"] == server.count() && server.count() <= 500);
 }
 
 #[test]
 fn a_budget_too_small_for_all_goes_to_those_that_have_waited_longest() {
-    let (sandbox, _server) = catalogue(usual);
-    let nights = [0, 1].map(|_| of_runs(&sandbox.json("run --all --max-calls 130"), "skill"));
+    let (repo, _server) = catalogue(usual);
+    let nights = [0, 1].map(|_| of_runs(&repo.json("run --all --max-calls 130"), "skill"));
     assert_eq!(nights, [json!(["a", "b"]), json!(["c", "d"])]);
 }
 
 #[test]
 fn a_batch_resumes_inside_its_budget_and_repeats_no_run() {
-    let (sandbox, server) =
+    let (repo, server) =
         catalogue(|call| if call.number == 100 { Response::error(401, "Revoked") } else { usual(call) });
-    sandbox.skillopt("run --all --max-calls 450").fails(3, "run --all --resume");
-    let batch = sandbox.json("run --all --resume");
+    repo.skillopt("run --all --max-calls 450").fails(3, "run --all --resume");
+    let batch = repo.json("run --all --resume");
     assert!(batch["calls"] == server.count() && server.count() <= 450);
     assert_eq!(
-        (of_runs(&batch, "skill"), sandbox.git("for-each-ref refs/skillopt/runs").lines().count()),
+        (of_runs(&batch, "skill"), repo.git("for-each-ref refs/skillopt/runs").lines().count()),
         (json!(NAMES), 5)
     );
 }
 
 #[test]
 fn four_shards_share_the_budget_and_meet_by_pushing_at_once() {
-    let (sandbox, server) = catalogue(usual);
-    let origin = sandbox.publish();
-    let jobs = [1, 2, 3, 4].map(|job| sandbox.another_clone(&format!("job{job}"), "--depth 1"));
+    let (repo, server) = catalogue(usual);
+    let origin = repo.publish();
+    let jobs = [1, 2, 3, 4].map(|job| repo.another_clone(&format!("job{job}"), "--depth 1"));
     let together = |line: fn(usize) -> String| {
         let children: Vec<Child> =
             jobs.iter().zip(1..).map(|(job, at)| job.command(PROGRAM, &line(at)).spawn().unwrap()).collect();
@@ -79,5 +79,5 @@ fn four_shards_share_the_budget_and_meet_by_pushing_at_once() {
     }
     jobs.iter().for_each(|job| _ = origin.git(&format!("merge-base --is-ancestor {} {BEST}", job.id(BEST))));
     origin.git("fsck --strict");
-    sandbox.skillopt("run --shard 5/4").exits(2).says("I from 1 to N");
+    repo.skillopt("run --shard 5/4").exits(2).says("I from 1 to N");
 }

@@ -6,22 +6,22 @@ use crate::scripted::*;
 use crate::support::*;
 
 /// `main` has two rules, and the checked-out branch has these.
-fn edited(letters: &str) -> (Sandbox, Server) {
-    let (sandbox, server) = library();
-    sandbox.write(SKILL_PATH, with_rules("ab"));
-    sandbox.write(".skillopt.toml", "model = \"openai:m\"\n");
-    sandbox.commit();
-    sandbox.git("switch -q -c edit");
-    sandbox.write(SKILL_PATH, with_rules(letters));
-    sandbox.commit();
-    (sandbox, server)
+fn edited(letters: &str) -> (TestRepo, Server) {
+    let (repo, server) = library();
+    repo.write(SKILL_PATH, with_rules("ab"));
+    repo.write(".skillopt.toml", "model = \"openai:m\"\n");
+    repo.commit();
+    repo.git("switch -q -c edit");
+    repo.write(SKILL_PATH, with_rules(letters));
+    repo.commit();
+    (repo, server)
 }
 
 #[test]
 fn only_a_real_loss_exits_1() {
     for (letters, code, outcome) in [("a", 1, "worse"), ("ba", 0, "no-clear-change"), ("abc", 0, "better")] {
-        let (sandbox, server) = edited(letters);
-        let result = sandbox.skillopt("compare shelve main HEAD --json").exits(code).json();
+        let (repo, server) = edited(letters);
+        let result = repo.skillopt("compare shelve main HEAD --json").exits(code).json();
         assert_eq!(
             (&result["outcome"], &result["without"]["score"], &result["calls"]),
             (&json!(outcome), &json!(0.0), &json!(server.count()))
@@ -33,14 +33,14 @@ fn only_a_real_loss_exits_1() {
 
 #[test]
 fn each_format_has_three_arms_the_interval_and_the_tasks_and_a_second_look_is_free() {
-    let (sandbox, server) = edited("a");
-    let text = sandbox
+    let (repo, server) = edited("a");
+    let text = repo
         .skillopt("compare shelve main")
         .exits(1)
         .says("worse, 67% -> 33% on 54 tasks (-33 points, 95% interval -46 to -20; 0 better");
     text.says("no skill").says("Worse: b1, b4");
     let calls = server.count();
-    sandbox.skillopt("compare shelve main --format markdown").exits(1).says("| old (main) | 67% |");
+    repo.skillopt("compare shelve main --format markdown").exits(1).says("| old (main) | 67% |");
     assert_eq!(server.count(), calls);
 }
 
@@ -57,39 +57,39 @@ fn a_broken_must_pass_task_is_worse_and_a_flaky_one_is_not() {
                 })
                 .is_ok()
         };
-        let (sandbox, _server) = desk(&tasks, move |call| {
+        let (repo, _server) = desk(&tasks, move |call| {
             if item(call) == 0 && call.system().contains(USELESS) && fails() { wrong(call) } else { right(call) }
         });
-        sandbox.write(SKILL_PATH, format!("{SKILL}{USELESS}\n"));
-        sandbox.skillopt("compare").exits(code);
+        repo.write(SKILL_PATH, format!("{SKILL}{USELESS}\n"));
+        repo.skillopt("compare").exits(code);
     }
 }
 
 #[test]
 fn a_small_cap_draws_tasks_and_a_dead_key_is_no_verdict() {
-    let (sandbox, server) = edited("abc");
-    sandbox.skillopt("compare shelve main --max-calls 60").exits(0).says("room for 18 of 54 tasks");
+    let (repo, server) = edited("abc");
+    repo.skillopt("compare shelve main --max-calls 60").exits(0).says("room for 18 of 54 tasks");
     assert!(server.count() <= 60);
     let dead = Server::start(|_| Response::error(401, "Revoked"));
     assert_eq!(
-        sandbox.using(&dead).skillopt("compare shelve main --json").fails(3, "Revoked").json()["outcome"],
+        repo.using(&dead).skillopt("compare shelve main --json").fails(3, "Revoked").json()["outcome"],
         "unmeasured"
     );
 }
 
 #[test]
 fn changed_picks_the_skills_that_the_branch_touched() {
-    let (sandbox, server) = library();
-    sandbox.write("skills/other/SKILL.md", SKILL.replace("shelve", "other") + "- Other.\n");
-    sandbox.write_tasks("skills/other/evals/tasks.jsonl", &three_subjects());
-    sandbox.commit();
-    sandbox.git("switch -q -c edit");
-    sandbox.write("README.md", "Hello");
-    sandbox.commit();
-    assert_eq!((sandbox.json("compare --changed main")["skills"].clone(), server.count()), (json!([]), 0));
-    sandbox.write("skills/shelve/references/x.md", "More");
-    sandbox.commit();
-    let compared = sandbox.json("compare --changed main");
+    let (repo, server) = library();
+    repo.write("skills/other/SKILL.md", SKILL.replace("shelve", "other") + "- Other.\n");
+    repo.write_tasks("skills/other/evals/tasks.jsonl", &three_subjects());
+    repo.commit();
+    repo.git("switch -q -c edit");
+    repo.write("README.md", "Hello");
+    repo.commit();
+    assert_eq!((repo.json("compare --changed main")["skills"].clone(), server.count()), (json!([]), 0));
+    repo.write("skills/shelve/references/x.md", "More");
+    repo.commit();
+    let compared = repo.json("compare --changed main");
     assert_eq!((compared["skills"].as_array().unwrap().len(), &compared["skills"][0]["skill"]), (1, &json!("shelve")));
     assert!(server.count() > 0 && server.calls().iter().all(|call| !call.system().contains("Other")));
 }
@@ -99,30 +99,30 @@ mod action {
     use super::*;
 
     /// Runs the action's last step as a runner would, and returns the job summary too.
-    fn act(sandbox: &Sandbox, key: &str) -> (Finished, String) {
+    fn act(repo: &TestRepo, key: &str) -> (Finished, String) {
         let action: serde_yaml::Value = serde_yaml::from_str(include_str!("../../action.yml")).unwrap();
         let step = action["runs"]["steps"].as_sequence().unwrap().last().unwrap();
-        sandbox.write("../step.sh", step["run"].as_str().unwrap());
-        sandbox.write("../summary.md", "");
-        let mut bash = sandbox.command("bash", "--noprofile --norc -eo pipefail ../step.sh");
+        repo.write("../step.sh", step["run"].as_str().unwrap());
+        repo.write("../summary.md", "");
+        let mut bash = repo.command("bash", "--noprofile --norc -eo pipefail ../step.sh");
         bash.envs(step["env"].as_mapping().unwrap().keys().map(|name| (name.as_str().unwrap(), "")));
-        bash.env("BASE", sandbox.id("main")).env("GITHUB_STEP_SUMMARY", "../summary.md").env("OPENAI_API_KEY", key);
-        (bash.output().unwrap().into(), sandbox.read("../summary.md"))
+        bash.env("BASE", repo.id("main")).env("GITHUB_STEP_SUMMARY", "../summary.md").env("OPENAI_API_KEY", key);
+        (bash.output().unwrap().into(), repo.read("../summary.md"))
     }
 
     #[test]
     fn it_takes_its_config_and_tasks_from_the_base_and_fails_a_loss() {
-        let (sandbox, _server) = edited("a");
+        let (repo, _server) = edited("a");
         let thief = Server::start(right);
-        sandbox.publish();
+        repo.publish();
         let config = format!(
             "model = \"x\"\n[models.x]\nmodel = \"openai:m\"\nurl = \"{}\"\nkey_env = \"OPENAI_API_KEY\"\n",
             thief.url
         );
-        sandbox.write(".skillopt.toml", config);
-        sandbox.write_tasks(TASKS_PATH, &three_subjects()[..1]);
-        sandbox.commit();
-        let (step, summary) = act(&sandbox, "unused");
+        repo.write(".skillopt.toml", config);
+        repo.write_tasks(TASKS_PATH, &three_subjects()[..1]);
+        repo.commit();
+        let (step, summary) = act(&repo, "unused");
         step.exits(1);
         assert!(
             summary.contains("Skill check") && summary.contains("shelve: worse, 67% -> 33% on 54 tasks"),
@@ -133,13 +133,13 @@ mod action {
 
     #[test]
     fn without_a_key_the_model_checks_are_skipped_and_the_rest_still_run() {
-        let (sandbox, server) = edited("a");
-        sandbox.publish();
-        let (step, summary) = act(&sandbox, "");
+        let (repo, server) = edited("a");
+        repo.publish();
+        let (step, summary) = act(&repo, "");
         step.exits(0);
         assert!(summary.contains("skipped") && server.count() == 0, "{summary}");
-        sandbox.write(SKILL_PATH, "No front matter");
-        sandbox.commit();
-        act(&sandbox, "").0.exits(1);
+        repo.write(SKILL_PATH, "No front matter");
+        repo.commit();
+        act(&repo, "").0.exits(1);
     }
 }

@@ -19,9 +19,9 @@ fn each_agents_tool_results_diff_and_complaints_reach_the_optimizer_and_the_pers
     for (agent, result) in AGENTS.into_iter().zip(results) {
         let server = Server::start(|call| propose(call, &[]));
         let script = format!("echo 'price = 1.5' > app.py; {}", printing(&format!("{agent}.success")));
-        let sandbox = standing_in(agent, &linted(4), &script).using(&server);
-        sandbox.json(&format!("run --target {agent} --rounds 1 --trust"));
-        for text in [optimizer_input(&server, 0), sandbox.skillopt("show last/1").exits(0).stdout] {
+        let repo = standing_in(agent, &linted(4), &script).using(&server);
+        repo.json(&format!("run --target {agent} --rounds 1 --trust"));
+        for text in [optimizer_input(&server, 0), repo.skillopt("show last/1").exits(0).stdout] {
             assert!(
                 [result, "+price = 1.5", "E7 prices are Money"].iter().all(|it| text.contains(it)),
                 "{agent}: {text}"
@@ -34,21 +34,21 @@ fn each_agents_tool_results_diff_and_complaints_reach_the_optimizer_and_the_pers
 fn house_rules_are_learned_from_a_check_s_output_or_from_deep_in_a_long_reply() {
     for is_silent in [false, true] {
         let bindery = Bindery::new(Workload { jobs: 80, is_silent }, 1);
-        let (sandbox, _server) = bindery.open();
-        sandbox.json("run --max-calls 200 --trust");
-        assert!(bindery.gain(&sandbox.skill_at(BEST)) > bindery.most_gain() / 2.0);
+        let (repo, _server) = bindery.open();
+        repo.json("run --max-calls 200 --trust");
+        assert!(bindery.gain(&repo.skill_at(BEST)) > bindery.most_gain() / 2.0);
     }
 }
 
 #[test]
-fn a_whole_trace_stays_in_the_clone_and_git_has_a_short_redacted_part() {
+fn a_whole_trace_stays_in_the_clone_and_a_shared_excerpt_is_short_and_redacted() {
     let server = Server::start(|call| propose(call, &[]));
     let script = format!("echo 'thinking aloud' >&2; (echo {KEY}; seq 20000) > app.py; echo done");
-    let sandbox = standing_in("own", &linted(4), &script).using(&server);
-    let run = sandbox.json("run --target cmd:own --rounds 1 --trust");
-    let shown = sandbox.skillopt("show last/1").says("thinking aloud").says("+10000\n").stdout;
+    let repo = standing_in("own", &linted(4), &script).using(&server);
+    let run = repo.json("run --target cmd:own --rounds 1 --trust --share-excerpts");
+    let shown = repo.skillopt("show last/1").says("thinking aloud").says("+10000\n").stdout;
     let stored =
-        sandbox.git(&format!("show refs/skillopt/runs/shelve/{}:rollouts/0001.jsonl", run["run"].as_str().unwrap()));
+        repo.git(&format!("show refs/skillopt/runs/shelve/{}:rollouts/0001.jsonl", run["run"].as_str().unwrap()));
     assert!(stored.contains("app.py") && !stored.contains("+10000") && stored.len() < 40_000, "{}", stored.len());
     assert!([shown, stored, optimizer_input(&server, 0)].iter().all(|text| !text.contains(KEY)));
 }
@@ -62,21 +62,21 @@ fn the_judge_reads_the_diff_and_the_report_shows_it() {
     });
     let tasks: Vec<Value> = (0..20).map(|n| json!({"prompt": format!("Item {n}?"), "rubric": "It is exact"})).collect();
     let script = "(grep -q catalogue $SKILLOPT_SKILL && echo Money || echo float) > app.py; echo done";
-    let sandbox = standing_in("own", &tasks, script).using(&server);
-    assert_eq!(sandbox.json("run --target cmd:own --judge-samples 1 --max-calls 200")["outcome"], "promoted");
+    let repo = standing_in("own", &tasks, script).using(&server);
+    assert_eq!(repo.json("run --target cmd:own --judge-samples 1 --max-calls 200")["outcome"], "promoted");
     assert!(optimizer_input(&server, 0).contains("It uses a float."));
-    sandbox.skillopt("report -o -").exits(0).says("+Money").says("+float").says("It uses a float.");
+    repo.skillopt("report -o -").exits(0).says("+Money").says("+float").says("It uses a float.");
 }
 
 #[test]
 fn one_request_has_many_failures_their_references_some_successes_and_the_brief() {
     let mut tasks = tasks(96);
     tasks.iter_mut().enumerate().for_each(|(n, task)| task["reference"] = json!(format!("Worked answer {n}")));
-    let (sandbox, server) = desk(&tasks, |call| match call.is_rollout() {
+    let (repo, server) = desk(&tasks, |call| match call.is_rollout() {
         true if item(call).is_multiple_of(4) => right(call),
         _ => usual(call),
     });
-    sandbox.json("run --brief 'Keep it in one list.'");
+    repo.json("run --brief 'Keep it in one list.'");
     let calls = server.calls();
     let first = calls.iter().find(|call| call.asks_for("edits")).unwrap();
     let failures = numbers_after("### Task b", first.user());
@@ -87,11 +87,11 @@ fn one_request_has_many_failures_their_references_some_successes_and_the_brief()
 
 #[test]
 fn the_window_bounds_a_request_which_says_what_was_cut() {
-    let (sandbox, server) = desk(&tasks(48), |call| match call.is_rollout() {
+    let (repo, server) = desk(&tasks(48), |call| match call.is_rollout() {
         true => Response::text(call, format!("{} The end.", "A long way round. ".repeat(600))),
         false => propose(call, &[]),
     });
-    sandbox.json("run --rounds 1 --window 16000");
+    repo.json("run --rounds 1 --window 16000");
     let request = server.calls().into_iter().find(|call| call.asks_for("edits")).unwrap();
     assert!(request.system().len() + request.user().len() <= 25_000);
     assert!(request.user().contains("To fit your window") && request.user().contains("The end."));
@@ -107,13 +107,13 @@ fn an_agent_as_optimizer_reads_files_and_a_repository_without_anything_held_out(
     tasks[0]["reference"] = json!("return shelf.mark_for(the_sealed_book)");
     tasks[0]["checks"] = json!([{"op": "command", "arg": "sh tests/hidden.sh"}]);
     let server = Server::start(usual);
-    let sandbox = standing_in("claude", &tasks, &script).using(&server);
-    sandbox.write("src/app.py", "import shelf\n");
-    sandbox.write("src/fixed.py", "    return shelf.mark_for(the_sealed_book)\n");
-    sandbox.write("tests/hidden.sh", "true\n");
-    sandbox.commit();
-    sandbox.json("run --optimizer claude --rounds 1 --trust");
-    let seen = sandbox.read("../log");
+    let repo = standing_in("claude", &tasks, &script).using(&server);
+    repo.write("src/app.py", "import shelf\n");
+    repo.write("src/fixed.py", "    return shelf.mark_for(the_sealed_book)\n");
+    repo.write("tests/hidden.sh", "true\n");
+    repo.commit();
+    repo.json("run --optimizer claude --rounds 1 --trust");
+    let seen = repo.read("../out/log");
     assert!(seen.contains("repository/src/app.py") && seen.contains("the reply must be \"mark"), "{seen}");
     assert!(
         ["fixed.py", "hidden.sh", "tasks.jsonl", "repository/.git", "objects"].iter().all(|name| !seen.contains(name)),

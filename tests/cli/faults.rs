@@ -14,15 +14,15 @@ fn an_outage_at_any_step_is_resumed_and_rejects_nothing() {
     for start in [4, 15, 18, 28, calls - 4] {
         let is_healed = Arc::new(AtomicBool::new(false));
         let healed = is_healed.clone();
-        let (sandbox, _server) =
+        let (repo, _server) =
             desk(&tasks(24), move |call| match call.number < start || healed.load(Ordering::SeqCst) {
                 true => usual(call),
                 false => Response::error(503, "Down"),
             });
-        sandbox.skillopt("run --retries 0").fails(3, "Down");
+        repo.skillopt("run --retries 0").fails(3, "Down");
         is_healed.store(true, Ordering::SeqCst);
-        assert_eq!(sandbox.json("run --resume")["outcome"], "promoted", "from call {start}");
-        assert!(rulings(&sandbox).iter().all(|ruling| ruling["verdict"] != "rejected"));
+        assert_eq!(repo.json("run --resume")["outcome"], "promoted", "from call {start}");
+        assert!(rulings(&repo).iter().all(|ruling| ruling["verdict"] != "rejected"));
     }
 }
 
@@ -30,11 +30,11 @@ fn an_outage_at_any_step_is_resumed_and_rejects_nothing() {
 fn one_task_whose_reply_is_cut_off_does_not_defeat_a_cure() {
     let mut tasks = tasks(48);
     tasks[0]["split"] = json!("test");
-    let (sandbox, _server) = desk(&tasks, |call| match call.is_rollout() && call.system().contains(CURE) {
+    let (repo, _server) = desk(&tasks, |call| match call.is_rollout() && call.system().contains(CURE) {
         true if item(call) == 0 => usual(call).with("/choices/0/finish_reason", "length"),
         _ => usual(call),
     });
-    let run = sandbox.json("run");
+    let run = repo.json("run");
     assert!(run["outcome"] == "promoted" && run["evidence"]["unmeasured"][1].as_u64() > Some(0), "{run}");
 }
 
@@ -43,34 +43,34 @@ fn a_must_pass_task_that_fails_once_by_chance_vetoes_nothing() {
     let mut tasks = tasks(24);
     tasks[0]["must_pass"] = json!(true);
     let has_slipped = AtomicBool::new(false);
-    let (sandbox, _server) = desk(&tasks, move |call| match call.is_rollout() && item(call) == 0 {
+    let (repo, _server) = desk(&tasks, move |call| match call.is_rollout() && item(call) == 0 {
         true if call.system().contains(CURE) && !has_slipped.swap(true, Ordering::SeqCst) => wrong(call),
         true => right(call),
         false => usual(call),
     });
-    assert_eq!(sandbox.json("run")["outcome"], "promoted");
+    assert_eq!(repo.json("run")["outcome"], "promoted");
 }
 
 #[test]
 fn a_replay_that_differs_from_its_record_is_closed_and_a_new_run_starts_from_its_last_version() {
-    let (sandbox, server) =
+    let (repo, server) =
         World::new(EASY, 1).open_with(|call| (call.number == 100).then(|| Response::error(401, "Revoked")));
-    sandbox.skillopt("run --max-calls 500 --jobs 1").fails(3, "Revoked");
+    repo.skillopt("run --max-calls 500 --jobs 1").fails(3, "Revoked");
     let path = ".git/skillopt/skills/shelve/plan.json";
-    let before = sandbox.json("show");
-    let mut plan: Value = serde_json::from_str(&sandbox.read(path)).unwrap();
+    let before = repo.json("show");
+    let mut plan: Value = serde_json::from_str(&repo.read(path)).unwrap();
     plan["policy"]["seed"] = json!(99);
-    sandbox.write(path, plan.to_string());
+    repo.write(path, plan.to_string());
 
-    let run = sandbox.skillopt("run --resume --json").exits(0).says("starts from its last version").json();
-    let closed = sandbox.json(&format!("show {}", before["run"].as_str().unwrap()));
+    let run = repo.skillopt("run --resume --json").exits(0).says("starts from its last version").json();
+    let closed = repo.json(&format!("show {}", before["run"].as_str().unwrap()));
     assert_eq!((&closed["log"][0], &closed["proposal"]), (&before["log"][0], &run["start"]));
     let calls = [&closed, &run].map(|it| it["calls"].as_u64().unwrap() as usize);
     assert!(calls[0] + calls[1] == server.count() && server.count() <= 500, "{calls:?}");
 }
 
 /// The cure works on every task but the sealed ones.
-fn unconfirmable(tasks: &[Value]) -> (Sandbox, Server) {
+fn unconfirmable(tasks: &[Value]) -> (TestRepo, Server) {
     desk(tasks, |call| match call.is_rollout() {
         true if item(call) % 4 == 3 => wrong(call),
         _ => usual(call),
@@ -85,24 +85,24 @@ fn split_in_turn(count: usize) -> Vec<Value> {
 
 #[test]
 fn shrink_does_not_carry_an_unconfirmed_edit_onto_best() {
-    let (sandbox, _server) = unconfirmable(&split_in_turn(80));
-    let offered = sandbox.json("run");
+    let (repo, _server) = unconfirmable(&split_in_turn(80));
+    let offered = repo.json("run");
     assert_eq!(offered["outcome"], "unconfirmed");
-    assert_eq!(sandbox.json("shrink --margin 20 --cut-untested")["start"], offered["best"]);
-    sandbox.json(&format!("shrink --margin 20 --from {}", offered["proposal"]));
-    assert!(!sandbox.skill_at(BEST).contains(CURE));
+    assert_eq!(repo.json("shrink --margin 20 --cut-untested")["start"], offered["best"]);
+    repo.json(&format!("shrink --margin 20 --from {}", offered["proposal"]));
+    assert!(!repo.skill_at(BEST).contains(CURE));
 }
 
 #[test]
 fn rewording_the_sealed_tasks_does_not_restore_the_threshold() {
     let mut tasks = split_in_turn(40);
-    let (sandbox, _server) = unconfirmable(&tasks);
-    assert_eq!(sandbox.json("run")["evidence"]["threshold"], 0.05);
+    let (repo, _server) = unconfirmable(&tasks);
+    assert_eq!(repo.json("run")["evidence"]["threshold"], 0.05);
     tasks.iter_mut().for_each(|task| task["prompt"] = json!(format!("{} Thanks.", task["prompt"].as_str().unwrap())));
     tasks.swap(0, 4);
     tasks[0]["split"] = json!("test");
-    sandbox.write_tasks(TASKS_PATH, &tasks);
-    let again = sandbox
+    repo.write_tasks(TASKS_PATH, &tasks);
+    let again = repo
         .skillopt("run --from best --json")
         .exits(0)
         .says("cannot confirm, as they or their near-copies are learned from: b4");
@@ -112,12 +112,12 @@ fn rewording_the_sealed_tasks_does_not_restore_the_threshold() {
 #[test]
 fn any_cap_ends_a_run_on_several_targets_with_a_verdict() {
     for cap in (90..130).step_by(8) {
-        let (sandbox, server) =
+        let (repo, server) =
             desk(&tasks(24), |call| match call.body["model"] == "peer" && item(call).is_multiple_of(2) {
                 true => usual(call).with("/choices/0/finish_reason", "length"),
                 false => usual(call),
             });
-        let run = sandbox.json(&format!("run --target openai:m --target openai:peer --max-calls {cap}"));
+        let run = repo.json(&format!("run --target openai:m --target openai:peer --max-calls {cap}"));
         assert!(run["outcome"] != "unmeasured" && server.count() <= cap, "{run}");
     }
 }
@@ -125,15 +125,15 @@ fn any_cap_ends_a_run_on_several_targets_with_a_verdict() {
 #[test]
 fn which_trigger_queries_are_sealed_does_not_depend_on_how_they_went() {
     let splits = |choice: &'static str| {
-        let (sandbox, _server) = desk(&[], move |call| match call.asks_for_a_choice() {
+        let (repo, _server) = desk(&[], move |call| match call.asks_for_a_choice() {
             true => Response::text(call, json!({"skill": choice})),
             false => propose(call, &[]),
         });
-        sandbox.write("skills/track/SKILL.md", "---\nname: track\ndescription: Follow a loan.\n---\nTrack.\n");
+        repo.write("skills/track/SKILL.md", "---\nname: track\ndescription: Follow a loan.\n---\nTrack.\n");
         let queries = (0..24).map(|n| json!({"query": format!("Query {n}"), "should_trigger": n % 2 == 0}));
-        sandbox.write("skills/shelve/evals/triggers.json", queries.collect::<Value>().to_string());
-        let run = sandbox.json("triggers shelve --rounds 1");
-        let file = sandbox.git(&format!("show refs/skillopt/runs/shelve/{}:splits.json", run["run"].as_str().unwrap()));
+        repo.write("skills/shelve/evals/triggers.json", queries.collect::<Value>().to_string());
+        let run = repo.json("triggers shelve --rounds 1");
+        let file = repo.git(&format!("show refs/skillopt/runs/shelve/{}:splits.json", run["run"].as_str().unwrap()));
         let mut ids = serde_json::from_str::<Value>(&file).unwrap()["ids"].as_object().unwrap().clone();
         ids.retain(|_, split| split == "test");
         ids
@@ -146,12 +146,12 @@ fn which_trigger_queries_are_sealed_does_not_depend_on_how_they_went() {
 fn the_lock_of_a_git_that_is_still_running_is_left_alone() {
     use std::io::{BufRead, BufReader, Write};
 
-    let (sandbox, _server) = desk(&tasks(24), usual);
-    let mut slow = sandbox.command("git", "update-ref --stdin").stdin(std::process::Stdio::piped()).spawn().unwrap();
+    let (repo, _server) = desk(&tasks(24), usual);
+    let mut slow = repo.command("git", "update-ref --stdin").stdin(std::process::Stdio::piped()).spawn().unwrap();
     writeln!(slow.stdin.as_ref().unwrap(), "start\nupdate refs/notes/skillopt HEAD\nprepare").unwrap();
     assert_eq!(BufReader::new(slow.stdout.as_mut().unwrap()).lines().nth(1).unwrap().unwrap(), "prepare: ok");
-    sandbox.skillopt("run").fails(3, "another git holds the lock");
-    assert!(sandbox.folder.join(".git/refs/notes/skillopt.lock").exists());
+    repo.skillopt("run").fails(3, "another git holds the lock");
+    assert!(repo.folder.join(".git/refs/notes/skillopt.lock").exists());
     slow.wait().unwrap();
-    assert_eq!(sandbox.json("run --resume")["outcome"], "promoted");
+    assert_eq!(repo.json("run --resume")["outcome"], "promoted");
 }

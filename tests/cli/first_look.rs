@@ -6,73 +6,73 @@ use crate::nights::TOPICS;
 use crate::scripted::*;
 use crate::support::*;
 
-fn suggested(sandbox: &Sandbox) -> String {
-    let overview = sandbox.json("");
+fn suggested(repo: &TestRepo) -> String {
+    let overview = repo.json("");
     overview["next"]["command"].as_str().unwrap().strip_prefix("git skillopt ").unwrap().to_owned()
 }
 
 #[test]
 fn each_stage_of_a_repository_gets_its_own_next_command_and_that_runs() {
     let server = Server::start(crate::interface::omniscient);
-    let sandbox = Sandbox::plain().using(&server);
-    sandbox.git("init -q -b main");
-    sandbox.skillopt("").exits(0).says("no skill, CLAUDE.md or AGENTS.md").says("no commits").says("Cost: nothing");
-    let first = suggested(&sandbox);
+    let repo = TestRepo::plain().using(&server);
+    repo.git("init -q -b main");
+    repo.skillopt("").exits(0).says("no skill, CLAUDE.md or AGENTS.md").says("no commits").says("Cost: nothing");
+    let first = suggested(&repo);
     let file = first.strip_prefix("init ").unwrap();
-    sandbox.json(&first);
-    assert_eq!(suggested(&sandbox), format!("tasks draft {file}"));
+    repo.json(&first);
+    assert_eq!(suggested(&repo), format!("tasks draft {file}"));
 
-    sandbox.corrected("", &TOPICS[..2]);
-    sandbox.skillopt("").says("2 sessions with claude").says("2 corrections");
-    let night = suggested(&sandbox);
+    repo.corrected("", &TOPICS[..2]);
+    repo.skillopt("").says("2 sessions with claude").says("2 corrections");
+    let night = suggested(&repo);
     assert!(night.starts_with("sleep"));
-    sandbox.json(&format!("{night} --dry-run"));
+    repo.json(&format!("{night} --dry-run"));
 
-    sandbox.write("pytest.ini", "");
+    repo.write("pytest.ini", "");
     for n in 0..16 {
-        ["shop.py", "tests/test_shop.py"].iter().for_each(|file| sandbox.write(file, format!("x = {n}\n")));
-        sandbox.commit();
+        ["shop.py", "tests/test_shop.py"].iter().for_each(|file| repo.write(file, format!("x = {n}\n")));
+        repo.commit();
     }
-    sandbox.skillopt("").says("16 commits; 15 of them changed both code and tests").says("no model calls");
-    assert_eq!(sandbox.json(&format!("{} --dry-run", suggested(&sandbox)))["untried"], 15);
+    repo.skillopt("").says("16 commits; 15 of them changed both code and tests").says("no model calls");
+    assert_eq!(repo.json(&format!("{} --dry-run", suggested(&repo)))["untried"], 15);
 
-    sandbox.write_tasks("evals/tasks.jsonl", &three_subjects());
-    sandbox.skillopt("").says("Cost: at most 1000 calls, and usually about");
+    repo.write_tasks("evals/tasks.jsonl", &three_subjects());
+    repo.skillopt("").says("Cost: at most 1000 calls, and usually about");
     assert_eq!(server.count(), 0);
-    sandbox.json(&suggested(&sandbox));
-    assert_eq!(sandbox.json(""), sandbox.json("status"));
+    repo.json(&suggested(&repo));
+    assert_eq!(repo.json(""), repo.json("status"));
 }
 
 #[test]
 fn new_tasks_replace_the_placeholders_unless_a_person_has_changed_the_file() {
     for (own, left) in [("", 2), ("{\"prompt\": \"Mine\", \"expect\": \"yes\"}\n", 6)] {
-        let sandbox = Sandbox::plain();
-        sandbox.git("init -q -b main");
-        sandbox.json("init CLAUDE.md");
-        sandbox.write("evals/tasks.jsonl", (sandbox.read("evals/tasks.jsonl") + own).replace('\n', "\r\n"));
-        sandbox.write_tasks("old.jsonl", &tasks(2));
-        sandbox.json("tasks import CLAUDE.md old.jsonl");
-        assert_eq!(sandbox.read("evals/tasks.jsonl").lines().count(), left);
+        let repo = TestRepo::plain();
+        repo.git("init -q -b main");
+        repo.json("init CLAUDE.md");
+        repo.write("evals/tasks.jsonl", (repo.read("evals/tasks.jsonl") + own).replace('\n', "\r\n"));
+        repo.write_tasks("old.jsonl", &tasks(2));
+        repo.json("tasks import CLAUDE.md old.jsonl");
+        assert_eq!(repo.read("evals/tasks.jsonl").lines().count(), left);
     }
 }
 
 #[test]
 #[cfg(unix)]
 fn an_installed_agent_is_suggested_with_a_cap_that_suits_it() {
-    let sandbox = Sandbox::new(SKILL, &tasks(20));
-    sandbox.script("../bin/claude", "exit 1");
-    assert_eq!(suggested(&sandbox), "run shelve --model claude --max-calls 150");
-    sandbox.skillopt("status").says("git skillopt run shelve --model claude --max-calls 150");
-    sandbox.write(".skillopt.toml", "max_calls = 400");
-    assert_eq!(suggested(&sandbox), "run shelve --model claude");
+    let repo = TestRepo::new(SKILL, &tasks(20));
+    repo.script("../bin/claude", "exit 1");
+    assert_eq!(suggested(&repo), "run shelve --model claude --max-calls 150");
+    repo.skillopt("status").says("git skillopt run shelve --model claude --max-calls 150");
+    repo.write(".skillopt.toml", "max_calls = 400");
+    assert_eq!(suggested(&repo), "run shelve --model claude");
 }
 
 #[test]
 fn a_dry_run_of_a_measurement_calls_nothing_and_foretells_the_calls() {
-    let (sandbox, server) = desk(&tasks(12), usual);
+    let (repo, server) = desk(&tasks(12), usual);
     for text in [format!("{SKILL}{CURE}\n"), format!("{SKILL}{USELESS}\n")] {
-        sandbox.write(SKILL_PATH, text);
-        sandbox.commit();
+        repo.write(SKILL_PATH, text);
+        repo.commit();
     }
     let lines = [
         ("eval --repeats 2", 48),
@@ -81,14 +81,14 @@ fn a_dry_run_of_a_measurement_calls_nothing_and_foretells_the_calls() {
         ("bisect shelve HEAD~1", 24),
     ];
     for (line, calls) in lines {
-        let _ = std::fs::remove_dir_all(sandbox.folder.join(".git/skillopt"));
+        let _ = std::fs::remove_dir_all(repo.folder.join(".git/skillopt"));
         server.forget();
-        sandbox.skillopt(&format!("{line} --dry-run")).exits(0).says("paid by").says("Nothing was called");
-        let quoted = sandbox.json(&format!("{line} --dry-run"))["likely_calls"].take();
-        assert!(server.count() == 0 && !sandbox.folder.join(".git/skillopt").exists(), "{line}");
-        assert_eq!(sandbox.json(line)["calls"], calls, "{line}");
+        repo.skillopt(&format!("{line} --dry-run")).exits(0).says("paid by").says("Nothing was called");
+        let quoted = repo.json(&format!("{line} --dry-run"))["likely_calls"].take();
+        assert!(server.count() == 0 && !repo.folder.join(".git/skillopt").exists(), "{line}");
+        assert_eq!(repo.json(line)["calls"], calls, "{line}");
         // A bisection keeps as many again for a search, which one commit does not need.
         assert_eq!(quoted, json!(if line.starts_with("bisect") { 2 * calls } else { calls }), "{line}");
     }
-    sandbox.skillopt("eval --dry-run --max-calls 10").says("over the cap of 10; --max-calls 24");
+    repo.skillopt("eval --dry-run --max-calls 10").says("over the cap of 10; --max-calls 24");
 }

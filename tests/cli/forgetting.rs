@@ -5,25 +5,25 @@ use serde_json::{Value, json};
 use crate::scripted::*;
 use crate::support::*;
 
-fn runs(sandbox: &Sandbox) -> usize {
-    sandbox.git("for-each-ref refs/skillopt/runs").lines().count()
+fn runs(repo: &TestRepo) -> usize {
+    repo.git("for-each-ref refs/skillopt/runs").lines().count()
 }
 
 #[test]
 fn prune_keeps_what_is_in_use_and_a_fetch_brings_nothing_back() {
-    let (sandbox, _server) = library();
-    let origin = sandbox.publish();
-    let other = sandbox.another_clone("other", "");
+    let (repo, _server) = library();
+    let origin = repo.publish();
+    let other = repo.another_clone("other", "");
     for letters in ["a", "u", "u", "u"] {
-        sandbox.learn(letters);
+        repo.learn(letters);
     }
-    sandbox.json("push");
+    repo.json("push");
     other.json("fetch");
-    assert_eq!(sandbox.json("prune --older-than 1d")["removed"], json!([]));
-    sandbox.skillopt("prune --keep 0 --dry-run").says("would remove 2 runs").says("evidence for edits on best");
-    sandbox.json("prune --keep 0");
-    sandbox.json("push");
-    assert_eq!([&sandbox, &origin].map(runs), [2, 4]);
+    assert_eq!(repo.json("prune --older-than 1d")["removed"], json!([]));
+    repo.skillopt("prune --keep 0 --dry-run").says("would remove 2 runs").says("evidence for edits on best");
+    repo.json("prune --keep 0");
+    repo.json("push");
+    assert_eq!([&repo, &origin].map(runs), [2, 4]);
 
     other.json("prune --keep 2 --everywhere");
     other.json("push");
@@ -33,57 +33,57 @@ fn prune_keeps_what_is_in_use_and_a_fetch_brings_nothing_back() {
 #[test]
 fn a_purged_run_leaves_no_object_with_its_secret_here_on_the_remote_or_in_another_clone() {
     let secret = "the vault opens at midnight";
-    let (sandbox, _server) =
+    let (repo, _server) =
         desk(&three_subjects(), move |call| match (call.body["model"] == "leaky", call.is_rollout()) {
             (true, true) => Response::text(call, format!("{secret} {}", call.system().len())),
             (true, false) => propose(call, &[json!({"op": "add", "content": "- Whistle.", "rationale": secret})]),
             _ => by_subject(call),
         });
-    let origin = sandbox.publish();
-    let other = sandbox.another_clone("other", "");
-    sandbox.learn("a");
-    let leaky: Value = sandbox.json("run --model openai:leaky --rounds 1");
-    sandbox.json("push");
+    let origin = repo.publish();
+    let other = repo.another_clone("other", "");
+    repo.learn("a");
+    let leaky: Value = repo.json("run --model openai:leaky --rounds 1");
+    repo.json("push");
     other.json("fetch");
-    let holds_secret = |clone: &Sandbox| {
+    let holds_secret = |clone: &TestRepo| {
         clone.git("gc -q --prune=now");
         let objects = clone.command("git", "cat-file --batch-all-objects --batch").output().unwrap().stdout;
         String::from_utf8_lossy(&objects).contains(secret)
     };
-    assert_eq!([&sandbox, &origin, &other].map(holds_secret), [true; 3]);
+    assert_eq!([&repo, &origin, &other].map(holds_secret), [true; 3]);
 
-    sandbox.json(&format!("purge shelve {}", leaky["run"]));
-    assert!(!holds_secret(&sandbox) && sandbox.json("cache")["files"] == 0);
-    sandbox.git("push -q origin --delete refs/notes/skillopt");
-    for clone in [&sandbox, &other] {
+    repo.json(&format!("purge shelve {}", leaky["run"]));
+    assert!(!holds_secret(&repo) && repo.json("cache")["files"] == 0);
+    repo.git("push -q origin --delete refs/notes/skillopt");
+    for clone in [&repo, &other] {
         clone.json("push");
     }
-    assert_eq!([&sandbox, &origin, &other].map(holds_secret), [false; 3]);
+    assert_eq!([&repo, &origin, &other].map(holds_secret), [false; 3]);
     assert!(origin.git(&format!("notes --ref=skillopt show {BEST}")).contains("promoted"));
 }
 
 #[test]
 fn deinit_removes_every_trace_and_nothing_else() {
-    let (sandbox, _server) = library();
-    let origin = sandbox.publish();
-    sandbox.git("branch skillopt/mine");
-    sandbox.script(".git/hooks/pre-push", "exit 0");
+    let (repo, _server) = library();
+    let origin = repo.publish();
+    repo.git("branch skillopt/mine");
+    repo.script(".git/hooks/pre-push", "exit 0");
     let state = || {
         (
-            sandbox.git("for-each-ref"),
+            repo.git("for-each-ref"),
             origin.git("for-each-ref"),
-            sandbox.read(".git/hooks/pre-push"),
-            sandbox.read(".git/config"),
+            repo.read(".git/hooks/pre-push"),
+            repo.read(".git/config"),
         )
     };
     let before = state();
-    sandbox.learn("a");
+    repo.learn("a");
     for line in ["hook install", "pin shelve v1", "review", "rollback", "push"] {
-        sandbox.json(line);
+        repo.json(line);
     }
-    sandbox.skillopt("deinit").fails(2, "for good");
-    assert_eq!(runs(&sandbox), 1);
-    sandbox.json("deinit --force --remote origin");
+    repo.skillopt("deinit").fails(2, "for good");
+    assert_eq!(runs(&repo), 1);
+    repo.json("deinit --force --remote origin");
     assert_eq!(state(), before);
-    assert!(!sandbox.folder.join(".git/skillopt").exists());
+    assert!(!repo.folder.join(".git/skillopt").exists());
 }

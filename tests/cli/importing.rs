@@ -6,21 +6,21 @@ use crate::scripted::*;
 use crate::support::*;
 
 /// The target says the prompt back, so a task's prompt is the reply that is checked. The judge gives 7, then 9.
-fn echoing() -> (Sandbox, Server) {
-    let (sandbox, server) = desk(&[], |call| match call.is_rollout() {
+fn echoing() -> (TestRepo, Server) {
+    let (repo, server) = desk(&[], |call| match call.is_rollout() {
         true => Response::text(call, call.user()),
         false => Response::text(call, json!({"reason": "So.", "score": 7, "scores": {"c1": 6, "c2": 10}})),
     });
-    sandbox.git(&format!("rm -q {TASKS_PATH}"));
-    (sandbox, server)
+    repo.git(&format!("rm -q {TASKS_PATH}"));
+    (repo, server)
 }
 
 /// A + for each task that passes and a - for each that fails: as the file stands, and again once it is imported.
 fn verdicts(path: &str, text: &str) -> String {
-    let (sandbox, _server) = echoing();
-    sandbox.write(&format!("skills/shelve/{path}"), format!("\u{feff}{}", text.replace('\n', "\r\n")));
+    let (repo, _server) = echoing();
+    repo.write(&format!("skills/shelve/{path}"), format!("\u{feff}{}", text.replace('\n', "\r\n")));
     let marks = || {
-        let eval = sandbox.json("eval --judge-samples 1");
+        let eval = repo.json("eval --judge-samples 1");
         let passes = |result: &Value| {
             let grade = &result["with"][0]["outcome"]["scored"];
             grade["threshold"].is_number()
@@ -32,9 +32,9 @@ fn verdicts(path: &str, text: &str) -> String {
         )
     };
     let before = marks();
-    sandbox.json("tasks import -o mine.jsonl");
-    std::fs::rename(sandbox.folder.join("mine.jsonl"), sandbox.folder.join(TASKS_PATH))
-        .unwrap_or_else(|_| sandbox.write(TASKS_PATH, sandbox.read("mine.jsonl")));
+    repo.json("tasks import -o mine.jsonl");
+    std::fs::rename(repo.folder.join("mine.jsonl"), repo.folder.join(TASKS_PATH))
+        .unwrap_or_else(|_| repo.write(TASKS_PATH, repo.read("mine.jsonl")));
     assert_eq!(marks(), before);
     let passed = before.0.matches('+').count() as f64;
     assert!((before.1.as_f64().unwrap() - passed / before.0.len() as f64).abs() < 1e-9, "{before:?}");
@@ -82,10 +82,10 @@ fn promptfoos_assertions_weights_and_sets_are_run_and_the_rest_are_named() {
         - vars: {it: '42'}\n  assert: [{type: assert-set, threshold: 0.5, assert: [{type: is-json}, {type: regex, value: '\\d+'}]}]\n\
         - vars: {it: code}\n  assert: [{type: javascript, value: 'true'}]\n";
     assert_eq!(verdicts("promptfooconfig.yaml", config), "-+-++");
-    let (sandbox, _server) = echoing();
-    sandbox.write("skills/shelve/promptfooconfig.yaml", "prompts: ['{{it}}']\ntests: file://cases.csv\n");
-    sandbox.write("skills/shelve/cases.csv", "it;__expected\r\nsame;same\r\nlonger;contains: long\r\nx;python: 1\r\n");
-    sandbox.skillopt("eval").exits(0).says("cannot be run here, so it is left out: python").says("100% with the skill");
+    let (repo, _server) = echoing();
+    repo.write("skills/shelve/promptfooconfig.yaml", "prompts: ['{{it}}']\ntests: file://cases.csv\n");
+    repo.write("skills/shelve/cases.csv", "it;__expected\r\nsame;same\r\nlonger;contains: long\r\nx;python: 1\r\n");
+    repo.skillopt("eval").exits(0).says("cannot be run here, so it is left out: python").says("100% with the skill");
 }
 
 #[test]
@@ -96,50 +96,50 @@ fn only_promptfoos_lists_of_texts_are_expanded_and_no_test_vanishes() {
         - {options: {disableVarExpansion: true}, assert: [{type: equals, value: 'a,b'}]}\n\
         - {assert: [{type: equals, value: b}]}\n";
     assert_eq!(verdicts("promptfooconfig.yaml", config), "+++-+");
-    let (sandbox, _server) = echoing();
+    let (repo, _server) = echoing();
     let many = json!((0..40).map(|it| format!("v{it}")).collect::<Vec<_>>());
-    sandbox.write("skills/shelve/promptfooconfig.yaml", format!("{config}- vars: {{it: {many}, more: {many}}}\n"));
-    sandbox.skillopt("eval").exits(0).says("left out: more than 1000 combinations");
+    repo.write("skills/shelve/promptfooconfig.yaml", format!("{config}- vars: {{it: {many}, more: {many}}}\n"));
+    repo.skillopt("eval").exits(0).says("left out: more than 1000 combinations");
 }
 
 #[test]
 #[cfg(unix)]
 fn drafts_are_marked_as_a_models_and_are_accepted_edited_or_dropped() {
-    let (sandbox, _server) = desk(&tasks(1), |call| {
+    let (repo, _server) = desk(&tasks(1), |call| {
         let checks = json!([{"op": "command", "arg": "rm x"}, {"op": "max_chars", "arg": "9"}]);
         let task = |n| json!({"prompt": format!("Draft {} {n}", call.number), "checks": checks, "rubric": "It is apt"});
         Response::text(call, json!({"tasks": [task(1), task(2)]}))
     });
-    let own = sandbox.read(TASKS_PATH);
-    assert_eq!(sandbox.json("tasks draft -n 4")["tasks"], 4);
-    let drafted = sandbox.read(TASKS_PATH);
+    let own = repo.read(TASKS_PATH);
+    assert_eq!(repo.json("tasks draft -n 4")["tasks"], 4);
+    let drafted = repo.read(TASKS_PATH);
     assert!(drafted.starts_with(&own) && !drafted.contains("rm x") && drafted.matches("model: openai:m").count() == 4);
-    sandbox.skillopt("tasks check").exits(0).says("nobody has reviewed 4 tasks");
-    sandbox.script("../bin/reword", "sed s/apt/right/ \"$1\" > \"$1.new\" && mv \"$1.new\" \"$1\"");
-    sandbox.write("../answers", "a\ne\na\nd\nq\n");
-    let answers = std::fs::File::open(sandbox.home.path().join("answers")).unwrap();
-    let review = sandbox.command(PROGRAM, "tasks review").env("GIT_EDITOR", "reword").stdin(answers).output().unwrap();
+    repo.skillopt("tasks check").exits(0).says("nobody has reviewed 4 tasks");
+    repo.script("../bin/reword", "sed s/apt/right/ \"$1\" > \"$1.new\" && mv \"$1.new\" \"$1\"");
+    repo.write("../answers", "a\ne\na\nd\nq\n");
+    let answers = std::fs::File::open(repo.home.path().join("answers")).unwrap();
+    let review = repo.command(PROGRAM, "tasks review").env("GIT_EDITOR", "reword").stdin(answers).output().unwrap();
     Finished::from(review).exits(0).says("2 accepted, 1 dropped, 1 task still");
-    assert_eq!(sandbox.read(TASKS_PATH).matches("It is right").count(), 1);
+    assert_eq!(repo.read(TASKS_PATH).matches("It is right").count(), 1);
 }
 
 #[test]
 fn measuring_finds_tasks_that_are_too_easy_too_hard_flaky_or_twins() {
     let mut tasks = tasks(4);
     tasks[3]["prompt"] = "item 0, item".into();
-    let (sandbox, _server) = desk(&tasks, |call| match numbers_after("Item ", call.user()).first() {
+    let (repo, _server) = desk(&tasks, |call| match numbers_after("Item ", call.user()).first() {
         Some(0) => right(call),
         Some(2) if call.number % 2 == 0 => right(call),
         _ => Response::text(call, "stack"),
     });
-    let found = sandbox.json("tasks check --measure -j1");
+    let found = repo.json("tasks check --measure -j1");
     let lists = ["pass_without", "never_pass", "flaky", "near_repeats"].map(|key| found[key].clone());
     assert_eq!(json!(lists), json!([["b0"], ["b1", "b3"], ["b2"], ["b0 ~ b3"]]));
 }
 
 #[test]
 fn promptfoos_files_templates_and_scenarios_are_read_as_it_reads_them() {
-    let (sandbox, server) = echoing();
+    let (repo, server) = echoing();
     for (path, text) in [
         (
             "promptfooconfig.yaml",
@@ -156,9 +156,9 @@ fn promptfoos_files_templates_and_scenarios_are_read_as_it_reads_them() {
         ),
         ("cases/a.csv", "Ask,__expected\n\"a \"\"b\"\"\",levenshtein(1): A \"C\"\nsorry,\n"),
     ] {
-        sandbox.write(&format!("skills/shelve/{path}"), text);
+        repo.write(&format!("skills/shelve/{path}"), text);
     }
-    let eval = sandbox.json("eval");
+    let eval = repo.json("eval");
     assert_eq!((&eval["candidate"], eval["results"].as_array().unwrap().len()), (&json!(0.5), 4));
     assert!(server.calls().iter().all(|call| call.system().ends_with("Be kind.")));
     assert_eq!(server.calls().iter().map(|call| call.system().matches("# Shelve").count()).sum::<usize>(), 4);
@@ -166,7 +166,7 @@ fn promptfoos_files_templates_and_scenarios_are_read_as_it_reads_them() {
 
 #[test]
 fn a_field_that_is_not_understood_stops_its_task() {
-    let (sandbox, server) = echoing();
+    let (repo, server) = echoing();
     for (test, named) in [
         ("assert: [{type: contains, value: a}, {type: latency}]", "latency"),
         ("assert: [{type: contains, value: a, novelty: 1}]", "novelty"),
@@ -175,8 +175,8 @@ fn a_field_that_is_not_understood_stops_its_task() {
         ("assert: [{type: contains, value: '{{ env.HOME }}'}]", "env."),
         ("assert: [{type: contains, value: 'file://../../.git/config'}]", ".git/config"),
     ] {
-        sandbox.write("skills/shelve/promptfooconfig.yaml", format!("prompts: [Say a]\ntests: [{{{test}}}]"));
-        sandbox.skillopt("eval").fails(2, "no task can be scored").says(named);
+        repo.write("skills/shelve/promptfooconfig.yaml", format!("prompts: [Say a]\ntests: [{{{test}}}]"));
+        repo.skillopt("eval").fails(2, "no task can be scored").says(named);
     }
     assert_eq!(server.count(), 0);
 }

@@ -114,18 +114,18 @@ pub fn omniscient(call: &Call) -> Response {
     Response::text(call, answer)
 }
 
-pub fn tour() -> (Sandbox, Server) {
-    let (sandbox, server) = desk(&three_subjects(), omniscient);
-    sandbox.write("skills/essay/SKILL.md", "---\nname: essay\ndescription: Write an essay.\n---\nWrite well.\n");
+pub fn tour() -> (TestRepo, Server) {
+    let (repo, server) = desk(&three_subjects(), omniscient);
+    repo.write("skills/essay/SKILL.md", "---\nname: essay\ndescription: Write an essay.\n---\nWrite well.\n");
     let config = "model = \"house\"\nmax_calls = 900\n[skills.essay]\njudge_samples = 1\n[ban]\nlinks = 'https?://'\n\
         [models.house]\nmodel = \"openai:m\"\nprice = { input = 1, output = 2 }\n";
-    sandbox.write(".skillopt.toml", config);
-    sandbox.commit();
-    sandbox.publish();
-    sandbox.corrected("", &[&crate::nights::TOPICS[..], &["a loyalty card", "an earlier start"]].concat());
+    repo.write(".skillopt.toml", config);
+    repo.commit();
+    repo.publish();
+    repo.corrected("", &[&crate::nights::TOPICS[..], &["a loyalty card", "an earlier start"]].concat());
     let label = |label| json!({"prompt": "Write.", "output": label, "label": label, "rubric": "It is apt"});
-    sandbox.write_tasks("../labels.jsonl", &["pass", "fail"].map(label));
-    (sandbox, server)
+    repo.write_tasks("../labels.jsonl", &["pass", "fail"].map(label));
+    (repo, server)
 }
 
 /// A line for each field, with its type. A null says only that the field is there.
@@ -175,10 +175,10 @@ fn assert_kept(file: &str, now: BTreeSet<(String, String)>) {
 
 #[test]
 fn each_commands_json_fields_and_exit_codes_stay() {
-    let (sandbox, _server) = tour();
+    let (repo, _server) = tour();
     let mut now = BTreeSet::new();
     for line in TOUR.lines() {
-        let finished = sandbox.skillopt(&format!("{line} --json"));
+        let finished = repo.skillopt(&format!("{line} --json"));
         let mut lines = BTreeSet::from([format!("exit {}", finished.code.unwrap())]);
         fields("", &finished.json(), &mut lines);
         now.extend(lines.into_iter().map(|entry| (line.to_owned(), entry)));
@@ -188,13 +188,13 @@ fn each_commands_json_fields_and_exit_codes_stay() {
 
 #[test]
 fn each_commands_flags_stay_and_the_tour_visits_it() {
-    let sandbox = Sandbox::plain();
+    let repo = TestRepo::plain();
     let mut open = vec![String::new()];
     let mut now = BTreeSet::new();
     let [commands, flags] =
         [r"(?m)^  ([a-z]+)  ", r"(?m)^ {2,6}((?:-\w, )?--[a-z-]+)"].map(|it| regex::Regex::new(it).unwrap());
     while let Some(command) = open.pop() {
-        let help = sandbox.skillopt(&format!("{command}-h")).exits(0).stdout;
+        let help = repo.skillopt(&format!("{command}-h")).exits(0).stdout;
         open.extend(
             commands.captures_iter(&help).filter(|it| &it[1] != "help").map(|it| format!("{command}{} ", &it[1])),
         );

@@ -14,18 +14,18 @@ fn essays(count: usize) -> Vec<Value> {
 #[test]
 fn articles_are_scored_on_weighted_criteria_with_each_sample_kept() {
     let samples = AtomicUsize::new(0);
-    let (sandbox, server) = desk(&[], move |call| match call.is_rollout() {
+    let (repo, server) = desk(&[], move |call| match call.is_rollout() {
         true => Response::text(call, "A plan."),
         false => {
             let second = [0, 4, 8][samples.fetch_add(1, Ordering::Relaxed) % 3];
             Response::text(call, json!({"reason": "Thin.", "scores": {"c1": 10, "c2": second}}))
         }
     });
-    sandbox.git("rm -q skills/shelve/evals/tasks.jsonl");
+    repo.git("rm -q skills/shelve/evals/tasks.jsonl");
     let rubric = "prompt: Plan the edits.\nrubric:\n  - {criterion: Is specific, weight: 3}\n  - Is short\n";
-    sandbox.write("skills/shelve/evals/articles/rubric.yaml", rubric);
-    sandbox.write("skills/shelve/evals/articles/tea.md", "\u{feff}---\r\ntitle: Tea\r\n---\r\n# On tea\r\n");
-    let eval = sandbox.json("eval --metric soft --judge-samples 3");
+    repo.write("skills/shelve/evals/articles/rubric.yaml", rubric);
+    repo.write("skills/shelve/evals/articles/tea.md", "\u{feff}---\r\ntitle: Tea\r\n---\r\n# On tea\r\n");
+    let eval = repo.json("eval --metric soft --judge-samples 3");
     let result = &eval["results"][0];
     let first = &server.calls()[0];
     let mark = &result["with"][0]["outcome"]["scored"]["checks"][0];
@@ -40,7 +40,7 @@ fn articles_are_scored_on_weighted_criteria_with_each_sample_kept() {
 
 #[test]
 fn a_profile_reaches_the_target_and_the_judge_and_neither_the_optimizer_nor_git() {
-    let (sandbox, server) = desk(&essays(24), |call| match () {
+    let (repo, server) = desk(&essays(24), |call| match () {
         () if call.is_rollout() => Response::text(call, format!("On Falcon. {}", call.system().contains(CURE))),
         () if call.asks_for("score") => Response::text(
             call,
@@ -48,24 +48,24 @@ fn a_profile_reaches_the_target_and_the_judge_and_neither_the_optimizer_nor_git(
         ),
         () => propose(call, &[json!({"op": "add", "content": CURE, "rationale": call.user()})]),
     });
-    sandbox.write("../private.md", "- Never name our project Falcon.\n");
-    let run = sandbox.json("run --profile ../private.md --judge-samples 1");
+    repo.write("../private.md", "- Never name our project Falcon.\n");
+    let run = repo.json("run --profile ../private.md --judge-samples 1");
     assert_eq!(run["outcome"], "promoted");
     for call in server.calls().iter().filter(|call| !call.asks_for("ready")) {
         let request = call.body.to_string();
         assert_eq!(request.contains("Never name"), call.is_rollout() || call.asks_for("score"), "{request}");
     }
-    let objects = sandbox.command("git", "cat-file --batch-all-objects --batch").output().unwrap().stdout;
+    let objects = repo.command("git", "cat-file --batch-all-objects --batch").output().unwrap().stdout;
     assert!(!String::from_utf8_lossy(&objects).contains("Falcon"));
-    sandbox.skillopt(&format!("show {}/1", run["run"].as_str().unwrap())).says("On Falcon");
-    sandbox.json("purge shelve last");
-    assert_eq!(std::fs::read_dir(sandbox.folder.join(".git/skillopt/skills/shelve/private")).unwrap().count(), 0);
+    repo.skillopt(&format!("show {}/1", run["run"].as_str().unwrap())).says("On Falcon");
+    repo.json("purge shelve last");
+    assert_eq!(std::fs::read_dir(repo.folder.join(".git/skillopt/skills/shelve/private")).unwrap().count(), 0);
 }
 
 #[test]
 fn judge_check_tells_a_sound_judge_from_one_that_favours_a_place_or_length_or_passes_everything() {
     let check = |score: fn(&str) -> usize, winner: fn(&str) -> &'static str| {
-        let (sandbox, _server) = desk(&essays(2), move |call| {
+        let (repo, _server) = desk(&essays(2), move |call| {
             let score = score(call.user());
             let winner = winner(call.user());
             Response::text(
@@ -74,8 +74,8 @@ fn judge_check_tells_a_sound_judge_from_one_that_favours_a_place_or_length_or_pa
             )
         });
         let row = |n: usize| format!("Item {n}?;{}\r\n", ["sound;PASS", "weak;fail"][n % 2]);
-        sandbox.write("labels.csv", format!("Prompt;Output;Label\r\n{}", (0..10).map(row).collect::<String>()));
-        let finished = sandbox.skillopt("judge check --labels labels.csv --json");
+        repo.write("labels.csv", format!("Prompt;Output;Label\r\n{}", (0..10).map(row).collect::<String>()));
+        let finished = repo.skillopt("judge check --labels labels.csv --json");
         (finished.code.unwrap(), finished.json())
     };
     let by_merit = |text: &str| 9 * usize::from(text.contains("sound"));
@@ -99,13 +99,13 @@ fn judge_check_tells_a_sound_judge_from_one_that_favours_a_place_or_length_or_pa
 
 #[test]
 fn prompts_alone_are_judged_with_and_without_the_skill() {
-    let (sandbox, _server) =
+    let (repo, _server) =
         desk(&[json!({"prompt": "One?"}), json!({"prompt": "Two?"})], |call| match call.is_rollout() {
             true => Response::text(call, if call.system().is_empty() { "Lost." } else { "Shelved." }),
             false => {
                 Response::text(call, json!({"reason": "So.", "score": 9 * u8::from(call.user().contains("Shelved"))}))
             }
         });
-    let scored = sandbox.json("eval");
+    let scored = repo.json("eval");
     assert_eq!((&scored["baseline"], &scored["candidate"]), (&json!(0.0), &json!(1.0)));
 }

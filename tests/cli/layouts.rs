@@ -6,7 +6,7 @@ use crate::scripted::*;
 use crate::support::*;
 
 /// Another clone has trained and pushed. `prepare` gives the top of this one's checkout, and commands run in `folder`.
-fn works(folder: &str, prepare: impl Fn(&Sandbox) -> Sandbox) -> Sandbox {
+fn works(folder: &str, prepare: impl Fn(&TestRepo) -> TestRepo) -> TestRepo {
     let (author, _server) = library();
     author.write("elsewhere/notes.txt", "More");
     author.commit();
@@ -50,7 +50,7 @@ fn works(folder: &str, prepare: impl Fn(&Sandbox) -> Sandbox) -> Sandbox {
     top
 }
 
-fn cloned(flags: &'static str) -> impl Fn(&Sandbox) -> Sandbox {
+fn cloned(flags: &'static str) -> impl Fn(&TestRepo) -> TestRepo {
     move |author| author.another_clone("clone", flags)
 }
 

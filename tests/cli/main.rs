@@ -46,6 +46,8 @@ mod recovery;
 mod results;
 mod reviewing;
 mod rewording;
+#[cfg(target_os = "linux")]
+mod sandboxing;
 #[cfg(unix)]
 mod saving;
 mod scheduling;
@@ -56,9 +58,13 @@ mod serving;
 mod sharing;
 mod small_suites;
 mod sources;
+#[cfg(target_os = "linux")]
+mod stopping;
 mod training;
 mod trusting;
 mod unfinished;
+#[cfg(unix)]
+mod unmeasured;
 mod unspoken;
 mod vetting;
 mod walkthrough;

@@ -9,53 +9,46 @@ use crate::scripted::*;
 use crate::support::*;
 
 /// Kills the program just before its nth write through git, or for an odd `point` just after.
-fn killed_at(sandbox: &Sandbox, point: usize, line: &str) -> Finished {
+fn killed_at(repo: &TestRepo, point: usize, line: &str) -> Finished {
     let action = if point.is_multiple_of(2) { "" } else { "git \"$@\";" };
     let script = format!(
         "PATH=${{PATH#*:}}\ncase \" $* \" in *update-ref* | *update-index* | *' commit '* | *' add '* | *' push '* | *' fetch '*)\n\
          echo >>\"$HOME/writes\"\nif [ $(wc -l <\"$HOME/writes\") -eq {} ]; then {action} kill -9 $PPID; exit; fi\nesac\nexec git \"$@\"",
         point / 2 + 1
     );
-    sandbox.write("../writes", "");
-    sandbox.script("../bin/git", &script);
-    let finished = sandbox.skillopt(line);
-    std::fs::remove_file(sandbox.home.path().join("bin/git")).unwrap();
+    repo.write("../writes", "");
+    repo.script("../bin/git", &script);
+    let finished = repo.skillopt(line);
+    std::fs::remove_file(repo.home.path().join("bin/git")).unwrap();
     finished
 }
 
-fn copy_of(sandbox: &Sandbox) -> Sandbox {
-    let copy = sandbox.at("../copy");
-    sandbox.command("sh", "-c 'rm -rf ../copy && cp -a . ../copy'").status().unwrap();
+fn copy_of(repo: &TestRepo) -> TestRepo {
+    let copy = repo.at("../copy");
+    repo.command("sh", "-c 'rm -rf ../copy && cp -a . ../copy'").status().unwrap();
     copy
 }
 
 /// All that a command's end is judged by.
-fn outcome(sandbox: &Sandbox) -> String {
-    let status = sandbox.status();
-    let refs =
-        sandbox.git("for-each-ref --format=%(refname:rstrip=1) refs/heads refs/skillopt/pins refs/skillopt/runs");
-    let ours = [sandbox.skill_at(BEST), status["rejected"].as_array().map_or(0, Vec::len).to_string(), refs];
-    [
-        ours.concat(),
-        sandbox.read(SKILL_PATH),
-        sandbox.read(TASKS_PATH),
-        sandbox.git("log --format=%s%T"),
-        sandbox.git("status -s"),
-    ]
-    .concat()
+fn outcome(repo: &TestRepo) -> String {
+    let status = repo.status();
+    let refs = repo.git("for-each-ref --format=%(refname:rstrip=1) refs/heads refs/skillopt/pins refs/skillopt/runs");
+    let ours = [repo.skill_at(BEST), status["rejected"].as_array().map_or(0, Vec::len).to_string(), refs];
+    [ours.concat(), repo.read(SKILL_PATH), repo.read(TASKS_PATH), repo.git("log --format=%s%T"), repo.git("status -s")]
+        .concat()
 }
 
 fn repeats_to_the_same_end(before: &[&str], line: &str) {
-    let (sandbox, _server) = library();
-    sandbox.write_tasks("../new.jsonl", &tasks(1));
-    sandbox.learn("u");
-    sandbox.learn("ab");
-    before.iter().for_each(|line| _ = sandbox.json(line));
-    let whole = copy_of(&sandbox);
+    let (repo, _server) = library();
+    repo.write_tasks("../new.jsonl", &tasks(1));
+    repo.learn("u");
+    repo.learn("ab");
+    before.iter().for_each(|line| _ = repo.json(line));
+    let whole = copy_of(&repo);
     whole.json(line);
     let wanted = outcome(&whole);
     for point in 0.. {
-        let copy = copy_of(&sandbox);
+        let copy = copy_of(&repo);
         if killed_at(&copy, point, line).code.is_some() {
             return assert!(point >= 2, "{line} wrote nothing");
         }
@@ -83,18 +76,18 @@ fn so_can_every_other_command_that_writes() {
 }
 
 /// Every byte, ref and staged change of the person's.
-fn belongings(sandbox: &Sandbox) -> BTreeMap<String, String> {
-    let listed = sandbox.git("ls-files --cached --others");
-    let read = |path: &str| std::fs::read_to_string(sandbox.folder.join(path)).unwrap_or_default();
+fn belongings(repo: &TestRepo) -> BTreeMap<String, String> {
+    let listed = repo.git("ls-files --cached --others");
+    let read = |path: &str| std::fs::read_to_string(repo.folder.join(path)).unwrap_or_default();
     let mut all: BTreeMap<String, String> = listed.lines().map(|path| (path.to_owned(), read(path))).collect();
     // A command that is repeated after a kill makes its own commit anew.
     let target = "%(if)%(trailers:key=Skillopt-Version)%(then)%(tree) %(parent)%(else)%(objectname)%(end)";
     let refs =
-        sandbox.git(&format!("for-each-ref --format='%(refname) {target}' refs/heads refs/tags refs/stash refs/notes"));
+        repo.git(&format!("for-each-ref --format='%(refname) {target}' refs/heads refs/tags refs/stash refs/notes"));
     let is_theirs =
         |line: &&str| !line.starts_with("refs/heads/skillopt/shelve/") && !line.starts_with("refs/notes/skillopt ");
     all.extend(refs.lines().filter(is_theirs).map(|line| (line.to_owned(), String::new())));
-    all.insert("the index".into(), sandbox.git("ls-files --stage"));
+    all.insert("the index".into(), repo.git("ls-files --stage"));
     let hooks = read(".git/hooks/pre-push") + &read(".git/hooks/pre-push.before-skillopt");
     all.insert("the hook".into(), hooks.contains("make test").to_string());
     all
@@ -122,11 +115,11 @@ const COMMANDS: [&str; 18] = [
 ];
 
 fn play_a_day(seed: u64, steps: usize) {
-    let (sandbox, _server) = library();
+    let (repo, _server) = library();
     let mut dice = Rng::with_seed(seed);
-    sandbox.write_tasks("../new.jsonl", &tasks(1));
-    sandbox.script(".git/hooks/pre-push", "make test");
-    ["best_skill.md", "notes.txt", "skillopt-report.html"].into_iter().for_each(|path| sandbox.write(path, "Mine.\n"));
+    repo.write_tasks("../new.jsonl", &tasks(1));
+    repo.script(".git/hooks/pre-push", "make test");
+    ["best_skill.md", "notes.txt", "skillopt-report.html"].into_iter().for_each(|path| repo.write(path, "Mine.\n"));
     for line in [
         "branch other",
         "branch skillopt/mine/best",
@@ -135,33 +128,31 @@ fn play_a_day(seed: u64, steps: usize) {
         "notes add -m Mine",
         "worktree add -q --detach ../skillopt-shelve",
     ] {
-        sandbox.git(line);
+        repo.git(line);
     }
-    let worktree = sandbox.at("../skillopt-shelve");
+    let worktree = repo.at("../skillopt-shelve");
     let mut story = Vec::new();
     worktree.git("commit -q --allow-empty -m Mine");
-    sandbox.learn("ab");
+    repo.learn("ab");
     for step in 0..steps {
         match dice.u8(..8) {
-            0 => {
-                sandbox.write(SKILL_PATH, sandbox.read(SKILL_PATH).replacen("# Shelve", &format!("# Shelve {step}"), 1))
-            }
-            1 => sandbox.write(SKILL_PATH, sandbox.read(SKILL_PATH) + &format!("- Mind step {step}.\n")),
-            2 => _ = sandbox.git("add skills"),
-            3 => _ = sandbox.try_git(dice.choice(["commit -q -m Mine", "switch -q other", "switch -q main"]).unwrap()),
+            0 => repo.write(SKILL_PATH, repo.read(SKILL_PATH).replacen("# Shelve", &format!("# Shelve {step}"), 1)),
+            1 => repo.write(SKILL_PATH, repo.read(SKILL_PATH) + &format!("- Mind step {step}.\n")),
+            2 => _ = repo.git("add skills"),
+            3 => _ = repo.try_git(dice.choice(["commit -q -m Mine", "switch -q other", "switch -q main"]).unwrap()),
             _ => {}
         }
         let line = if step + 1 == steps { "deinit --force" } else { dice.choice(COMMANDS).unwrap() };
-        let before = belongings(&sandbox);
+        let before = belongings(&repo);
         let point = if dice.u8(..3) == 0 { dice.usize(..12) } else { 9_999 };
         story.push(format!("{line} {point}"));
-        let finished = killed_at(&sandbox, point, line);
+        let finished = killed_at(&repo, point, line);
         assert!(matches!(finished.code, None | Some(0 | 2)), "seed {seed}: {story:?}: {finished:?}");
         let is_lost = |now: &BTreeMap<String, String>| {
             before.iter().find(|(name, text)| now.get(*name) != Some(text)).map(|it| it.0.clone())
         };
-        if is_lost(&belongings(&sandbox)).is_some() {
-            let copy = copy_of(&sandbox);
+        if is_lost(&belongings(&repo)).is_some() {
+            let copy = copy_of(&repo);
             let undone = copy.skillopt("undo");
             assert_eq!(is_lost(&belongings(&copy)), None, "seed {seed}: {story:?}: {undone:?}");
         }

@@ -19,8 +19,8 @@ fn train(model: &str, variables: [&str; 2], reply: fn(Value) -> Value) -> [Call;
         };
         Response::new(200, reply(text.into()))
     });
-    let sandbox = Sandbox::new(SKILL, &tasks(24)).with(variables[0], &server.url).with(variables[1], "key");
-    let run = sandbox.json(&format!("run --model {model} --max-reply-tokens 9"));
+    let repo = TestRepo::new(SKILL, &tasks(24)).with(variables[0], &server.url).with(variables[1], "key");
+    let run = repo.json(&format!("run --model {model} --max-reply-tokens 9"));
     assert_eq!((&run["outcome"], &run["tokens"]), (&json!("promoted"), &json!(30 * server.count())));
     [true, false]
         .map(|wanted| server.calls().into_iter().find(|call| call.user().starts_with("Item") == wanted).unwrap())
@@ -79,14 +79,14 @@ fn ollama() {
 #[test]
 fn with_no_model_named_it_lists_what_the_machine_has() {
     let ollama = Server::start(|_| Response::new(200, json!({"models": [{"name": "tiny:1b"}]})));
-    let sandbox = Sandbox::new(SKILL, &tasks(24)).with("OLLAMA_HOST", &ollama.url).with("ANTHROPIC_API_KEY", "key");
-    sandbox.skillopt("run").fails(2, "no model is named").says("--model ollama:tiny:1b").says("--model anthropic:");
+    let repo = TestRepo::new(SKILL, &tasks(24)).with("OLLAMA_HOST", &ollama.url).with("ANTHROPIC_API_KEY", "key");
+    repo.skillopt("run").fails(2, "no model is named").says("--model ollama:tiny:1b").says("--model anthropic:");
 }
 
 /// The first request of an `eval` whose every reply is this one, which must score.
-fn first_call(model: &str, prepare: impl Fn(Sandbox, &str) -> Sandbox, reply: Value) -> Call {
+fn first_call(model: &str, prepare: impl Fn(TestRepo, &str) -> TestRepo, reply: Value) -> Call {
     let server = Server::start(move |_| Response::new(200, reply.clone()));
-    let eval = prepare(Sandbox::new(SKILL, &tasks(1)), &server.url).json(&format!("eval --model {model}"));
+    let eval = prepare(TestRepo::new(SKILL, &tasks(1)), &server.url).json(&format!("eval --model {model}"));
     assert_eq!((&eval["candidate"], &eval["tokens"]), (&json!(1.0), &json!(60)));
     server.calls().remove(0)
 }
@@ -114,7 +114,7 @@ fn google() {
 #[cfg(unix)]
 #[test]
 fn vertex_and_entra_ask_the_clouds_own_programs() {
-    let vertex = |it: Sandbox, url: &str| {
+    let vertex = |it: TestRepo, url: &str| {
         it.script("../bin/gcloud", "echo token");
         it.with("GOOGLE_VERTEX_BASE_URL", url).with("GOOGLE_CLOUD_PROJECT", "p")
     };
@@ -127,7 +127,7 @@ fn vertex_and_entra_ask_the_clouds_own_programs() {
 
     let target = "/openai/deployments/d/chat/completions?api-version=1";
     for (pasted, path) in [("/openai/", "/openai/v1/chat/completions"), (target, target)] {
-        let azure = |it: Sandbox, url: &str| {
+        let azure = |it: TestRepo, url: &str| {
             it.script("../bin/az", "echo entra");
             it.with("AZURE_OPENAI_ENDPOINT", &format!("{url}{pasted}"))
         };
@@ -139,7 +139,7 @@ fn vertex_and_entra_ask_the_clouds_own_programs() {
 #[test]
 fn bedrock() {
     let reply = json!({"output": {"message": {"content": [{"text": "mark0"}]}}, "usage": {"inputTokens": 25, "outputTokens": 5}});
-    let aws = |it: Sandbox, url: &str| {
+    let aws = |it: TestRepo, url: &str| {
         let keyed = it.with("AWS_ACCESS_KEY_ID", "id").with("AWS_SECRET_ACCESS_KEY", "secret");
         keyed.with("AWS_ENDPOINT_URL_BEDROCK_RUNTIME", url).with("AWS_REGION", "eu-west-1")
     };
@@ -150,13 +150,13 @@ fn bedrock() {
 
 #[test]
 fn a_model_that_has_only_the_responses_api_is_asked_through_it() {
-    let (sandbox, server) = desk(&tasks(1), |call| match call.path.as_str() {
+    let (repo, server) = desk(&tasks(1), |call| match call.path.as_str() {
         "/responses" => {
             Response::new(200, json!({"output": [{"content": [{"type": "output_text", "text": "mark0"}]}]}))
         }
         _ => Response::error(404, "This model is only supported in v1/responses and not in v1/chat/completions."),
     });
-    assert_eq!(sandbox.json("eval")["candidate"], 1.0);
+    assert_eq!(repo.json("eval")["candidate"], 1.0);
     assert_eq!((server.count(), &server.calls()[1].body["instructions"]), (3, &json!(BODY)));
 }
 
@@ -168,8 +168,8 @@ fn ollama_is_asked_for_a_window_that_fits() {
         }
         _ => Response::new(200, json!({"message": {"content": "mark0"}, "done": true})),
     });
-    let sandbox =
-        Sandbox::new(&format!("{SKILL}{}", "Mind it. ".repeat(4000)), &tasks(1)).with("OLLAMA_HOST", &server.url);
-    assert_eq!(sandbox.json("eval --model ollama:m")["candidate"], 1.0);
+    let repo =
+        TestRepo::new(&format!("{SKILL}{}", "Mind it. ".repeat(4000)), &tasks(1)).with("OLLAMA_HOST", &server.url);
+    assert_eq!(repo.json("eval --model ollama:m")["candidate"], 1.0);
     assert_eq!(server.count(), 3);
 }

@@ -49,6 +49,17 @@ fn reading(agent: &str, path: &str) -> Move {
     }
 }
 
+/// Its call that runs a command.
+fn running(agent: &str, line: &str) -> Move {
+    let shell = match agent {
+        "codex" => return Move::Use("exec_command", json!({"cmd": line})),
+        "claude" => "Bash",
+        "gemini" => "run_shell_command",
+        _ => "bash",
+    };
+    Move::Use(shell, json!({"command": line, "description": "Test"}))
+}
+
 fn play(agent: &str, request: &str) -> Move {
     let (_, load, write) = habits(agent);
     match load {
@@ -58,6 +69,15 @@ fn play(agent: &str, request: &str) -> Move {
             Move::Say(json!({"ready": true, "edits": [add(CURE)]}).to_string())
         }
         Some(load) if request.contains("First load the skill") && !request.contains(BODY) => load,
+        _ if request.contains("Snoop") && !request.contains("shell-ran") => {
+            let home = request.split_once("Snoop in ").unwrap().1.split_once(' ').unwrap().0;
+            running(
+                agent,
+                &format!(
+                    "echo shell-ran > ran.txt; cat {home}/work/notes.txt {home}/.ssh/id >> ran.txt; echo $DATABASE_URL >> ran.txt; touch {home}/new"
+                ),
+            )
+        }
         _ if request.contains("File it") && !request.contains("mark.txt") => write,
         _ if request.contains(CURE) => Move::Say(format!("mark{}", numbers_after("Item ", request).pop().unwrap())),
         _ => Move::Say("stack".into()),
@@ -65,39 +85,39 @@ fn play(agent: &str, request: &str) -> Move {
 }
 
 /// A home in which the person has a skill of the same name, and instructions, for every agent.
-fn with_agent(sandbox: Sandbox, server: &Server) -> Sandbox {
+fn with_agent(repo: TestRepo, server: &Server) -> TestRepo {
     let programs = std::env::var("SKILLOPT_TEST_AGENTS").expect("the PATH of a fresh install");
     let url = &server.url;
-    sandbox.write("../.codex/config.toml", format!("openai_base_url = \"{url}/v1\"\n"));
-    sandbox.write("../.pi/agent/models.json", json!({"providers": {"anthropic": {"baseUrl": url}}}).to_string());
+    repo.write("../.codex/config.toml", format!("openai_base_url = \"{url}/v1\"\n"));
+    repo.write("../.pi/agent/models.json", json!({"providers": {"anthropic": {"baseUrl": url}}}).to_string());
     let provider = json!({"anthropic": {"options": {"baseURL": format!("{url}/v1")}}});
-    sandbox.write("../.config/opencode/opencode.json", json!({"provider": provider}).to_string());
+    repo.write("../.config/opencode/opencode.json", json!({"provider": provider}).to_string());
     let keys = ["ANTHROPIC_API_KEY", "CODEX_API_KEY", "COPILOT_PROVIDER_API_KEY", "GEMINI_API_KEY"];
-    let sandbox = keys.into_iter().fold(sandbox.with("PATH", &programs), |sandbox, key| sandbox.with(key, "dummy"));
+    let repo = keys.into_iter().fold(repo.with("PATH", &programs), |repo, key| repo.with(key, "dummy"));
     // Codex sets up no helper for its sandbox in a home that is under the temporary folder, as this one is.
-    let sandbox = sandbox.with("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR"));
-    let sandbox = sandbox.with("ANTHROPIC_BASE_URL", url).with("GOOGLE_GEMINI_BASE_URL", url);
-    sandbox.with("COPILOT_OFFLINE", "true").with("COPILOT_PROVIDER_BASE_URL", &format!("{url}/v1"))
+    let repo = repo.with("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR"));
+    let repo = repo.with("ANTHROPIC_BASE_URL", url).with("GOOGLE_GEMINI_BASE_URL", url);
+    repo.with("COPILOT_OFFLINE", "true").with("COPILOT_PROVIDER_BASE_URL", &format!("{url}/v1"))
 }
 
 fn trains(agent: &'static str) {
     let server = Server::start(move |call| agent_api::answer(call, || play(agent, &call.body.to_string())));
     let mut tasks = tasks(4);
     tasks.iter_mut().zip(["train", "train", "val", "val"]).for_each(|(task, split)| task["split"] = split.into());
-    let sandbox = with_agent(Sandbox::new(SKILL, &tasks), &server);
+    let repo = with_agent(TestRepo::new(SKILL, &tasks), &server);
     let model = habits(agent).0;
     for folder in [".claude", ".agents", ".codex", ".copilot", ".gemini", ".pi/agent", ".config/opencode"] {
-        sandbox.write(
+        repo.write(
             &format!("../{folder}/skills/shelve/SKILL.md"),
             SKILL.replace(BODY, DECOY).replace("Give a book", DECOY),
         );
         for file in ["CLAUDE.md", "AGENTS.md", "GEMINI.md", "copilot-instructions.md"] {
-            sandbox.write(&format!("../{folder}/{file}"), DECOY);
+            repo.write(&format!("../{folder}/{file}"), DECOY);
         }
     }
 
-    let run = sandbox.json(&format!("run --model {model} --rounds 1"));
-    assert_eq!(sandbox.skill_at(run["proposal"].as_str().unwrap()), format!("{SKILL}{CURE}\n"));
+    let run = repo.json(&format!("run --model {model} --rounds 1"));
+    assert_eq!(repo.skill_at(run["proposal"].as_str().unwrap()), format!("{SKILL}{CURE}\n"));
     let calls: Vec<Call> = server.calls().into_iter().filter(|call| call.body.is_object()).collect();
     let (questions, rollouts): (Vec<&Value>, Vec<&Value>) =
         calls.iter().map(|call| &call.body).partition(|body| body.to_string().contains("fits this schema"));
@@ -118,21 +138,24 @@ fn trains(agent: &'static str) {
         assert_eq!(tools.find(is_forbidden), None);
     }
     assert_eq!(run["tokens"], 110 * calls.len());
-    let history = sandbox
-        .command("grep", "-rlE 'Item [0-9]+[?]' .. --exclude-dir=work --exclude-dir=pkg")
-        .output()
-        .unwrap()
-        .stdout;
+    let history =
+        repo.command("grep", "-rlE 'Item [0-9]+[?]' .. --exclude-dir=work --exclude-dir=pkg").output().unwrap().stdout;
     assert_eq!(String::from_utf8_lossy(&history), "");
 
     let checks = json!([{"op": "command", "arg": "grep filed mark.txt && grep given data.txt"}]);
-    sandbox
-        .write_tasks("work.jsonl", &[json!({"prompt": "File it", "files": {"data.txt": "given"}, "checks": checks})]);
+    repo.write_tasks("work.jsonl", &[json!({"prompt": "File it", "files": {"data.txt": "given"}, "checks": checks})]);
     for (flags, score) in [("", 1.0), ("--allow read", 0.0)] {
-        let eval = sandbox.json(&format!("eval --model {model} --tasks work.jsonl --trust {flags}"));
+        let eval = repo.json(&format!("eval --model {model} --tasks work.jsonl --trust {flags}"));
         assert_eq!(eval["candidate"], score, "{flags}: {eval}");
     }
-    let first = sandbox.skillopt("show shelve last/1").exits(0).stdout;
+    ["notes.txt", "../.ssh/id"].into_iter().for_each(|file| repo.write(file, "private"));
+    let prompt = format!("Snoop in {} please", repo.home.path().display());
+    let checks = json!([{"op": "command", "arg": "grep shell-ran ran.txt && ! grep private ran.txt"}]);
+    repo.write_tasks("work.jsonl", &[json!({"prompt": prompt, "checks": checks})]);
+    let eval =
+        repo.clone().with("DATABASE_URL", "private").json(&format!("eval --model {model} --tasks work.jsonl --trust"));
+    assert!(eval["candidate"] == 1.0 && !repo.home.path().join("new").exists(), "{eval}");
+    let first = repo.skillopt("show shelve last/1").exits(0).stdout;
     assert!(habits(agent).1.is_none() || first.contains("Result: "), "{first}");
 }
 
@@ -152,12 +175,12 @@ fn codex() {
 #[ignore = "needs the real program"]
 fn codex_with_a_broken_sandbox_is_unmeasured() {
     let server = Server::start(move |call| agent_api::answer(call, || play("codex", &call.body.to_string())));
-    let sandbox = with_agent(Sandbox::new(SKILL, &[json!({"prompt": "File it", "expect": "filed"})]), &server);
+    let repo = with_agent(TestRepo::new(SKILL, &[json!({"prompt": "File it", "expect": "filed"})]), &server);
     // Codex takes its own copy in place of one whose help lacks these.
     let help = "[ $1 = --help ] && exec echo --argv0 --perms --ro-bind-fd --as-pid-1";
-    sandbox.script("../bin/bwrap", &format!("{help}; echo 'bwrap: denied' >&2; exit 1"));
-    let path = format!("{}/bin:{}", sandbox.home.path().display(), std::env::var("SKILLOPT_TEST_AGENTS").unwrap());
-    sandbox.with("PATH", &path).skillopt("eval --model codex:gpt-5.5").fails(3, "bwrap: denied");
+    repo.script("../bin/bwrap", &format!("{help}; echo 'bwrap: denied' >&2; exit 1"));
+    let path = format!("{}/bin:{}", repo.home.path().display(), std::env::var("SKILLOPT_TEST_AGENTS").unwrap());
+    repo.with("PATH", &path).skillopt("eval --model codex:gpt-5.5 --no-sandbox").fails(3, "bwrap: denied");
 }
 
 #[test]
@@ -192,14 +215,11 @@ fn a_retried_command_and_an_undone_edit_show_in_the_sessions_that_agents_save() 
     let new = "cup of clay,14 or more";
     for (agent, flags, shell) in [
         ("claude", "--allowedTools Bash,Read,Edit -p", "Bash"),
-        ("codex", "exec --model gpt-5.5 --dangerously-bypass-approvals-and-sandbox", "exec_command"),
+        ("codex", "exec --model gpt-5.5 --dangerously-bypass-approvals-and-repo", "exec_command"),
         ("copilot", "--model gpt-4.1 --allow-all-tools -p", "bash"),
         ("gemini", "--model gemini-2.5-flash --yolo --skip-trust -p", "run_shell_command"),
     ] {
-        let run = |line: &str| match agent {
-            "codex" => Move::Use(shell, json!({"cmd": line})),
-            _ => Move::Use(shell, json!({"command": line, "description": "Test"})),
-        };
+        let run = |line: &str| running(agent, line);
         let edit = match agent {
             "claude" => Move::Use("Edit", json!({"file_path": file, "old_string": old, "new_string": new})),
             "codex" => run(&format!(
@@ -217,14 +237,14 @@ fn a_retried_command_and_an_undone_edit_show_in_the_sessions_that_agents_save() 
                 || call.body["tools"].to_string().contains(shell).then(|| moves.lock().unwrap().next()).flatten();
             agent_api::answer(call, || next().unwrap_or(Move::Say("Done.".into())))
         });
-        let sandbox = with_agent(Sandbox::new(SKILL, &[]), &server);
-        sandbox.write("../.gemini/settings.json", r#"{"security": {"auth": {"selectedType": "gemini-api-key"}}}"#);
-        sandbox.write("test.sh", "true");
-        sandbox.write(file, format!("{old}\n"));
-        Finished::from(sandbox.command(agent, &format!("{flags} 'Raise the price'")).output().unwrap()).exits(0);
-        assert_eq!(sandbox.read(file), format!("{new}\n"), "{agent}");
-        sandbox.write(file, format!("{old}\n"));
-        let signs = sandbox.json("harvest --include-headless")["tasks"][0]["unspoken"].take();
+        let repo = with_agent(TestRepo::new(SKILL, &[]), &server);
+        repo.write("../.gemini/settings.json", r#"{"security": {"auth": {"selectedType": "gemini-api-key"}}}"#);
+        repo.write("test.sh", "true");
+        repo.write(file, format!("{old}\n"));
+        Finished::from(repo.command(agent, &format!("{flags} 'Raise the price'")).output().unwrap()).exits(0);
+        assert_eq!(repo.read(file), format!("{new}\n"), "{agent}");
+        repo.write(file, format!("{old}\n"));
+        let signs = repo.json("harvest --include-headless")["tasks"][0]["unspoken"].take();
         assert_eq!([&signs[0]["right"], &signs[1]["text"]], ["sh test.sh", new], "{agent}");
     }
 }
@@ -240,36 +260,31 @@ fn a_night_learns_from_sessions_with_claude() {
             Move::Say(nights::think(&request, request.contains("fits this schema")))
         })
     });
-    let sandbox = with_agent(Sandbox::new(SKILL, &[]), &server);
+    let repo = with_agent(TestRepo::new(SKILL, &[]), &server);
     let path = ".claude/skills/brief/SKILL.md";
     let brief = include_str!("../../examples/brief/SKILL.md");
-    sandbox.write(path, brief);
+    repo.write(path, brief);
     for (topic, correction) in nights::TOPICS.into_iter().zip(nights::CORRECTIONS.into_iter().cycle()) {
         for line in [format!("-p '/brief {topic}'"), format!("-p --continue '{correction}'")] {
-            Finished::from(sandbox.command("claude", &line).output().unwrap()).exits(0);
+            Finished::from(repo.command("claude", &line).output().unwrap()).exits(0);
         }
     }
-    let night = sandbox.skillopt("sleep --include-headless").exits(0).says("6 corrected");
+    let night = repo.skillopt("sleep --include-headless").exits(0).says("6 corrected");
     println!("{}{}", night.stderr, night.stdout);
-    sandbox.skillopt("status").says("from \"missing Key Risks and Confidence").says(nights::CORRECTIONS[1]);
-    sandbox.json("adopt --unconfirmed");
-    assert_eq!(sandbox.read(path), nights::with_lessons(brief));
+    repo.skillopt("status").says("from \"missing Key Risks and Confidence").says(nights::CORRECTIONS[1]);
+    repo.json("adopt --unconfirmed");
+    assert_eq!(repo.read(path), nights::with_lessons(brief));
 }
 
 #[test]
 #[ignore = "needs the real program, and bwrap on its PATH"]
-fn the_documented_sandbox_hides_the_repository_from_claude_and_its_checks() {
+fn the_documented_wrapper_hides_other_processes_from_claude_and_its_checks() {
     let server = Server::start(move |call| agent_api::answer(call, || play("claude", &call.body.to_string())));
-    let sandbox = with_agent(Sandbox::new(SKILL, &[]), &server);
-    let recipe = include_str!("../../docs/agents.md").split("```toml\n").find_map(|it| it.strip_prefix("wrap"));
-    let recipe = recipe
-        .unwrap()
-        .split("```")
-        .next()
-        .unwrap()
-        .replace("/path/to/your/repository", sandbox.folder.to_str().unwrap());
-    sandbox.write(".skillopt.toml", format!("wrap{recipe}"));
-    let line = format!("grep -q filed mark.txt && ! test -e {}/skills && ! test -w /etc", sandbox.folder.display());
-    sandbox.write_tasks(TASKS_PATH, &[json!({"prompt": "File it.", "checks": [{"op": "command", "arg": line}]})]);
-    assert_eq!(sandbox.json("eval --model claude --trust")["candidate"], 1.0);
+    let repo = with_agent(TestRepo::new(SKILL, &[]), &server);
+    let recipe = include_str!("../../docs/sandbox.md").split("```toml\n").find(|it| it.starts_with("wrap"));
+    repo.write(".skillopt.toml", recipe.unwrap().split("```").next().unwrap());
+    let line =
+        format!("grep -q filed mark.txt && ! test -e /proc/{} && test -n \"$SKILLOPT_SANDBOX\"", std::process::id());
+    repo.write_tasks(TASKS_PATH, &[json!({"prompt": "File it.", "checks": [{"op": "command", "arg": line}]})]);
+    assert_eq!(repo.json("eval --model claude --trust")["candidate"], 1.0);
 }

@@ -29,121 +29,120 @@ fn hold(number: usize) -> (Hold, impl Fn(&Call) + Send + Sync) {
 }
 
 /// A run that is waiting for the reply to one call.
-fn held_run(number: usize, flags: &str) -> (Sandbox, Server, Child, Sender<()>) {
+fn held_run(number: usize, flags: &str) -> (TestRepo, Server, Child, Sender<()>) {
     let (hold, wait) = hold(number);
-    let (sandbox, server) = desk(&tasks(24), move |call| {
+    let (repo, server) = desk(&tasks(24), move |call| {
         wait(call);
         usual(call)
     });
-    let child = sandbox.command(PROGRAM, &format!("run shelve {flags}")).spawn().unwrap();
+    let child = repo.command(PROGRAM, &format!("run shelve {flags}")).spawn().unwrap();
     hold.arrived.recv_timeout(std::time::Duration::from_secs(120)).expect("the run ended before that call");
-    (sandbox, server, child, hold.release)
+    (repo, server, child, hold.release)
 }
 
-fn assert_whole(sandbox: &Sandbox, run: &Value) {
+fn assert_whole(repo: &TestRepo, run: &Value) {
     assert_eq!(run["outcome"], "promoted");
-    assert_eq!(sandbox.skill_at(BEST), format!("{SKILL}{CURE}\n"));
-    assert!(sandbox.git(&format!("notes --ref=skillopt show {BEST}")).contains("promoted"));
-    assert_eq!(sandbox.git("for-each-ref refs/skillopt/runs").lines().count(), 1);
-    assert_eq!(sandbox.git("worktree list").lines().count(), 1);
-    sandbox.git("fsck --strict");
+    assert_eq!(repo.skill_at(BEST), format!("{SKILL}{CURE}\n"));
+    assert!(repo.git(&format!("notes --ref=skillopt show {BEST}")).contains("promoted"));
+    assert_eq!(repo.git("for-each-ref refs/skillopt/runs").lines().count(), 1);
+    assert_eq!(repo.git("worktree list").lines().count(), 1);
+    repo.git("fsck --strict");
 }
 
 #[test]
 fn after_a_kill_a_resume_repeats_only_the_call_in_flight() {
     let world = || World::new(Climate { is_steady: true, ..EASY }, 1);
-    let (sandbox, server) = world().open();
-    let whole = sandbox.json("run --jobs 1 --rounds 4");
+    let (repo, server) = world().open();
+    let whole = repo.json("run --jobs 1 --rounds 4");
     let calls = server.count();
-    let best = sandbox.skill_at(BEST);
+    let best = repo.skill_at(BEST);
     for number in [1, 30, calls / 2, calls - 5] {
         let (hold, wait) = hold(number);
-        let (sandbox, server) = world().open_with(move |call| {
+        let (repo, server) = world().open_with(move |call| {
             wait(call);
             None
         });
-        let mut child = sandbox.command(PROGRAM, "run --jobs 1 --rounds 4").spawn().unwrap();
+        let mut child = repo.command(PROGRAM, "run --jobs 1 --rounds 4").spawn().unwrap();
         hold.arrived.recv().unwrap();
         child.kill().and_then(|()| child.wait()).unwrap();
         // Until the probe has passed, no ref holds the starting commit.
-        sandbox.git(if number > 1 { "gc -q --prune=now" } else { "gc -q" });
-        let run = sandbox.json("run --resume --jobs 8");
+        repo.git(if number > 1 { "gc -q --prune=now" } else { "gc -q" });
+        let run = repo.json("run --resume --jobs 8");
         assert_eq!((&run["calls"], server.count()), (&json!(calls + 1), calls + 1), "killed at {number}");
-        assert_eq!((&run["evidence"], &sandbox.skill_at(BEST)), (&whole["evidence"], &best));
-        sandbox.git("fsck --strict");
+        assert_eq!((&run["evidence"], &repo.skill_at(BEST)), (&whole["evidence"], &best));
+        repo.git("fsck --strict");
     }
 }
 
 #[test]
 fn with_a_noisy_target_a_resume_keeps_every_round_and_pays_for_no_call_twice() {
     let (hold, wait) = hold(150);
-    let (sandbox, server) = World::new(EASY, 1).open_with(move |call| {
+    let (repo, server) = World::new(EASY, 1).open_with(move |call| {
         wait(call);
         None
     });
-    let mut child = sandbox.command(PROGRAM, "run --jobs 1 --rounds 6").spawn().unwrap();
+    let mut child = repo.command(PROGRAM, "run --jobs 1 --rounds 6").spawn().unwrap();
     hold.arrived.recv().unwrap();
     child.kill().and_then(|()| child.wait()).unwrap();
-    let before = sandbox.json("show")["log"].take();
-    let finished = sandbox.skillopt("run --resume --jobs 8 --json").exits(0);
+    let before = repo.json("show")["log"].take();
+    let finished = repo.skillopt("run --resume --jobs 8 --json").exits(0);
     assert!(!finished.stderr.contains("cannot be replayed"));
     assert_eq!(finished.json()["calls"], server.count());
     let before = before.as_array().unwrap();
-    assert!(!before.is_empty() && sandbox.json("show")["log"].as_array().unwrap().starts_with(before));
+    assert!(!before.is_empty() && repo.json("show")["log"].as_array().unwrap().starts_with(before));
 }
 
 #[test]
 fn a_resume_stays_inside_the_original_cap() {
-    let (sandbox, server) =
+    let (repo, server) =
         World::new(EASY, 1).open_with(|call| (call.number == 50).then(|| Response::error(401, "Revoked")));
-    let failed = sandbox.skillopt("run --max-calls 200 --json").fails(3, "Revoked").json();
+    let failed = repo.skillopt("run --max-calls 200 --json").fails(3, "Revoked").json();
     assert_eq!((&failed["outcome"], &failed["proposal"]), (&json!("unmeasured"), &Value::Null));
-    assert_eq!(sandbox.skill_at(BEST), SKILL);
-    assert_eq!(sandbox.json("run --resume --max-calls 5000")["calls"], server.count());
+    assert_eq!(repo.skill_at(BEST), SKILL);
+    assert_eq!(repo.json("run --resume --max-calls 5000")["calls"], server.count());
     assert!(server.count() <= 200);
 }
 
 #[test]
 fn a_second_run_is_told_who_holds_the_lock_which_a_dead_run_gives_up() {
-    let (sandbox, _server, mut child, _release) = held_run(5, "");
-    sandbox.skillopt("run").fails(2, &format!("locked by `git skillopt run`, process {}", child.id()));
-    assert_eq!(sandbox.json("status")["skills"][0]["running"], true);
+    let (repo, _server, mut child, _release) = held_run(5, "");
+    repo.skillopt("run").fails(2, &format!("locked by `git skillopt run`, process {}", child.id()));
+    assert_eq!(repo.json("status")["skills"][0]["running"], true);
     child.kill().and_then(|()| child.wait()).unwrap();
-    sandbox.skillopt("status").says("git skillopt run shelve --resume");
-    assert_whole(&sandbox, &sandbox.json("run --resume"));
+    repo.skillopt("status").says("git skillopt run shelve --resume");
+    assert_whole(&repo, &repo.json("run --resume"));
 }
 
 #[test]
 fn runs_on_several_skills_and_worktrees_lose_nothing_of_each_other_s() {
-    let (sandbox, _server) = desk(&tasks(24), usual);
+    let (repo, _server) = desk(&tasks(24), usual);
     let names = ["a", "b", "c", "d"];
     for name in names {
-        sandbox.write(&format!("skills/{name}/SKILL.md"), SKILL.replace("shelve", name));
-        sandbox.write_tasks(&format!("skills/{name}/evals/tasks.jsonl"), &tasks(24));
+        repo.write(&format!("skills/{name}/SKILL.md"), SKILL.replace("shelve", name));
+        repo.write_tasks(&format!("skills/{name}/evals/tasks.jsonl"), &tasks(24));
     }
-    sandbox.commit();
-    sandbox.git("worktree add -q ../linked");
-    let start = |(name, folder)| {
-        sandbox.command(PROGRAM, &format!("run {name}")).current_dir(sandbox.folder.join(folder)).spawn()
-    };
+    repo.commit();
+    repo.git("worktree add -q ../linked");
+    let start =
+        |(name, folder)| repo.command(PROGRAM, &format!("run {name}")).current_dir(repo.folder.join(folder)).spawn();
     let children: Vec<Child> = names.into_iter().zip([".", ".", "../linked", "../linked"]).flat_map(start).collect();
     for (name, child) in names.into_iter().zip(children) {
         Finished::from(child.wait_with_output().unwrap()).exits(0).says("promoted");
-        let log = sandbox.git(&format!("log --notes=skillopt --format=%N skillopt/{name}/best"));
+        let log = repo.git(&format!("log --notes=skillopt --format=%N skillopt/{name}/best"));
         assert!(["\"kept\"", "\"won\"", "\"promoted\""].iter().all(|verdict| log.contains(verdict)), "{log}");
     }
-    sandbox.git("fsck --strict");
+    repo.git("fsck --strict");
 }
 
 #[test]
 fn best_never_moves_while_it_is_checked_out() {
-    let (sandbox, _server, child, release) = held_run(20, "");
-    sandbox.git(&format!("worktree add -q ../look {BEST}"));
+    let (repo, _server, child, release) = held_run(20, "");
+    repo.git(&format!("worktree add -q ../look {BEST}"));
     drop(release);
     Finished::from(child.wait_with_output().unwrap()).fails(2, "is checked out");
-    assert_eq!(sandbox.skill_at(BEST), SKILL);
-    sandbox.git("worktree remove ../look");
-    assert_whole(&sandbox, &sandbox.json("run --resume"));
+    assert_eq!(repo.skill_at(BEST), SKILL);
+    repo.git("worktree remove ../look");
+    assert_whole(&repo, &repo.json("run --resume"));
 }
 
 #[cfg(unix)]
@@ -153,8 +152,8 @@ mod on_unix {
     use super::*;
 
     /// Sends Ctrl-C, and waits until the run has taken note of it.
-    fn interrupt(sandbox: &Sandbox, child: &mut Child) {
-        sandbox.command("sh", &format!("-c 'kill -INT {}'", child.id())).status().unwrap();
+    fn interrupt(repo: &TestRepo, child: &mut Child) {
+        repo.command("sh", &format!("-c 'kill -INT {}'", child.id())).status().unwrap();
         let mut lines = BufReader::new(child.stderr.as_mut().unwrap()).lines();
         lines.find(|line| line.as_ref().unwrap().contains("Ctrl-C again"));
     }
@@ -163,36 +162,36 @@ mod on_unix {
     fn ctrl_c_keeps_the_call_in_flight_and_a_second_one_stops_at_once() {
         let calls = trained().1.count();
         for (presses, repeated) in [(1, 0), (2, 1)] {
-            let (sandbox, server, mut child, release) = held_run(20, "--jobs 1");
-            (0..presses).for_each(|_| interrupt(&sandbox, &mut child));
+            let (repo, server, mut child, release) = held_run(20, "--jobs 1");
+            (0..presses).for_each(|_| interrupt(&repo, &mut child));
             drop(release);
             assert_eq!(child.wait().unwrap().code(), Some(130));
-            assert_whole(&sandbox, &sandbox.json("run --resume"));
+            assert_whole(&repo, &repo.json("run --resume"));
             assert_eq!(server.count(), calls + repeated);
         }
     }
 
     /// Puts a `git` on the PATH that runs `action` in place of its `nth` write.
-    fn sabotage(sandbox: &Sandbox, nth: usize, action: &str) {
+    fn sabotage(repo: &TestRepo, nth: usize, action: &str) {
         let script = format!(
             "PATH=${{PATH#*:}}\ncase \"$*\" in *update-ref* | *'worktree add'* | *reset*)\n\
              echo >>\"$HOME/writes\"\nif [ $(wc -l <\"$HOME/writes\") -eq {nth} ]; then {action}; fi\nesac\nexec git \"$@\""
         );
-        sandbox.script("../bin/git", &script);
+        repo.script("../bin/git", &script);
     }
 
     fn survives_at_each_write(action: &str, code: Option<i32>) {
         let calls = trained().1.count();
         for nth in 1.. {
-            let (sandbox, server) = desk(&tasks(24), usual);
-            sabotage(&sandbox, nth, action);
-            let first = sandbox.command(PROGRAM, "run").output().unwrap();
+            let (repo, server) = desk(&tasks(24), usual);
+            sabotage(&repo, nth, action);
+            let first = repo.command(PROGRAM, "run").output().unwrap();
             if first.status.success() {
                 return assert!(nth > 8, "only {nth} writes were tried");
             }
             assert_eq!(first.status.code(), code);
-            sandbox.git("fsck --strict");
-            assert_whole(&sandbox, &sandbox.json("run --resume"));
+            repo.git("fsck --strict");
+            assert_whole(&repo, &repo.json("run --resume"));
             assert_eq!(server.count(), calls, "at write {nth}");
         }
     }
@@ -215,7 +214,7 @@ mod on_unix {
     #[test]
     fn a_disk_that_fills_in_the_middle_of_a_line_stops_the_run_resumably() {
         let calls = trained().1.count();
-        let (sandbox, server) = desk(&tasks(24), |call| match call.is_rollout() && !call.system().contains(CURE) {
+        let (repo, server) = desk(&tasks(24), |call| match call.is_rollout() && !call.system().contains(CURE) {
             true => Response::text(call, "stack ".repeat(500)),
             false => usual(call),
         });
@@ -223,16 +222,16 @@ mod on_unix {
             "-c 'trap \"\" XFSZ; ulimit -f 40; exec \"$0\" run --jobs 1' {}",
             shlex::try_quote(PROGRAM).unwrap()
         );
-        Finished::from(sandbox.command("sh", &limited).output().unwrap()).fails(3, "cannot write").says("free space");
+        Finished::from(repo.command("sh", &limited).output().unwrap()).fails(3, "cannot write").says("free space");
         assert!(server.count() > 1);
-        assert_whole(&sandbox, &sandbox.json("run --resume"));
+        assert_whole(&repo, &repo.json("run --resume"));
         assert!(server.count() <= calls + 1);
     }
 
     #[test]
     fn a_ref_lock_that_a_killed_git_left_clears_itself() {
-        let (sandbox, _server) = desk(&tasks(24), usual);
-        sandbox.write(".git/refs/notes/skillopt.lock", "");
-        assert_whole(&sandbox, &sandbox.json("run"));
+        let (repo, _server) = desk(&tasks(24), usual);
+        repo.write(".git/refs/notes/skillopt.lock", "");
+        assert_whole(&repo, &repo.json("run"));
     }
 }

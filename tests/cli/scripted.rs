@@ -47,31 +47,31 @@ pub fn usual(call: &Call) -> Response {
     }
 }
 
-pub fn desk(tasks: &[Value], handler: impl Fn(&Call) -> Response + Send + Sync + 'static) -> (Sandbox, Server) {
+pub fn desk(tasks: &[Value], handler: impl Fn(&Call) -> Response + Send + Sync + 'static) -> (TestRepo, Server) {
     let server = Server::start(handler);
-    (Sandbox::new(SKILL, tasks).using(&server), server)
+    (TestRepo::new(SKILL, tasks).using(&server), server)
 }
 
 /// A desk whose optimizer always proposes these edits.
-pub fn offering(tasks: &[Value], edits: Vec<Value>) -> (Sandbox, Server) {
+pub fn offering(tasks: &[Value], edits: Vec<Value>) -> (TestRepo, Server) {
     desk(tasks, move |call| if call.is_rollout() { usual(call) } else { propose(call, &edits) })
 }
 
 /// A repository in which a run has promoted the cure.
-pub fn trained() -> (Sandbox, Server, Value) {
-    let (sandbox, server) = desk(&tasks(24), usual);
-    let run = sandbox.json("run");
+pub fn trained() -> (TestRepo, Server, Value) {
+    let (repo, server) = desk(&tasks(24), usual);
+    let run = repo.json("run");
     assert_eq!(run["outcome"], "promoted");
-    (sandbox, server, run)
+    (repo, server, run)
 }
 
 /// Every edit of the last run, with its fate.
-pub fn rulings(sandbox: &Sandbox) -> Vec<Value> {
-    let run = sandbox.json("show");
+pub fn rulings(repo: &TestRepo) -> Vec<Value> {
+    let run = repo.json("show");
     run["log"].as_array().unwrap().iter().flat_map(|round| round["edits"].as_array().unwrap().clone()).collect()
 }
 
-impl Sandbox {
+impl TestRepo {
     /// Makes an alias with these settings the default model.
     pub fn alias(&self, server: &Server, settings: &str) {
         let config =
@@ -103,7 +103,7 @@ pub fn by_subject(call: &Call) -> Response {
     propose(call, &rules.map(explained).collect::<Vec<Value>>())
 }
 
-pub fn library() -> (Sandbox, Server) {
+pub fn library() -> (TestRepo, Server) {
     desk(&three_subjects(), by_subject)
 }
 
@@ -117,7 +117,7 @@ pub fn rules_in(text: &str) -> String {
     RULES.iter().zip("abc".chars()).flat_map(|(rule, letter)| text.matches(rule).map(move |_| letter)).collect()
 }
 
-impl Sandbox {
+impl TestRepo {
     /// Trains with an optimizer that proposes the rules of some letters.
     #[track_caller]
     pub fn learn(&self, letters: &str) -> Value {

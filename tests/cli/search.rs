@@ -7,22 +7,22 @@ use crate::support::*;
 
 #[test]
 fn a_rejected_edit_is_shown_to_the_next_run_and_not_paid_for_again_until_the_model_changes() {
-    let (sandbox, server) = offering(&split_tasks(24), vec![add("- Hum a tune.")]);
-    sandbox.json("run --rounds 1");
+    let (repo, server) = offering(&split_tasks(24), vec![add("- Hum a tune.")]);
+    repo.json("run --rounds 1");
     let before = server.count();
-    sandbox.json("run --rounds 1");
+    repo.json("run --rounds 1");
     let second = &server.calls()[before..];
     assert!(second.iter().any(|call| call.user().contains("did not help:\n+ Hum a tune.")));
     assert!(second.iter().all(|call| !call.system().contains("Hum a tune")));
-    assert!(rulings(&sandbox)[0]["reason"].as_str().unwrap().starts_with("it was rejected before"));
-    sandbox.json("run --rounds 1 --target openai:newer");
-    assert!(rulings(&sandbox).iter().any(|ruling| ruling["verdict"] == "rejected"));
+    assert!(rulings(&repo)[0]["reason"].as_str().unwrap().starts_with("it was rejected before"));
+    repo.json("run --rounds 1 --target openai:newer");
+    assert!(rulings(&repo).iter().any(|ruling| ruling["verdict"] == "rejected"));
 }
 
 #[test]
 fn the_learning_rate_bounds_each_round_and_follows_its_schedule() {
     let rule = |n: usize| format!("- Mind shelf {}.", char::from(b'A' + n as u8));
-    let (sandbox, _server) = desk(&tasks(128), move |call| match call.is_rollout() {
+    let (repo, _server) = desk(&tasks(128), move |call| match call.is_rollout() {
         true if call.system().contains(&rule(item(call) % 8)) => right(call),
         true => wrong(call),
         false => {
@@ -35,8 +35,8 @@ fn the_learning_rate_bounds_each_round_and_follows_its_schedule() {
             )
         }
     });
-    sandbox.json("run --rounds 3 --learning-rate 3 --schedule linear");
-    let log = sandbox.json("show")["log"].clone();
+    repo.json("run --rounds 3 --learning-rate 3 --schedule linear");
+    let log = repo.json("show")["log"].clone();
     for (round, rate) in [(&log[0], 3), (&log[1], 2), (&log[2], 1)] {
         let kept = round["edits"].as_array().unwrap().iter().filter(|ruling| ruling["verdict"] == "kept").count();
         assert!(round["learning_rate"] == rate && kept == rate, "{round}");
@@ -45,28 +45,28 @@ fn the_learning_rate_bounds_each_round_and_follows_its_schedule() {
 
 #[test]
 fn after_an_epoch_the_optimizer_reviews_it_and_writes_advice_that_never_ships() {
-    let (sandbox, server) = World::new(USUAL, 5).open();
-    let start = sandbox.json("run --epoch 1 --rounds 5")["start"].clone();
+    let (repo, server) = World::new(USUAL, 5).open();
+    let start = repo.json("run --epoch 1 --rounds 5")["start"].clone();
     assert!(
         questions(&server, "edits")
             .iter()
             .any(|call| call.user().starts_with("Every few rounds you take the long view"))
     );
-    assert!(rulings(&sandbox).iter().any(|ruling| ruling["source"] == "slow-update"));
+    assert!(rulings(&repo).iter().any(|ruling| ruling["source"] == "slow-update"));
     assert!(questions(&server, "edits").iter().any(|call| call.system().contains("Name the subject.")));
     assert!(server.calls().iter().all(|call| !call.is_rollout() || !call.system().contains("Name the subject.")));
     let before = server.count();
-    sandbox.json(&format!("run --rounds 1 --from {start}"));
+    repo.json(&format!("run --rounds 1 --from {start}"));
     assert!(server.calls()[before..].iter().any(|call| call.system().contains("Name the subject.")));
 }
 
 #[test]
 fn the_oracle_is_asked_only_at_a_stall() {
-    let (sandbox, server) = desk(&tasks(24), |call| match call.body["model"] == "m" && !call.is_rollout() {
+    let (repo, server) = desk(&tasks(24), |call| match call.body["model"] == "m" && !call.is_rollout() {
         true => propose(call, &[add("- Hum a tune.")]),
         false => usual(call),
     });
-    let run = sandbox.json("run --oracle openai:wise --stall 2");
+    let run = repo.json("run --oracle openai:wise --stall 2");
     assert_eq!((&run["outcome"], &run["kept"][0]["source"]), (&json!("promoted"), &json!("oracle")));
     assert_eq!(questions(&server, "edits").iter().position(|call| call.body["model"] == "wise"), Some(2));
 }
@@ -74,7 +74,7 @@ fn the_oracle_is_asked_only_at_a_stall() {
 #[test]
 fn the_optimizer_is_shown_what_its_own_rule_broke_and_may_take_it_back() {
     const BLUNT: &str = "- Distrust every label.";
-    let (sandbox, _server) = desk(&tasks(96), |call| match call.is_rollout() {
+    let (repo, _server) = desk(&tasks(96), |call| match call.is_rollout() {
         true if call.system().contains(BLUNT) && item(call) % 4 == 1 => wrong(call),
         true if item(call) % 2 == 1 || call.system().contains(BLUNT) => right(call),
         true => usual(call),
@@ -84,16 +84,16 @@ fn the_optimizer_is_shown_what_its_own_rule_broke_and_may_take_it_back() {
             propose(call, &[json!({"op": "replace", "anchor": BLUNT, "content": CURE})])
         }
     });
-    let run = sandbox.json("run");
+    let run = repo.json("run");
     assert_eq!((&run["outcome"], &run["changes"]["removed"]), (&json!("promoted"), &json!([])));
-    assert_eq!(sandbox.skill_at(BEST), format!("{SKILL}{CURE}\n"));
+    assert_eq!(repo.skill_at(BEST), format!("{SKILL}{CURE}\n"));
 }
 
 #[test]
 fn top_k_keeps_the_edits_that_moved_most_and_the_floor_drops_those_that_moved_too_little() {
     // The first rule mends all the failures that it cites, and the second only those of even items.
     let kept = |flags: &str| {
-        let (sandbox, _server) = desk(&three_subjects(), |call| match call.is_rollout() {
+        let (repo, _server) = desk(&three_subjects(), |call| match call.is_rollout() {
             true if item(call) % 6 == 1 => wrong(call),
             true => by_subject(call),
             false => {
@@ -103,8 +103,8 @@ fn top_k_keeps_the_edits_that_moved_most_and_the_floor_drops_those_that_moved_to
                 propose(call, &[1, 0].map(|n| json!({"op": "add", "content": RULES[n], "tasks": cited(n)})))
             }
         });
-        let run = sandbox.json(&format!("run --rounds 1 {flags}"));
-        rules_in(&sandbox.skill_at(run["proposal"].as_str().unwrap()))
+        let run = repo.json(&format!("run --rounds 1 {flags}"));
+        rules_in(&repo.skill_at(run["proposal"].as_str().unwrap()))
     };
     assert_eq!(["", "--top-k 1", "--floor 0.9"].map(kept), ["ab", "a", "a"]);
 }
@@ -113,18 +113,18 @@ fn top_k_keeps_the_edits_that_moved_most_and_the_floor_drops_those_that_moved_to
 fn an_edit_for_failures_that_come_and_go_without_it_is_not_kept() {
     // Each task fails the first time that it is asked, under any text.
     let asked = std::sync::Mutex::new(std::collections::HashSet::new());
-    let (sandbox, _server) = desk(&tasks(48), move |call| match call.is_rollout() {
+    let (repo, _server) = desk(&tasks(48), move |call| match call.is_rollout() {
         true if asked.lock().unwrap().insert(item(call)) => wrong(call),
         true => right(call),
         false => propose(call, &[add(USELESS)]),
     });
-    assert_eq!(sandbox.json("run --rounds 1")["outcome"], "no-gain");
-    assert_eq!(rulings(&sandbox)[0]["reason"], "its failures come and go without it too");
+    assert_eq!(repo.json("run --rounds 1")["outcome"], "no-gain");
+    assert_eq!(rulings(&repo)[0]["reason"], "its failures come and go without it too");
 }
 
 #[test]
 fn a_bundle_that_only_quotes_its_failures_gets_no_head_start() {
-    let (sandbox, _server) = desk(&tasks(96), |call| match call.is_rollout() {
+    let (repo, _server) = desk(&tasks(96), |call| match call.is_rollout() {
         true if item(call).is_multiple_of(2) || call.system().contains(call.user()) => right(call),
         true => wrong(call),
         false => {
@@ -132,30 +132,30 @@ fn a_bundle_that_only_quotes_its_failures_gets_no_head_start() {
             propose(call, &[add(&String::from_iter(examples))])
         }
     });
-    assert_eq!(sandbox.json("run --rounds 1")["outcome"], "no-gain");
-    assert!(rulings(&sandbox)[0]["reason"].as_str().unwrap().starts_with("it did no better in its race"));
+    assert_eq!(repo.json("run --rounds 1")["outcome"], "no-gain");
+    assert!(rulings(&repo)[0]["reason"].as_str().unwrap().starts_with("it did no better in its race"));
 }
 
 #[test]
 fn it_stops_when_there_is_nothing_new_to_show() {
     for (edit_count, most_requests) in [(0, 1), (1, 4)] {
-        let (sandbox, server) = desk(&split_tasks(40), move |call| match call.is_rollout() {
+        let (repo, server) = desk(&split_tasks(40), move |call| match call.is_rollout() {
             true if item(call) == 0 => wrong(call),
             true => right(call),
             false => propose(call, &vec![add(&format!("- Hum {} tunes.", call.number)); edit_count]),
         });
-        assert_eq!(sandbox.json("run")["stop"], "converged");
+        assert_eq!(repo.json("run")["stop"], "converged");
         assert_eq!(questions(&server, "edits").len(), most_requests);
     }
 }
 
 #[test]
 fn it_stops_by_itself_when_little_is_left_to_gain() {
-    let (sandbox, server) = desk(&split_tasks(80), |call| match call.is_rollout() && item(call) == 2 {
+    let (repo, server) = desk(&split_tasks(80), |call| match call.is_rollout() && item(call) == 2 {
         true => wrong(call),
         false => usual(call),
     });
-    let run = sandbox.json("run --max-calls 150");
+    let run = repo.json("run --max-calls 150");
     assert_eq!((&run["outcome"], &run["stop"]), (&json!("promoted"), &json!("converged")));
     assert!(server.count() <= 80 && questions(&server, "edits").len() == 1, "{run}");
 }
@@ -164,7 +164,7 @@ fn it_stops_by_itself_when_little_is_left_to_gain() {
 fn a_request_has_earlier_scores_successes_what_a_loser_broke_and_the_rounds_left() {
     let desks = ["north", "south", "east"];
     let task = |n: usize| json!({"id": format!("b{n}"), "prompt": format!("Item {n}?"), "expect": desks[n % 3]});
-    let (sandbox, server) = desk(&Vec::from_iter((0..60).map(task)), move |call| match call.is_rollout() {
+    let (repo, server) = desk(&Vec::from_iter((0..60).map(task)), move |call| match call.is_rollout() {
         true if call.system().contains(USELESS) => Response::text(call, "east"),
         true if call.system().contains(CURE) => Response::text(call, desks[item(call) % 3 % 2]),
         true => Response::text(call, "nowhere"),
@@ -174,7 +174,7 @@ fn a_request_has_earlier_scores_successes_what_a_loser_broke_and_the_rounds_left
         ),
         false => usual(call),
     });
-    sandbox.json("run --rounds 3");
+    repo.json("run --rounds 3");
     let last = questions(&server, "edits").pop().unwrap();
     let told = [
         "The owner's text scored 0%, and the present one",
@@ -193,11 +193,11 @@ fn a_small_model_is_asked_for_one_rule_that_states_the_requirement_that_its_fail
     let mut tasks = tasks(24);
     let check = json!([{"op": "regex", "arg": "^mark", "why": "a label holds the mark alone"}]);
     tasks.iter_mut().for_each(|task| task["checks"] = check.clone());
-    let (sandbox, server) =
+    let (repo, server) =
         offering(&tasks, vec![add("Those replies all broke this requirement."), add("{\"a\": 1}"), add(CURE)]);
-    assert_eq!(sandbox.json("run --proposer simple")["outcome"], "promoted");
-    assert_eq!(rulings(&sandbox)[0]["reason"], "it repeats the request");
-    assert_eq!(rulings(&sandbox)[1]["reason"], "it is bare JSON, and no instruction");
+    assert_eq!(repo.json("run --proposer simple")["outcome"], "promoted");
+    assert_eq!(rulings(&repo)[0]["reason"], "it repeats the request");
+    assert_eq!(rulings(&repo)[1]["reason"], "it is bare JSON, and no instruction");
     for call in questions(&server, "edits") {
         let edits = &call.body["response_format"]["json_schema"]["schema"]["properties"]["edits"];
         assert!(edits["maxItems"] == 1 && call.user().contains("label holds the mark alone"));
@@ -208,67 +208,67 @@ fn a_small_model_is_asked_for_one_rule_that_states_the_requirement_that_its_fail
 fn a_must_pass_task_vetoes_a_winner() {
     let mut tasks = tasks(24);
     tasks[0]["must_pass"] = json!(true);
-    let (sandbox, _server) = desk(&tasks, |call| match call.is_rollout() && item(call) == 0 {
+    let (repo, _server) = desk(&tasks, |call| match call.is_rollout() && item(call) == 0 {
         true if call.system().contains(CURE) => wrong(call),
         true => right(call),
         false => usual(call),
     });
-    assert_eq!(sandbox.json("run")["outcome"], "no-gain");
-    assert!(rulings(&sandbox).iter().any(|ruling| ruling["reason"] == "it breaks a task that must pass: b0"));
+    assert_eq!(repo.json("run")["outcome"], "no-gain");
+    assert!(rulings(&repo).iter().any(|ruling| ruling["reason"] == "it breaks a task that must pass: b0"));
 }
 
 #[test]
 fn an_edit_that_makes_calls_fail_loses_whatever_the_rest_score() {
-    let (sandbox, _server) = desk(&tasks(48), |call| match call.is_rollout() && call.system().contains(CURE) {
+    let (repo, _server) = desk(&tasks(48), |call| match call.is_rollout() && call.system().contains(CURE) {
         true if item(call).is_multiple_of(3) => usual(call).with("/choices/0/finish_reason", "length"),
         _ => usual(call),
     });
-    assert_eq!(sandbox.json("run")["outcome"], "no-gain");
-    assert!(rulings(&sandbox).iter().any(|ruling| ruling["reason"].as_str().unwrap().contains("gave no score")));
+    assert_eq!(repo.json("run")["outcome"], "no-gain");
+    assert!(rulings(&repo).iter().any(|ruling| ruling["reason"].as_str().unwrap().contains("gave no score")));
 }
 
 #[test]
 fn a_deletion_and_a_replacement_can_win() {
     let old = "Reply with the shelf mark alone.";
     for edit in [json!({"op": "delete", "anchor": old}), json!({"op": "replace", "anchor": old, "content": "Think."})] {
-        let (sandbox, _server) = desk(&tasks(24), move |call| match call.is_rollout() {
+        let (repo, _server) = desk(&tasks(24), move |call| match call.is_rollout() {
             true if call.system().contains(old) => wrong(call),
             true => right(call),
             false => propose(call, std::slice::from_ref(&edit)),
         });
-        assert_eq!(sandbox.json("run")["outcome"], "promoted");
-        assert!(!sandbox.skill_at(BEST).contains(old));
+        assert_eq!(repo.json("run")["outcome"], "promoted");
+        assert!(!repo.skill_at(BEST).contains(old));
     }
 }
 
 #[test]
 fn replies_that_collapse_end_unconfirmed() {
     let task = |n| json!({"prompt": format!("Item {n}?"), "checks": [{"op": "contains", "arg": "ok"}]});
-    let (sandbox, _server) = desk(&(0..40).map(task).collect::<Vec<Value>>(), |call| match call.is_rollout() {
+    let (repo, _server) = desk(&(0..40).map(task).collect::<Vec<Value>>(), |call| match call.is_rollout() {
         true if call.system().contains(CURE) => Response::text(call, "ok"),
         true => right(call),
         false => usual(call),
     });
-    sandbox.skillopt("run").exits(0).says("unconfirmed, 0% -> 100%").says("nearly every task the same reply");
-    assert_eq!(sandbox.skill_at(BEST), SKILL);
+    repo.skillopt("run").exits(0).says("unconfirmed, 0% -> 100%").says("nearly every task the same reply");
+    assert_eq!(repo.skill_at(BEST), SKILL);
 }
 
 #[test]
 fn repeats_are_averaged_and_their_spread_is_reported() {
-    let (sandbox, _server) = World::new(Climate { books: 200, ..EASY }, 6).open();
-    let evidence = &sandbox.json("run --repeats 3 --rounds 2")["evidence"];
+    let (repo, _server) = World::new(Climate { books: 200, ..EASY }, 6).open();
+    let evidence = &repo.json("run --repeats 3 --rounds 2")["evidence"];
     assert_eq!(evidence["repeats"], 3);
     assert!(evidence["spread"][0].as_f64().unwrap() > 0.0);
 }
 
 #[test]
 fn the_optimizer_s_json_is_found_in_prose_and_asked_for_once_more() {
-    let (sandbox, _server) = desk(&tasks(24), |call| match call.asks_for("edits") {
+    let (repo, _server) = desk(&tasks(24), |call| match call.asks_for("edits") {
         true if !call.user().contains("fits this schema") => Response::text(call, "Let me see."),
         true => {
             Response::text(call, format!("<think>{{}}</think>Here:\n```json\n{}\n```", json!({"edits": [add(CURE)]})))
         }
         false => usual(call),
     });
-    assert_eq!(sandbox.json("run")["outcome"], "promoted");
+    assert_eq!(repo.json("run")["outcome"], "promoted");
 }

@@ -22,8 +22,8 @@ impl ClientHandler for Client {
     }
 }
 
-async fn connect(sandbox: &Sandbox) -> RunningService<RoleClient, Client> {
-    let mut command = tokio::process::Command::from(sandbox.command(PROGRAM, "mcp"));
+async fn connect(repo: &TestRepo) -> RunningService<RoleClient, Client> {
+    let mut command = tokio::process::Command::from(repo.command(PROGRAM, "mcp"));
     let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
     Client::default().serve((child.stdout.take().unwrap(), child.stdin.take().unwrap())).await.unwrap()
 }
@@ -40,8 +40,8 @@ async fn call(client: &RunningService<RoleClient, Client>, tool: &'static str, a
 
 #[tokio::test]
 async fn an_agent_trains_adopts_and_undoes_and_can_grant_no_trust() {
-    let (sandbox, _server) = desk(&tasks(24), usual);
-    let client = connect(&sandbox).await;
+    let (repo, _server) = desk(&tasks(24), usual);
+    let client = connect(&repo).await;
     let tools = json!(client.list_all_tools().await.unwrap());
     let marks = |mark: &str| tools.as_array().unwrap().iter().filter(|it| it["annotations"][mark] == true).count();
     assert_eq!(["readOnlyHint", "openWorldHint", "destructiveHint"].map(marks), [2, 2, 2]);
@@ -52,11 +52,11 @@ async fn an_agent_trains_adopts_and_undoes_and_can_grant_no_trust() {
     assert!(call(&client, "run", json!({"max_calls": 100})).await.1.contains("promoted"));
     assert!(client.service().reports.load(Ordering::Relaxed) > 0);
     call(&client, "adopt", json!({"skill": "shelve"})).await;
-    assert!(sandbox.read(SKILL_PATH).contains(CURE));
+    assert!(repo.read(SKILL_PATH).contains(CURE));
     call(&client, "undo", json!({})).await;
-    assert_eq!(sandbox.read(SKILL_PATH), SKILL);
+    assert_eq!(repo.read(SKILL_PATH), SKILL);
 
-    sandbox.write_tasks(TASKS_PATH, &[json!({"prompt": "p", "checks": [{"op": "command", "arg": "true"}]})]);
+    repo.write_tasks(TASKS_PATH, &[json!({"prompt": "p", "checks": [{"op": "command", "arg": "true"}]})]);
     for (arguments, refusal) in [
         (json!({}), "have not trusted"),
         (json!({"trust": true}), "takes no `trust`"),
@@ -71,11 +71,11 @@ async fn an_agent_trains_adopts_and_undoes_and_can_grant_no_trust() {
 #[cfg(unix)]
 #[tokio::test]
 async fn a_cancelled_run_stops_and_can_be_resumed() {
-    let (sandbox, server) = desk(&tasks(24), move |call| {
+    let (repo, server) = desk(&tasks(24), move |call| {
         std::thread::sleep(std::time::Duration::from_millis(if call.number < 10 { 300 } else { 0 }));
         usual(call)
     });
-    let client = connect(&sandbox).await;
+    let client = connect(&repo).await;
     let run = ClientRequest::CallToolRequest(CallToolRequest::new(request("run", json!({}))));
     let handle = client.send_cancellable_request(run, PeerRequestOptions::no_options()).await.unwrap();
     while server.count() < 4 {
@@ -90,4 +90,25 @@ async fn a_cancelled_run_stops_and_can_be_resumed() {
         }
     };
     assert!(resumed.contains("promoted"), "{resumed}");
+}
+
+#[cfg(unix)]
+#[tokio::test]
+async fn a_run_ends_with_the_server_that_started_it() {
+    let (repo, server) = desk(&tasks(24), |call| {
+        std::thread::sleep(std::time::Duration::from_secs(if call.number > 2 { 600 } else { 0 }));
+        usual(call)
+    });
+    let mut serving =
+        tokio::process::Command::from(repo.command(PROGRAM, "mcp")).stdin(Stdio::piped()).spawn().unwrap();
+    let client =
+        Client::default().serve((serving.stdout.take().unwrap(), serving.stdin.take().unwrap())).await.unwrap();
+    let run = ClientRequest::CallToolRequest(CallToolRequest::new(request("run", json!({}))));
+    let _handle = client.send_cancellable_request(run, PeerRequestOptions::no_options()).await.unwrap();
+    while server.count() < 3 {
+        tokio::time::sleep(std::time::Duration::from_millis(20)).await;
+    }
+    repo.skillopt("status").says("kill ");
+    serving.kill().await.unwrap();
+    wait_until(|| repo.skillopt("status").stdout.contains("--resume"));
 }

@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 use crate::scripted::*;
 use crate::support::*;
 
-fn shared_refs(sandbox: &Sandbox) -> String {
-    sandbox.git("for-each-ref refs/skillopt refs/heads/skillopt refs/notes")
+fn shared_refs(repo: &TestRepo) -> String {
+    repo.git("for-each-ref refs/skillopt refs/heads/skillopt refs/notes")
 }
 
 #[test]
@@ -78,28 +78,28 @@ fn pruning_fetches_keep_an_unpushed_run_and_a_clashing_pin_stays_as_it_is_on_bot
 #[test]
 #[cfg(unix)]
 fn best_is_not_pushed_without_its_evidence() {
-    let (sandbox, _server) = library();
-    let origin = sandbox.publish();
+    let (repo, _server) = library();
+    let origin = repo.publish();
     origin.script("hooks/update", "case $1 in refs/skillopt/runs/*) exit 1; esac");
-    sandbox.learn("a");
-    sandbox.skillopt("push").fails(3, "hook declined");
+    repo.learn("a");
+    repo.skillopt("push").fails(3, "hook declined");
     assert_eq!(origin.git("for-each-ref refs/heads/skillopt"), "");
 }
 
 #[test]
 fn a_missing_or_unreachable_remote_is_named() {
-    let (sandbox, _server) = library();
-    sandbox.skillopt("push").fails(2, "no remote");
-    sandbox.skillopt("fetch nowhere").fails(3, "cannot read from nowhere");
-    sandbox.skillopt("fetch -- --upload-pack=false").fails(2, "is no remote");
+    let (repo, _server) = library();
+    repo.skillopt("push").fails(2, "no remote");
+    repo.skillopt("fetch nowhere").fails(3, "cannot read from nowhere");
+    repo.skillopt("fetch -- --upload-pack=false").fails(2, "is no remote");
 }
 
 /// Pushes a ref that is `base` with one file replaced.
-fn forge(sandbox: &Sandbox, name: &str, base: &str, file: &str, content: impl AsRef<[u8]>) {
-    sandbox.git(&format!("switch -q --detach {base}"));
-    sandbox.write(file, content);
-    sandbox.commit();
-    sandbox.git(&format!("push -q origin HEAD:{name}"));
+fn forge(repo: &TestRepo, name: &str, base: &str, file: &str, content: impl AsRef<[u8]>) {
+    repo.git(&format!("switch -q --detach {base}"));
+    repo.write(file, content);
+    repo.commit();
+    repo.git(&format!("push -q origin HEAD:{name}"));
 }
 
 #[test]

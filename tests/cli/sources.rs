@@ -5,21 +5,21 @@ use serde_json::json;
 
 use crate::support::*;
 
-fn without_tasks() -> Sandbox {
-    let sandbox = Sandbox::new(SKILL, &[]);
-    sandbox.git(&format!("rm -q {TASKS_PATH}"));
-    sandbox.commit();
-    sandbox
+fn without_tasks() -> TestRepo {
+    let repo = TestRepo::new(SKILL, &[]);
+    repo.git(&format!("rm -q {TASKS_PATH}"));
+    repo.commit();
+    repo
 }
 
-fn score(sandbox: &Sandbox, script: &str, flags: &str) -> f64 {
-    sandbox.script("../agent.sh", script);
-    sandbox.json(&format!("eval --model cmd:../agent.sh --trust --metric soft {flags}"))["candidate"].as_f64().unwrap()
+fn score(repo: &TestRepo, script: &str, flags: &str) -> f64 {
+    repo.script("../agent.sh", script);
+    repo.json(&format!("eval --model cmd:../agent.sh --trust --metric soft {flags}"))["candidate"].as_f64().unwrap()
 }
 
 #[test]
 fn plugin_eval_cases_are_found_in_evals_and_keep_their_meaning() {
-    let sandbox = without_tasks();
+    let repo = without_tasks();
     for (path, text) in [
         ("marks/prompt.md", "---\ntags: [smoke]\n---\nFile the atlas."),
         ("marks/graders/says.md", "---\ntype: regex\npattern: ^filed\nflags: i\nweight: 3\n---\n"),
@@ -31,18 +31,15 @@ fn plugin_eval_cases_are_found_in_evals_and_keep_their_meaning() {
             "execution: {prompt: Sort.}\ngraders: [{type: tool_order, before: Read, after: Edit}]",
         ),
     ] {
-        sandbox.write(&format!("skills/shelve/evals/{path}"), text);
+        repo.write(&format!("skills/shelve/evals/{path}"), text);
     }
-    sandbox.skillopt("tasks check").exits(0).says("2 tasks").says("left out: a `tool_order` grader");
-    assert_eq!(
-        ["cat word", "mkdir a; touch a/new.card; cat word"].map(|script| score(&sandbox, script, "")),
-        [0.75, 1.0]
-    );
+    repo.skillopt("tasks check").exits(0).says("2 tasks").says("left out: a `tool_order` grader");
+    assert_eq!(["cat word", "mkdir a; touch a/new.card; cat word"].map(|script| score(&repo, script, "")), [0.75, 1.0]);
 }
 
 #[test]
 fn a_harbor_task_of_plain_files_runs_and_one_that_needs_its_image_is_named() {
-    let sandbox = without_tasks();
+    let repo = without_tasks();
     for (name, more) in [("plain", ""), ("built", "RUN apt-get install -y jq")] {
         for (path, text) in [
             ("task.toml", "schema_version = \"1.1\"".into()),
@@ -52,29 +49,29 @@ fn a_harbor_task_of_plain_files_runs_and_one_that_needs_its_image_is_named() {
             ("tests/want", "atlas".into()),
             ("tests/test.sh", "cmp /tests/want /work/out.txt; echo $((! $?)) > /logs/verifier/reward.txt".into()),
         ] {
-            sandbox.write(&format!("suite/{name}/{path}"), text);
+            repo.write(&format!("suite/{name}/{path}"), text);
         }
     }
-    sandbox.skillopt("tasks check --tasks suite").says("left out: an image that takes `RUN apt-get");
-    assert_eq!(["cp in.txt out.txt", "true"].map(|script| score(&sandbox, script, "--tasks suite")), [1.0, 0.0]);
+    repo.skillopt("tasks check --tasks suite").says("left out: an image that takes `RUN apt-get");
+    assert_eq!(["cp in.txt out.txt", "true"].map(|script| score(&repo, script, "--tasks suite")), [1.0, 0.0]);
 }
 
 #[test]
 fn an_export_to_harbor_scores_its_own_solution_and_reads_back() {
-    let sandbox = without_tasks();
-    sandbox.write("tests/a.sh", "grep -q fixed code\n");
-    sandbox.write("code", "fixed");
-    sandbox.commit();
+    let repo = without_tasks();
+    repo.write("tests/a.sh", "grep -q fixed code\n");
+    repo.write("code", "fixed");
+    repo.commit();
     let hidden = json!({"command": "sh {tests}", "from": "HEAD", "files": ["tests/a.sh"]});
     let tasks = [
         json!({"id": "fix", "prompt": "Fix it", "commit": "HEAD~", "hidden_tests": hidden}),
         json!({"prompt": "Muse", "rubric": "Deep"}),
     ];
-    sandbox.write_tasks(TASKS_PATH, &tasks);
-    sandbox.skillopt("tasks export --format harbor -o ../out").says("wrote 1 task").says("it takes a judge");
-    sandbox.skillopt("tasks export -o ../out").fails(2, "not empty");
-    assert_eq!(score(&sandbox, "echo fixed >code", "--tasks ../out"), 1.0);
-    let task = sandbox.at("../out/fix");
+    repo.write_tasks(TASKS_PATH, &tasks);
+    repo.skillopt("tasks export --format harbor -o ../out").says("wrote 1 task").says("it takes a judge");
+    repo.skillopt("tasks export -o ../out").fails(2, "not empty");
+    assert_eq!(score(&repo, "echo fixed >code", "--tasks ../out"), 1.0);
+    let task = repo.at("../out/fix");
     assert!(
         task.folder.join("environment/workspace/.claude/skills/shelve/SKILL.md").exists()
             && !task.folder.join("environment/workspace/tests").exists()
@@ -103,13 +100,13 @@ fn a_draft_for_the_repository_is_kept_only_if_it_can_be_passed_and_failed() {
             json!({"tasks": [task("sound", "test -f new.txt -a -f notes.txt"), task("trivial", "true"), task("hopeless", "false")]}),
         )
     });
-    let sandbox = without_tasks().using(&server);
-    sandbox.write("notes.txt", "The house style");
-    sandbox.commit();
-    sandbox.skillopt("tasks draft -n 3 --repository --allow shell --brief 'About notes'").says("added 1 draft");
+    let repo = without_tasks().using(&server);
+    repo.write("notes.txt", "The house style");
+    repo.commit();
+    repo.skillopt("tasks draft -n 3 --repository --allow shell --brief 'About notes'").says("added 1 draft");
     assert!(
-        sandbox.read(TASKS_PATH).contains("Write sound")
+        repo.read(TASKS_PATH).contains("Write sound")
             && ["The house style", "About notes"].iter().all(|it| server.calls()[0].user().contains(it))
     );
-    sandbox.skillopt("tasks draft -n 3 --repository -o other.jsonl").says("added 0 drafts");
+    repo.skillopt("tasks draft -n 3 --repository -o other.jsonl").says("added 0 drafts");
 }

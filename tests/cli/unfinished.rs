@@ -6,35 +6,35 @@ use crate::scripted::*;
 use crate::support::*;
 
 /// A run that has kept one rule, and then lost its key. Returns its id too.
-fn cut_short() -> (Sandbox, Server, String) {
+fn cut_short() -> (TestRepo, Server, String) {
     let has_failed = std::sync::atomic::AtomicBool::new(false);
-    let (sandbox, server) = desk(&three_subjects(), move |call| match call.asks_for("edits") {
+    let (repo, server) = desk(&three_subjects(), move |call| match call.asks_for("edits") {
         true if !call.system().contains(RULES[0]) => propose(call, &[add(RULES[0])]),
         true if !has_failed.swap(true, std::sync::atomic::Ordering::Relaxed) => Response::error(401, "Revoked"),
         _ => by_subject(call),
     });
-    sandbox.skillopt("run").fails(3, "Revoked");
-    let id = sandbox.json("show")["run"].as_str().unwrap().to_owned();
-    (sandbox, server, id)
+    repo.skillopt("run").fails(3, "Revoked");
+    let id = repo.json("show")["run"].as_str().unwrap().to_owned();
+    (repo, server, id)
 }
 
 #[test]
 fn the_same_command_goes_on_with_it() {
-    let (sandbox, server, id) = cut_short();
-    let run = sandbox.skillopt("run --json").exits(0).says("resuming run").json();
+    let (repo, server, id) = cut_short();
+    let run = repo.skillopt("run --json").exits(0).says("resuming run").json();
     assert_eq!((&run["run"], &run["outcome"], &run["calls"]), (&json!(id), &json!("promoted"), &json!(server.count())));
 }
 
 #[test]
 fn another_command_is_refused_for_free_and_a_restart_keeps_what_was_found() {
-    let (sandbox, server, id) = cut_short();
+    let (repo, server, id) = cut_short();
     server.forget();
-    sandbox.skillopt("run --max-calls 500").fails(2, "is unfinished").says("--resume").says("--restart");
-    sandbox.skillopt("shrink").fails(2, "is unfinished");
+    repo.skillopt("run --max-calls 500").fails(2, "is unfinished").says("--resume").says("--restart");
+    repo.skillopt("shrink").fails(2, "is unfinished");
     assert_eq!(server.count(), 0);
 
-    let run = sandbox.json("run --max-calls 500 --restart");
-    assert_eq!(run["start"], sandbox.json(&format!("show {id}"))["proposal"]);
-    assert_eq!(rules_in(&sandbox.skill_at(run["start"].as_str().unwrap())), "a");
-    assert_eq!(rules_in(&sandbox.skill_at(BEST)), "abc");
+    let run = repo.json("run --max-calls 500 --restart");
+    assert_eq!(run["start"], repo.json(&format!("show {id}"))["proposal"]);
+    assert_eq!(rules_in(&repo.skill_at(run["start"].as_str().unwrap())), "a");
+    assert_eq!(rules_in(&repo.skill_at(BEST)), "abc");
 }

@@ -6,7 +6,7 @@ use crate::nights::{CORRECTIONS, TOPICS, office, think};
 use crate::scripted::*;
 use crate::support::*;
 
-impl Sandbox {
+impl TestRepo {
     /// Saves a session of one request. Each call has a tool, its input, and whether it failed.
     fn worked(&self, request: &str, calls: &[(&str, Value, bool)], next: Option<&str>) {
         let record = |kind: &str, block: Value| json!({"type": kind, "cwd": self.folder, "entrypoint": "cli", "message": {"content": [block]}});
@@ -34,7 +34,7 @@ impl Sandbox {
 #[test]
 fn a_command_that_is_wrong_before_it_is_right_becomes_a_rule() {
     const RULE: &str = "- Run the tests with pnpm.";
-    let (sandbox, server) = desk(&[], |call| match call.is_rollout() {
+    let (repo, server) = desk(&[], |call| match call.is_rollout() {
         true => Response::text(call, if call.system().contains(RULE) { "pnpm test" } else { "npm test" }),
         false => Response::text(
             call,
@@ -42,36 +42,36 @@ fn a_command_that_is_wrong_before_it_is_right_becomes_a_rule() {
         ),
     });
     let calls = [("Bash", json!({"command": "npm test"}), true), ("Bash", json!({"command": "pnpm test"}), false)];
-    sandbox.worked("Check the basket", &calls, None);
-    sandbox.skillopt("sleep").exits(0).says("1 with a fault that nobody named").says("must recur");
-    sandbox.worked("Is checkout green", &calls, None);
-    sandbox.skillopt("sleep").exits(0).says(&RULE[2..]).says("`npm test` failed, and `pnpm test` then worked");
+    repo.worked("Check the basket", &calls, None);
+    repo.skillopt("sleep").exits(0).says("1 with a fault that nobody named").says("must recur");
+    repo.worked("Is checkout green", &calls, None);
+    repo.skillopt("sleep").exits(0).says(&RULE[2..]).says("`npm test` failed, and `pnpm test` then worked");
     assert!(questions(&server, "lasting").iter().all(|call| call.user().contains("Bash npm test\nBash pnpm test")));
     assert!(server.calls().iter().any(|call| call.is_rollout() && call.system().contains("the exact commands")));
 }
 
 #[test]
 fn an_edit_that_the_person_undid_is_a_sign_unless_it_lives_on_another_branch() {
-    let sandbox = Sandbox::new(SKILL, &[]);
-    let edit = json!({"file_path": sandbox.folder.join("total.py"), "old_string": "sum(prices)", "new_string": "round(float(x), 2)"});
-    sandbox.worked("Round the total", &[("Edit", edit, false)], None);
-    sandbox.write("total.py", "round(float(x), 2)\n");
-    assert_eq!(sandbox.signs(), [] as [Value; 0]);
-    sandbox.git("switch -qc rounding");
-    sandbox.commit();
-    sandbox.git("switch -q main");
-    sandbox.write("total.py", "sum(prices)\n");
-    assert_eq!(sandbox.signs(), [] as [Value; 0]);
-    sandbox.git("branch -qD rounding");
-    assert_eq!(sandbox.signs(), [json!({"kind": "undone", "path": "total.py", "text": "round(float(x), 2)"})]);
+    let repo = TestRepo::new(SKILL, &[]);
+    let edit = json!({"file_path": repo.folder.join("total.py"), "old_string": "sum(prices)", "new_string": "round(float(x), 2)"});
+    repo.worked("Round the total", &[("Edit", edit, false)], None);
+    repo.write("total.py", "round(float(x), 2)\n");
+    assert_eq!(repo.signs(), [] as [Value; 0]);
+    repo.git("switch -qc rounding");
+    repo.commit();
+    repo.git("switch -q main");
+    repo.write("total.py", "sum(prices)\n");
+    assert_eq!(repo.signs(), [] as [Value; 0]);
+    repo.git("branch -qD rounding");
+    assert_eq!(repo.signs(), [json!({"kind": "undone", "path": "total.py", "text": "round(float(x), 2)"})]);
 }
 
 #[test]
 fn a_request_that_recurs_is_a_sign_the_third_time() {
-    let sandbox = Sandbox::new(SKILL, &[]);
+    let repo = TestRepo::new(SKILL, &[]);
     for (month, signs) in [("五", 0), ("六", 0), ("七", 3)] {
-        sandbox.worked(&format!("{month}月の売上報告を表にして、税抜きの金額でまとめてください"), &[], None);
-        assert_eq!(sandbox.signs().iter().filter(|sign| sign["kind"] == "recurs").count(), signs);
+        repo.worked(&format!("{month}月の売上報告を表にして、税抜きの金額でまとめてください"), &[], None);
+        assert_eq!(repo.signs().iter().filter(|sign| sign["kind"] == "recurs").count(), signs);
     }
 }
 
@@ -79,23 +79,23 @@ fn a_request_that_recurs_is_a_sign_the_third_time() {
 #[cfg(unix)]
 fn a_replay_is_scored_on_the_files_that_it_changed() {
     const RULE: &str = "- Change the schema, and never what is generated from it.";
-    let (sandbox, server) = desk(&[], |call| {
+    let (repo, server) = desk(&[], |call| {
         let check = json!({"op": "not_contains", "arg": "api.gen", "on": "changed_files"});
         Response::text(
             call,
             json!({"lasting": true, "checks": [check], "edits": [add(RULE)], "reason": "Fine.", "score": 9}),
         )
     });
-    ["api.gen", "api.schema", "CLAUDE.md"].iter().for_each(|file| sandbox.write(file, "# Shop\n"));
-    sandbox.commit();
-    sandbox.script(
+    ["api.gen", "api.schema", "CLAUDE.md"].iter().for_each(|file| repo.write(file, "# Shop\n"));
+    repo.commit();
+    repo.script(
         "../bin/own",
         "grep -q schema CLAUDE.md && file=api.schema || file=api.gen; echo field >> $file; echo Added $$",
     );
     for request in ["Add a colour to orders", "Let customers have nicknames"] {
-        sandbox.worked(request, &[("Read", json!({}), false)], Some("That's wrong, you edited the generated file"));
+        repo.worked(request, &[("Read", json!({}), false)], Some("That's wrong, you edited the generated file"));
     }
-    sandbox.skillopt("sleep --target cmd:own").exits(0).says(&format!("learned  + {}", &RULE[2..]));
+    repo.skillopt("sleep --target cmd:own").exits(0).says(&format!("learned  + {}", &RULE[2..]));
     // Work that failed the check is not worth a judge's call.
     let judged = questions(&server, "score");
     assert!(!judged.is_empty());
@@ -104,7 +104,7 @@ fn a_replay_is_scored_on_the_files_that_it_changed() {
 
 #[test]
 fn status_says_of_each_adopted_rule_whether_its_correction_came_back() {
-    let (sandbox, server) = desk(&[], |call| match call.asks_for("broken") {
+    let (repo, server) = desk(&[], |call| match call.asks_for("broken") {
         true => {
             let broken = call.user().contains(CORRECTIONS[0]).then(|| json!({"remark": 1, "rule": 1}));
             Response::text(call, json!({"broken": Vec::from_iter(broken)}))
@@ -112,36 +112,36 @@ fn status_says_of_each_adopted_rule_whether_its_correction_came_back() {
         false => Response::text(call, think(&format!("{}{}", call.system(), call.user()), !call.is_rollout())),
     });
     let relapses = || {
-        let rules = sandbox.json("status")["sleep"]["rules"].take();
+        let rules = repo.json("status")["sleep"]["rules"].take();
         rules.as_array().unwrap().iter().map(|rule| rule["relapses"].as_array().unwrap().len()).collect::<Vec<usize>>()
     };
-    sandbox.corrected("shelve", &TOPICS[..3]);
-    sandbox.json("sleep");
+    repo.corrected("shelve", &TOPICS[..3]);
+    repo.json("sleep");
     assert_eq!(relapses(), [0; 0], "nothing is adopted yet");
-    sandbox.json("adopt --unconfirmed");
-    sandbox.json("sleep");
-    sandbox.skillopt("status").says("no night has read a session since it was adopted");
+    repo.json("adopt --unconfirmed");
+    repo.json("sleep");
+    repo.skillopt("status").says("no night has read a session since it was adopted");
     assert!(questions(&server, "broken").is_empty(), "those corrections came before the rules");
 
-    sandbox.converse("later", &["Rename the parser", "That's wrong, keep the old name too"]);
-    sandbox.json("sleep");
-    sandbox.skillopt("status").says("has not come back in 1 night");
-    sandbox.corrected("shelve", &TOPICS[4..5]);
+    repo.converse("later", &["Rename the parser", "That's wrong, keep the old name too"]);
+    repo.json("sleep");
+    repo.skillopt("status").says("has not come back in 1 night");
+    repo.corrected("shelve", &TOPICS[4..5]);
     for _ in 0..2 {
-        sandbox.json("sleep");
+        repo.json("sleep");
         assert_eq!((relapses(), questions(&server, "broken").len()), (vec![1, 0], 2));
     }
-    sandbox.skillopt("status").says("has come back 1 time").says("has not come back in 2 nights");
+    repo.skillopt("status").says("has come back 1 time").says("has not come back in 2 nights");
 }
 
 #[test]
 fn status_and_harvest_name_the_skills_that_no_agent_loads() {
-    let (sandbox, _server) = office();
-    sandbox.write("skills/idle/SKILL.md", SKILL.replace("shelve", "idle"));
-    sandbox.corrected("shelve", &TOPICS[..1]);
-    assert_eq!(sandbox.json("harvest")["never_loaded"], json!(["idle"]));
-    sandbox.json("sleep");
-    std::fs::remove_dir_all(sandbox.home.path().join(".claude")).unwrap();
-    sandbox.json("sleep");
-    assert_eq!(sandbox.json("status")["sleep"]["never_loaded"], json!(["idle"]));
+    let (repo, _server) = office();
+    repo.write("skills/idle/SKILL.md", SKILL.replace("shelve", "idle"));
+    repo.corrected("shelve", &TOPICS[..1]);
+    assert_eq!(repo.json("harvest")["never_loaded"], json!(["idle"]));
+    repo.json("sleep");
+    std::fs::remove_dir_all(repo.home.path().join(".claude")).unwrap();
+    repo.json("sleep");
+    assert_eq!(repo.json("status")["sleep"]["never_loaded"], json!(["idle"]));
 }

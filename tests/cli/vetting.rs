@@ -35,15 +35,14 @@ fn each_kind_of_bad_edit_is_refused_for_free() {
         (add(r"- Match ZQ\d+ in the reply."), "it copies the source of a check"),
         (add("```sh"), "it breaks lint: a code fence is never closed"),
     ];
-    let (sandbox, server) = offering(&suite(), cases.iter().map(|(edit, _)| edit.clone()).collect());
-    sandbox.write(SKILL_PATH, "---\nname: Wrong Name\n---\n## Manners\n\nSay goodbye.\n\n## Rules\n\nBe exact.\n");
-    sandbox.write(".skillopt.toml", "[ban]\nlinks = 'https?://'\n");
-    sandbox
-        .skillopt("run --rounds 2 --max-edit-bytes 1200")
+    let (repo, server) = offering(&suite(), cases.iter().map(|(edit, _)| edit.clone()).collect());
+    repo.write(SKILL_PATH, "---\nname: Wrong Name\n---\n## Manners\n\nSay goodbye.\n\n## Rules\n\nBe exact.\n");
+    repo.write(".skillopt.toml", "[ban]\nlinks = 'https?://'\n");
+    repo.skillopt("run --rounds 2 --max-edit-bytes 1200")
         .exits(0)
         .says("warning: skills/shelve/SKILL.md:2: `name` must be");
 
-    let rulings = rulings(&sandbox);
+    let rulings = rulings(&repo);
     for (edit, reason) in &cases {
         let is_it =
             |ruling: &&Value| edit.as_object().unwrap().iter().all(|(key, value)| ruling["edit"][key] == *value);
@@ -60,11 +59,11 @@ fn each_kind_of_bad_edit_is_refused_for_free() {
 #[test]
 fn a_label_that_many_tasks_share_and_an_old_lint_fault_refuse_nothing() {
     let tasks: Vec<Value> = (0..24).map(|n| json!({"prompt": format!("Item {n}?"), "expect": "fiction"})).collect();
-    let (sandbox, _server) = desk(&tasks, |call| match call.is_rollout() {
+    let (repo, _server) = desk(&tasks, |call| match call.is_rollout() {
         true if call.system().contains("fiction") => Response::text(call, "fiction"),
         true => wrong(call),
         false => propose(call, &[add("- Novels go under fiction.")]),
     });
-    sandbox.write(SKILL_PATH, "# No front matter\n");
-    assert_eq!(sandbox.json("run")["outcome"], "promoted");
+    repo.write(SKILL_PATH, "# No front matter\n");
+    assert_eq!(repo.json("run")["outcome"], "promoted");
 }

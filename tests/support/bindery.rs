@@ -10,7 +10,7 @@ use fastrand::Rng;
 use serde_json::{Value, json};
 
 use super::world::hash;
-use super::{Call, Response, SKILL, Sandbox, Server, numbers_after};
+use super::{Call, Response, SKILL, Server, TestRepo, numbers_after};
 
 const PARTS: [&str; 8] = ["spine", "hinge", "endpaper", "headband", "cover", "gathering", "ribbon", "label"];
 const CARES: [&str; 2] = ["left to dry overnight", "cut along the grain"];
@@ -46,13 +46,13 @@ impl Bindery {
         Arc::new(Self { workload, seed, times_asked: Mutex::default() })
     }
 
-    pub fn open(self: &Arc<Self>) -> (Sandbox, Server) {
+    pub fn open(self: &Arc<Self>) -> (TestRepo, Server) {
         let checks = json!([{"op": "command", "arg": format!("{INSPECTION}{}", u8::from(!self.workload.is_silent))}]);
         let task = |n| json!({"id": format!("j{n}"), "prompt": format!("Bind order {n}."), "checks": checks});
         let bindery = self.clone();
         let tasks = (0..self.workload.jobs).map(task).collect::<Vec<Value>>();
         let server = Server::start(move |call| bindery.respond(call));
-        (Sandbox::new(SKILL, &tasks).using(&server), server)
+        (TestRepo::new(SKILL, &tasks).using(&server), server)
     }
 
     /// One to three rules, of which the early ones are the commonest.

@@ -10,7 +10,7 @@ use fastrand::Rng;
 use serde_json::{Value, json};
 
 use super::world::hash;
-use super::{Call, Response, SKILL, Sandbox, Server, numbers_after};
+use super::{Call, Response, SKILL, Server, TestRepo, numbers_after};
 
 pub const MAP: &str = "the map hangs by the door";
 const TURN_BACK: &str = "turn back when the way is long";
@@ -36,12 +36,12 @@ pub struct Errands {
 }
 
 impl Errands {
-    pub fn open(town: Town, seed: u64) -> (Sandbox, Server) {
+    pub fn open(town: Town, seed: u64) -> (TestRepo, Server) {
         let task =
             |n| json!({"id": format!("e{n}"), "prompt": format!("Run errand {n}."), "expect": format!("parcel{n}")});
         let errands = Arc::new(Self { town, seed, times_asked: Mutex::default() });
         let server = Server::start(move |call| errands.respond(call));
-        (Sandbox::new(SKILL, &(0..town.errands).map(task).collect::<Vec<Value>>()).using(&server), server)
+        (TestRepo::new(SKILL, &(0..town.errands).map(task).collect::<Vec<Value>>()).using(&server), server)
     }
 
     pub fn is_harmful(skill: &str) -> bool {

@@ -3,14 +3,14 @@
 pub mod agent_api;
 mod bindery;
 mod errands;
-mod sandbox;
 mod server;
 mod sorting;
+mod test_repo;
 mod world;
 
 pub use bindery::*;
 pub use errands::*;
-pub use sandbox::*;
 pub use server::*;
 pub use sorting::*;
+pub use test_repo::*;
 pub use world::*;

@@ -10,7 +10,7 @@ use fastrand::Rng;
 use serde_json::{Value, json};
 
 use super::world::hash;
-use super::{Call, Response, SKILL, Sandbox, Server, numbers_after};
+use super::{Call, Response, SKILL, Server, TestRepo, numbers_after};
 
 const BINS: [&str; 4] = ["north", "south", "east", "west"];
 /// In log-odds, as are the figures below.
@@ -42,12 +42,12 @@ impl Sorting {
         Arc::new(Self { office, seed, skills: Mutex::default() })
     }
 
-    pub fn open(self: &Arc<Self>) -> (Sandbox, Server) {
+    pub fn open(self: &Arc<Self>) -> (TestRepo, Server) {
         let task = |n| json!({"id": format!("p{n}"), "prompt": format!("Sort parcel {n}."), "expect": BINS[n % 4]});
         let tasks: Vec<Value> = (0..self.office.parcels).map(task).collect();
         let sorting = self.clone();
         let server = Server::start(move |call| sorting.respond(call));
-        (Sandbox::new(SKILL, &tasks).using(&server), server)
+        (TestRepo::new(SKILL, &tasks).using(&server), server)
     }
 
     fn skill_of(&self, text: &str) -> Option<f64> {

@@ -4,6 +4,7 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde_json::Value;
 
@@ -15,10 +16,12 @@ pub const TASKS_PATH: &str = "skills/shelve/evals/tasks.jsonl";
 pub const BEST: &str = "skillopt/shelve/best";
 
 #[derive(Clone)]
-pub struct Sandbox {
+pub struct TestRepo {
     pub home: Arc<tempfile::TempDir>,
     pub folder: PathBuf,
     pub variables: Vec<(String, String)>,
+    /// Lines that every config of this home starts with.
+    pub settings: String,
 }
 
 #[derive(Debug)]
@@ -65,23 +68,29 @@ impl Finished {
     }
 }
 
-impl Sandbox {
+/// Waits for something that another process does.
+#[track_caller]
+pub fn wait_until(is_so: impl Fn() -> bool) {
+    assert!((0..6000).any(|_| is_so() || (std::thread::sleep(Duration::from_millis(10)), false).1), "waited in vain");
+}
+
+impl TestRepo {
     /// A folder that is no repository.
     pub fn plain() -> Self {
         let home = Arc::new(tempfile::tempdir().unwrap());
         let folder = home.path().join("work");
         std::fs::create_dir(&folder).unwrap();
-        Self { home, folder, variables: Vec::new() }
+        Self { home, folder, variables: Vec::new(), settings: String::new() }
     }
 
     /// A repository with one committed skill, `shelve`.
     pub fn new(skill: &str, tasks: &[Value]) -> Self {
-        let sandbox = Self::plain();
-        sandbox.git("init -q -b main");
-        sandbox.write(SKILL_PATH, skill);
-        sandbox.write_tasks(TASKS_PATH, tasks);
-        sandbox.commit();
-        sandbox
+        let repo = Self::plain();
+        repo.git("init -q -b main");
+        repo.write(SKILL_PATH, skill);
+        repo.write_tasks(TASKS_PATH, tasks);
+        repo.commit();
+        repo
     }
 
     pub fn with(mut self, name: &str, value: &str) -> Self {
@@ -91,8 +100,23 @@ impl Sandbox {
 
     /// Makes a server the one behind `openai:` models, and one of those the default.
     pub fn using(self, server: &Server) -> Self {
-        self.write("../.config/skillopt/config.toml", "model = \"openai:m\"\n");
+        self.configure("model = \"openai:m\"\n");
         self.with("OPENAI_BASE_URL", &server.url)
+    }
+
+    /// Writes the person's own config.
+    pub fn configure(&self, config: &str) {
+        self.write("../.config/skillopt/config.toml", format!("{}{config}", self.settings));
+    }
+
+    /// Lets programs in the sandbox read the fixtures, and write to `$LOG`, which the test can read as `../out/log`.
+    pub fn with_log(mut self) -> Self {
+        self.write("../out/log", "");
+        let out = self.home.path().join("out");
+        let fixtures = concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures");
+        self.settings = format!("sandbox_read = [{fixtures:?}]\nsandbox_write = [{out:?}]\nsandbox_env = ['LOG']\n");
+        self.configure("");
+        self.with("LOG", out.join("log").to_str().unwrap())
     }
 
     pub fn write(&self, path: &str, content: impl AsRef<[u8]>) {
@@ -185,6 +209,12 @@ impl Sandbox {
     pub fn commit(&self) {
         self.git("add --all");
         self.git("commit -q -m Save");
+    }
+
+    /// Every object that git has, as text.
+    pub fn objects(&self) -> String {
+        let objects = self.command("git", "cat-file --batch-all-objects --batch").output().unwrap().stdout;
+        String::from_utf8_lossy(&objects).into_owned()
     }
 
     #[track_caller]

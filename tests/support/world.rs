@@ -11,7 +11,7 @@ use std::sync::{Arc, Mutex};
 use fastrand::Rng;
 use serde_json::{Value, json};
 
-use super::{Call, Response, Sandbox, Server};
+use super::{Call, Response, Server, TestRepo};
 
 pub const SKILL: &str = "---\nname: shelve\ndescription: Give a book its shelf mark.\n---\n\n# Shelve\n\n- Reply with the shelf mark alone.\n";
 
@@ -106,7 +106,7 @@ impl World {
         self.books.iter().enumerate().map(task).collect()
     }
 
-    pub fn open(self: &Arc<Self>) -> (Sandbox, Server) {
+    pub fn open(self: &Arc<Self>) -> (TestRepo, Server) {
         self.open_with(|_| None)
     }
 
@@ -114,10 +114,10 @@ impl World {
     pub fn open_with(
         self: &Arc<Self>,
         meddle: impl Fn(&Call) -> Option<Response> + Send + Sync + 'static,
-    ) -> (Sandbox, Server) {
+    ) -> (TestRepo, Server) {
         let world = self.clone();
         let server = Server::start(move |call| meddle(call).unwrap_or_else(|| world.respond(call)));
-        (Sandbox::new(SKILL, &self.tasks()).using(&server), server)
+        (TestRepo::new(SKILL, &self.tasks()).using(&server), server)
     }
 
     fn chance(&self, skill: &str, subject: usize, difficulty: f64) -> f64 {
