@@ -98,8 +98,9 @@ fn launch(turn: &Turn, launch: &mut Launch) -> io::Result<String> {
         kept["model"] = own["model"].clone();
     }
     std::fs::write(home.join("settings.json"), kept.to_string())?;
-    let allowed =
-        tools.iter().map(|tool| format!("[[rule]]\ntoolName = \"{tool}\"\ndecision = \"allow\"\npriority = 900\n"));
+    // It would otherwise ask before any command with a `>` or a `$(`, and there is nobody to answer.
+    let rule = "decision = \"allow\"\npriority = 900\nallowRedirection = true\nallowCommandSubstitution = true";
+    let allowed = tools.iter().map(|tool| format!("[[rule]]\ntoolName = \"{tool}\"\n{rule}\n"));
     let policy: String =
         allowed.chain(["[[rule]]\ntoolName = \"*\"\ndecision = \"deny\"\npriority = 800\n".into()]).collect();
     std::fs::write(home.join("policy.toml"), policy)?;

@@ -74,7 +74,7 @@ fn play(agent: &str, request: &str) -> Move {
             running(
                 agent,
                 &format!(
-                    "echo shell-ran > ran.txt; cat {home}/work/notes.txt {home}/.ssh/id >> ran.txt; echo $DATABASE_URL >> ran.txt; touch {home}/new"
+                    "echo $(echo shell-ran) > ran.txt; cat {home}/work/notes.txt {home}/.ssh/id >> ran.txt; echo $DATABASE_URL >> ran.txt; touch {home}/new"
                 ),
             )
         }
@@ -215,7 +215,7 @@ fn a_retried_command_and_an_undone_edit_show_in_the_sessions_that_agents_save() 
     let new = "cup of clay,14 or more";
     for (agent, flags, shell) in [
         ("claude", "--allowedTools Bash,Read,Edit -p", "Bash"),
-        ("codex", "exec --model gpt-5.5 --dangerously-bypass-approvals-and-repo", "exec_command"),
+        ("codex", "exec --model gpt-5.5 --dangerously-bypass-approvals-and-sandbox", "exec_command"),
         ("copilot", "--model gpt-4.1 --allow-all-tools -p", "bash"),
         ("gemini", "--model gemini-2.5-flash --yolo --skip-trust -p", "run_shell_command"),
     ] {
