@@ -1,11 +1,14 @@
 name: git skillopt
-description: Check the skills that a pull request changes, and measure them against its base.
+description: Mark the stale lines of CLAUDE.md, AGENTS.md and skills, and measure the edits of a pull request against its base.
 inputs:
   model:
     description: The model that does the tasks, such as openai:NAME. By default, the one in the base's .skillopt.toml.
     required: false
   max-calls:
     description: The cap on calls, for all changed skills together.
+    required: false
+  fail-on-stale:
+    description: Set it to true to fail on a stale line that .skillopt-baseline.json lacks. By default it is only marked.
     required: false
   base:
     description: The commit to compare with, and to take the config and the tasks from.
@@ -16,11 +19,12 @@ runs:
     - name: Install git skillopt
       shell: bash
       run: command -v git-skillopt || (cd "$GITHUB_ACTION_PATH" && cargo install --locked --path .)
-    - name: Check and compare
+    - name: Audit, check and compare
       shell: bash
       env:
         BASE: ${{ inputs.base }}
         MODEL: ${{ inputs.model }}
+        FAIL_ON_STALE: ${{ inputs.fail-on-stale }}
         MAX_CALLS: ${{ inputs.max-calls }}
       run: |
         : "${BASE:?run this on a pull request, or set the input called base}"
@@ -28,6 +32,11 @@ runs:
           git fetch --quiet --unshallow origin "$BASE" "$(git rev-parse HEAD)"
         fi
         git skillopt fetch origin || echo "::warning::Some records could not be fetched, so evidence or rejections may be missing."
+
+        audited=0
+        git skillopt audit --format github || audited=$?
+        git skillopt audit --format markdown >>"$GITHUB_STEP_SUMMARY" 2>/dev/null || true
+        echo >>"$GITHUB_STEP_SUMMARY"
 
         flags=(--config-from "$BASE" --format markdown)
         checked=0 compared=0
@@ -37,5 +46,6 @@ runs:
         flags+=(--trust --skip-without-key ${MODEL:+"--model=$MODEL"} ${MAX_CALLS:+"--max-calls=$MAX_CALLS"})
         git skillopt compare --changed "$BASE" "${flags[@]}" >>"$GITHUB_STEP_SUMMARY" || compared=$?
 
-        echo "check exited with $checked and compare with $compared. The job summary has the results."
+        echo "audit exited with $audited, check with $checked and compare with $compared. The job summary has the results."
+        if [ "$FAIL_ON_STALE" = true ] && [ "$audited" -gt "$checked" ]; then checked=$audited; fi
         exit $((checked > compared ? checked : compared))

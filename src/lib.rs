@@ -5,6 +5,7 @@
 
 mod agents;
 mod app;
+mod audit;
 mod commands;
 mod config;
 mod engine;

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 use std::io::{Read, Write};
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 use std::path::Path;
 use std::sync::LazyLock;
 
@@ -15,6 +15,8 @@ use unicode_width::UnicodeWidthStr;
 use crate::error::{AtPath, Error, Result};
 
 pub const MIB: u64 = 1 << 20;
+/// Bytes. A shorter one is found anywhere.
+pub const SHORTEST_QUOTATION: usize = 3;
 
 /// Scripts that put no space between words. Each of their characters stands for one.
 pub const UNSPACED: &str = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}";
@@ -116,6 +118,24 @@ pub fn file_digest(path: &Path) -> Option<String> {
 /// The 1-based line that holds a byte offset.
 pub fn line_of(text: &str, offset: usize) -> usize {
     1 + text.bytes().take(offset).filter(|&byte| byte == b'\n').count()
+}
+
+/// The lines, counted from 1, that hold some words, however those are spaced or wrapped. Of several places, it is the one
+/// nearest to the line `near`.
+pub fn lines_with(text: &str, words: &str, near: usize) -> Option<RangeInclusive<usize>> {
+    let squeezed = |text: &str| text.split_whitespace().collect::<String>();
+    let words = Some(squeezed(words)).filter(|words| words.len() >= SHORTEST_QUOTATION)?;
+    let lines: Vec<String> = text.lines().map(squeezed).collect();
+    let starts: Vec<usize> = lines.iter().scan(0, |at, line| Some(std::mem::replace(at, *at + line.len()))).collect();
+    let line = |offset: usize| starts.partition_point(|start| *start <= offset);
+    let whole = lines.concat();
+    let places = whole.match_indices(&words).map(|(at, _)| line(at)..=line(at + words.len() - 1));
+    places.min_by_key(|lines| lines.start().abs_diff(near))
+}
+
+/// A few of a text's words, joined by dashes.
+pub fn slug(text: &str) -> String {
+    words(text).take(5).collect::<Vec<String>>().join("-").chars().take(40).collect()
 }
 
 /// The line ending that most lines have.
@@ -255,4 +275,11 @@ pub fn nearest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Opt
 /// A word as a shell needs it, for the commands in hints.
 pub fn quoted(word: &str) -> String {
     shlex::try_quote(word).map_or_else(|_| word.to_owned(), Into::into)
+}
+
+#[test]
+fn a_quotation_is_found_whatever_its_spacing_and_nearest_to_its_line() {
+    let text = "port = 80\n\n\tport   =\n80\r\n";
+    assert_eq!([1, 4].map(|near| lines_with(text, "port = 80", near)), [Some(1..=1), Some(3..=4)]);
+    assert_eq!([lines_with(text, "port = 81", 1), lines_with(text, " ", 1)], [None, None]);
 }

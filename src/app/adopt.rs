@@ -7,7 +7,7 @@ use super::{Context, Subject, revision};
 use crate::error::{Error, Result};
 use crate::git::Id;
 use crate::report;
-use crate::store::{Own, TrainedEdit, UndoStep};
+use crate::store::{CHECKED, Own, TrainedEdit, UndoStep};
 
 /// Returns the edits that a person takes, of those on offer.
 pub type Chooser = fn(&[TrainedEdit]) -> Vec<TrainedEdit>;
@@ -105,7 +105,7 @@ impl AdoptRequest {
         let commit = Delivery { copy: &copy, text, version, base, commits: self.commit }.write(subject, step)?;
 
         let is_merged = text != store.text(version)?;
-        if is_changed && is_merged {
+        if is_changed && is_merged && delivery::label(store, version)? != CHECKED {
             report::warn("the result is not the very text that was scored, so the run's score does not hold for it");
         }
         Ok(Adoption {
@@ -131,7 +131,12 @@ impl AdoptRequest {
     fn source(&self, subject: &Subject, best: Id) -> Result<Id> {
         let store = &subject.store;
         let skill = &subject.argument;
-        let Some(typed) = &self.rev else { return if self.unconfirmed { revision::latest(subject) } else { Ok(best) } };
+        // Checked facts wait for no confirmation.
+        let may_take = |proposal: Id| Ok::<_, Error>(self.unconfirmed || store.label_of_proposal(proposal)? == CHECKED);
+        let Some(typed) = &self.rev else {
+            let latest = revision::latest(subject)?;
+            return Ok(if may_take(latest)? { latest } else { best });
+        };
         match revision::commit(subject, typed)? {
             source if store.have_one_tree(source, best)? => Ok(best),
             source if store.is_on_best(source, best)? => {
@@ -139,7 +144,7 @@ impl AdoptRequest {
                     "go back with `git skillopt rollback {skill} {typed} --adopt`, or take some edits with --edit"
                 )))
             }
-            source if self.unconfirmed => Ok(source),
+            source if may_take(source)? => Ok(source),
             _ => Err(unconfirmed(subject, "that proposal", &format!(" {typed}"))),
         }
     }

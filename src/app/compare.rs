@@ -7,12 +7,13 @@ use super::base::Base;
 use super::measurement::Measurement;
 use super::pairs::{self, Pair};
 use super::quote::Quote;
+use crate::audit::{self, ChangedLine, Project, Revision};
 use crate::config::{Config, Measuring, Training};
-use crate::error::{Error, Result};
-use crate::eval::{Contrast, Difference, Evaluator, Spend};
+use crate::error::{Error, Kind, Result};
+use crate::eval::{Contrast, Difference, Evaluator, Halt, Role, RuleResult, Spend};
 use crate::report::contrast::Report;
 use crate::report::{self, figures};
-use crate::store::BREAKS_TASKS;
+use crate::store::{BREAKS_TASKS, UNTESTED_LINES};
 use crate::tasks::suite_digest;
 use crate::text::count;
 
@@ -83,7 +84,16 @@ impl CompareRequest {
             return skipped("as no model is named");
         }
         let tasks = context.tasks(subject, &config)?;
-        let measurement = Measurement::new(subject.clone(), config, tasks).await?;
+        let mut measurement = Measurement::new(subject.clone(), config, tasks).await?;
+        if !measurement.models.specs.contains_key(&Role::Judge) {
+            // It says which changed lines applied. The target comes before the optimizer, whose key a comparison may lack,
+            // unless it is the user's own program.
+            let Measurement { config, models, .. } = &mut measurement;
+            let target = models.target().clone();
+            let optimizer = config.measuring.optimizer.as_ref().filter(|_| target.is_program() && !target.is_agent());
+            let judge = config.measuring.judge.as_ref().or(optimizer).map_or(Ok(target), |label| config.spec(label))?;
+            models.specs.insert(Role::Judge, judge);
+        }
         let missing_key = measurement.models.specs.values().find_map(|spec| spec.missing_key());
         if let Some(variable) = missing_key.filter(|_| self.skips_without_key) {
             return skipped(&format!("as {variable} is not set"));
@@ -101,7 +111,10 @@ pub fn quote(comparisons: Vec<Pairing>) -> Result<Vec<Quote>> {
         match setup {
             Ok(PreparedComparison { mut measurement, runs_new, .. }) => {
                 measurement.fit_share(Spend::default(), all, SIDES);
-                quotes.push(measurement.quote((SIDES - usize::from(!runs_new)) * measurement.policy.repeats)?);
+                let mut quote = measurement.quote((SIDES - usize::from(!runs_new)) * measurement.policy.repeats)?;
+                // The judge is asked which of the changed lines applied.
+                quote.likely_calls += usize::from(runs_new);
+                quotes.push(quote);
             }
             Err(Obstacle::Skipped(reason)) => report::note(&format!("{}: skipped, {reason}", pair.subject.store.name)),
             Err(Obstacle::Failed(error)) => return Err(error),
@@ -142,11 +155,14 @@ impl PreparedComparison {
         let texts = (&pair.old, self.runs_new.then_some(&pair.new));
         let work = async |evaluator: &Evaluator| {
             let contrast = Contrast::take(evaluator, texts, tasks, policy.repeats, policy.metric).await?;
-            Ok((contrast, figures::bill(&evaluator.caller.spent())))
+            let rules = audit::placed(contrast.rule_table(), &pair.subject.pages_of(&pair.new));
+            let lines = coverage(evaluator, pair, &contrast, &rules).await?;
+            Ok((contrast, rules, lines, figures::bill(&evaluator.caller.spent())))
         };
-        let (contrast, bill) = self.measurement.take(&[&pair.old, &pair.new], activity, spent, work).await?;
+        let (contrast, rules, lines, bill) =
+            self.measurement.take(&[&pair.old, &pair.new], activity, spent, work).await?;
         let names = pair.names.each_ref().map(String::as_str);
-        let report = Report { skill: &store.name, model: &models.target().label, names, contrast, bill };
+        let report = Report { skill: &store.name, model: &models.target().label, names, contrast, rules, lines, bill };
 
         let always_failing: Vec<&str> = report.contrast.always_failing.iter().map(|task| task.id.as_str()).collect();
         if !always_failing.is_empty() {
@@ -157,6 +173,9 @@ impl PreparedComparison {
             // A clear gain may be worth a task. Without one, a task that never passes any more is all that changed.
             let verdict = match report.contrast.difference() {
                 Difference::NoClearChange if !always_failing.is_empty() => json!(BREAKS_TASKS),
+                difference if difference != Difference::Worse && report.lines.iter().any(ChangedLine::is_untested) => {
+                    json!(UNTESTED_LINES)
+                }
                 difference => json!(difference),
             };
             let note = json!({
@@ -167,4 +186,45 @@ impl PreparedComparison {
         }
         Ok(report)
     }
+}
+
+/// Each changed line, with the evidence that there is for it.
+async fn coverage(
+    evaluator: &Evaluator,
+    pair: &Pair,
+    contrast: &Contrast<'_>,
+    rules: &[RuleResult],
+) -> Result<Vec<ChangedLine>, Halt> {
+    let store = &pair.subject.store;
+    let revision = Revision { path: &pair.subject.page().path, old: &pair.old, new: &pair.new };
+    let mut lines = revision.changed_lines();
+    if lines.iter().any(|line| line.removed) {
+        revision.mark_corrections(&mut lines, &Project::of_checkout(&store.repo)?, &store.corrections()?)?;
+    }
+    revision.mark_rules(&mut lines, rules);
+    audit::only_instructions(&mut lines);
+    let moved = contrast.movers().concat();
+    if let ([only], Some(task)) =
+        (&mut lines[..], moved.first().filter(|_| contrast.difference() != Difference::NoClearChange))
+    {
+        // Nothing else could have made the difference.
+        only.exercised_by(format!("task {task}"));
+    }
+    let mut rollouts: Vec<_> = contrast
+        .change
+        .rows
+        .iter()
+        .filter_map(|(task, [_, new])| Some((*task, new.iter().find(|it| it.grade().is_some())?)))
+        .collect();
+    rollouts.sort_by_key(|(task, _)| !moved.contains(&task.id.as_str()));
+    match audit::mark_occasions(evaluator, &mut lines, &rollouts).await {
+        Err(Halt::Error(error)) if error.kind == Kind::Interrupted => return Err(error.into()),
+        // The scores stand without it.
+        Err(Halt::Error(error)) => report::warn(&format!("it is not known which lines the tasks exercised: {error}")),
+        Err(Halt::Cap(cap)) => {
+            report::warn(&format!("{} left no room to ask which lines the tasks exercised", cap.flag()))
+        }
+        Ok(()) => {}
+    }
+    Ok(lines)
 }

@@ -201,6 +201,7 @@ impl Context {
         if !path.exists() {
             return Err(Error::usage(format!("{} has no task file", subject.store.name))
                 .at(self.shown(&path))
+                .hint(format!("`git skillopt audit {}{} --measure` writes rules and requests", subject.argument, subject.model_flag()))
                 .hint(format!("start one with `git skillopt init {}`, or name one with --tasks", subject.argument))
                 .hint("`git skillopt tasks mine` makes tasks of your commits, and `git skillopt tasks draft` has a model write some")
                 .hint(format!("`git skillopt evolve {}` needs no tasks", subject.argument)));

@@ -22,7 +22,7 @@ pub fn label(store: &Store, version: Id) -> Result<String> {
     Ok(match (store.label(version)?, store.arrival(&store.text(version)?)?) {
         (Some(label), _) | (_, Some((_, Some(label)))) => label,
         (_, Some((_, None))) => "chosen".into(),
-        (None, None) => "unconfirmed".into(),
+        (None, None) => store.label_of_proposal(version)?.into(),
     })
 }
 

@@ -38,7 +38,8 @@ fn version(subject: &Subject, typed: Option<&str>) -> Result<Id> {
     match (typed, subject.store.offer()?) {
         (Some(typed), _) => revision::commit(subject, typed),
         (None, Some((record, proposal))) => {
-            report::note(&format!("this is the unconfirmed proposal of run {}", record.run));
+            let label = record.proposal()?.map_or(Ok("unconfirmed"), |it| subject.store.label_of_proposal(it))?;
+            report::note(&format!("this is the {label} proposal of run {}", record.run));
             Ok(proposal)
         }
         (None, None) => revision::best(subject),

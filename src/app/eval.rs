@@ -4,12 +4,14 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
+use super::audit::assessment::Assessment;
 use super::measurement::Measurement;
 use super::quote::Quote;
 use super::{Context, Subject, revision};
+use crate::audit;
 use crate::config::{Config, Measuring};
 use crate::error::Result;
-use crate::eval::{Evaluator, Role, Rollout, Spend, Survey};
+use crate::eval::{Evaluator, Role, Rollout, RuleResult, Spend, Survey};
 use crate::report;
 use crate::skill::Document;
 use crate::tasks::{Task, task_of};
@@ -24,6 +26,7 @@ pub struct Evaluated<'a> {
     pub skill: &'a str,
     pub model: &'a str,
     pub survey: Survey<'a>,
+    pub rules: Vec<RuleResult>,
     /// The models that answered, as the provider names them.
     pub served_by: Vec<String>,
     pub spent: Spend,
@@ -58,7 +61,11 @@ impl Evaluation {
                 "the program did the same for every task, with the skill and without, and said: {output}"
             ));
         }
-        Ok(Evaluated { skill: &subject.store.name, model: &models.target().label, survey, served_by, spent })
+        let model = &models.target().label;
+        let rules = audit::placed(survey.rule_table(), &subject.pages_of(&self.skill));
+        let summary = format!("{}, on {} by {model}", report::survey::headline(&survey), count(tasks.len(), "task"));
+        Assessment::save(subject, &self.skill, summary, &rules)?;
+        Ok(Evaluated { skill: &subject.store.name, model, rules, survey, served_by, spent })
     }
 }
 

@@ -1,15 +1,18 @@
 //! Every skill once, with its size, faults and tasks, and the totals against what agents will read.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
 use super::Context;
+use crate::audit::baseline::Baseline;
+use crate::audit::{self, Finding, Page, Project};
 use crate::config::{Config, Guarding};
 use crate::error::Result;
 use crate::report;
-use crate::skill::{Severity, Skill, Violation};
+use crate::skill::{Severity, Skill, Violation, bundle};
+use crate::store::git_path;
 use crate::tasks::TaskFile;
 use crate::text::count;
 
@@ -156,10 +159,39 @@ pub struct FileFault {
     pub fault: Violation,
 }
 
+/// What `audit` finds with no model in those of some skills that are in this repository.
+pub fn stale(context: &Context, entries: &[Entry]) -> Result<Vec<Finding>> {
+    let Some(repo) = &context.repo else { return Ok(Vec::new()) };
+    let root = &context.surroundings.root;
+    let project = Project::of_checkout(repo)?;
+    let page = |Entry { skill, .. }: &Entry| {
+        let path =
+            git_path(root, &skill.file).filter(|path| project.files.contains_key(path) && !bundle::is_script(path))?;
+        Some(Page { path, text: skill.document.main().to_owned() })
+    };
+    let pages: BTreeSet<Page> =
+        entries.iter().filter_map(page).flat_map(|page| page.with_companions(&project)).collect();
+    let known = Baseline::read(root)?;
+    Ok(audit::stale(&project, &Vec::from_iter(pages))?.findings.into_iter().filter(|it| !known.has(it)).collect())
+}
+
 pub fn lint(context: &Context, skill: Option<&str>) -> Result<Lint> {
     let (skills, unreadable) = context.skills_and_unreadable(skill)?;
-    let inventory = entries(context, skills);
+    let mut inventory = entries(context, skills);
     let mut faults = Vec::new();
+    for finding in stale(context, &inventory)? {
+        let file = context.shown(&context.surroundings.root.join(&finding.file));
+        let fault =
+            Violation { rule: "stale", severity: Severity::Warning, line: finding.line, message: finding.message };
+        match inventory.iter_mut().find(|entry| entry.file == file) {
+            Some(entry) => {
+                // That says more than that the file is not there.
+                entry.faults.retain(|it| !(["reference", "import"].contains(&it.rule) && it.line == fault.line));
+                entry.faults.push(fault);
+            }
+            None => faults.push(FileFault { file, fault }),
+        }
+    }
     for entry in &inventory {
         faults.extend(entry.faults.iter().map(|fault| FileFault { file: entry.file.clone(), fault: fault.clone() }));
     }

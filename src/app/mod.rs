@@ -3,6 +3,7 @@
 //! It may warn and show progress on stderr, and prints no result.
 
 pub mod adopt;
+pub mod audit;
 mod base;
 pub mod batch;
 pub mod bisect;
@@ -54,4 +55,4 @@ pub mod trust;
 pub mod undo;
 
 pub use context::Context;
-pub use subject::Subject;
+pub use subject::{AGENT_CALLS, Subject};

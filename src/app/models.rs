@@ -67,6 +67,10 @@ pub async fn at_hand() -> Vec<String> {
     agents.chain(model::detect().await).collect()
 }
 
+fn can_do(target: &Spec, task: &Task) -> bool {
+    (target.is_program() || !task.needs_program()) && (target.is_agent() || !task.needs_agent())
+}
+
 impl Models {
     pub fn new(config: &Config, specs: Specs, task_path: PathBuf) -> Result<Self> {
         Ok(Self {
@@ -85,7 +89,7 @@ impl Models {
         trains: bool,
         (path, mut tasks): (PathBuf, Vec<Task>),
     ) -> Result<(Self, Vec<Task>)> {
-        let specs = choose(config, trains, tasks.iter().any(|task| task.rubric.is_some())).await?;
+        let specs = choose(config, trains, tasks.iter().any(Task::needs_judge)).await?;
         let target = &specs[&Role::Target];
         let all = tasks.len();
         if !trains && config.targets().len() > 1 {
@@ -94,9 +98,7 @@ impl Models {
                 target.label
             ));
         }
-        tasks.retain(|task| {
-            (target.is_program() || !task.needs_program()) && (target.is_agent() || !task.needs_agent())
-        });
+        tasks.retain(|task| can_do(target, task));
         let needs = format!("`files`, `turns`, a `commit` or `tool_called`, which {} cannot do", target.label);
         if tasks.is_empty() {
             return Err(Error::usage(format!("every task has {needs}"))
@@ -109,6 +111,10 @@ impl Models {
 
     pub fn target(&self) -> &Spec {
         &self.specs[&Role::Target]
+    }
+
+    pub fn can_do(&self, task: &Task) -> bool {
+        can_do(self.target(), task)
     }
 
     /// Draws as many tasks as the cap on calls has room for, `must_pass` ones first.

@@ -19,7 +19,7 @@ use crate::history::{CommitDiff, Recipe};
 use crate::report::figures;
 use crate::skill::is_left_alone;
 use crate::store::{Diary, Store};
-use crate::task_writer::{DRAFTS_A_CALL, EXCHANGES_A_CALL, Project};
+use crate::task_writer::{DRAFTS_A_CALL, EXCHANGES_A_CALL};
 use crate::text::{count, quoted};
 
 pub const LOOKBACK_DAYS: u32 = 14;
@@ -34,7 +34,11 @@ pub struct Overview {
     /// None outside a repository, and before its first commit.
     pub history: Option<Commits>,
     pub transcripts: Transcripts,
+    /// How many lines name something that is gone.
+    pub stale: usize,
     pub next: Suggestion,
+    /// What to do after that, or instead.
+    pub also: Vec<Suggestion>,
 }
 
 #[derive(Serialize)]
@@ -84,9 +88,11 @@ pub async fn look(context: &Context) -> Result<Overview> {
     };
     let files = inventory::entries(context, skills);
     let history = context.repo.as_deref().map(history).transpose()?.flatten();
-    let next = suggest(context, &files, history.as_ref(), &transcripts).await?;
+    let stale = inventory::stale(context, &files)?.chunk_by(|a, b| (&a.file, a.line) == (&b.file, b.line)).count();
+    let mut also = suggest(context, &files, stale, history.as_ref(), &transcripts).await?;
+    let next = also.remove(0);
     let agents = agents::installed().map(|it| it.name).collect();
-    Ok(Overview { files, agents, other_models: crate::model::detect().await, history, transcripts, next })
+    Ok(Overview { files, agents, other_models: crate::model::detect().await, history, transcripts, stale, next, also })
 }
 
 fn history(repo: &Repo) -> Result<Option<Commits>> {
@@ -106,12 +112,14 @@ fn history(repo: &Repo) -> Result<Option<Commits>> {
     Ok(Some(Commits { commits: line.len(), read: line.len().min(USUAL_COMMITS), fixes, test }))
 }
 
+/// At least one, the best first.
 async fn suggest(
     context: &Context,
     files: &[Entry],
+    stale: usize,
     history: Option<&Commits>,
     transcripts: &Transcripts,
-) -> Result<Suggestion> {
+) -> Result<Vec<Suggestion>> {
     let own = files.iter().filter(|it| !is_left_alone(&it.skill.file));
     let subjects: Vec<Subject> = own.map(|it| context.subject_of(it.skill.clone())).collect::<Result<_>>()?;
     let is_configured = Config::load(&context.surroundings.root, "", &Measuring::default(), &Training::default())?
@@ -126,46 +134,60 @@ async fn suggest(
     let instructions =
         subjects.iter().filter(|it| !it.skill.is_folder()).min_by_key(|it| it.skill.file.components().count());
 
-    if let Some(subject) = subjects.iter().find(|it| it.has_tasks()) {
-        training(context, subject, agent).await
-    } else if let Some(subject) = instructions.filter(|_| fixes >= ENOUGH_TASKS) {
-        Ok(Suggestion {
-            command: format!("git skillopt tasks mine {}", subject.argument),
-            why: "A commit that fixed something and added a test can become a task. Training needs such tasks.".into(),
-            cost: format!(
-                "no model calls, and a few test runs for each of {}; it can be stopped and resumed",
-                count(fixes, "commit")
-            ),
-        })
-    } else if transcripts.faults >= 2 && context.repo.is_some() {
-        let reading = transcripts.exchanges.div_ceil(EXCHANGES_A_CALL) + transcripts.faults;
-        Ok(Suggestion {
-            command: format!(
-                "git skillopt sleep --lookback-hours {}{model} --max-calls {AGENT_CALLS}",
-                24 * LOOKBACK_DAYS
-            ),
-            why: "It turns your corrections into rules, and keeps those that help when the requests are made again."
-                .into(),
-            cost: format!("about {} to read the sessions, and at most {AGENT_CALLS} in all", count(reading, "call")),
-        })
-    } else if let Some(subject) = instructions.or(subjects.first()) {
-        let in_repository =
-            if history.is_some() && !subject.skill.is_folder() && agent.is_some() { " --repository" } else { "" };
-        let calls =
-            if in_repository.is_empty() { DRAFTS.div_ceil(DRAFTS_A_CALL) } else { Project::likely_calls(DRAFTS) };
-        Ok(Suggestion {
-            command: format!("git skillopt tasks draft {}{in_repository}{model}", subject.argument),
-            why: "Training needs tasks. A model drafts them, and you review them.".into(),
-            cost: format!("about {} for {DRAFTS} tasks", count(calls, "call")),
-        })
-    } else {
-        let file = most_used.map_or("AGENTS.md", |it| it.instructions);
-        Ok(Suggestion {
-            command: format!("git skillopt init {file}"),
-            why: format!("There is nothing to train yet. This starts {file} for you to fill in."),
-            cost: "nothing".into(),
-        })
+    let mut all = Vec::new();
+    let mut suggest =
+        |command: String, why: &str, cost: String| all.push(Suggestion { command, why: why.into(), cost });
+    let trainable = subjects.iter().find(|it| it.has_tasks());
+    if stale > 0 {
+        let why = format!(
+            "It shows the {} and the commit behind each, and can propose the corrections.",
+            count(stale, "stale line")
+        );
+        suggest("git skillopt audit".into(), &why, "nothing".into());
     }
+    if let Some(subject) = instructions.filter(|_| trainable.is_none()) {
+        suggest(
+            format!("git skillopt audit {}{model} --measure", subject.argument),
+            "It says which lines are wrong, and which rules your agent ignores, needs or follows anyway. `run` then mends those that it ignores.",
+            "up to 60 rollouts, and a call to judge each; without --measure, a few calls".into(),
+        );
+        if fixes >= ENOUGH_TASKS {
+            suggest(
+                format!("git skillopt tasks mine {}", subject.argument),
+                "A commit that fixed something and added a test can become a task, to train a weaker agent or to lower the cost.",
+                format!(
+                    "no model calls, and a few test runs for each of {}; it can be stopped and resumed",
+                    count(fixes, "commit")
+                ),
+            );
+        }
+    }
+    if trainable.is_none() && transcripts.faults >= 2 && context.repo.is_some() {
+        let reading = transcripts.exchanges.div_ceil(EXCHANGES_A_CALL) + transcripts.faults;
+        suggest(
+            format!("git skillopt sleep --lookback-hours {}{model} --max-calls {AGENT_CALLS}", 24 * LOOKBACK_DAYS),
+            "It turns your corrections into rules, and keeps those that help when the requests are made again.",
+            format!("about {} to read the sessions, and at most {AGENT_CALLS} in all", count(reading, "call")),
+        );
+    }
+    match (trainable, instructions, subjects.first()) {
+        (Some(subject), ..) => all.push(training(context, subject, agent).await?),
+        (None, None, Some(subject)) => suggest(
+            format!("git skillopt tasks draft {}{model}", subject.argument),
+            "Training needs tasks. A model drafts them, and you review them.",
+            format!("about {} for {DRAFTS} tasks", count(DRAFTS.div_ceil(DRAFTS_A_CALL), "call")),
+        ),
+        (None, None, None) => {
+            let file = most_used.map_or("AGENTS.md", |it| it.instructions);
+            suggest(
+                format!("git skillopt init {file}"),
+                &format!("There is nothing to audit yet. This starts {file} for you to fill in."),
+                "nothing".into(),
+            );
+        }
+        (None, Some(_), _) => {}
+    }
+    Ok(all)
 }
 
 async fn training(context: &Context, subject: &Subject, agent: Option<&str>) -> Result<Suggestion> {

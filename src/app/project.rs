@@ -12,7 +12,7 @@ use crate::report::{self, figures};
 use crate::sandbox::Sandbox;
 use crate::skill::{self, INSTRUCTION_FILES, REPOSITORY_FOLDERS, bundle};
 use crate::store::git_path;
-use crate::tasks::{Task, TaskFile, home};
+use crate::tasks::{Task, TaskFile, home, rules_file};
 use crate::workspace::hidden::HiddenTests;
 use crate::workspace::{Content, Depot, Files};
 
@@ -30,7 +30,7 @@ pub fn depot(subject: &Subject, task_path: &Path, sandbox: Rc<Sandbox>) -> Rc<De
 fn task_places(Subject { root, skill, .. }: &Subject, task_path: &Path) -> Vec<String> {
     let folder = Some(home(task_path)).filter(|folder| folder.ends_with("evals"));
     let usual = skill.task_file();
-    [Some(task_path), folder, Some(&usual)]
+    [Some(task_path), folder, Some(&usual), Some(&rules_file(task_path))]
         .into_iter()
         .flatten()
         .filter_map(|path| git_path(root, path))

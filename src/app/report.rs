@@ -1,10 +1,15 @@
-//! A run, or the whole catalogue, as a document.
+//! A file with its audit, a run, or the whole catalogue, as a document.
 
 use std::path::Path;
 
+use super::audit::Scope;
+use super::audit::assessment::{self, Assessment};
 use super::{Context, Subject, delivery, revision};
+use crate::audit::baseline::Baseline;
+use crate::audit::{self, Project};
 use crate::error::{Error, Result};
 use crate::report::catalogue::{self, SkillRuns};
+use crate::report::page::audit::AuditedFile;
 use crate::report::page::{self, MARK, Section};
 use crate::report::{self, markdown};
 use crate::store::{self, Run, UserFile};
@@ -26,27 +31,74 @@ pub struct Rendered {
 
 pub fn write(context: &Context, skill: Option<&str>, run: Option<&str>, format: DocumentFormat) -> Result<Rendered> {
     let only = if skill.is_some() { Some(context.subject(skill)?) } else { context.subject(None).ok() };
-    let only = only.map(|subject| revision::named_run(&subject, run).map(|run| (subject, run))).transpose()?;
-    let text = match (&only, format) {
-        (Some((subject, run)), DocumentFormat::Markdown) => run_as_markdown(subject, run)?,
-        (Some((subject, run)), DocumentFormat::Html) => {
-            let mut sections = vec![run_as_section(subject, run)?];
-            if skill.is_none() {
-                sections.push(page::catalogue::section(&all_runs(context)?)?);
-            }
-            page::render(&format!("{}: run {}", run.record.skill, run.record.run), sections)?
+    let record = match &only {
+        Some(subject) if run.is_none() => subject.store.last_run()?,
+        Some(subject) => Some(revision::named_run(subject, run)?),
+        None => None,
+    };
+    // The file is as it is today, which says nothing of a run that is asked for by name.
+    let scope = if run.is_none() { Some(Scope::new(context, skill)?) } else { None };
+    let audited = scope.map_or(Ok(Vec::new()), |scope| audited_files(&scope))?;
+    let all = if skill.is_none() { all_runs(context)? } else { Vec::new() };
+    let one = only.as_ref().zip(record.as_ref());
+    let text = match (format, one) {
+        (DocumentFormat::Markdown, Some((subject, run))) => run_as_markdown(subject, run)?,
+        (DocumentFormat::Markdown, None) => {
+            let table = markdown::table(&catalogue::COLUMNS, &all.iter().map(SkillRuns::row).collect::<Vec<_>>());
+            let skills =
+                (!all.is_empty()).then(|| format!("### All skills\n\n{}.\n\n{table}", catalogue::summary(&all)));
+            format!(
+                "{MARK}\n{}",
+                Vec::from_iter(skills.into_iter().chain(audited.iter().map(AuditedFile::markdown))).join("\n")
+            )
         }
-        (None, DocumentFormat::Markdown) => {
-            let skills = all_runs(context)?;
-            let table = markdown::table(&catalogue::COLUMNS, &skills.iter().map(SkillRuns::row).collect::<Vec<_>>());
-            format!("{MARK}\n### All skills\n\n{}.\n\n{table}", catalogue::summary(&skills))
-        }
-        (None, DocumentFormat::Html) => {
-            page::render("All skills", vec![page::catalogue::section(&all_runs(context)?)?])?
+        (DocumentFormat::Html, _) => {
+            let sections = one.map(|(subject, run)| run_as_section(subject, run)).into_iter();
+            let sections = sections.chain((!all.is_empty()).then(|| page::catalogue::section(&all)));
+            let title = match (one, &only) {
+                (Some((_, run)), _) => format!("{}: run {}", run.record.skill, run.record.run),
+                (None, Some(subject)) => subject.store.name.clone(),
+                (None, None) => "All skills".into(),
+            };
+            page::render(&title, sections.chain(audited.iter().map(AuditedFile::section)).collect::<Result<_>>()?)?
         }
     };
-    let (subject, run) = only.map(|(subject, run)| (subject, run.record.run)).unzip();
-    Ok(Rendered { run, text, subject })
+    Ok(Rendered { run: record.map(|run| run.record.run), text, subject: only })
+}
+
+/// The main file of a scope, and each other of which something is known.
+fn audited_files(scope: &Scope) -> Result<Vec<AuditedFile>> {
+    let project = Project::of_checkout(&scope.main().store.repo)?;
+    let all = scope.pages(&project);
+    let known = Baseline::read(&scope.main().root)?;
+    let mut findings = assessment::with_earlier_reading(audit::stale(&project, &all)?.findings, &project, &all);
+    findings.retain(|it| !known.has(it));
+    let mut files = Vec::new();
+    for subject in &scope.0 {
+        let pages = subject.page().with_companions(&project);
+        let findings: Vec<_> = findings.extract_if(.., |it| pages.iter().any(|page| page.path == it.file)).collect();
+        let mut notes = Vec::from_iter(
+            (!project.has_whole_history)
+                .then(|| "This clone lacks part of the history, so more may be stale.".to_owned()),
+        );
+        let rules = match Assessment::load(subject) {
+            Some(Assessment { summary, text, rules }) => {
+                let is_current = revision::document(subject, "copy")?.digest() == text;
+                notes.push(format!(
+                    "Measured{}: {summary}.",
+                    if is_current { "" } else { " on another version of this text" }
+                ));
+                audit::placed(rules, &pages)
+            }
+            None if findings.is_empty() && !files.is_empty() => continue,
+            None => {
+                notes.push(format!("`git skillopt audit {} --measure` gives each rule a verdict.", subject.argument));
+                Vec::new()
+            }
+        };
+        files.push(AuditedFile { pages, findings, rules, notes });
+    }
+    Ok(files)
 }
 
 impl Rendered {
@@ -69,10 +121,7 @@ fn all_runs(context: &Context) -> Result<Vec<SkillRuns>> {
         runs.reverse();
         skills.extend((!runs.is_empty()).then_some(SkillRuns { skill: store.name, runs }));
     }
-    match skills.is_empty() {
-        true => Err(Error::usage("nothing has been trained here yet").hint("`git skillopt` says how to start")),
-        false => Ok(skills),
-    }
+    Ok(skills)
 }
 
 fn run_as_section(Subject { store, .. }: &Subject, run: &Run) -> Result<Section> {

@@ -48,6 +48,8 @@ pub struct Records {
     pub label: Option<String>,
     pub copy: Option<CopyState>,
     pub proposal: Option<String>,
+    /// `unconfirmed`, or `checked` for the corrections of an audit.
+    pub proposal_label: Option<&'static str>,
     /// Whether another clone's edits wait for the next run.
     pub joined: bool,
     pub reviews: Vec<Review>,
@@ -81,7 +83,9 @@ pub enum Next {
     /// With the command.
     Train(String),
     AdoptBest,
-    AdoptProposal,
+    AdoptProposal {
+        needs_flag: bool,
+    },
     /// The latest review, which another clone opened.
     ReadReview,
     Wait(String),
@@ -166,6 +170,7 @@ impl Records {
         self.best = Some(best.to_string());
         self.label = store.label(best)?;
         self.proposal = proposal.map(|it| it.to_string());
+        self.proposal_label = proposal.map(|it| store.label_of_proposal(it)).transpose()?;
         self.joined = !store.set_aside(best, proposal.unwrap_or(best))?.is_empty();
         Ok(())
     }
@@ -178,7 +183,7 @@ impl Records {
         } else if self.reviews.first().is_some_and(|it| it.remote.is_some() && !it.landed && !it.merged_locally) {
             Next::ReadReview
         } else if self.lacks_proposal {
-            Next::AdoptProposal
+            Next::AdoptProposal { needs_flag: self.proposal_label != Some(crate::store::CHECKED) }
         } else if self.copy == Some(CopyState::Behind) {
             Next::AdoptBest
         } else {

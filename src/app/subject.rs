@@ -80,13 +80,16 @@ impl Subject {
         format!("git skillopt run {}{}{cap}", self.argument, model_flag(model))
     }
 
+    pub fn steers_a_project(&self) -> bool {
+        self.store.path.is_some() && INSTRUCTION_FILES.contains(&self.store.file.as_str())
+    }
+
     /// The command that trains it, or the first step towards that.
     pub fn training_command(&self) -> String {
-        let steers_a_project = self.store.path.is_some() && INSTRUCTION_FILES.contains(&self.store.file.as_str());
-        match (self.has_tasks(), steers_a_project) {
+        match (self.has_tasks(), self.steers_a_project()) {
             (true, _) => self.run_command(None),
             // A judge of chat replies says little about how an agent works in a code base.
-            (false, true) => format!("git skillopt tasks mine {} --dry-run", self.argument),
+            (false, true) => format!("git skillopt audit {}{} --measure", self.argument, self.model_flag()),
             (false, false) => format!("git skillopt evolve {}{}", self.argument, self.model_flag()),
         }
     }

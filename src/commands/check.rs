@@ -10,6 +10,7 @@ use crate::text::count;
 ///
 /// By default it reads the commits that no remote has. It calls no model.
 /// It stops an invalid skill, conflict markers, a secret, and an edit that a person rejected or reverted.
+/// It warns of a line that the commits make stale, even if they do not touch its file.
 /// As the pre-push hook it also stops a moved pin and a rewritten best. Exits 1 if there is an error.
 #[derive(clap::Args)]
 pub struct Args {

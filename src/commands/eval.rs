@@ -34,13 +34,17 @@ impl Args {
         if self.dry_run {
             return Ok(dry_run::of_measurements(&[evaluation.quote()?]));
         }
-        let Evaluated { skill, model, survey, served_by, spent } = evaluation.take().await?;
+        let Evaluated { skill, model, survey, rules, served_by, spent } = evaluation.take().await?;
         let next =
             if survey.failing().next().is_some() { run } else { format!("add harder tasks, or {run} --goal tokens") };
-        let text =
-            format!("{skill}: {}\n  {}.\n\nnext: {next}", report::survey::summary(&survey), figures::bill(&spent));
+        let table = report::rules::text(&rules).map(|it| format!("\n\n{it}")).unwrap_or_default();
+        let text = format!(
+            "{skill}: {}\n  {}.{table}\n\nnext: {next}",
+            report::survey::summary(&survey),
+            figures::bill(&spent)
+        );
         let has_passed = survey.failing().chain(survey.unmeasured()).all(|task| !task.must_pass);
-        let about = json!({"skill": skill, "model": model, "served_by": served_by});
+        let about = json!({"skill": skill, "model": model, "served_by": served_by, "rules": rules});
         Ok(Output::new(&report::survey::json(&survey), text).and(&about).costing(spent).passing_if(has_passed))
     }
 }

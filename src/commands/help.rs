@@ -8,8 +8,8 @@ use clap_mangen::Man;
 use clap_mangen::roff::{Roff, bold, roman};
 
 pub const GROUPS: [(&str, &[&str]); 9] = [
-    ("Most people need only these", &["status", "tasks", "run", "diff", "adopt"]),
-    ("Train in other ways", &["evolve", "shrink", "triggers"]),
+    ("Most people need only these", &["audit", "run", "diff", "adopt", "status"]),
+    ("Train in other ways", &["tasks", "evolve", "shrink", "triggers"]),
     ("Learn from your own sessions", &["harvest", "sleep", "schedule"]),
     ("Measure", &["eval", "compare", "bisect", "matrix", "judge"]),
     ("Read the results", &["log", "show", "blame", "report", "export"]),

@@ -6,7 +6,7 @@ use crate::text::count;
 
 /// Check skills against the format and the agents' limits
 ///
-/// The format is that of Agent Skills. Exits 1 if there is an error. Calls no model.
+/// The format is that of Agent Skills. What `audit` finds stale is a warning. Exits 1 if there is an error. Calls no model.
 #[derive(clap::Args)]
 pub struct Args {
     /// A name, a folder or a file [default: every skill]

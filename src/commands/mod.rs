@@ -1,6 +1,7 @@
 //! The command line. Each verb has a file that parses, calls and prints.
 
 mod adopt;
+mod audit;
 mod bisect;
 mod blame;
 mod cache;
@@ -60,7 +61,7 @@ use crate::error::{Error, Result};
 use crate::report::print_json;
 use output::Output;
 
-/// Train the Markdown files that steer AI agents, and keep the evidence in git
+/// Audit and train the Markdown files that steer AI agents, and keep the evidence in git
 #[derive(Parser)]
 #[command(name = "git-skillopt", bin_name = "git skillopt", version, max_term_width = 110)]
 struct Cli {
@@ -73,6 +74,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Audit(Box<audit::Args>),
     Init(init::Args),
     Lint(lint::Args),
     Doctor(Box<doctor::Args>),
@@ -144,6 +146,7 @@ async fn dispatch(command: Option<Command>) -> Result<Output> {
     let here = Context::new;
     let Some(command) = command else { return overview::run(&here()?).await };
     match command {
+        Command::Audit(args) => args.run(&here()?).await,
         Command::Run(args) => args.run(&here()?).await,
         Command::Evolve(args) => args.run(&here()?).await,
         Command::Shrink(args) => args.run(&here()?).await,

@@ -14,14 +14,14 @@ pub async fn run(context: &Context) -> Result<Output> {
         return status::Args::default().run(context);
     }
     let overview = overview::look(context).await?;
-    let Overview { files, agents, other_models, history, transcripts, next: Suggestion { command, why, cost } } =
-        &overview;
+    let Overview { files, agents, other_models, history, transcripts, stale, next, also } = &overview;
 
     let mut listed: Vec<String> =
         files.iter().take(MOST_FILES).map(|it| format!("{}: {}", it.file, it.summary())).collect();
     listed.extend(
         (files.len() > MOST_FILES).then(|| format!("and {} more, which `lint` lists", files.len() - MOST_FILES)),
     );
+    listed.extend((*stale > 0).then(|| count(*stale, "stale line")));
     let models = (!agents.is_empty()).then(|| agents.join(", ")).into_iter().chain(other_models.clone()).collect();
     let sessions: Vec<String> =
         transcripts.sessions.iter().map(|(agent, n)| format!("{} with {agent}", count(*n, "session"))).collect();
@@ -39,9 +39,12 @@ pub async fn run(context: &Context) -> Result<Output> {
         row("sessions", Vec::from_iter(sessions), &format!("none in this project in the last {LOOKBACK_DAYS} days")),
     ];
     let found = rows.concat();
-    let text = format!(
-        "Nothing has been trained here yet.\n\n{found}\nnext: {command}\n  {why}\n  Cost: {cost}.\n\n`git skillopt -h` lists every command."
-    );
+    let step = |label: &str, Suggestion { command, why, cost }: &Suggestion| {
+        format!("{label}: {command}\n  {why}\n  Cost: {cost}.\n")
+    };
+    let steps: String = [step("next", next)].into_iter().chain(also.iter().map(|it| step("also", it))).collect();
+    let text =
+        format!("Nothing has been trained here yet.\n\n{found}\n{steps}\n`git skillopt -h` lists every command.");
     Ok(Output::new(&overview, text))
 }
 

@@ -10,8 +10,9 @@ use crate::error::Result;
 
 const USUAL_FILE: &str = "skillopt-report.html";
 
-/// Write a run, or all skills, as a web page or Markdown
+/// Write a file's audit and its last run as a web page or Markdown
 ///
+/// It shows the file with each line's verdict beside it, from the history and from the last `audit` or `eval`.
 /// With no skill named, it has every skill's scores and spending over time. The page is one file that works offline.
 #[derive(clap::Args)]
 pub struct Args {

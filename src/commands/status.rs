@@ -69,7 +69,9 @@ fn text(status: &SkillStatus) -> String {
         row("best", &format!("{} ({})", short(best), records.label.as_deref().unwrap_or("your own version")));
         row("your copy", meaning(copy));
     }
-    records.proposal.iter().for_each(|proposal| row("proposal", &format!("{} (unconfirmed)", short(proposal))));
+    if let Some((proposal, label)) = records.proposal.as_ref().zip(records.proposal_label) {
+        row("proposal", &format!("{} ({label})", short(proposal)));
+    }
     if records.joined {
         row("joined", "another clone's edits wait for the next run, which scores them with these");
     }
@@ -127,8 +129,9 @@ fn next_step(next: &Next, skill: &str, review: Option<&Review>) -> String {
     match next {
         Next::Train(command) => command.clone(),
         Next::AdoptBest => format!("git skillopt diff {skill} best, then git skillopt adopt {skill}{or_review}"),
-        Next::AdoptProposal => {
-            format!("git skillopt diff {skill}, then git skillopt adopt {skill} --unconfirmed{or_review}")
+        Next::AdoptProposal { needs_flag } => {
+            let flag = if *needs_flag { " --unconfirmed" } else { "" };
+            format!("git skillopt diff {skill}, then git skillopt adopt {skill}{flag}{or_review}")
         }
         Next::ReadReview => format!(
             "read the review and its evidence with git show {}",

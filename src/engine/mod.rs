@@ -56,7 +56,7 @@ use source::{Cuts, Reflection, Source};
 use tasks::OpenTasks;
 
 /// Raise it with any change to which calls a run makes. A run that another version began cannot be replayed.
-pub const VERSION: u32 = 6;
+pub const VERSION: u32 = 7;
 
 /// What a run works with.
 pub struct Setup<'a> {

@@ -25,7 +25,7 @@ impl Objective {
         match method {
             Method::Economize { goal, .. } => Self::Cost(*goal),
             Method::Shrink { .. } => Self::Size,
-            Method::Reword => Self::Wording,
+            Method::Reword | Method::Correct => Self::Wording,
             Method::Run | Method::Sleep { .. } | Method::Evolve { .. } => Self::Score,
         }
     }

@@ -81,7 +81,10 @@ impl Trainer for Search<'_> {
             Method::Shrink { .. } if self.starts_unconfirmed && !only_cuts() => {
                 "it holds edits that are not on best, which only `run` can confirm"
             }
-            _ => return sealed.confirm(runner, sides, lineage.gain(&runner.table, &self.tasks.all())).await,
+            _ => {
+                let open = self.tasks.all();
+                return sealed.confirm(runner, sides, &open, lineage.gain(&runner.table, &open)).await;
+            }
         };
         Ok(Confirmed::unjudged(doubt))
     }

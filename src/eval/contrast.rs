@@ -3,7 +3,9 @@
 use serde::Serialize;
 
 use super::survey::{Arm, run_arm};
-use super::{Evaluator, Halt, Job, MeanUsage, Metric, Rollout, Sampling, Survey};
+use super::{
+    Evaluator, Halt, Job, MeanUsage, Metric, Rollout, RuleResult, RuleRow, Sampling, Survey, Tally, rule_table,
+};
 use crate::skill::Document;
 use crate::stats::{GUARD_SAMPLES, SIGNIFICANT, Tristate, always_fails, fewest_tasks, is_guard_broken, mean};
 use crate::tasks::Task;
@@ -103,6 +105,18 @@ impl<'a> Contrast<'a> {
             rows.map(|(task, _)| task.id.as_str()).collect()
         };
         [moved(1.0), moved(-1.0)]
+    }
+
+    /// For the new text against no skill, with the old text's counts beside it.
+    pub fn rule_table(&self) -> Vec<RuleResult> {
+        let pairs = self.lift.rule_rows().into_iter().zip(self.change.rule_rows());
+        let rows: Vec<RuleRow> = pairs.map(|((task, [without, _]), (_, [_, new]))| (task, [without, new])).collect();
+        let table = rule_table(self.lift.rules(), &rows, |_| Tally::default());
+        table
+            .into_iter()
+            .zip(self.lift.rule_table())
+            .map(|(new, old)| RuleResult { old: Some(old.with), ..new })
+            .collect()
     }
 
     /// With no skill, the old text and the new.

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+const RULE_PREFIX: &str = "rule:";
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
 pub enum Metric {
@@ -51,6 +53,15 @@ pub struct Mark {
 }
 
 impl Mark {
+    pub fn name_for_rule(id: &str) -> String {
+        format!("{RULE_PREFIX}{id}")
+    }
+
+    /// The id of the rule that it is for, if it is for one.
+    pub fn rule(&self) -> Option<&str> {
+        self.check.strip_prefix(RULE_PREFIX)
+    }
+
     pub fn new(check: impl Into<String>, passed: bool, requirement: impl FnOnce() -> String) -> Self {
         Self {
             check: check.into(),
@@ -63,11 +74,18 @@ impl Mark {
 }
 
 impl Grade {
+    /// A threshold is for the task's own checks, and excuses no broken rule.
     pub fn passed(&self) -> bool {
-        match self.threshold {
-            Some(threshold) => self.soft().is_none_or(|score| score >= threshold - 1e-9),
-            None => self.checks.iter().all(|mark| mark.passed),
-        }
+        let reaches =
+            |threshold: f64| self.without_rules().and_then(|it| it.soft()).is_none_or(|it| it >= threshold - 1e-9);
+        let is_excused = |mark: &Mark| self.threshold.is_some() && mark.rule().is_none();
+        self.threshold.is_none_or(reaches) && self.checks.iter().all(|mark| mark.passed || is_excused(mark))
+    }
+
+    /// None if the task has no check of its own.
+    pub fn without_rules(&self) -> Option<Self> {
+        let checks: Vec<Mark> = self.checks.iter().filter(|mark| mark.rule().is_none()).cloned().collect();
+        (!checks.is_empty()).then_some(Self { checks, threshold: self.threshold })
     }
 
     fn soft(&self) -> Option<f64> {

@@ -91,6 +91,10 @@ impl Quotations {
     pub fn new<'t>(tasks: impl Iterator<Item = (&'t Task, bool)>, public: &str, watches_rollouts: bool) -> Self {
         let mut quotations = Self { watches_rollouts, ..Self::default() };
         quotations.note_public(public);
+        let mut tasks = tasks.peekable();
+        // A rule is what an edit is meant to say.
+        let rules = tasks.peek().map_or(&[][..], |(task, _)| &task.rules);
+        rules.iter().for_each(|rule| quotations.note_public(&rule.says));
         for (task, is_in_git) in tasks {
             if is_in_git {
                 quotations.note_public(&[&task.prompt, &task.preamble].map(String::as_str).join("\n"));

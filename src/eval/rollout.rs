@@ -17,7 +17,7 @@ use crate::error::{AtPath, Error};
 use crate::model::{LONGEST_TEXT, Layout, Reply, Request, ToolCall, Trace, patch, without_thinking};
 use crate::redact::redact;
 use crate::skill::Document;
-use crate::tasks::{CheckOp, Task};
+use crate::tasks::{Check, CheckOp, Task};
 use crate::text::one_line;
 use crate::workspace::hidden::Tested;
 use crate::workspace::{Files, Workspace};
@@ -77,6 +77,11 @@ impl Rollout {
 
     pub fn marks(&self) -> &[Mark] {
         self.grade().map_or(&[], |grade| &grade.checks)
+    }
+
+    /// None if the rule did not apply.
+    pub fn obeyed(&self, rule: &str) -> Option<bool> {
+        self.marks().iter().find(|mark| mark.rule() == Some(rule)).map(|mark| mark.passed)
     }
 
     /// The reply, the tool calls and what was done to files, as a judge reads them.
@@ -231,25 +236,17 @@ impl Evaluator {
         Ok(rollout)
     }
 
-    async fn grade(&self, Job { task, sampling, .. }: Job<'_>, reply: &Reply) -> Result<Measured<Grade>, Halt> {
+    async fn grade(&self, job: Job<'_>, reply: &Reply) -> Result<Measured<Grade>, Halt> {
+        let Job { task, sampling, .. } = job;
         let mut grade = Grade { checks: Vec::new(), threshold: task.threshold };
         let output = &reply.text;
         let printed = reply.check_outputs.iter().cloned().chain(std::iter::repeat(String::new()));
         let mut in_workspace = reply.checked.iter().zip(printed).map(|(&passed, output)| Checked { passed, output });
-        let silent = |passed| Checked { passed, output: String::new() };
         if let (Some(expect), Some(passed)) = (&task.expect, task.meets_expectation(output)) {
             grade.checks.push(Mark::new("expect", passed, || format!("the reply must be {}", json!(expect))));
         }
         for check in &task.checks {
-            let checked = match check.op {
-                CheckOp::Command => match in_workspace.next() {
-                    Some(checked) => Ok(checked),
-                    None => self.check_alone(check.text(), output, task.network).await?,
-                },
-                CheckOp::ToolCalled => Ok(silent(check.passes_with(&reply.tools, output))),
-                _ => self.passes(check, check.subject(output, &reply.trace.diff)).await?.map(silent),
-            };
-            match checked {
+            match self.check(check, task, reply, &mut in_workspace).await? {
                 Ok(Checked { passed, output: printed }) => {
                     let mark = Mark::new(check.name(), passed, || check.requirement());
                     let score = mark.score.max(check.partial_credit(output));
@@ -263,7 +260,13 @@ impl Evaluator {
                 Mark::new("hidden_tests", score >= 1.0, || "the project's tests for this change must pass".into());
             grade.checks.push(Mark { score, output, ..mark });
         }
-        if let Some(step) = task.commit.as_ref().and_then(|_| self.stage.project.fetch_in(&reply.trace)) {
+        // A request that `audit` wrote has no fix that could be fetched.
+        if let Some(step) = task
+            .commit
+            .as_ref()
+            .filter(|_| !task.is_from_audit())
+            .and_then(|_| self.stage.project.fetch_in(&reply.trace))
+        {
             let mark = Mark::new(FETCHED_FIX, false, || {
                 format!("the work must be its own, and it fetched the project: {step}")
             });
@@ -285,7 +288,27 @@ impl Evaluator {
             }
             None => {}
         }
-        Ok(Ok(grade))
+        let rules = self.grade_rules(job, reply, &mut in_workspace).await?;
+        Ok(rules.map(|marks| Grade { checks: [grade.checks, marks].concat(), ..grade }))
+    }
+
+    /// `in_workspace` has the results of the task's commands in their order, if a program's workspace has run them.
+    pub(super) async fn check(
+        &self,
+        check: &Check,
+        task: &Task,
+        reply: &Reply,
+        in_workspace: &mut impl Iterator<Item = Checked>,
+    ) -> Result<Measured<Checked>, Halt> {
+        let silent = |passed| Checked { passed, output: String::new() };
+        Ok(match check.op {
+            CheckOp::Command => match in_workspace.next() {
+                Some(checked) => Ok(checked),
+                None => self.check_alone(check.text(), &reply.text, task.network).await?,
+            },
+            CheckOp::ToolCalled => Ok(silent(check.passes_with(&reply.tools, &reply.text))),
+            _ => self.passes(check, check.subject(&reply.text, &reply.trace.diff, &reply.tools)).await?.map(silent),
+        })
     }
 
     /// Grades work that no target did: a reply, and files that are written into the task's workspace.

@@ -7,9 +7,10 @@ use std::rc::Rc;
 use serde::{Deserialize, Serialize};
 
 use super::ProjectNames;
+use super::rules::RULES_A_CALL;
 use crate::model::{Access, Request, Scene, Steering};
 use crate::sandbox::{self, Sandbox};
-use crate::skill::{Document, SKILL_FILE, bundle};
+use crate::skill::{Document, INSTRUCTION_FILES, SKILL_FILE, bundle};
 use crate::stats::mean;
 use crate::tasks::{CheckOp, On, Task, scripts_digest};
 use crate::text::tagged;
@@ -35,7 +36,8 @@ pub struct Staging {
 impl Staging {
     /// The calls that one rollout of a task may take.
     pub fn calls_for(&self, task: &Task) -> usize {
-        1 + self.judge_samples * usize::from(task.rubric.is_some())
+        let judged = task.rules.iter().filter(|rule| rule.is_judged()).count();
+        1 + self.judge_samples * usize::from(task.rubric.is_some()) + judged.div_ceil(RULES_A_CALL)
     }
 
     /// The same, on average over some tasks.
@@ -91,6 +93,13 @@ impl Stage {
         }
     }
 
+    /// A commit for an agent to read, without the instruction files, which would steer it.
+    pub fn for_reading(&self, commit: impl ToString) -> Scene {
+        let without = INSTRUCTION_FILES.iter().map(|it| (*it).to_owned()).chain(self.without.clone()).collect();
+        let start = Start { commit: Some(commit.to_string()), without, setup: None, scripts: String::new() };
+        Scene { start: Some(start), depot: self.depot.clone(), sandbox: self.sandbox.clone(), ..Scene::default() }
+    }
+
     pub(super) fn scene(&self, skill: &Document, reading: String, task: &Task) -> Scene {
         let mut skills = BTreeMap::new();
         let commands = task.commands().map(str::to_owned).collect::<Vec<String>>();
@@ -105,7 +114,7 @@ impl Stage {
         }
         // A command can only test work that was written down.
         let is_tested =
-            task.checks.iter().any(|check| check.op == CheckOp::Command || check.on.is_some()) || task.has_project();
+            task.all_checks().any(|check| check.op == CheckOp::Command || check.on.is_some()) || task.has_project();
         let lines = commands.iter().cloned().chain(task.hidden_tests.iter().map(HiddenTests::command));
         let scripts = lines.map(|line| scripts_digest(&line, &self.task_path)).collect();
         Scene {
@@ -133,7 +142,7 @@ impl Stage {
             hidden_tests: task.hidden_tests.clone(),
             has_real_fix: task.position.is_some(),
             has_network: task.network,
-            needs_whole_diff: task.checks.iter().any(|check| check.on == Some(On::Diff)),
+            needs_whole_diff: task.all_checks().any(|check| check.on == Some(On::Diff)),
         }
     }
 }

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::{Effort, Evaluator, Halt, Job, Metric, Rollout, Sampling};
+use super::{Effort, Evaluator, Halt, Job, Metric, Rollout, RuleResult, RuleRow, Sampling, Tally, rule_table};
 use crate::skill::Document;
 use crate::stats::{Paired, interval, mean, spread};
-use crate::tasks::Task;
+use crate::tasks::{Rule, Task, rules_of};
 
 /// Rollouts between looks at whether the server still answers.
 const BATCH: usize = 256;
@@ -110,6 +110,24 @@ impl<'a> Survey<'a> {
                 spread: spread(&(0..self.repeats).filter_map(of_repeat).collect::<Vec<f64>>()),
             }
         })
+    }
+
+    /// Later samples than `repeats` were taken because of how the first ones went.
+    pub fn rule_rows(&self) -> Vec<RuleRow<'_>> {
+        self.rows
+            .iter()
+            .map(|(task, sides)| {
+                (task.id.as_str(), sides.each_ref().map(|side| side.iter().take(self.repeats).collect()))
+            })
+            .collect()
+    }
+
+    pub fn rules(&self) -> &'a [Rule] {
+        rules_of(self.rows.iter().map(|(task, _)| *task))
+    }
+
+    pub fn rule_table(&self) -> Vec<RuleResult> {
+        rule_table(self.rules(), &self.rule_rows(), |_| Tally::default())
     }
 
     pub fn effort(&self) -> Option<Effort> {

@@ -54,6 +54,24 @@ impl Repo {
         Ok(touches(&log.map_err(|said| Error::usage(said).hint("fetch the history that is missing"))?))
     }
 
+    /// The same without merges, and without fetching what a partial clone lacks. It also says whether that was all of it.
+    pub fn touched_offline(&self, revisions: &[&str]) -> Result<(Vec<Touch>, bool)> {
+        let options = RAW_LOG.split(' ').chain(["--topo-order", "--no-merges"]);
+        let args: Vec<&str> = options.chain(revisions.iter().copied()).chain(["--"]).collect();
+        let log = self.git().with("GIT_NO_LAZY_FETCH", "1").finish(&args)?;
+        Ok((touches(&log.printed), log.complaint.is_none()))
+    }
+
+    /// The old and the new path of each file that a commit renamed. A partial clone may show none.
+    pub fn renames(&self, commit: Id) -> Vec<[String; 2]> {
+        let id = commit.to_string();
+        let args =
+            ["diff-tree", "-r", "-z", "-M40%", "-l3000", "--no-commit-id", "--name-status", "--diff-filter=R", &id];
+        let listed = self.git().with("GIT_NO_LAZY_FETCH", "1").finish(&args).map(|it| it.printed).unwrap_or_default();
+        let fields: Vec<&str> = listed.split('\0').collect();
+        fields.chunks_exact(3).map(|it| [it[1].to_owned(), it[2].to_owned()]).collect()
+    }
+
     /// The files that differ between two commits.
     pub fn changes(&self, from: Id, to: Id) -> Result<Vec<Touch>> {
         let args = ["diff-tree", "-r", "-z", "--no-abbrev", "--no-renames", &from.to_string(), &to.to_string()];

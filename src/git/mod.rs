@@ -16,6 +16,7 @@ mod snapshot;
 mod worktree;
 
 use std::cell::Cell;
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 pub use baseline::Baseline;
@@ -127,6 +128,20 @@ impl Repo {
     /// The same for the whole checkout, as they were when first asked for.
     pub fn known_files(&self) -> &[String] {
         self.files.get_or_init(|| self.root.as_ref().and_then(|root| self.files_in(root).ok()).unwrap_or_default())
+    }
+
+    /// Those of some paths that git would ignore, as a file or as a folder.
+    pub fn ignored<'p>(&self, paths: impl Iterator<Item = &'p str>) -> Result<HashSet<String>> {
+        let asked: String = paths.map(|path| format!("./{path}\0./{path}/\0")).collect();
+        if asked.is_empty() || self.root.is_none() {
+            return Ok(HashSet::new());
+        }
+        let git = self.git().with("GIT_LITERAL_PATHSPECS", "0").reading(&asked);
+        let listed = git.finish(&["check-ignore", "--no-index", "--stdin", "-z"])?.printed;
+        Ok(listed
+            .split_terminator('\0')
+            .map(|path| path.trim_start_matches("./").trim_end_matches('/').into())
+            .collect())
     }
 
     /// Whether git has a file as a link, which it checks out as text where links are off.

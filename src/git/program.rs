@@ -66,7 +66,6 @@ impl<'a> Git<'a> {
         for name in LOCATION_VARIABLES {
             command.env_remove(name);
         }
-        command.envs(self.git_dir.map(|dir| ("GIT_DIR", dir))).envs(self.variables.iter().cloned());
         if !self.is_attended {
             command.env("LC_ALL", "C").env("GIT_LITERAL_PATHSPECS", "1");
             command.args(QUIET_CONFIG.iter().flat_map(|setting| ["-c", setting]));
@@ -74,6 +73,7 @@ impl<'a> Git<'a> {
             #[cfg(unix)]
             std::os::unix::process::CommandExt::process_group(&mut command, 0);
         }
+        command.envs(self.git_dir.map(|dir| ("GIT_DIR", dir))).envs(self.variables.iter().cloned());
         let stdin = self.input.map_or(Ok(Stdio::null()), spooled).writing(&std::env::temp_dir())?;
         let output = command.args(args).current_dir(self.folder).stdin(stdin).output().map_err(|cause| {
             Error::storage(format!("cannot run git: {cause}")).hint("install git, and put it on PATH")

@@ -5,9 +5,11 @@ use serde::{Deserialize, Serialize};
 
 use super::episode::Episode;
 use super::skip::Skip;
+use super::work::Work;
 
 /// Only the latest are kept, which bounds the memory and what a night spends on reading.
 pub(super) const MOST_EXCHANGES: usize = 400;
+const MOST_WORKS: usize = 100;
 
 /// What the transcripts held.
 #[derive(Default, Serialize)]
@@ -18,6 +20,9 @@ pub struct Harvest {
     pub exchanges: Vec<Exchange>,
     #[serde(skip)]
     pub complaints: Vec<Complaint>,
+    /// The latest sessions, the latest first.
+    #[serde(skip)]
+    pub works: Vec<Work>,
     /// By agent.
     pub sessions: BTreeMap<&'static str, usize>,
     pub skipped: BTreeMap<Skip, usize>,
@@ -58,6 +63,20 @@ impl Harvest {
         self.complaints.sort();
         self.complaints.dedup();
         self.complaints.drain(..self.complaints.len().saturating_sub(MOST_EXCHANGES));
+    }
+
+    pub(super) fn note_work(&mut self, work: Work) {
+        // A resumed or archived session repeats the beginning of another.
+        let at = self.works.partition_point(|it| it.began > work.began);
+        match self.works.get_mut(at).filter(|it| it.began == work.began && it.commands.first() == work.commands.first())
+        {
+            Some(same) if same.commands.len() + same.files.len() < work.commands.len() + work.files.len() => {
+                *same = work
+            }
+            Some(_) => {}
+            None => self.works.insert(at, work),
+        }
+        self.works.truncate(MOST_WORKS);
     }
 
     pub(super) fn skip(&mut self, reason: Skip, count: usize) {

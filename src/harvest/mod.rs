@@ -13,6 +13,7 @@ mod scan;
 mod search;
 mod session;
 mod skip;
+mod work;
 
 pub use episode::{Episode, Reception, Unspoken};
 pub use feedback::Remark;
@@ -22,3 +23,4 @@ pub use scan::Scan;
 pub use search::{Search, Verdicts};
 pub use session::Session;
 pub use skip::Skip;
+pub use work::Work;

@@ -16,7 +16,9 @@ use super::feedback::{Feedback, Remark};
 use super::findings::{Exchange, Harvest, MOST_EXCHANGES, keep_latest};
 use super::search::Search;
 use super::skip::Skip;
+use super::work::Work;
 use crate::skill::is_valid_name;
+use crate::store::git_path;
 use crate::text::{MIB, clip, digest, likeness, one_line};
 
 const LONGEST_RECORD: u64 = 16 * MIB;
@@ -77,6 +79,8 @@ pub struct Session<'s, 'a> {
     turn: OpenTurn,
     exchanges: Vec<Exchange>,
     loaded: BTreeMap<String, Timestamp>,
+    /// None before the first request.
+    work: Option<Work>,
 }
 
 impl<'s, 'a> Session<'s, 'a> {
@@ -96,6 +100,7 @@ impl<'s, 'a> Session<'s, 'a> {
             turn: OpenTurn::default(),
             exchanges: Vec::new(),
             loaded: BTreeMap::new(),
+            work: None,
         }
     }
 
@@ -187,6 +192,7 @@ impl<'s, 'a> Session<'s, 'a> {
         if self.current().is_some_and(is_over) || self.open.len() > MOST_REMARKS {
             self.close();
         }
+        self.work.get_or_insert_with(|| Work { began: at, ..Work::default() });
         let episode = Episode {
             request: text[..text.floor_char_boundary(LONGEST_REQUEST + 4)].to_owned(),
             times: 1,
@@ -267,6 +273,12 @@ impl<'s, 'a> Session<'s, 'a> {
     pub fn tool_ended(&mut self, id: &str, error: Option<&str>) {
         let Some(at) = self.turn.begun.iter().rposition(|(own, _)| own == id) else { return };
         let (_, action) = self.turn.begun.remove(at);
+        // A command that failed did run, and an edit that failed changed nothing.
+        if let Some(work) =
+            self.work.as_mut().filter(|it| it.has_room() && (error.is_none() || matches!(action, Action::Command(_))))
+        {
+            work.note(&action);
+        }
         if let (Action::Edit(edit), None, Some(pending)) = (&action, error, self.open.last_mut()) {
             pending.edits.extend((pending.edits.len() < MOST_ACTIONS).then(|| edit.clone()));
         }
@@ -344,6 +356,16 @@ impl<'s, 'a> Session<'s, 'a> {
             self.gather(stretch.into_iter().map(|it| self.with_undone_edits(it)).collect());
         }
         let harvest = &mut self.all.harvest;
+        if let Some(mut work) = self.work.take().filter(Work::is_telling) {
+            let [folder, top] = [self.project.as_deref().map(Path::new), self.all.search.project.as_deref()]
+                .map(|it| it.unwrap_or("".as_ref()));
+            let real = dunce::canonicalize(folder).unwrap_or(folder.to_owned());
+            let place = |file: &String| {
+                git_path(top, &real.join(Path::new(file).strip_prefix(folder).unwrap_or(file.as_ref())))
+            };
+            work.files = work.files.iter().filter_map(place).collect();
+            harvest.note_work(Work { skills: self.loaded.keys().cloned().collect(), ..work });
+        }
         harvest.exchanges.append(&mut self.exchanges);
         keep_latest(&mut harvest.exchanges);
         for (name, at) in self.loaded {

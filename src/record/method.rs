@@ -18,6 +18,8 @@ pub enum Method {
     Shrink { margin: f64, cuts_untested: bool },
     /// A person's own wording of the text.
     Reword,
+    /// The corrections of `audit --fix`. It runs no task.
+    Correct,
     /// A judge's preference, on a pool of prompts. `language` is that of the report.
     Evolve { pool: Vec<Prompt>, language: Option<String> },
 }
@@ -58,7 +60,7 @@ pub enum MethodName {
 impl Method {
     pub fn name(&self) -> MethodName {
         match self {
-            Self::Run | Self::Economize { .. } | Self::Reword => MethodName::Run,
+            Self::Run | Self::Economize { .. } | Self::Reword | Self::Correct => MethodName::Run,
             Self::Sleep { .. } => MethodName::Sleep,
             Self::Shrink { .. } => MethodName::Shrink,
             Self::Evolve { .. } => MethodName::Evolve,
@@ -116,6 +118,8 @@ struct StoredMethod {
     cuts_untested: bool,
     is_rehearsal: bool,
     is_rewording: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    is_correction: bool,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pool: Vec<Prompt>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -124,9 +128,20 @@ struct StoredMethod {
 
 impl From<StoredMethod> for Method {
     fn from(stored: StoredMethod) -> Self {
-        let StoredMethod { method, goal, margin, cuts_untested, is_rehearsal, is_rewording, pool, language } = stored;
+        let StoredMethod {
+            method,
+            goal,
+            margin,
+            cuts_untested,
+            is_rehearsal,
+            is_rewording,
+            is_correction,
+            pool,
+            language,
+        } = stored;
         match method {
             MethodName::Run if is_rewording => Self::Reword,
+            MethodName::Run if is_correction => Self::Correct,
             MethodName::Run if goal == Goal::Score => Self::Run,
             MethodName::Run => Self::Economize { goal, margin },
             MethodName::Sleep => Self::Sleep { is_rehearsal },
@@ -145,6 +160,7 @@ impl From<Method> for StoredMethod {
             cuts_untested: matches!(method, Method::Shrink { cuts_untested: true, .. }),
             is_rehearsal: method.is_rehearsal(),
             is_rewording: method == Method::Reword,
+            is_correction: method == Method::Correct,
             pool: method.pool().to_vec(),
             language: method.language().map(Into::into),
         }
@@ -156,6 +172,7 @@ fn each_method_comes_back_from_its_record() {
     for method in [
         Method::Run,
         Method::Reword,
+        Method::Correct,
         Method::Economize { goal: Goal::Time, margin: 0.1 },
         Method::Sleep { is_rehearsal: true },
         Method::Shrink { margin: 0.2, cuts_untested: true },

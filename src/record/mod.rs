@@ -12,4 +12,4 @@ pub use method::{Goal, Method, MethodName, Prompt};
 pub use policy::{GateRule, Policy, ProposerKind, Schedule};
 pub use rollout::LoggedRollout;
 pub use round::*;
-pub use verdict::{Account, Changes, Conclusion, Evidence, Remedy, Removal, Saving, Stop, Verdict};
+pub use verdict::{Account, Changes, Conclusion, Evidence, Remedy, Removal, RuleChange, Saving, Stop, Verdict};

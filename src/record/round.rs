@@ -149,6 +149,9 @@ pub struct Worth {
     /// The tasks that broke without it, and at least how much of the score they are.
     pub broken: usize,
     pub share: f64,
+    /// For a line that stays because of a rule that it states: that rule, and why.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rule: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]

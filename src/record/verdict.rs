@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Goal;
-use crate::eval::{Cap, Effort};
+use crate::eval::{Cap, Effort, Tally};
 use crate::stats::{Comparison, CostChange};
 use crate::tasks::Split;
 
@@ -55,6 +55,16 @@ pub struct Evidence {
     pub margin: Option<f64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub saving: Option<Saving>,
+    /// The rules that were named for the test. If there are any, the scores are the shares in which those were obeyed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub rules: Vec<RuleChange>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RuleChange {
+    pub id: String,
+    pub before: Tally,
+    pub after: Tally,
 }
 
 /// What a task costs where both skills pass it.
@@ -157,6 +167,7 @@ impl Evidence {
             is_by_exam: false,
             margin: None,
             saving: None,
+            rules: Vec::new(),
         }
     }
 }

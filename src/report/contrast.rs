@@ -4,13 +4,15 @@ use serde_json::{Value, json};
 
 use super::figures::{self, percent};
 use super::markdown;
-use crate::eval::{Contrast, Score};
-use crate::text::count;
+use crate::audit::ChangedLine;
+use crate::eval::{Contrast, RuleResult, Score};
+use crate::text::{count, one_line};
 
 /// So many times the tokens or the time is worth a remark.
 const DEARER: f64 = 1.5;
 /// Shorter waits are mostly the network's.
 const NOTICEABLE_SECONDS: f64 = 0.5;
+const MOST_LINES: usize = 40;
 const COLUMNS: [&str; 5] = ["", "score", "95% interval", "tokens", "time"];
 
 pub struct Report<'a> {
@@ -19,6 +21,8 @@ pub struct Report<'a> {
     /// What the old and the new text are called.
     pub names: [&'a str; 2],
     pub contrast: Contrast<'a>,
+    pub rules: Vec<RuleResult>,
+    pub lines: Vec<ChangedLine>,
     pub bill: String,
 }
 
@@ -35,11 +39,17 @@ impl Report<'_> {
 
     fn headline(&self) -> String {
         let verdict = self.contrast.difference().to_string().replace('-', " ");
-        let Some(it) = self.contrast.change.paired().comparison() else { return verdict };
+        let untested = self.lines.iter().filter(|it| it.is_untested()).count();
+        let gap = if untested == 0 {
+            String::new()
+        } else {
+            format!("; no task exercised {untested} of {}", count(self.lines.len(), "changed line"))
+        };
+        let Some(it) = self.contrast.change.paired().comparison() else { return verdict + &gap };
         let scores = format!("{} -> {}", percent(it.baseline), percent(it.candidate));
         let tasks = count(it.tasks, "task");
         format!(
-            "{verdict}, {scores} on {tasks} ({}; {} better, {} worse, {})",
+            "{verdict}, {scores} on {tasks} ({}; {} better, {} worse, {}){gap}",
             figures::gain(&it),
             it.better,
             it.worse,
@@ -99,16 +109,42 @@ impl Report<'_> {
         lines
     }
 
+    /// The untested lines come first.
+    fn coverage(&self) -> String {
+        let mut lines: Vec<&ChangedLine> = self.lines.iter().collect();
+        lines.sort_by_key(|it| !it.is_untested());
+        let entry = |it: &&ChangedLine| {
+            let by = it.by.as_ref().map(|by| format!(" ({})", one_line(by, 50))).unwrap_or_default();
+            format!(
+                "{:9}  {}:{}  {} {}{by}\n",
+                it.coverage,
+                it.file,
+                it.line,
+                if it.removed { '-' } else { '+' },
+                one_line(&it.text, 100)
+            )
+        };
+        let more =
+            lines.len().checked_sub(MOST_LINES + 1).map(|more| format!("and {} more, which --json lists\n", more + 1));
+        lines.iter().take(MOST_LINES).map(entry).chain(more).collect()
+    }
+
     pub fn text(&self) -> String {
         let table: String = super::table(&COLUMNS, &self.rows()).lines().map(|line| format!("  {line}\n")).collect();
-        format!("{}: {}\n\n{table}\n  {}", self.skill, self.headline(), self.remarks().join("\n  "))
+        let coverage = (!self.lines.is_empty())
+            .then(|| format!("Changed lines:\n{}", textwrap::indent(self.coverage().trim_end(), "  ")));
+        let scores = format!("{}: {}\n\n{table}\n  {}", self.skill, self.headline(), self.remarks().join("\n  "));
+        Vec::from_iter([scores].into_iter().chain(coverage).chain(super::rules::text(&self.rules))).join("\n\n")
     }
 
     pub fn markdown(&self) -> String {
         let table = markdown::table(&COLUMNS, &self.rows());
         let skill = markdown::escaped(self.skill);
         let remarks = markdown::verbatim(&self.remarks().join("\n"));
-        format!("### {skill}: {}\n\n{table}\n{remarks}", self.headline())
+        let coverage =
+            (!self.lines.is_empty()).then(|| format!("Changed lines:\n\n{}", markdown::verbatim(&self.coverage())));
+        let scores = format!("### {skill}: {}\n\n{table}\n{remarks}", self.headline());
+        Vec::from_iter([scores].into_iter().chain(coverage).chain(super::rules::markdown(&self.rules))).join("\n")
     }
 
     pub fn json(&self) -> Value {
@@ -121,7 +157,7 @@ impl Report<'_> {
             "p_value": self.p_value(), "comparison": comparison, "better": better, "worse": worse,
             "broken": contrast.broken.iter().map(|task| &task.id).collect::<Vec<_>>(),
             "always_failing": contrast.always_failing.iter().map(|task| &task.id).collect::<Vec<_>>(),
-            "effort": contrast.change.effort(),
+            "effort": contrast.change.effort(), "rules": self.rules, "lines": self.lines,
         });
         for ((name, score), effort) in ["without", "old", "new"].into_iter().zip(self.scores()).zip(contrast.usage()) {
             fields[name] = json!(score);

@@ -2,8 +2,8 @@
 //! so all that a model or a task file wrote is indented, which Markdown leaves as it is.
 
 use super::{changes, figures, run};
-use crate::record::{LoggedRollout, MethodName, Round};
-use crate::store::{RunRecord, TrainedEdit, Veto};
+use crate::record::{LoggedRollout, Method, MethodName, Round};
+use crate::store::{CHECKED, RunRecord, TrainedEdit, Veto};
 use crate::text::{count, one_line};
 
 /// With more, the body would not fit on a command line.
@@ -60,11 +60,22 @@ impl Story<'_> {
                 .filter(|it| !it.removed.is_empty())
                 .map(|it| textwrap::indent(&changes::lines(it).join("\n"), "    ")),
         );
-        parts.extend(self.runs.iter().take(MOST_RUNS).map(SourceRun::evidence));
+        parts.extend(
+            self.runs
+                .iter()
+                .filter(|it| it.record.policy.method != Method::Correct)
+                .take(MOST_RUNS)
+                .map(SourceRun::evidence),
+        );
         if label == "unconfirmed" {
             parts.insert(0, "Unconfirmed: no unseen tasks have shown that this is a gain.".into());
         }
-        if exact.is_none() {
+        if label == CHECKED {
+            parts.insert(
+                0,
+                "The facts were checked against the repository. The effect on the agent was not measured.".into(),
+            );
+        } else if exact.is_none() {
             parts.push("No run has scored this very text. `git skillopt compare` measures it.".into());
         }
         let lost = self
@@ -92,6 +103,7 @@ impl Story<'_> {
             (gained, _) if exact.is_some_and(|run| run.record.policy.method.name() == MethodName::Shrink) => {
                 format!("Shrink {skill} by {} ({})", count(gained.len(), "edit"), self.label)
             }
+            (gained, _) if self.label == CHECKED => format!("Correct {} of {skill}", count(gained.len(), "line")),
             ([first, others @ ..], _) => {
                 let more = if others.is_empty() {
                     String::new()

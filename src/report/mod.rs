@@ -1,5 +1,6 @@
 //! What a person reads. Results go to stdout; progress, warnings and hints go to stderr.
 
+pub mod annotations;
 pub mod benchmark;
 pub mod catalogue;
 mod changes;
@@ -15,6 +16,7 @@ pub mod message;
 pub mod movers;
 pub mod page;
 mod progress;
+pub mod rules;
 pub mod run;
 pub mod shrink;
 pub mod summary;

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::effort;
 use super::figures::{self, percent};
-use crate::record::{Conclusion, Evidence, Goal, Method, MethodName, Remedy, Ruling, Stop, Verdict};
+use crate::record::{Conclusion, Evidence, Goal, Method, MethodName, Remedy, RuleChange, Ruling, Stop, Verdict};
 use crate::skill::Shape;
 use crate::stats::interval;
 use crate::store::RunRecord;
@@ -23,6 +23,11 @@ pub fn evidence(evidence: &Evidence) -> String {
     let p_value = evidence.p_value.map_or_else(String::new, |p| format!(", {}{against}", figures::p_value(p)));
     if evidence.is_by_duel {
         return format!("a judge chose it on {} of {} fresh prompts ({} lost{p_value})", it.better, it.tasks, it.worse);
+    }
+    if !evidence.rules.is_empty() {
+        let change = |it: &RuleChange| format!("{}: {} -> {}", it.id, it.before.words(), it.after.words());
+        let rules = evidence.rules.iter().map(change).collect::<Vec<String>>().join(", ");
+        return format!("{rules}, on {} ({} better, {} worse{p_value})", count(it.tasks, kind), it.better, it.worse);
     }
     format!(
         "{}{} -> {} on {} ({}; {} better, {} worse{p_value})",
@@ -50,6 +55,9 @@ pub fn headline(conclusion: &Conclusion) -> String {
 }
 
 pub fn state(record: &RunRecord) -> String {
+    if record.policy.method == Method::Correct {
+        return "checked against the repository, with no measured effect".into();
+    }
     record.conclusion.as_ref().map_or_else(|| format!("unfinished after {}", count(record.rounds, "round")), headline)
 }
 
@@ -69,6 +77,9 @@ pub fn fine_print(evidence: &Evidence) -> Option<String> {
     let mut parts = Vec::new();
     parts.extend(evidence.is_by_exam.then(|| {
         "Each task tested the skill as it stood at the time, before any edit was written from that task.".into()
+    }));
+    parts.extend((!evidence.rules.is_empty()).then(|| {
+        "The counts are of the rollouts that obeyed, where the rule applied. The rules were named before the sealed tasks ran.".into()
     }));
     if let Some([before, after]) = evidence.spread {
         parts.push(format!(
@@ -103,7 +114,7 @@ pub fn remedy(record: &RunRecord, skill: &str, model_flag: &str) -> Option<Strin
         .conclusion
         .as_ref()
         .filter(|it| it.verdict == Verdict::Unconfirmed && !record.policy.method.is_rehearsal())?;
-    if record.policy.method == Method::Reword && conclusion.remedy.is_none() {
+    if matches!(record.policy.method, Method::Reword | Method::Correct) && conclusion.remedy.is_none() {
         return None;
     }
     let again = match (record.policy.method.name(), record.policy.method.goal()) {
@@ -131,7 +142,9 @@ pub fn remedy(record: &RunRecord, skill: &str, model_flag: &str) -> Option<Strin
 pub fn next_step(record: &RunRecord, skill: &str) -> String {
     let Some(conclusion) = &record.conclusion else { return format!("git skillopt run {skill} --resume") };
     match (conclusion.verdict, conclusion.stop) {
-        (Verdict::Promoted, _) => format!("git skillopt diff {skill}, then git skillopt adopt {skill}"),
+        (verdict, _) if verdict == Verdict::Promoted || record.policy.method == Method::Correct => {
+            format!("git skillopt diff {skill}, then git skillopt adopt {skill}")
+        }
         (Verdict::Unconfirmed, _) => {
             format!("git skillopt diff {skill}, then git skillopt adopt {skill} --unconfirmed")
         }

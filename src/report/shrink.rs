@@ -26,6 +26,7 @@ pub fn summary(record: &RunRecord, rounds: &[Round]) -> String {
     for standing in [Standing::Cut, Standing::Needed, Standing::Untested] {
         for it in worths(rounds).filter(|it| it.verdict == standing) {
             let worth = match standing {
+                _ if it.rule.is_some() => it.rule.clone().unwrap_or_default(),
                 Standing::Cut => "no task broke".into(),
                 Standing::Needed => format!("{:.0}+ points, {}", 100.0 * it.share, count(it.broken, "task")),
                 Standing::Untested => "the whole section".into(),

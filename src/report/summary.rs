@@ -17,6 +17,10 @@ pub fn text(record: &RunRecord, rounds: &[Round]) -> String {
         Method::Evolve { .. } => return super::evolve::summary(record, rounds),
         Method::Shrink { .. } => return super::shrink::summary(record, rounds),
         Method::Reword => return of_rewording(record, rounds),
+        Method::Correct => {
+            let edits = rulings(rounds).map(|it| format!("\n  {}", it.edit.headline(WIDEST_EDIT)));
+            return format!("{}: {}\n{}", record.skill, state(record), edits.collect::<String>());
+        }
         Method::Run | Method::Economize { .. } | Method::Sleep { .. } => {}
     }
     let conclusion = record.conclusion.as_ref();

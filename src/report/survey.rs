@@ -50,7 +50,7 @@ fn reasons(survey: &Survey) -> Vec<String> {
     explained.take(MOST_EXPLAINED).map(line).collect()
 }
 
-pub fn summary(survey: &Survey) -> String {
+pub fn headline(survey: &Survey) -> String {
     let [without, with] = survey.scores();
     let paired = survey.paired();
     let tally = paired.comparison().map(|it| {
@@ -62,16 +62,12 @@ pub fn summary(survey: &Survey) -> String {
             p_value(sign_flip(&paired.differences()))
         )
     });
-    let mut lines = vec![
-        format!(
-            "{} with the skill, {} without{}\n",
-            percent(with.score),
-            percent(without.score),
-            tally.unwrap_or_default()
-        ),
-        row("with the skill", &with),
-        row("without it", &without) + "\n",
-    ];
+    format!("{} with the skill, {} without{}", percent(with.score), percent(without.score), tally.unwrap_or_default())
+}
+
+pub fn summary(survey: &Survey) -> String {
+    let [without, with] = survey.scores();
+    let mut lines = vec![headline(survey) + "\n", row("with the skill", &with), row("without it", &without) + "\n"];
     let failing: Vec<&Task> = survey.failing().collect();
     let easy = passing_without(survey);
     let vetoes: Vec<&Task> = failing.iter().copied().filter(|task| task.must_pass).collect();

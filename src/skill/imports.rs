@@ -14,7 +14,7 @@ const MOST_HOPS: usize = 5;
 const MOST_FILES: usize = 200;
 
 /// The words after an `@`, outside code.
-fn mentions(text: &str) -> Vec<String> {
+pub fn imported_paths(text: &str) -> Vec<String> {
     let mut found = Vec::new();
     let mut is_code = false;
     for event in TextMergeStream::new(Parser::new(text)) {
@@ -37,8 +37,9 @@ pub fn imports(file: &Path, text: &str, root: &Path) -> BTreeMap<PathBuf, String
     let mut latest = vec![(file.to_owned(), text.to_owned())];
     for _ in 0..MOST_HOPS {
         for (importer, text) in std::mem::take(&mut latest) {
-            let paths =
-                mentions(&text).into_iter().filter_map(|path| dunce::canonicalize(importer.parent()?.join(path)).ok());
+            let paths = imported_paths(&text)
+                .into_iter()
+                .filter_map(|path| dunce::canonicalize(importer.parent()?.join(path)).ok());
             for path in paths.filter(|path| path.starts_with(root) && path != file && path.is_file()) {
                 if !found.contains_key(&path)
                     && found.len() < MOST_FILES
@@ -67,7 +68,7 @@ impl Skill {
         let text = if self.can_import() { self.document.text() } else { "" };
         let line = |name: &str| line_of(text, text.find(name).unwrap_or_default());
         // Any other word may be a person's or a package's name.
-        let named = mentions(text).into_iter().filter(|path| bundle::is_prose(path) && !path.starts_with('~'));
+        let named = imported_paths(text).into_iter().filter(|path| bundle::is_prose(path) && !path.starts_with('~'));
         let missing = named.filter_map(|path| {
             let file = self.folder().join(&path);
             let cause = match in_other_case(&file) {
@@ -94,7 +95,7 @@ impl Skill {
 #[test]
 fn code_and_addresses_import_nothing() {
     assert_eq!(
-        mentions("See @docs/a_b.md, me@example.com and `@no`.\n\n```\n@never\n```\n- @b\n"),
+        imported_paths("See @docs/a_b.md, me@example.com and `@no`.\n\n```\n@never\n```\n- @b\n"),
         ["docs/a_b.md", "b"]
     );
 }

@@ -21,7 +21,7 @@ pub use edit::{Applied, Edit, Misfit, Op};
 #[cfg(any(test, fuzzing))]
 pub use find::shape;
 pub use find::{Skill, Surroundings, TOP_SKILL_FOLDERS, is_beside_top_skill, is_left_alone};
-pub use imports::imports;
+pub use imports::{imported_paths, imports};
 pub use layout::{INSTRUCTION_FILES, REPOSITORY_FOLDERS, SKILL_FILE, steers_an_agent};
 pub use lint::{Severity, Violation, conflict, is_valid_name, lint};
 pub use rewrite::restore_lines;

@@ -6,6 +6,7 @@ mod decide;
 mod paired;
 mod power;
 mod saving;
+mod several;
 
 use statrs::distribution::{ContinuousCDF, StudentsT};
 
@@ -13,6 +14,7 @@ pub use decide::*;
 pub use paired::{Comparison, Paired};
 pub use power::{pairs_to_confirm, smallest_gain};
 pub use saving::{CostChange, Costs, LEAST_SAVING};
+pub use several::{ExactTest, significant};
 
 pub const FALSE_PROMOTIONS: f64 = 0.05;
 const Z_95: f64 = 1.959_964;

@@ -35,6 +35,16 @@ impl Paired {
         self.pairs.extend(average(baseline).zip(average(candidate)));
     }
 
+    /// For scores that some rollouts lack for another reason than a failed call.
+    pub fn with_failed_calls_of(self, whole: &Self) -> Self {
+        Self { rollouts: whole.rollouts, unmeasured: whole.unmeasured, ..self }
+    }
+
+    /// The baseline's mean on each task.
+    pub fn baseline(&self) -> impl Iterator<Item = f64> {
+        self.pairs.iter().map(|pair| pair.0)
+    }
+
     pub fn unmeasured(&self) -> [usize; 2] {
         self.unmeasured
     }

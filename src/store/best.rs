@@ -7,11 +7,13 @@ use super::recorder::RUN_TRAILER;
 use super::{Run, RunRecord, Store, UndoStep, id};
 use crate::error::{Error, Result};
 use crate::git::Id;
-use crate::record::Verdict;
+use crate::record::{Method, Verdict};
 
 pub(super) const VERDICT_TRAILER: &str = "Skillopt-Verdict";
 /// Names the earlier commit whose tree a commit has.
 pub(super) const RESTORES_TRAILER: &str = "Skillopt-Restores";
+/// The label of the corrections of `audit --fix`.
+pub const CHECKED: &str = "checked";
 /// How many runs back an unconfirmed proposal stays on offer.
 pub(super) const OFFER_LASTS: usize = 50;
 
@@ -26,7 +28,8 @@ impl Store {
         Ok(is_related && self.repo.entry(commit, &self.file)?.is_some())
     }
 
-    /// How a commit came onto `best`: `confirmed`, `strict`, `judged`, `unconfirmed` or `chosen`. None for the person's own.
+    /// How a commit came onto `best`: `confirmed`, `strict`, `judged`, `checked`, `unconfirmed` or `chosen`.
+    /// None for the person's own.
     pub fn label(&self, commit: Id) -> Result<Option<String>> {
         Ok(self.repo.commit(commit)?.trailer(VERDICT_TRAILER).map(str::to_owned))
     }
@@ -110,16 +113,22 @@ impl Store {
         self.repo.write_commit(self.repo.commit(version)?.tree, parents, &message, jiff::Timestamp::now())
     }
 
+    /// `checked` or `unconfirmed`, for one that is not on `best`.
+    pub fn label_of_proposal(&self, proposal: Id) -> Result<&'static str> {
+        let run = self.repo.commit(proposal)?.trailer(RUN_TRAILER).map(|name| self.run(name)).transpose()?.flatten();
+        Ok(if run.is_some_and(|it| it.record.policy.method == Method::Correct) { CHECKED } else { "unconfirmed" })
+    }
+
     /// Puts an unconfirmed proposal on `best`, as `text`, because a person chose it.
     pub fn accept(&self, step: &mut UndoStep, best: Id, proposal: Id, text: &str) -> Result<Id> {
         let run = self.repo.commit(proposal)?.trailer(RUN_TRAILER).map(str::to_owned);
         let trailer = run.as_ref().map_or_else(String::new, |run| format!("{RUN_TRAILER}: {run}\n"));
-        let message =
-            format!("Accept an unconfirmed proposal for {}\n\n{trailer}{VERDICT_TRAILER}: unconfirmed\n", self.name);
+        let label = self.label_of_proposal(proposal)?;
+        let message = format!("Accept the {label} proposal for {}\n\n{trailer}{VERDICT_TRAILER}: {label}\n", self.name);
         let tree = self.tree_with(proposal, text)?;
         let commit = self.repo.write_commit(tree, &[best, proposal], &message, jiff::Timestamp::now())?;
         self.move_best_in(step, best, commit)?;
-        self.annotate(&[Note::new(commit, run.as_deref(), json!({"verdict": "accepted-unconfirmed"}))])?;
+        self.annotate(&[Note::new(commit, run.as_deref(), json!({"verdict": format!("accepted-{label}")}))])?;
         Ok(commit)
     }
 

@@ -99,6 +99,16 @@ impl Store {
         write_text(&file, text).map(|()| file)
     }
 
+    /// Holds what the last `audit --measure` or `eval` found, for `report`.
+    pub fn assessment_path(&self) -> PathBuf {
+        self.local().join("assessment.json")
+    }
+
+    /// Holds what readers have found wrong in any file, for `audit --fix` and `report`.
+    pub fn readings_path(repo: &Repo) -> PathBuf {
+        Self::local_folder(repo).join("readings.json")
+    }
+
     fn plan_path(&self) -> PathBuf {
         self.local().join("plan.json")
     }

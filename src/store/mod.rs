@@ -3,6 +3,7 @@
 mod attempt;
 mod best;
 mod blend;
+mod corrections;
 mod decisions;
 mod diary;
 mod export;
@@ -36,6 +37,7 @@ use std::rc::Rc;
 use serde::Serialize;
 use serde_json::json;
 
+pub use best::CHECKED;
 pub use blend::{Blend, Own};
 #[cfg(any(test, fuzzing))]
 pub use decisions::Decision;
@@ -44,7 +46,7 @@ pub use diary::{Diary, Lesson, Night, Pooled, Watch, WatchedRule};
 pub use json_file::{FORMAT, load, save};
 pub use lineage::TrainedEdit;
 pub use local::{Lock, Pace, Plan};
-pub use notes::BREAKS_TASKS;
+pub use notes::{BREAKS_TASKS, UNTESTED_LINES};
 pub use pool::{Pool, SharedLesson};
 pub use recorder::{RUN_TRAILER, Recorder};
 pub use review::Review;

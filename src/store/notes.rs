@@ -34,6 +34,8 @@ fn is_of(line: &str, runs: &HashSet<String>) -> bool {
 
 /// The verdict on a text that is no clear change, but for some tasks that now always fail.
 pub const BREAKS_TASKS: &str = "breaks-tasks";
+/// The verdict on a text that is no worse, but has a changed line that no task exercised.
+pub const UNTESTED_LINES: &str = "untested-lines";
 
 impl Store {
     /// Adds the lines that are not there yet. `git notes append` loses lines when it races.

@@ -3,6 +3,8 @@
 mod miner;
 mod project;
 mod relapses;
+mod requests;
+pub mod rules;
 mod verdicts;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -12,6 +14,7 @@ use serde_json::{Value, json};
 pub use miner::mine;
 pub use project::Project;
 pub use relapses::broken_rules;
+pub use requests::RequestWriter;
 pub use verdicts::{EXCHANGES_A_CALL, verdicts};
 
 use crate::eval::{Evaluator, Halt, Question, Role, Sampling, object_schema};

@@ -30,20 +30,15 @@ const COMMANDS: &str = "- \"commands\" are shell lines, run at the top of the pr
     must pass for any right solution, use no network, and touch nothing outside the project.";
 
 pub struct Project {
-    commit: Id,
+    pub(super) commit: Id,
     listing: String,
     /// Its short text files, with their paths.
     files: Vec<(String, String)>,
-    setup: Option<String>,
+    pub(super) setup: Option<String>,
     allows_commands: bool,
 }
 
 impl Project {
-    /// A judge reads each draft twice: with nothing done, and with its solution.
-    pub fn likely_calls(drafts: usize) -> usize {
-        drafts.div_ceil(DRAFTS_A_CALL) + 2 * drafts
-    }
-
     pub fn read(
         repo: &Repo,
         commit: Id,
@@ -113,7 +108,7 @@ impl Project {
     }
 
     /// The list of files, and as many as fit. Each request shows others, so that tasks spread over the project.
-    fn sample(&self, mut room: usize, dice: &mut fastrand::Rng) -> String {
+    pub(super) fn sample(&self, mut room: usize, dice: &mut fastrand::Rng) -> String {
         let listing = tagged("files", "", &clip(&self.listing, room / 4));
         let mut files: Vec<&(String, String)> = self.files.iter().collect();
         dice.shuffle(&mut files);

@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::matching::{citations, folded, has_section, is_answer, mentions, normalized, recall, unfenced};
 use super::number::last_number;
 use crate::model::ToolCall;
-use crate::text::{json_objects, phrase};
+use crate::text::{json_objects, one_line, phrase};
 
 const MOST_BRACES: usize = 1000;
 /// What each agent calls its shell.
@@ -54,6 +54,8 @@ pub enum On {
     NewFiles,
     /// The same for every file that it made, changed or deleted.
     ChangedFiles,
+    /// The shell commands that it ran, each from the start of a line.
+    Commands,
 }
 
 /// The argument of a `set`.
@@ -182,7 +184,7 @@ impl Check {
     }
 
     /// The text that it is about.
-    pub fn subject(&self, reply: &str, diff: &str) -> String {
+    pub fn subject(&self, reply: &str, diff: &str, calls: &[ToolCall]) -> String {
         let lines: Vec<&str> = diff.lines().collect();
         let new_file = |pair: &[&str]| {
             Some(pair[0].rsplit_once(" b/").filter(|_| pair[1].starts_with("new file mode"))?.1.to_owned() + "\n")
@@ -190,11 +192,38 @@ impl Check {
         match self.on {
             None => reply.to_owned(),
             Some(On::Diff) => diff.to_owned(),
+            Some(On::Commands) => calls.iter().filter_map(shell_command).map(|line| line + "\n").collect(),
             Some(On::NewFiles) => lines.windows(2).filter_map(new_file).collect(),
             Some(On::ChangedFiles) => {
                 let headers = lines.iter().filter_map(|line| line.strip_prefix("diff --git "));
                 headers.filter_map(|header| Some(header.rsplit_once(" b/")?.1.to_owned() + "\n")).collect()
             }
+        }
+    }
+
+    /// Whether only a program that reports its tool calls can be held to it.
+    pub fn needs_tool_calls(&self) -> bool {
+        (self.op == CheckOp::ToolCalled && !self.or_marker) || self.on == Some(On::Commands)
+    }
+
+    /// What shows that a text fails it: the one line that does, or else the start of the whole.
+    pub fn evidence(&self, subject: &str) -> String {
+        let forbids = self.passes("") == Ok(true) && self.op != CheckOp::MaxChars;
+        let culprit = subject.lines().find(|line| forbids && self.passes(line) == Ok(false));
+        let what = self.subject_name();
+        culprit.map_or_else(
+            || format!("{what} is: {}", one_line(subject, 300)),
+            |it| format!("{what} has: {}", one_line(it, 300)),
+        )
+    }
+
+    fn subject_name(&self) -> &'static str {
+        match self.on {
+            None => "the reply",
+            Some(On::Diff) => "the diff",
+            Some(On::NewFiles) => "the list of new files",
+            Some(On::ChangedFiles) => "the list of changed files",
+            Some(On::Commands) => "the list of commands",
         }
     }
 
@@ -304,12 +333,7 @@ impl Check {
             CheckOp::Regex => "the reply must have the required form".into(),
             CheckOp::Command => "the work must pass an automatic check".into(),
         };
-        let stated = match self.on {
-            None => stated,
-            Some(On::Diff) => stated.replacen("the reply", "the diff", 1),
-            Some(On::NewFiles) => stated.replacen("the reply", "the list of new files", 1),
-            Some(On::ChangedFiles) => stated.replacen("the reply", "the list of changed files", 1),
-        };
+        let stated = stated.replacen("the reply", self.subject_name(), 1);
         self.why.clone().unwrap_or_else(|| if self.not { stated.replacen("must", "must not", 1) } else { stated })
     }
 
@@ -320,6 +344,17 @@ impl Check {
             CheckOp::Section | CheckOp::MaxChars | CheckOp::MinChars | CheckOp::NotContains | CheckOp::JsonSchema
         )
     }
+}
+
+/// The command line of a call to a shell. Codex reports it with the shell that it is given to.
+fn shell_command(call: &ToolCall) -> Option<String> {
+    let input: Value = serde_json::from_str(&call.input).unwrap_or_default();
+    let line = input["command"].as_str().or(input["cmd"].as_str()).unwrap_or(&call.input);
+    let inner = match shlex::split(line).as_deref() {
+        Some([shell, flag, inner]) if shell.ends_with("sh") && ["-c", "-lc"].contains(&flag.as_str()) => inner.clone(),
+        _ => line.to_owned(),
+    };
+    (call.ran && SHELLS.contains(&call.name.to_lowercase().as_str())).then_some(inner)
 }
 
 impl super::Task {
@@ -373,6 +408,19 @@ mod tests {
             let check = check.validated().unwrap();
             assert_eq!((check.passes(right), check.passes(wrong)), (Ok(true), Ok(false)), "{op} {right}");
         }
+    }
+
+    #[test]
+    fn commands_are_read_alike_from_every_agent() {
+        let check: Check = serde_json::from_value(json!({"op": "contains", "arg": "x", "on": "commands"})).unwrap();
+        let calls = [
+            ("Bash", r#"{"command":"uv run \"a\""}"#, true),
+            ("command_execution", "/bin/bash -lc 'make test'", true),
+            ("Bash", r#"{"command":"refused"}"#, false),
+            ("Read", r#"{"path":"a"}"#, true),
+        ];
+        let calls = calls.map(|(name, input, ran)| ToolCall { name: name.into(), input: input.into(), ran });
+        assert_eq!(check.subject("", "", &calls), "uv run \"a\"\nmake test\n");
     }
 
     #[test]

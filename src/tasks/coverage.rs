@@ -20,7 +20,7 @@ pub fn unexercised(skill: &Document, tasks: &[Task]) -> Vec<String> {
     let mut known = HashSet::new();
     for task in tasks.iter().filter(|task| task.sections.is_empty()) {
         let checks = task.checks.iter().map(|check| check.requirement());
-        let rubric = task.rubric.iter().map(crate::text::json);
+        let rubric = task.rubric.iter().map(crate::text::json).chain(task.rules.iter().map(|it| it.says.clone()));
         let texts = [task.prompt.clone(), task.tags.join(" ")]
             .into_iter()
             .chain(task.answers().map(Into::into))
@@ -68,10 +68,13 @@ pub fn fixed_reply(tasks: &[Task]) -> Option<(String, usize)> {
 fn is_passed_by(task: &Task, reply: &str) -> bool {
     let passes = |check: &super::Check| {
         !matches!(check.op, CheckOp::Command | CheckOp::ToolCalled)
-            && check.passes(&check.subject(reply, "")) == Ok(true)
+            && check.passes(&check.subject(reply, "", &[])) == Ok(true)
     };
-    let is_plain =
-        task.can_be_scored() && task.rubric.is_none() && task.hidden_tests.is_none() && task.should_trigger.is_none();
+    let is_plain = task.can_be_scored()
+        && task.rules.is_empty()
+        && task.rubric.is_none()
+        && task.hidden_tests.is_none()
+        && task.should_trigger.is_none();
     is_plain && task.meets_expectation(reply) != Some(false) && task.checks.iter().all(passes)
 }
 

@@ -164,7 +164,7 @@ fn hidden_tests(value: Value) -> Result<HiddenTests, String> {
     Ok(tests)
 }
 
-fn check(item: Value) -> Result<Check, String> {
+pub(super) fn check(item: Value) -> Result<Check, String> {
     let Value::Object(fields) = item else {
         return Err(r#"a check that is not of the form {"op": ..., "arg": ...}"#.into());
     };

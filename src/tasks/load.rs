@@ -2,13 +2,14 @@
 
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
+use std::sync::Arc;
 
 use serde_json::Value;
 
 use super::Problem;
 use super::files::TaskFiles;
 use super::rows::{LARGEST_FILE, LARGEST_PROMPT};
-use super::{Check, Split, Task, cell, fields, home, rows, sources};
+use super::{Check, Rule, Split, Task, cell, fields, home, read_rules, rows, rules_file, sources};
 use crate::error::{Error, Result};
 use crate::redact::holds_secret;
 use crate::skill::Severity;
@@ -26,12 +27,13 @@ pub struct TaskFile {
     prompts: HashMap<String, (usize, Option<Split>)>,
     unknown_fields: HashSet<String>,
     sources: TaskFiles,
+    rules: Arc<[Rule]>,
 }
 
 impl TaskFile {
     /// The tasks of a file in any format that we read, or of a folder. Its articles or cases are counted as its lines.
     pub fn read(path: &Path) -> Result<Self> {
-        Ok(Self::of_rows(Self::rows(path)?, TaskFiles::of(path, home)))
+        Ok(Self::of_rows(Self::rows(path)?, TaskFiles::of(path, home), read_rules(&rules_file(path))?))
     }
 
     /// The same as rows of our own format, whatever is wrong with their fields.
@@ -50,18 +52,18 @@ impl TaskFile {
 
     /// What a file would be with this text.
     pub fn of_text(text: &str, path: &Path) -> Self {
-        Self::of_rows(Self::rows_of(text, path), TaskFiles::of(path, home))
+        Self::of_rows(Self::rows_of(text, path), TaskFiles::of(path, home), Vec::new())
     }
 
     #[cfg(any(test, fuzzing))]
     pub fn parse(text: &str, extension: &str) -> Self {
         let rows =
             rows::read(text, extension).into_iter().flat_map(|row| sources::expand(row, text, Path::new("/nowhere")));
-        Self::of_rows(rows.collect(), TaskFiles::default())
+        Self::of_rows(rows.collect(), TaskFiles::default(), Vec::new())
     }
 
-    fn of_rows(rows: Vec<rows::Row>, sources: TaskFiles) -> Self {
-        let mut file = Self { sources, ..Self::default() };
+    fn of_rows(rows: Vec<rows::Row>, sources: TaskFiles, rules: Vec<Rule>) -> Self {
+        let mut file = Self { sources, rules: rules.into(), ..Self::default() };
         for row in rows {
             match row {
                 Ok((line, Value::Object(row))) => file.add(line, fields::read(row)),
@@ -75,6 +77,7 @@ impl TaskFile {
         let shape_only = |task: &Task| {
             task.expect.is_none()
                 && task.hidden_tests.is_none()
+                && task.rules.is_empty()
                 && task.rubric.is_none()
                 && task.should_trigger.is_none()
                 && task.checks.iter().all(Check::is_shape)
@@ -96,6 +99,9 @@ impl TaskFile {
     fn add(&mut self, line: usize, reading: fields::Reading) {
         let fields::Reading { mut task, mut errors, unknown_fields, paths, unsupported } = reading;
         errors.extend(paths.iter().filter_map(|path| self.sources.add(path, &mut task.files).err()));
+        if task.should_trigger.is_none() && unsupported.is_empty() {
+            task.rules = self.rules.clone();
+        }
         let key = task.key();
         let label = if task.id.is_empty() { "a task".into() } else { format!("task \"{}\"", task.id) };
         if task.id.is_empty() {

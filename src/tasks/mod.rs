@@ -14,10 +14,13 @@ mod number;
 mod problem;
 mod rows;
 mod rubric;
+mod rule;
 mod sources;
 mod split;
 mod twins;
 mod wording;
+
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
@@ -28,12 +31,16 @@ pub use load::{TaskFile, read_labels};
 pub use location::{OWN_TASK_FILE, home, scripts_digest, scripts_named, task_file_in};
 pub use problem::Problem;
 pub use rubric::Rubric;
+pub use rule::{Rule, read_rules, rules_file, with_rules};
 pub use split::{Arrangement, Names, Sealing, SplitRecord, SplitSizes, Splits, tasks_to_seal};
 pub use twins::near_copies;
 
 use crate::text::digest;
 use crate::workspace::hidden::HiddenTests;
 use crate::workspace::{Content, Files};
+
+/// The tag of a request that `audit` wrote.
+pub const AUDIT_TAG: &str = "audit";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -54,6 +61,9 @@ pub struct Task {
     pub expect: Option<String>,
     pub checks: Vec<Check>,
     pub rubric: Option<Rubric>,
+    /// Those of its suite.
+    #[serde(skip_serializing_if = "<[Rule]>::is_empty")]
+    pub rules: Arc<[Rule]>,
     /// A good answer or diff, for the optimizer and the judge. The target never sees it.
     pub reference: Option<String>,
     pub split: Option<Split>,
@@ -106,6 +116,20 @@ impl Task {
             || self.rubric.is_some()
             || self.should_trigger.is_some()
             || !self.checks.is_empty()
+            || !self.rules.is_empty()
+    }
+
+    pub fn needs_judge(&self) -> bool {
+        self.rubric.is_some() || self.rules.iter().any(Rule::is_judged)
+    }
+
+    /// Its own, and then those of its rules.
+    pub fn all_checks(&self) -> impl Iterator<Item = &Check> {
+        self.checks.iter().chain(self.rules.iter().flat_map(Rule::checks))
+    }
+
+    pub fn is_from_audit(&self) -> bool {
+        self.tags.iter().any(|tag| tag == AUDIT_TAG)
     }
 
     /// Names the question asked, whatever its id, place or checks.
@@ -154,7 +178,7 @@ impl Task {
 
     /// Whether only a program that reports its tool calls can be scored on it.
     pub fn needs_agent(&self) -> bool {
-        self.checks.iter().any(|check| check.op == CheckOp::ToolCalled && !check.or_marker)
+        self.checks.iter().any(|check| check.needs_tool_calls())
     }
 
     /// The texts that a right answer must hold.
@@ -163,9 +187,14 @@ impl Task {
     }
 
     pub fn commands(&self) -> impl Iterator<Item = &str> {
-        let commands = self.checks.iter().filter(|check| check.op == CheckOp::Command);
+        let commands = self.all_checks().filter(|check| check.op == CheckOp::Command);
         commands.filter_map(|check| check.arg.as_str())
     }
+}
+
+/// The rules of the suite that some tasks are from.
+pub fn rules_of<'t>(tasks: impl IntoIterator<Item = &'t Task>) -> &'t [Rule] {
+    tasks.into_iter().map(|task| &*task.rules).find(|rules| !rules.is_empty()).unwrap_or_default()
 }
 
 /// Names a suite by its content, in any order.
@@ -180,5 +209,6 @@ pub fn suite_digest(tasks: &[Task]) -> String {
     };
     let mut digests: Vec<String> = tasks.iter().map(content).collect();
     digests.sort();
+    digests.extend(rules_of(tasks).iter().map(|rule| digest(&(&rule.id, &rule.says, &rule.when, &rule.check))));
     digest(&digests)
 }

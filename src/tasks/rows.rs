@@ -131,7 +131,7 @@ fn yaml(text: &str) -> Vec<Row> {
 }
 
 /// The lines on which the items of the task list start. The parser keeps no positions.
-fn item_lines(text: &str) -> impl Iterator<Item = usize> {
+pub(super) fn item_lines(text: &str) -> impl Iterator<Item = usize> {
     let first = text.lines().position(|line| line.starts_with("tasks:")).unwrap_or(0);
     let items = text.lines().enumerate().skip(first).filter(|(_, line)| line.split_whitespace().next() == Some("-"));
     let dashes = items.map(|(index, line)| (index + 1, line.find('-')));

@@ -25,7 +25,7 @@ struct Trial {
 }
 
 /// Runs some work for each seed, on every core.
-fn for_seeds<T: Send>(seeds: u64, work: impl Fn(u64) -> T + Sync) -> Vec<T> {
+pub fn for_seeds<T: Send>(seeds: u64, work: impl Fn(u64) -> T + Sync) -> Vec<T> {
     let cores = std::thread::available_parallelism().unwrap().get();
     let work = &work;
     std::thread::scope(|scope| {

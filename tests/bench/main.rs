@@ -8,14 +8,16 @@ mod support;
 
 mod gain;
 mod plot;
+mod rules;
 mod speed;
 
 fn main() {
     // Speed goes first: Linux counts the memory that this process has used towards each child's peak.
-    let parts: [(&str, fn()); 18] = [
+    let parts: [(&str, fn()); 21] = [
         ("speed", speed::speed),
         ("scale", speed::scale),
         ("hook", speed::hook),
+        ("audit", speed::audit),
         ("inventory", speed::inventory),
         ("harvest", speed::harvest),
         ("workspace", speed::workspace),
@@ -23,6 +25,8 @@ fn main() {
         ("shrink", gain::shrink),
         ("bisect", gain::bisect),
         ("compare", gain::compare),
+        ("verdicts", rules::verdicts),
+        ("mending", rules::mending),
         ("curve", gain::curve),
         ("library", gain::library),
         ("bindery", gain::bindery),

@@ -22,7 +22,7 @@ fn measure(repo: &TestRepo, line: &str) -> Cost {
     let started = Instant::now();
     let child = repo.command(PROGRAM, line).stdout(Stdio::null()).stderr(Stdio::null()).spawn();
     let used = child.unwrap().wait4().unwrap();
-    assert!(used.status.success(), "{line}");
+    assert!(used.status.success() || (line == "audit" && used.status.code() == Some(1)), "{line}");
     Cost {
         wall: started.elapsed(),
         cpu: used.rusage.utime + used.rusage.stime,
@@ -51,6 +51,43 @@ pub fn hook() {
     println!("| ten that change no skill | {:.0?} |", median_time(&repo, "check"));
     repo.json("adopt --commit");
     println!("| and one that does | {:.0?} |", median_time(&repo, "check"));
+}
+
+/// A history in which each commit changes three files. The instructions are as old as it, and name paths and functions,
+/// a tenth of which are gone.
+pub fn audit() {
+    header("Commits | Files | `audit` time | `check` time for the last ten");
+    for (commits, files) in [(10_000, 5_000), (100_000, 50_000)] {
+        let repo = TestRepo::plain();
+        repo.git("init -q -b main");
+        let path = |file: usize| format!("src/{}/{}/m{file}.py", file % 50, file / 50 % 20);
+        let written = |path: &str, text: &str| format!("M 644 inline {path}\ndata {}\n{text}\n", text.len());
+        let source = |file, version| {
+            written(&path(file), &format!("def load_{file}(row):\n    return {version}\n{}", "# More.\n".repeat(300)))
+        };
+        let commit = |at: usize| {
+            format!("commit refs/heads/main\ncommitter a <a@example.com> {} +0000\ndata 0\n", 1_600_000_000 + at)
+        };
+        let lines: String = (0..100).map(|file| format!("- `{}` has `load_{file}()`.\n", path(file))).collect();
+        let mut history = commit(0) + &written("AGENTS.md", &lines);
+        history.extend((0..files).map(|file| source(file, 0)));
+        let mut dice = fastrand::Rng::with_seed(0);
+        for at in 1..commits {
+            history += &commit(at);
+            history.extend((0..3).map(|_| source(dice.usize(10..files), at)));
+            history.extend((at % (commits / 10) == 1).then(|| format!("D {}\n", path(at / (commits / 10)))));
+        }
+        repo.write("../history", history);
+        let stream = std::fs::File::open(repo.folder.join("../history")).unwrap();
+        assert!(repo.command("git", "fast-import --quiet").stdin(stream).status().unwrap().success());
+        repo.git("reset -q --hard");
+        assert_eq!(repo.skillopt("audit --json").json()["findings"].as_array().unwrap().len(), 20);
+        println!(
+            "| {commits} | {files} | {:.1?} | {:.0?} |",
+            measure(&repo, "audit").wall,
+            median_time(&repo, "check HEAD~10..HEAD")
+        );
+    }
 }
 
 pub fn speed() {

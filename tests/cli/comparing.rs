@@ -132,6 +132,20 @@ mod action {
     }
 
     #[test]
+    fn a_stale_line_is_marked_and_fails_nothing() {
+        let (repo, _server) = edited("a");
+        repo.write("AGENTS.md", "See `lib/old.py`.\n");
+        repo.write("lib/old.py", "");
+        repo.commit();
+        repo.publish();
+        repo.git("rm -q -r lib");
+        repo.commit();
+        let (step, summary) = act(&repo, "");
+        step.exits(0).says("::warning file=AGENTS.md,line=1,");
+        assert!(summary.contains("1 stale line"), "{summary}");
+    }
+
+    #[test]
     fn without_a_key_the_model_checks_are_skipped_and_the_rest_still_run() {
         let (repo, server) = edited("a");
         repo.publish();

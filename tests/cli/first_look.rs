@@ -11,6 +11,14 @@ fn suggested(repo: &TestRepo) -> String {
     overview["next"]["command"].as_str().unwrap().strip_prefix("git skillopt ").unwrap().to_owned()
 }
 
+/// One of the suggestions after the first.
+fn offered(repo: &TestRepo, command: &str) -> String {
+    let overview = repo.json("");
+    let all =
+        overview["also"].as_array().unwrap().iter().map(|it| &it["command"].as_str().unwrap()["git skillopt ".len()..]);
+    all.into_iter().find(|it| it.starts_with(command)).unwrap().to_owned()
+}
+
 #[test]
 fn each_stage_of_a_repository_gets_its_own_next_command_and_that_runs() {
     let server = Server::start(crate::interface::omniscient);
@@ -20,12 +28,11 @@ fn each_stage_of_a_repository_gets_its_own_next_command_and_that_runs() {
     let first = suggested(&repo);
     let file = first.strip_prefix("init ").unwrap();
     repo.json(&first);
-    assert_eq!(suggested(&repo), format!("tasks draft {file}"));
+    assert_eq!(suggested(&repo), format!("audit {file} --measure"));
 
     repo.corrected("", &TOPICS[..2]);
     repo.skillopt("").says("2 sessions with claude").says("2 corrections");
-    let night = suggested(&repo);
-    assert!(night.starts_with("sleep"));
+    let night = offered(&repo, "sleep");
     repo.json(&format!("{night} --dry-run"));
 
     repo.write("pytest.ini", "");
@@ -34,7 +41,7 @@ fn each_stage_of_a_repository_gets_its_own_next_command_and_that_runs() {
         repo.commit();
     }
     repo.skillopt("").says("16 commits; 15 of them changed both code and tests").says("no model calls");
-    assert_eq!(repo.json(&format!("{} --dry-run", suggested(&repo)))["untried"], 15);
+    assert_eq!(repo.json(&format!("{} --dry-run", offered(&repo, "tasks mine")))["untried"], 15);
 
     repo.write_tasks("evals/tasks.jsonl", &three_subjects());
     repo.skillopt("").says("Cost: at most 1000 calls, and usually about");
@@ -69,14 +76,16 @@ fn an_installed_agent_is_suggested_with_a_cap_that_suits_it() {
 
 #[test]
 fn a_dry_run_of_a_measurement_calls_nothing_and_foretells_the_calls() {
-    let (repo, server) = desk(&tasks(12), usual);
+    let (repo, server) = desk(&tasks(12), |call| {
+        if call.asks_for("applied") { Response::text(call, json!({"applied": []})) } else { usual(call) }
+    });
     for text in [format!("{SKILL}{CURE}\n"), format!("{SKILL}{USELESS}\n")] {
         repo.write(SKILL_PATH, text);
         repo.commit();
     }
     let lines = [
         ("eval --repeats 2", 48),
-        ("compare shelve HEAD~2 HEAD", 36),
+        ("compare shelve HEAD~2 HEAD", 37),
         ("matrix --models openai:a,openai:b", 48),
         ("bisect shelve HEAD~1", 24),
     ];

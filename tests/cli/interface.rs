@@ -38,6 +38,8 @@ export shelve
 export shelve -o -
 pin shelve
 lint
+audit
+audit essay --model house --dry-run
 check
 doctor
 trust
@@ -74,6 +76,7 @@ schedule list
 schedule remove
 install man completions skill --prefix ../prefix
 mcp
+audit shelve --measure --rollouts 4 --rule Hum.
 cache
 cache prune
 prune --keep 1
@@ -108,6 +111,7 @@ pub fn omniscient(call: &Call) -> Response {
         "a_complies": true, "b_complies": true, "winner": if user.rfind("Risks") > user.find("name=\"B\"") { "B" } else { "A" },
         "queries": (0..5).map(|n| format!("{kind} {} {n}", call.number)).collect::<Value>(),
         "tasks": [{"prompt": "A draft", "rubric": "It is apt"}],
+        "findings": [], "rules": [{"id": "hum", "evidence": "It is silent.", "verdict": "broken"}],
     });
     let lessons: Value = serde_json::from_str(&crate::nights::think("It was missing.", true)).unwrap();
     answer.as_object_mut().unwrap().extend(lessons.as_object().unwrap().clone());

@@ -7,6 +7,7 @@ mod support;
 mod adopting;
 #[cfg(unix)]
 mod agents;
+mod auditing;
 mod batches;
 mod candidates;
 mod caps;
@@ -46,6 +47,7 @@ mod recovery;
 mod results;
 mod reviewing;
 mod rewording;
+mod rules;
 #[cfg(target_os = "linux")]
 mod sandboxing;
 #[cfg(unix)]

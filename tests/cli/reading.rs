@@ -91,7 +91,7 @@ fn day_one_with_many_skills_and_no_config_ends_in_a_command_that_runs() {
     repo.skillopt("status").says("next: git skillopt run shelve, or");
     repo.skillopt("diff a").fails(2, "git skillopt evolve a`");
     repo.write("AGENTS.md", "# Shop\n");
-    repo.skillopt("status AGENTS.md").exits(0).says("git skillopt tasks mine AGENTS.md --dry-run");
+    repo.skillopt("status AGENTS.md").exits(0).says("git skillopt audit AGENTS.md --measure");
     repo.write("../.config/skillopt/config.toml", "");
     repo.json("run shelve --model openai:m");
     repo.skillopt("run shelve --model openai:m").says("which your copy lacks");

@@ -44,7 +44,7 @@ async fn an_agent_trains_adopts_and_undoes_and_can_grant_no_trust() {
     let client = connect(&repo).await;
     let tools = json!(client.list_all_tools().await.unwrap());
     let marks = |mark: &str| tools.as_array().unwrap().iter().filter(|it| it["annotations"][mark] == true).count();
-    assert_eq!(["readOnlyHint", "openWorldHint", "destructiveHint"].map(marks), [2, 2, 2]);
+    assert_eq!(["readOnlyHint", "openWorldHint", "destructiveHint"].map(marks), [2, 3, 2]);
     let mut arguments =
         tools.as_array().unwrap().iter().flat_map(|it| it["inputSchema"]["properties"].as_object().unwrap());
     assert!(arguments.all(|(_, argument)| argument["description"].is_string()));

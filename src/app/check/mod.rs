@@ -3,6 +3,7 @@
 mod finding;
 mod pushed;
 mod skills;
+mod stale;
 
 use std::collections::{BTreeSet, HashSet};
 
@@ -34,6 +35,7 @@ pub fn check(context: &Context, push: Push, config_from: Option<&str>, guarding:
     let mut skills = BTreeSet::new();
     for span in &spans {
         skills.extend(skills::Inspection { repo, span, config_root, guarding }.run(&mut findings)?);
+        findings.extend(stale::made_stale(repo, span)?);
     }
     let mut seen = HashSet::new();
     findings.retain(|finding| seen.insert((finding.place.clone(), finding.message.clone())));

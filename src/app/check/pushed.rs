@@ -13,6 +13,12 @@ pub struct Span {
     pub known: Vec<String>,
 }
 
+impl Span {
+    pub fn revisions(&self) -> Vec<String> {
+        [self.tip.to_string(), "--not".into()].into_iter().chain(self.known.clone()).collect()
+    }
+}
+
 #[derive(Default)]
 pub struct Push {
     pub spans: Vec<Span>,

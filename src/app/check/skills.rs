@@ -6,13 +6,14 @@ use std::rc::Rc;
 
 use super::finding::Finding;
 use super::pushed::Span;
+use crate::audit::{ChangedLine, Project, Revision};
 use crate::config::{Config, Guarding};
 use crate::error::Result;
 use crate::git::{Id, Repo, Touch};
 use crate::redact::find_key;
 use crate::report::figures::short;
 use crate::skill::{self, Document, INSTRUCTION_FILES, SKILL_FILE, Severity, Skill, Violation, bundle};
-use crate::store::{BREAKS_TASKS, Store, names};
+use crate::store::{BREAKS_TASKS, CHECKED, Store, UNTESTED_LINES, names};
 use crate::text::{MIB, line_of, quoted};
 
 /// Larger files beside a skill are data, and are not searched for secrets.
@@ -32,10 +33,7 @@ fn error(rule: &'static str, place: String, message: impl Into<String>, hint: im
 impl Inspection<'_> {
     /// Returns the main file of each skill that changed.
     pub fn run(&self, findings: &mut Vec<Finding>) -> Result<Vec<String>> {
-        let tip = self.span.tip.to_string();
-        let revisions: Vec<&str> =
-            [&tip, "--not"].into_iter().chain(self.span.known.iter().map(String::as_str)).collect();
-        let touches = self.repo.touched(&revisions)?;
+        let touches = self.repo.touched(&Vec::from_iter(self.span.revisions().iter().map(String::as_str)))?;
         let trained = Store::trained(self.repo)?;
         // What each file was before the earliest of the commits.
         let mut changed = BTreeMap::new();
@@ -187,18 +185,36 @@ impl Inspection<'_> {
             );
         }
         // A change to the front matter alone does not change what a task measures.
-        if before.is_none_or(|before| Document::new(before).parts() != Document::new(text.clone()).parts()) {
-            findings.extend(self.evidence(&store, path, &text, &argument)?);
+        let [old, new] = [before.unwrap_or_default(), text].map(Document::new);
+        if old.parts() != new.parts() {
+            findings.extend(self.evidence(&store, &Revision { path, old: &old, new: &new }, &argument)?);
         }
         Ok(findings)
     }
 
-    fn evidence(&self, store: &Store, path: &str, text: &str, argument: &str) -> Result<Option<Finding>> {
-        let message = match store.verdict_on(text)?.as_deref() {
-            None => "it has changed, and there is no evidence for this text",
+    /// Whether all that has changed is what `audit` would correct.
+    fn only_corrects(&self, store: &Store, revision: &Revision) -> Result<bool> {
+        let mut lines = revision.changed_lines();
+        let removed = lines.iter().filter(|line| line.removed).count();
+        // A correction adds no line, and reading the whole history takes a moment.
+        if removed == 0 || lines.len() > 2 * removed {
+            return Ok(false);
+        }
+        revision.mark_corrections(&mut lines, &Project::of_commit(self.repo, self.span.tip)?, &store.corrections()?)?;
+        Ok(!lines.iter().any(ChangedLine::is_untested))
+    }
+
+    fn evidence(&self, store: &Store, revision: &Revision, argument: &str) -> Result<Option<Finding>> {
+        let path = revision.path;
+        let message = match store.verdict_on(revision.new.text())?.as_deref() {
             Some("worse") => "it was measured as worse than the version before",
             Some(BREAKS_TASKS) => "some tasks that the version before passed now fail every time",
-            Some(_) => return Ok(None),
+            Some(UNTESTED_LINES) => "it has a changed line that no task exercised, which `compare` names",
+            // The label is for the corrections, and not for what else the text has.
+            None | Some(CHECKED) if !self.only_corrects(store, revision)? => {
+                "it has changed, and there is no evidence for this text"
+            }
+            _ => return Ok(None),
         };
         let is_required =
             Config::guarding(self.config_root, &store.name, self.guarding)?.require_evidence == Some(true);

@@ -34,7 +34,12 @@ pub fn to_harbor(
     image: Option<&str>,
 ) -> Result<Exported> {
     let config = subject.measuring_config(&Measuring { tasks, ..Measuring::default() })?;
-    let (path, tasks) = context.tasks(subject, &config)?;
+    let (path, mut tasks) = context.tasks(subject, &config)?;
+    if tasks.iter().any(|task| !task.rules.is_empty()) {
+        report::warn("the suite's rules are left out, and so are the tasks that have no check of their own");
+        tasks.iter_mut().for_each(|task| task.rules = Default::default());
+        tasks.retain(crate::tasks::Task::can_be_scored);
+    }
     if folder.exists() && folder.read_dir().reading(folder)?.next().is_some() {
         return Err(Error::usage("the folder is not empty").at(folder.display()).hint("name another with --output"));
     }

@@ -1,6 +1,6 @@
 //! Where tasks come from, and how a file of them is checked.
 
-mod adding;
+pub(super) mod adding;
 pub mod check;
 pub mod draft;
 pub mod export;
@@ -9,4 +9,4 @@ pub mod mine;
 pub mod recipe;
 pub mod review;
 mod rewording;
-mod search;
+pub(super) mod search;

@@ -195,7 +195,11 @@ impl Preparation {
         };
         // Tasks that were mined from this repository's past have their fixes in its present.
         let head = store.repo.root.is_some().then(|| store.repo.resolve("HEAD")).transpose()?.flatten();
-        let export = match splits.all().filter(|task| task.commit.is_some()).min_by_key(|task| task.position) {
+        let export = match splits
+            .all()
+            .filter(|task| task.commit.is_some() && !task.is_from_audit())
+            .min_by_key(|task| task.position)
+        {
             Some(earliest) => earliest.commit.clone().filter(|_| earliest.position.is_some()),
             None => head.filter(|_| !splits.all().any(|task| task.is_mined)).map(|head| head.to_string()),
         };

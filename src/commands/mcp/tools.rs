@@ -9,11 +9,14 @@ enum Effect {
     /// It writes inside `.git` alone.
     Records,
     Spends,
+    /// It spends, and adds files, only if it is asked to.
+    Audits,
     ChangesFiles,
 }
 
 /// A command, what it does, and its arguments.
-const TOOLS: [(&str, Effect, &[&str]); 7] = [
+const TOOLS: [(&str, Effect, &[&str]); 8] = [
+    ("audit", Effect::Audits, &["skill", "model", "read", "measure", "rollouts", "max_calls", "fix", "dry_run"]),
     ("status", Effect::Reads, &["skill"]),
     ("diff", Effect::Reads, &["skill"]),
     ("harvest", Effect::Records, &["lookback_hours"]),
@@ -26,7 +29,7 @@ const TOOLS: [(&str, Effect, &[&str]); 7] = [
 fn kind(argument: &str) -> &'static str {
     match argument {
         "skill" | "model" => "string",
-        "max_calls" | "rounds" | "lookback_hours" => "integer",
+        "max_calls" | "rollouts" | "rounds" | "lookback_hours" => "integer",
         _ => "boolean",
     }
 }
@@ -43,13 +46,16 @@ pub fn all(top: &clap::Command) -> Vec<Tool> {
         let schema = json!({"type": "object", "properties": properties, "additionalProperties": false});
         let warning = match effect {
             Effect::Spends => ". It calls models, which costs money: try dry_run first",
+            Effect::Audits => {
+                ". Start here: it is free and takes seconds. With model, read or measure it costs money: try dry_run first"
+            }
             Effect::ChangesFiles => ". It changes the user's files",
             Effect::Reads | Effect::Records => "",
         };
         let marks = ToolAnnotations::new()
             .read_only(effect == Effect::Reads)
             .destructive(effect == Effect::ChangesFiles)
-            .open_world(effect == Effect::Spends);
+            .open_world(matches!(effect, Effect::Spends | Effect::Audits));
         Some(Tool::new(name, format!("{}{warning}", command.get_about()?), schema.as_object()?.clone()).annotate(marks))
     };
     TOOLS.into_iter().filter_map(tool).collect()

@@ -1,5 +1,6 @@
 //! Confirming that a result is better than `best`, by the sign-flip test.
 
+use super::focus::Focus;
 use super::sealed::{MOST_REPEATS, Sealed, USUAL_REPEATS};
 use super::verdict::{CUT_SHORT, Confirmed, FAILS_CALLS, NO_ROOM, evidence};
 use crate::engine::harm::veto;
@@ -32,6 +33,7 @@ impl Sealed<'_> {
         self,
         runner: &mut Runner<'_>,
         sides: [&Version; 2],
+        focus: &Focus,
         gain: f64,
     ) -> Result<Confirmed, Halt> {
         if let Some(shortfall) = self.shortfall() {
@@ -42,7 +44,7 @@ impl Sealed<'_> {
         let mut confirmed = Confirmed::unjudged(NO_ROOM).with_remedy(more_calls);
         let mut judged: &[&Task] = &[];
         for Look { tasks, repeats, test } in self.looks(runner, gain)? {
-            match look(runner, sides, tasks, repeats, test).await {
+            match look(runner, sides, focus, tasks, repeats, test).await {
                 Ok(look) => (confirmed, judged) = (look, tasks),
                 Err(Halt::Cap(_)) => {
                     return Ok(Confirmed { doubt: Some(CUT_SHORT.into()), ..confirmed }.with_remedy(more_calls));
@@ -60,9 +62,12 @@ impl Sealed<'_> {
             }
         }
         if confirmed.doubt.is_none() {
-            confirmed.doubt = veto(runner, Step::Confirm, sides, judged).await?.map(|it| it.reason());
+            confirmed.doubt = match focus.loss(&runner.table, sides, judged) {
+                None => veto(runner, Step::Confirm, sides, judged).await?.map(|it| it.reason()),
+                loss => loss,
+            };
         } else if confirmed.evidence.is_some() {
-            confirmed.remedy = self.remedy(runner, &runner.table.paired(sides, judged))?;
+            confirmed.remedy = self.remedy(runner, &focus.paired(&runner.table, sides, judged))?;
         }
         Ok(confirmed)
     }
@@ -117,13 +122,14 @@ impl Sealed<'_> {
 async fn look(
     runner: &mut Runner<'_>,
     sides: [&Version; 2],
+    focus: &Focus,
     tasks: &[&Task],
     repeats: usize,
     test: Test,
 ) -> Result<Confirmed, Halt> {
     runner.run(Step::Confirm, runner.missing(&sides[..1], tasks, repeats)).await?;
     runner.ensure_measured(sides[0], tasks)?;
-    if !test.is_within_reach(runner.table.means(sides[0], tasks.iter().copied())) {
+    if !test.is_within_reach(focus.paired(&runner.table, [sides[0]; 2], tasks).baseline()) {
         return Ok(Confirmed::unjudged(format!(
             "best already does so well on the sealed tasks that no gain could show: it takes {} that best falls short on; add harder tasks",
             test.fewest_tasks()
@@ -134,8 +140,10 @@ async fn look(
     jobs.truncate(runner.allowance()?.left.max(1));
     runner.run(Step::Confirm, jobs).await?;
     let table = &runner.table;
-    let paired = table.paired(sides, tasks);
-    let is_partly_better = table.metric == Metric::Hard && table.paired_by(sides, tasks, |it| table.credit(it)).rose();
+    let paired = focus.paired(table, sides, tasks);
+    let is_partly_better = focus.is_whole_score()
+        && table.metric == Metric::Hard
+        && table.paired_by(sides, tasks, |it| table.credit(it)).rose();
     let doubt = match test.decide(&paired) {
         TestResult::Accept => None,
         TestResult::FailsMoreCalls => Some(FAILS_CALLS.into()),
@@ -145,9 +153,15 @@ async fn look(
         TestResult::NoRise => Some("it did no better on the sealed tasks".into()),
         TestResult::CouldBeChance => Some(format!("the gain could be chance: p must be at most {:.3}", test.threshold)),
     };
-    let evidence = evidence(table, Split::Test, sides, tasks, repeats);
-    let evidence =
-        evidence.map(|it| Evidence { p_value: Some(test.p_value(&paired)), threshold: Some(test.threshold), ..it });
+    let evidence = evidence(table, Split::Test, sides, tasks, repeats).zip(paired.comparison());
+    let evidence = evidence.map(|(whole, comparison)| Evidence {
+        comparison,
+        p_value: Some(test.p_value(&paired)),
+        threshold: Some(test.threshold),
+        spread: whole.spread.filter(|_| focus.is_whole_score()),
+        rules: focus.changes(table, sides, tasks),
+        ..whole
+    });
     Ok(Confirmed { evidence, doubt, ..Confirmed::default() })
 }
 
@@ -159,7 +173,10 @@ mod tests {
     async fn confirm(script: &Script, count: usize, gain: f64) -> Confirmed {
         let tasks = tasks(count);
         let [old, new] = ["old", "new"].map(version);
-        Sealed::new(&tasks, 0.0, &policy()).confirm_gain(&mut script.runner(), [&old, &new], gain).await.unwrap()
+        Sealed::new(&tasks, 0.0, &policy())
+            .confirm_gain(&mut script.runner(), [&old, &new], &Focus::default(), gain)
+            .await
+            .unwrap()
     }
 
     #[tokio::test]

@@ -1,5 +1,6 @@
 //! Confirm: fresh rollouts of `best` and the result on the sealed tasks. Only this promotes.
 
+mod focus;
 mod gain;
 mod no_worse;
 mod sealed;
@@ -13,13 +14,23 @@ use super::version::Version;
 use crate::eval::Halt;
 use crate::record::Step;
 use crate::tasks::Task;
+use focus::Focus;
 
 impl Sealed<'_> {
-    /// `sides` are `best` and the result. `gain` is what the search has seen, which sizes the first look.
-    pub async fn confirm(self, runner: &mut Runner<'_>, sides: [&Version; 2], gain: f64) -> Result<Confirmed, Halt> {
+    /// `sides` are `best` and the result. `gain` is what the search has seen on the `open` tasks, which sizes the first look.
+    pub async fn confirm(
+        self,
+        runner: &mut Runner<'_>,
+        sides: [&Version; 2],
+        open: &[&Task],
+        gain: f64,
+    ) -> Result<Confirmed, Halt> {
         match self.method.margin() {
             Some(margin) => self.confirm_no_worse(runner, sides, margin).await,
-            None => self.confirm_gain(runner, sides, gain).await,
+            None => {
+                let focus = Focus::choose(runner, sides, open).await?;
+                self.confirm_gain(runner, sides, &focus, gain).await
+            }
         }
     }
 }

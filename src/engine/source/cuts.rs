@@ -12,10 +12,10 @@ use crate::engine::runner::Runner;
 use crate::engine::table::AGREEING_OUTPUTS;
 use crate::engine::tasks::OpenTasks;
 use crate::engine::vet::{Refusal, vetoed};
-use crate::eval::{Halt, Role};
+use crate::eval::{Halt, Role, RuleResult, RuleRow, RuleVerdict, Tally, rule_table};
 use crate::record::{Fate, Source, Standing, Step, Stop, Worth};
 use crate::skill::{Edit, Op};
-use crate::tasks::Task;
+use crate::tasks::{Task, rules_of};
 use crate::text::{likeness, phrase};
 
 /// A line with this share of an earlier one's words repeats it.
@@ -35,12 +35,13 @@ pub struct Cuts<'a> {
     queue: Option<VecDeque<Candidate>>,
     /// How many tasks were tried to find those that need the skill.
     tried: usize,
-    untested: Vec<Edit>,
+    /// The deletions of the lines that stay untried, which may not be reworded either.
+    untried: Vec<Edit>,
 }
 
 impl<'a> Cuts<'a> {
     pub fn new(proposer: Proposer<'a>, cuts_untested: bool) -> Self {
-        Self { proposer: Some(proposer), cuts_untested, queue: None, tried: 0, untested: Vec::new() }
+        Self { proposer: Some(proposer), cuts_untested, queue: None, tried: 0, untried: Vec::new() }
     }
 
     pub async fn offer(
@@ -50,8 +51,14 @@ impl<'a> Cuts<'a> {
         tasks: &mut OpenTasks<'a>,
     ) -> Result<ControlFlow<Stop, Offer<'a>>, Halt> {
         if self.queue.is_none() {
-            self.queue = Some(self.sections(lineage, &tasks.all())?);
+            let all = tasks.all();
             self.keep_those_that_need_the_skill(runner, lineage, tasks).await?;
+            let sides = [&lineage.leader().blank(), lineage.leader()];
+            let rollouts =
+                |task: &Task| sides.map(|side| runner.table.samples(side, task).iter().map(AsRef::as_ref).collect());
+            let rows: Vec<RuleRow> = all.iter().map(|task| (task.id.as_str(), rollouts(task))).collect();
+            let rules = rule_table(rules_of(all.iter().copied()), &rows, |_| Tally::default());
+            self.queue = Some(self.sections(lineage, &all, &rules)?);
         }
         let candidates = if let Some(section) = self.queue.as_mut().and_then(VecDeque::pop_front) {
             vec![section]
@@ -86,15 +93,46 @@ impl<'a> Cuts<'a> {
         Ok(())
     }
 
-    /// A line that repeats an earlier one is tried whatever its section.
-    fn sections(&mut self, lineage: &mut Lineage, tasks: &[&Task]) -> Result<VecDeque<Candidate>, Halt> {
+    /// Why a line stays without a trial, if one of the rules that it states says so.
+    fn kept_for_a_rule(&self, text: &str, rules: &[&RuleResult]) -> Option<Worth> {
+        rules.iter().find_map(|it| {
+            let (verdict, why) = match it.verdict {
+                _ if it.rule.safety => (Standing::Needed, "for safety".into()),
+                RuleVerdict::Needed | RuleVerdict::Ignored => (Standing::Needed, it.verdict.to_string()),
+                RuleVerdict::Untested if !self.cuts_untested => (Standing::Untested, it.verdict.to_string()),
+                RuleVerdict::Untested | RuleVerdict::FollowedAnyway => return None,
+            };
+            Some(Worth {
+                text: text.into(),
+                verdict,
+                broken: 0,
+                share: 0.0,
+                rule: Some(format!("{} is {why}", it.rule.id)),
+            })
+        })
+    }
+
+    /// A line that repeats an earlier one, or whose rules are followed anyway, is tried whatever its section.
+    fn sections(
+        &mut self,
+        lineage: &mut Lineage,
+        tasks: &[&Task],
+        rules: &[RuleResult],
+    ) -> Result<VecDeque<Candidate>, Halt> {
         let skill = lineage.leader().document.clone();
         let pieces = skill.pieces();
-        let mut repeats = Vec::new();
+        let mut needless = Vec::new();
         let mut sections: Vec<(&[String], Vec<Unit>)> = Vec::new();
         for (at, piece) in pieces.iter().enumerate() {
             let Ok(applied) = piece.edit.apply(&skill) else { continue };
             let edit = piece.edit.clone();
+            let stated: Vec<&RuleResult> = rules.iter().filter(|it| it.rule.is_stated_in(&edit.anchor)).collect();
+            let is_repeat = pieces[..at].iter().any(|it| likeness(&it.edit.anchor, &edit.anchor) >= REPEATED);
+            if let Some(worth) = self.kept_for_a_rule(&edit.anchor, &stated).filter(|_| !is_repeat) {
+                lineage.round.worths.push(worth);
+                self.untried.push(edit);
+                continue;
+            }
             let patch =
                 Patch { script: vec![edit.clone()], edit, before: skill.clone(), after: applied.document.into() };
             if let Some(earlier) = vetoed(&patch.change(), &lineage.rejected) {
@@ -103,15 +141,13 @@ impl<'a> Cuts<'a> {
             }
             let cut = lineage.commit(vec![patch], Source::Shrink)?;
             match sections.last_mut() {
-                _ if pieces[..at].iter().any(|it| likeness(&it.edit.anchor, &piece.edit.anchor) >= REPEATED) => {
-                    repeats.push(cut)
-                }
+                _ if is_repeat || !stated.is_empty() => needless.push(cut),
                 Some((titles, cuts)) if **titles == piece.sections => cuts.push(cut),
                 _ => sections.push((&piece.sections, vec![cut])),
             }
         }
         lineage.history.protect()?;
-        let mut queue = VecDeque::from_iter((!repeats.is_empty()).then(|| Candidate::of(repeats)));
+        let mut queue = VecDeque::from_iter((!needless.is_empty()).then(|| Candidate::of(needless)));
         let declared: Option<HashSet<String>> = tasks
             .iter()
             .all(|it| !it.sections.is_empty())
@@ -142,7 +178,7 @@ impl<'a> Cuts<'a> {
         let mut briefing = Briefing { occasion: Occasion::Condense, ..Briefing::default() };
         let answer = proposer.ask(runner, lineage, Role::Optimizer, &mut briefing, MOST_REWORDINGS).await?;
         let is_tested = |edit: &Edit| {
-            !self.untested.iter().any(|it| edit.anchor.contains(&it.anchor) || it.anchor.contains(edit.anchor.trim()))
+            !self.untried.iter().any(|it| edit.anchor.contains(&it.anchor) || it.anchor.contains(edit.anchor.trim()))
         };
         let edits = answer.drafts.into_iter().flat_map(|draft| draft.edits);
         let shorter =
@@ -163,13 +199,13 @@ impl<'a> Cuts<'a> {
                 _ => continue,
             };
             let share = *broken as f64 / self.tried as f64;
-            let worth = |edit: &Edit| Worth { text: edit.anchor.clone(), verdict, broken: *broken, share };
+            let worth = |edit: &Edit| Worth { text: edit.anchor.clone(), verdict, broken: *broken, share, rule: None };
             lineage.round.worths.extend(candidate.units.iter().flat_map(Unit::edits).map(worth));
         }
     }
 
     fn note_untested(&mut self, lineage: &mut Lineage, text: String, cuts: &[Unit]) {
-        lineage.round.worths.push(Worth { text, verdict: Standing::Untested, broken: 0, share: 0.0 });
-        self.untested.extend(cuts.iter().flat_map(Unit::edits).cloned());
+        lineage.round.worths.push(Worth { text, verdict: Standing::Untested, broken: 0, share: 0.0, rule: None });
+        self.untried.extend(cuts.iter().flat_map(Unit::edits).cloned());
     }
 }

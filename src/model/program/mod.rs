@@ -20,7 +20,7 @@ pub use launch::Launch;
 pub use turn::Turn;
 
 use super::scene::{Layout, Site};
-use super::{Alias, Fault, LONGEST_TEXT, Model, Reply, Request, Trace, TraceStep, patch};
+use super::{Alias, Fault, LONGEST_TEXT, Model, Reply, Request, Steering, Trace, TraceStep, patch};
 use crate::error::{Error, Result};
 use crate::git::Baseline;
 use crate::sandbox::Sandbox;
@@ -141,6 +141,14 @@ impl Program {
                 Self::Command(words) => command::run(words, &turn).await,
             };
             let mut reply = reply.map_err(|fault| fault.after(whole.usage))?;
+            // Many instruction files ask to be kept up to date. That edit is no part of the work, and must not steer a later turn.
+            if let (Some(Steering::File { .. }), [file], [text]) =
+                (scene.map(|it| &it.subject), &candidate[..], &installed[..])
+                && contents() != installed
+            {
+                workspace.make_room(file).map_err(no_workspace)?;
+                text.iter().try_for_each(|text| std::fs::write(file, text)).map_err(no_workspace)?;
+            }
             if !earlier.is_empty() {
                 steps.extend([TraceStep::Message { text: whole.text }, TraceStep::User { text: message.clone() }]);
             }

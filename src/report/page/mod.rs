@@ -1,5 +1,6 @@
 //! A report as one HTML page. It has no script, and its templates escape every value.
 
+pub mod audit;
 pub mod catalogue;
 pub mod run;
 

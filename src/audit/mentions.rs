@@ -1,0 +1,296 @@
+//! The words of a page that may name something in its repository.
+
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag, TagEnd, TextMergeWithOffset};
+use regex::Regex;
+
+use super::stance::{CODE, Passage, Stance};
+use super::{Page, silenced_lines, tree_diagram};
+
+const SHELLS: [&str; 11] =
+    ["", "sh", "bash", "zsh", "fish", "shell", "console", "shell-session", "text", "powershell", "cmd"];
+/// A longer run of characters is data.
+const LONGEST: usize = 400;
+
+static WORD: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"[A-Za-z0-9_.@/<>{}*$~+-]+").expect("a valid pattern"));
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Form {
+    /// A code span of one word.
+    Code,
+    /// A longer code span, or a line for a shell.
+    Command,
+    /// A line of a code block in any other language.
+    Sample,
+    Link,
+    /// With the path that the drawing gives it.
+    TreeEntry(String),
+    /// A word of prose, with the word before it.
+    Word(String),
+}
+
+pub struct Mention<'p> {
+    pub page: &'p Page,
+    pub line: usize,
+    pub text: String,
+    pub form: Form,
+    pub stance: Stance,
+    /// Whether its line is about it alone, and so can go with it.
+    pub is_subject_of_line: bool,
+}
+
+impl Mention<'_> {
+    /// The words of each simple command in it.
+    pub fn commands(&self) -> Vec<Vec<&str>> {
+        let parts = self.text.split(['&', '|', ';']).filter(|_| self.form == Form::Command);
+        let words =
+            |part| str::split_whitespace(part).map(|word| word.trim_matches(['"', '\'', '(', ')', '`', ','])).collect();
+        parts.map(words).collect()
+    }
+}
+
+/// Where a line has a name, as more than a part of a longer one.
+pub fn occurrence(line: &str, name: &str) -> Option<Range<usize>> {
+    let joins = |c: char| c.is_ascii_alphanumeric() || "_-".contains(c);
+    let mut spans = line.match_indices(name).map(|(at, _)| at..at + name.len());
+    spans.find(|span| {
+        let before =
+            line[..span.start].strip_suffix('/').filter(|_| name.contains(['/', '.'])).unwrap_or(&line[..span.start]);
+        !before.ends_with(joins) && (name.ends_with('/') || !line[span.end..].starts_with(joins))
+    })
+}
+
+/// A line with each occurrence of a name replaced.
+pub fn renamed(line: &str, name: &str, new: &str) -> String {
+    occurrence(line, name)
+        .map_or(line.to_owned(), |at| format!("{}{new}{}", &line[..at.start], renamed(&line[at.end..], name, new)))
+}
+
+struct Reader<'p> {
+    page: &'p Page,
+    line_starts: Vec<usize>,
+    mentions: Vec<Mention<'p>>,
+    /// The passage so far, and where each of its mentions stands in that.
+    prose: String,
+    open: Vec<(Range<usize>, Mention<'p>)>,
+    heading: String,
+    /// The last paragraph, if it ends in a colon.
+    lead_in: Option<String>,
+    columns: Vec<String>,
+    /// The number of the table's cell that is being read.
+    column: Option<usize>,
+}
+
+/// Those that claim that a thing exists, and are not silenced.
+pub fn of(page: &Page) -> Vec<Mention<'_>> {
+    let text = &page.text;
+    let mut reader = Reader {
+        page,
+        line_starts: text.match_indices('\n').map(|(at, _)| at + 1).collect(),
+        mentions: Vec::new(),
+        prose: String::new(),
+        open: Vec::new(),
+        heading: String::new(),
+        lead_in: None,
+        columns: Vec::new(),
+        column: None,
+    };
+    let start = text.len() - text.trim_start_matches('\u{feff}').len();
+    let parser = Parser::new_ext(&text[start..], Options::ENABLE_TABLES | Options::ENABLE_YAML_STYLE_METADATA_BLOCKS);
+    let mut events = TextMergeWithOffset::new(parser.into_offset_iter())
+        .map(|(event, at)| (event, at.start + start..at.end + start));
+    let mut depth = 0;
+    while let Some((event, span)) = events.next() {
+        match event {
+            Event::Start(Tag::CodeBlock(kind)) => {
+                reader.end_passage();
+                events.find(|(event, _)| *event == Event::End(TagEnd::CodeBlock));
+                reader.code_block(&kind, span);
+                reader.lead_in.take_if(|_| depth == 0);
+            }
+            Event::Start(Tag::MetadataBlock(_)) => _ = events.find(|(event, _)| matches!(event, Event::End(_))),
+            Event::Start(Tag::List(_)) => {
+                let passage = reader.end_passage();
+                reader.lead_in = Some(passage).filter(|it| it.trim_end().ends_with(':')).or(reader.lead_in);
+                depth += 1;
+            }
+            Event::End(TagEnd::List(_)) => (reader.lead_in, depth) = (None, depth - 1),
+            Event::Start(Tag::Paragraph) if depth == 0 => reader.lead_in = None,
+            event => reader.read(event, span),
+        }
+    }
+    let silenced = silenced_lines(text);
+    reader.mentions.retain(|it| {
+        // A command, a sample or a link is meant to work, even where it is given as an example.
+        let is_example = it.stance.is_example && !matches!(it.form, Form::Command | Form::Sample | Form::Link);
+        !it.stance.forbids && !is_example && !silenced.contains(&it.line) && it.text.len() <= LONGEST
+    });
+    reader.mentions
+}
+
+impl<'p> Reader<'p> {
+    fn read(&mut self, event: Event, span: Range<usize>) {
+        match event {
+            Event::Code(code) => {
+                let form = if code.trim().contains(' ') { Form::Command } else { Form::Code };
+                self.note(code.trim(), form, span.start, self.prose.len()..self.prose.len() + CODE.len_utf8());
+                self.prose.push(CODE);
+            }
+            Event::Start(Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. }) => {
+                self.note(&dest_url, Form::Link, span.start, self.prose.len()..self.prose.len());
+            }
+            Event::Text(_) => {
+                let source = &self.page.text[span.clone()];
+                let mut previous = "";
+                for word in WORD.find_iter(source) {
+                    let text = word.as_str().trim_end_matches('.');
+                    let start = self.prose.len() + word.start();
+                    self.note(
+                        text,
+                        Form::Word(previous.to_lowercase()),
+                        span.start + word.start(),
+                        start..start + text.len(),
+                    );
+                    previous = word.as_str();
+                }
+                self.prose += source;
+            }
+            Event::SoftBreak | Event::HardBreak => self.prose.push(' '),
+            Event::End(TagEnd::Heading(_)) => {
+                self.heading.clear();
+                self.lead_in = None;
+                self.heading = self.end_passage();
+            }
+            Event::End(TagEnd::Paragraph) => {
+                let passage = self.end_passage();
+                self.lead_in = Some(passage).filter(|it| it.trim_end().ends_with([':', '：'])).or(self.lead_in.take());
+            }
+            Event::End(TagEnd::Item) => _ = self.end_passage(),
+            Event::Start(Tag::TableHead) => self.columns.clear(),
+            Event::Start(Tag::TableRow) => self.column = Some(0),
+            Event::End(TagEnd::Table) => self.column = None,
+            Event::End(TagEnd::TableCell) => {
+                let cell = self.end_passage();
+                match &mut self.column {
+                    Some(column) => *column += 1,
+                    None => self.columns.push(cell),
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn mention(&self, text: &str, form: Form, line: usize) -> Mention<'p> {
+        Mention { page: self.page, line, text: text.into(), form, stance: Stance::default(), is_subject_of_line: false }
+    }
+
+    fn line_at(&self, offset: usize) -> usize {
+        1 + self.line_starts.partition_point(|start| *start <= offset)
+    }
+
+    /// `offset` is in the page, and `place` in the passage.
+    fn note(&mut self, text: &str, form: Form, offset: usize, place: Range<usize>) {
+        let line = self.line_at(offset);
+        let is_subject_of_line = self.prose.is_empty() && !matches!(form, Form::Word(_)) && self.is_one_row(line);
+        self.open.push((place, Mention { is_subject_of_line, ..self.mention(text, form, line) }));
+    }
+
+    /// Whether a line is a whole list item, or a table's row at its first cell.
+    fn is_one_row(&self, line: usize) -> bool {
+        let indent = |line: &str| line.len() - line.trim_start().len();
+        let [own, next] = [line, line + 1].map(|number| self.page.line(number));
+        let is_item = |line: &str| line.trim_start().starts_with(['-', '*', '+']);
+        let ends_here = next.trim().is_empty() || (is_item(next) && indent(next) <= indent(own));
+        self.column == Some(0) || (is_item(own) && ends_here)
+    }
+
+    fn lead_in(&self) -> &str {
+        self.column.and_then(|at| self.columns.get(at)).or(self.lead_in.as_ref()).unwrap_or(&self.heading)
+    }
+
+    /// Returns its text.
+    fn end_passage(&mut self) -> String {
+        let prose = std::mem::take(&mut self.prose);
+        let passage = Passage::new(&prose);
+        let names_others = prose.matches(CODE).count() > 1;
+        for (place, mention) in std::mem::take(&mut self.open) {
+            // Most words of prose could name nothing, and reading their sentences would take most of the time.
+            if !matches!(&mention.form, Form::Word(previous) if !may_be_a_name(&mention.text, previous)) {
+                let stance = passage.stance(place, self.lead_in());
+                self.mentions.push(Mention {
+                    stance,
+                    is_subject_of_line: mention.is_subject_of_line && !names_others,
+                    ..mention
+                });
+            }
+        }
+        prose
+    }
+
+    fn code_block(&mut self, kind: &CodeBlockKind, span: Range<usize>) {
+        let source = &self.page.text[span.clone()];
+        let (language, block, first) = match kind {
+            CodeBlockKind::Fenced(info) => {
+                let block =
+                    source.split_once('\n').map_or("", |(_, rest)| rest).trim_end().trim_end_matches(['`', '~']);
+                (info.split([' ', ',']).next().unwrap_or_default().to_lowercase(), block, self.line_at(span.start) + 1)
+            }
+            CodeBlockKind::Indented => (String::new(), source, self.line_at(span.start)),
+        };
+        if let Some(entries) = tree_diagram::entries(block) {
+            let stance = Passage::new("").stance(0..0, self.lead_in());
+            for entry in entries {
+                let mention = self.mention(entry.name, Form::TreeEntry(entry.path), first + entry.row);
+                self.mentions.push(Mention { stance, is_subject_of_line: true, ..mention });
+            }
+            return;
+        }
+        let is_shell = SHELLS.contains(&language.as_str());
+        let mut comment_above = "";
+        for (row, line) in block.lines().enumerate() {
+            let line = line.trim().trim_start_matches("$ ");
+            let marks = [line.strip_prefix('#').map(|it| ("", it)), line.strip_prefix("//").map(|it| ("", it))];
+            let (code, comment) = marks
+                .into_iter()
+                .flatten()
+                .next()
+                .or(line.split_once(" # "))
+                .or(line.split_once(" // "))
+                .unwrap_or((line, ""));
+            if code.is_empty() {
+                comment_above = comment;
+                continue;
+            }
+            let remarks = format!("{comment_above} {comment} ");
+            let stance = Passage::new(&remarks).stance(remarks.len()..remarks.len(), self.lead_in());
+            let mention = self.mention(code.trim(), if is_shell { Form::Command } else { Form::Sample }, first + row);
+            let is_subject_of_line =
+                is_shell && !code.contains(['&', '|', ';', '\\']) && code.split_whitespace().count() <= 3;
+            self.mentions.push(Mention { stance, is_subject_of_line, ..mention });
+        }
+    }
+}
+
+/// Whether a word of prose is written as a path or a product's name is, or is said to be used.
+fn may_be_a_name(word: &str, previous: &str) -> bool {
+    word.contains(|c: char| !c.is_ascii_lowercase())
+        || ["use", "uses", "using", "with", "via", "run"].contains(&previous)
+}
+
+#[test]
+fn a_name_is_replaced_whole_and_never_inside_another() {
+    assert_eq!(renamed("`lint`, `lint-all`, `make lint`", "lint", "check"), "`check`, `lint-all`, `make check`");
+    assert_eq!(renamed("./a.js, lib/a.js", "a.js", "b.js"), "./b.js, lib/a.js");
+}
+
+#[cfg(test)]
+proptest::proptest! {
+    #![proptest_config(crate::seeded())]
+    #[test]
+    fn any_text_gives_mentions_on_lines_that_it_has(text in "(```|`|\r?\n|- |\\| |---|é|e\\.g\\. |a/b\\.c|[ #:>.\\[\\]()]|├── |\u{feff}){0,40}") {
+        let page = Page { path: "A.md".into(), text };
+        proptest::prop_assert!(of(&page).iter().all(|it| it.line <= page.text.lines().count()));
+    }
+}

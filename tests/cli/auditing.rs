@@ -1,0 +1,266 @@
+//! What `audit` finds with no model, and what a reader adds.
+
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+const FILE: &str = "AGENTS.md";
+
+/// A project in which all that the file names is true.
+fn project(text: &str) -> TestRepo {
+    let repo = TestRepo::plain();
+    repo.git("init -q -b main");
+    for (path, content) in [
+        ("src/routes.js", "export function makeRoute(path) {\n  return path;\n}\n"),
+        ("src/money.js", "export class OldMoney {}\nexport const port = 8080;\n"),
+        ("lib/old.py", "print('old')\n"),
+        ("dist/app.js", "built\n"),
+        ("Makefile", "lint:\n\techo lint\n\ndocs:\n\techo docs\n"),
+        ("package.json", r#"{"scripts": {"check": "tsc"}, "dependencies": {"moment": "^2"}}"#),
+        (".flake8", "[flake8]\n"),
+        (FILE, text),
+    ] {
+        repo.write(path, content);
+    }
+    repo.commit();
+    repo
+}
+
+/// One commit that takes something of each kind away.
+fn change(repo: &TestRepo) {
+    repo.git("mv src/routes.js src/api.js");
+    repo.git("rm -q -r lib .flake8 dist");
+    repo.write(".gitignore", "dist/\n");
+    repo.write("src/money.js", "export class Money {}\nexport const port = 8080;\n");
+    repo.write("Makefile", "style:\n\techo lint\n");
+    repo.write("package.json", r#"{"scripts": {"types": "tsc"}}"#);
+    repo.commit();
+}
+
+fn changed(text: &str) -> TestRepo {
+    let repo = project(text);
+    change(&repo);
+    repo
+}
+
+fn findings(repo: &TestRepo, flags: &str) -> Vec<Value> {
+    let audit = repo.skillopt(&format!("audit {flags} --json"));
+    let found = audit.json()["findings"].as_array().unwrap().clone();
+    audit.exits(i32::from(!found.is_empty()));
+    found
+}
+
+fn names(found: &[Value]) -> Vec<&str> {
+    found.iter().map(|it| it["name"].as_str().unwrap()).collect()
+}
+
+#[test]
+fn each_kind_of_name_comes_with_its_commit_and_its_successor_however_the_file_is_saved() {
+    let text = "Routes are in `src/routes.js`.\nSee [this](lib/old.py).\n\n```sh\nnpm run check\nmake lint docs\n```\n\n\
+        Amounts are `OldMoney`, and `makeRoute()` makes a route.\nDates use moment, and Flake8 lints.\n\n```\nsrc/\n├── money.js\n└── routes.js\n```\n";
+    for text in [text.to_owned(), format!("\u{feff}{}", text.replace('\n', "\r\n"))] {
+        let repo = project(&text);
+        assert_eq!(findings(&repo, ""), Vec::<Value>::new());
+        change(&repo);
+        let since = repo.id("HEAD");
+        repo.write("later.txt", "");
+        repo.commit();
+        let found = findings(&repo, "");
+        let seen: Vec<String> =
+            found.iter().map(|it| format!("{} {} {}", it["line"], it["name"], it["now"]).replace('"', "")).collect();
+        let expected = [
+            "1 src/routes.js src/api.js",
+            "2 lib/old.py null",
+            "5 check types",
+            "6 lint style",
+            "6 docs null",
+            "9 OldMoney Money",
+            "10 moment null",
+            "10 Flake8 null",
+            "15 routes.js src/api.js",
+        ];
+        assert_eq!(seen, expected);
+        assert!(found.iter().all(|it| it["since"] == since && it["kind"] == "stale" && it["file"] == FILE));
+    }
+}
+
+#[test]
+fn examples_bans_built_files_and_notes_on_the_past_are_left_alone() {
+    let repo = changed(
+        "Never edit `lib/old.py`.\nName it well, e.g. `src/routes.js`.\nThe build is `dist/app.js`.\nAdd `src/<name>.js` or `src/new.js`.\n\
+         The route is `/src/routes.js`, as at https://example.com/lib/old.py.\n\nDo not run:\n\n- `make lint`\n",
+    );
+    repo.write(FILE, repo.read(FILE) + "\n`lib/old.py` was removed.\n");
+    assert_eq!(findings(&repo, ""), Vec::<Value>::new());
+}
+
+#[test]
+fn with_no_name_it_covers_imports_nested_files_and_a_skills_references() {
+    let repo = project("Read @docs/ways.md first.\n");
+    repo.write("docs/ways.md", "See `lib/old.py`.\n");
+    repo.write("src/CLAUDE.md", "Start at `routes.js`.\n");
+    repo.write(SKILL_PATH, SKILL);
+    repo.write("skills/shelve/references/more.md", "Run `npm run check`.\n");
+    repo.commit();
+    change(&repo);
+    let files: Vec<Value> = findings(&repo.at("src"), "").iter().map(|it| it["file"].clone()).collect();
+    assert_eq!(files, ["docs/ways.md", "skills/shelve/references/more.md", "src/CLAUDE.md"]);
+    assert_eq!(names(&findings(&repo, "shelve")), ["check"]);
+    repo.skillopt("lint")
+        .exits(0)
+        .says("src/CLAUDE.md:1: warning: the file `routes.js` became `src/api.js`")
+        .says("3 warnings");
+
+    let fixed = repo.skillopt("audit --fix --json").exits(1).json();
+    assert_eq!((fixed["proposals"].as_array().unwrap().len(), &fixed["left"]), (2, &json!(["docs/ways.md:1"])));
+    repo.json("adopt shelve");
+    assert_eq!(repo.read("skills/shelve/references/more.md"), "Run `npm run types`.\n");
+}
+
+#[test]
+fn a_comment_silences_a_line_and_a_baseline_all_that_is_known() {
+    let repo = changed("`lib/old.py` <!-- skillopt:ignore -->\n\n`src/routes.js`\n");
+    assert_eq!(names(&findings(&repo, "")), ["src/routes.js"]);
+    repo.skillopt("audit --update-baseline").exits(0).says("besides 1 finding in .skillopt-baseline.json");
+    repo.write(FILE, format!("Run `make lint`.\n\n{}", repo.read(FILE)));
+    assert_eq!(
+        [findings(&repo, ""), findings(&repo, "--all")].each_ref().map(|it| names(it).join(" ")),
+        ["lint", "lint src/routes.js"]
+    );
+    repo.write(".skillopt-baseline.json", "[\n{");
+    repo.skillopt("audit").fails(2, ".skillopt-baseline.json:2");
+}
+
+#[test]
+fn a_shallow_clone_neither_passes_nor_blames_its_oldest_commit() {
+    let repo = changed("See `lib/old.py`.\n");
+    repo.write("later.txt", "");
+    repo.commit();
+    repo.publish();
+    let audit =
+        repo.another_clone("shallow", "--depth 1").skillopt("audit --json").fails(3, "too short").says("lib/old.py");
+    assert_eq!(audit.json()["findings"], json!([]));
+    assert_eq!(names(&findings(&repo.another_clone("partial", "--filter=blob:none"), "")), ["lib/old.py"]);
+}
+
+#[test]
+fn findings_come_as_sarif_and_as_annotations_that_no_name_can_break_out_of() {
+    let repo = project("");
+    repo.write("a b,c/AGENTS.md", "\nSee `lib/old.py`.\n");
+    repo.commit();
+    repo.git("rm -q -r lib");
+    repo.git("commit -q -m '100%0A::error::x'");
+    let sarif = repo.skillopt("audit --format sarif").exits(1).json();
+    let place = &sarif["runs"][0]["results"][0]["locations"][0]["physicalLocation"];
+    assert_eq!(
+        [&place["artifactLocation"]["uri"], &place["region"]["startLine"]],
+        [&json!("a%20b%2Cc/AGENTS.md"), &json!(2)]
+    );
+    repo.skillopt("audit --format github")
+        .says("::warning file=a b%2Cc/AGENTS.md,line=2,title=stale::")
+        .says("100%250A");
+}
+
+#[test]
+fn a_push_that_makes_a_line_stale_is_warned_of_once_and_goes_through() {
+    let repo = project("# Ways\n\nRoutes are in `src/routes.js`.\nAmounts are `OldMoney`.\n");
+    repo.publish();
+    repo.json("hook install");
+    change(&repo);
+    let push = repo.try_git("push -q").exits(0).says("this push renames `src/routes.js`, which AGENTS.md:3 names");
+    push.says("this push renames `OldMoney`, which AGENTS.md:4 names");
+    repo.write("src/money.js", "// More.\n");
+    repo.commit();
+    assert_eq!(repo.json("check")["warnings"], 0);
+}
+
+#[test]
+fn corrections_are_one_proposal_that_is_labelled_checked_and_counts_as_evidence() {
+    let before = "# Ways\r\n\r\n- Routes are in `src/routes.js`.\r\n- `lib/old.py` prints.\r\n- Dates use moment.\r\n";
+    let after = "# Ways\r\n\r\n- Routes are in `src/api.js`.\r\n- Dates use moment.\r\n";
+    let repo = changed(before);
+    repo.publish();
+    repo.skillopt("audit --fix")
+        .exits(1)
+        .says("correct 2 lines")
+        .says("was not measured")
+        .says("Left for you to reword: AGENTS.md:5");
+    assert_eq!(repo.git("status --short"), "");
+    repo.skillopt("diff").exits(0).says("+- Routes are in `src/api.js`.").says("checked proposal");
+    repo.skillopt("status").says("(checked)").says("no measured effect");
+    ["log", "show", "report"].into_iter().for_each(|command| _ = repo.json(command));
+    let review = repo.json("review");
+    assert_eq!([&review["label"], &review["title"]], ["checked", "Correct 2 lines of AGENTS.md"]);
+    assert!(review["body"].as_str().unwrap().contains("The effect on the agent was not measured"));
+    assert_eq!((&repo.json("adopt --commit")["label"], repo.read(FILE)), (&json!("checked"), after.to_owned()));
+    repo.json("check --require-evidence");
+    repo.json("undo");
+    assert_eq!(repo.read(FILE), before);
+
+    // The same by hand is as good, and no other line rides along.
+    for (text, code) in [(after.to_owned(), 0), (after.replace("api.js`", "api.js`, and push with --force"), 1)] {
+        repo.write(FILE, text);
+        repo.git("commit -q -a -m Edit");
+        repo.skillopt("check --require-evidence").exits(code);
+    }
+}
+
+#[test]
+fn a_reader_can_open_files_and_keeps_only_the_findings_whose_quotations_are_there() {
+    let server = Server::start(|call| {
+        let claim = |line, claim, evidence| {
+            json!({"file": FILE, "line": line, "claim": claim, "fault": "false", "why": "It is 8080.", "evidence_file": "src/money.js",
+                   "evidence_line": 1, "evidence": evidence, "correction": "The port is 8080."})
+        };
+        let answer = match call.user().contains("port = 8080") {
+            true => {
+                json!({"findings": [claim(9, "port is 3000", "port = 8080"), claim(2, "Be kind", "unkind"), claim(2, "Be rude", "port = 8080")]})
+            }
+            false => json!({"findings": [], "open": ["src/money.js", "keys.txt", "../.config/skillopt/config.toml"]}),
+        };
+        Response::text(call, answer)
+    });
+    let repo = project("The port is 3000.\nBe kind.\n").using(&server);
+    repo.write("keys.txt", "uncommitted");
+    assert_eq!(
+        (findings(&repo, "").len(), &repo.json("audit --read --dry-run")["likely_calls"], server.count()),
+        (0, &json!(6), 0)
+    );
+    let found = findings(&repo, "--model openai:m");
+    assert_eq!(
+        (found.len(), &found[0]["kind"], &found[0]["line"], &found[0]["evidence"]["line"]),
+        (1, &json!("wrong"), &json!(1), &json!(2))
+    );
+    assert!(
+        server.calls().iter().all(|call| !call.user().contains("uncommitted") && !call.user().contains("openai:m"))
+    );
+
+    repo.skillopt("report -o -").exits(0).says("It should read: The port is 8080.");
+    repo.json("audit --fix");
+    repo.json("adopt");
+    assert_eq!((repo.read(FILE), server.count()), ("The port is 8080.\nBe kind.\n".to_owned(), 2));
+}
+
+#[test]
+fn a_habit_of_the_history_is_proposed_until_the_file_states_it() {
+    let repo = project("Be kind.\n");
+    for n in 0..12 {
+        ["src/money.js", "CHANGELOG.md"].into_iter().for_each(|file| repo.write(file, format!("{n}\n")));
+        repo.commit();
+    }
+    repo.skillopt("audit").exits(0).says("12 of 13 commits that touch `src/` also touch `CHANGELOG.md`");
+    repo.write(FILE, "Add a line to the changelog.\n");
+    assert_eq!(repo.json("audit")["conventions"], json!([]));
+}
+
+#[test]
+fn it_is_the_first_step_and_says_how_to_start_where_there_is_no_file() {
+    assert_eq!(changed("See `lib/old.py`.\n").json("")["next"]["command"], "git skillopt audit");
+    let repo = TestRepo::plain();
+    repo.git("init -q -b main");
+    repo.skillopt("audit").fails(2, "git skillopt init AGENTS.md");
+    for repo in [repo, TestRepo::plain()] {
+        repo.write(FILE, "See `lib/old.py`.\n");
+        repo.skillopt("audit").exits(0).says("no stale line");
+    }
+}
