@@ -264,3 +264,18 @@ fn it_is_the_first_step_and_says_how_to_start_where_there_is_no_file() {
         repo.skillopt("audit").exits(0).says("no stale line");
     }
 }
+
+#[test]
+fn a_bare_name_went_with_its_last_file_and_a_folder_that_became_a_dependency_is_not_stale() {
+    let repo = project("Log with `log.js`, and draw with `turtle`.\n");
+    ["log.js", "turtle/index.js"].into_iter().for_each(|path| repo.write(path, "export const it = 1;\n"));
+    repo.commit();
+    repo.git("mv log.js src/log.js");
+    repo.git("rm -q -r turtle");
+    repo.write("package.json", r#"{"dependencies": {"turtle": "1"}}"#);
+    repo.commit();
+    repo.git("rm -q src/log.js");
+    repo.commit();
+    let found = findings(&repo, "");
+    assert_eq!((names(&found), &found[0]["since"]), (vec!["log.js"], &Value::from(repo.id("HEAD"))));
+}

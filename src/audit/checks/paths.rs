@@ -5,10 +5,11 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::Gone;
+use super::{Gone, is_manifest};
 use crate::audit::Project;
 use crate::audit::mentions::{Form, Mention};
 use crate::audit::page::joined;
+use crate::audit::project::Names;
 use crate::error::Result;
 use crate::git::Id;
 
@@ -160,7 +161,13 @@ impl<'p> Index<'p> {
         let is_elsewhere = mention.form != Form::Link && self.is_anywhere(path);
         match self.removal(|it| places.iter().any(|place| place == it), last_part(path)) {
             Some(_) if is_elsewhere && !path.contains('/') => None,
-            Some((gone, at)) => Some((gone, at, !is_elsewhere && (looks_like_a_path(name) || path.contains('/')))),
+            Some((gone, at)) => {
+                // A file's bare name still held after a move to another folder, and until the last such file went.
+                let is_bare_name = mention.form == Form::Code && !name.contains('/');
+                let last = self.removal(|_| is_bare_name && FILE_NAME.is_match(name), last_part(path));
+                let (gone, at) = last.unwrap_or((gone, at));
+                Some((gone, at, !is_elsewhere && (looks_like_a_path(name) || path.contains('/'))))
+            }
             None if is_elsewhere || mention.form == Form::Link || !(looks_like_a_path(name) || path.contains('/')) => {
                 None
             }
@@ -213,7 +220,12 @@ fn respelt(named: &Named, old: &str, new: &str) -> Option<String> {
 
 pub fn gone<'m>(project: &Project, mentions: &'m [Mention<'m>]) -> Result<Vec<Gone<'m>>> {
     let index = Index::new(project);
-    let found: Vec<_> = mentions.iter().flat_map(named).filter_map(|it| Some((index.find(&it)?, it))).collect();
+    let mut found: Vec<_> = mentions.iter().flat_map(named).filter_map(|it| Some((index.find(&it)?, it))).collect();
+    // A plain word may be the name of something else by now, as when a submodule has become a dependency.
+    let is_word = |it: &Named| it.mention.form == Form::Code && !looks_like_a_path(&it.name);
+    let words: Vec<String> = found.iter().filter(|(_, it)| is_word(it)).map(|(_, it)| it.name.clone()).collect();
+    let unused = project.unused(&Names::of_packages(words.iter().map(String::as_str))?, is_manifest);
+    found.retain(|(_, it)| !is_word(it) || unused.contains(it.name.as_str()));
     let ignored = project.repo.ignored(found.iter().map(|((path, ..), _)| *path))?;
     let mut renames = HashMap::new();
     let gone = |((path, removal, is_certain), named): ((&str, usize, bool), Named<'m>)| {
