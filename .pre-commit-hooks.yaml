@@ -1,8 +1,8 @@
 - id: skillopt-check
   name: git skillopt check
   description: Stop invalid skills, secrets and rejected edits in the commits that are pushed.
-  entry: git-skillopt check
-  language: rust
+  entry: hooks/build-and-run check
+  language: script
   stages: [pre-push]
   pass_filenames: false
   always_run: true
@@ -10,8 +10,8 @@
 - id: skillopt-lint
   name: git skillopt lint
   description: Check every skill against the Agent Skills rules.
-  entry: git-skillopt lint
-  language: rust
+  entry: hooks/build-and-run lint
+  language: script
   stages: [pre-commit]
   pass_filenames: false
   files: (^|/)(SKILL|CLAUDE|AGENTS|GEMINI)\.md$

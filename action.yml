@@ -23,6 +23,7 @@ runs:
       shell: bash
       env:
         BASE: ${{ inputs.base }}
+        BASE_OF_EVENT: ${{ github.event.pull_request.base.sha }}
         MODEL: ${{ inputs.model }}
         FAIL_ON_STALE: ${{ inputs.fail-on-stale }}
         MAX_CALLS: ${{ inputs.max-calls }}
@@ -30,6 +31,10 @@ runs:
         : "${BASE:?run this on a pull request, or set the input called base}"
         if [ "$(git rev-parse --is-shallow-repository)" = true ]; then
           git fetch --quiet --unshallow origin "$BASE" "$(git rev-parse HEAD)"
+        fi
+        # The merge that is checked out may be onto a newer commit than the event names.
+        if [[ $BASE == "${BASE_OF_EVENT:-}" && ${GITHUB_REF:-} == refs/pull/*/merge && $(git rev-parse HEAD) == "${GITHUB_SHA:-}" ]]; then
+          BASE=$(git rev-parse HEAD^1)
         fi
         git skillopt fetch origin || echo "::warning::Some records could not be fetched, so evidence or rejections may be missing."
 

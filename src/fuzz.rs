@@ -32,7 +32,8 @@ pub fn front_matter(input: &str) {
 
 pub fn test_results(input: &str) {
     let [code, other] = parts(input);
-    let results = Results::read(code, false);
+    Results::of_reports(&[code.into()], other, false);
+    let results = Results::of_text(code, false);
     assert!(results.passed.is_disjoint(&results.failed));
     assert_eq!(inline::with_tests_of(code, code), code);
     inline::with_tests_of(code, other);
@@ -91,6 +92,7 @@ pub fn transcripts(input: &str) {
         includes_headless: true,
         most_tasks: 2,
         verdicts: &harvest::Verdicts::new(),
+        worktrees: Vec::new(),
         may_live_on: &|_, _| false,
     };
     let mut scan = harvest::Scan::new(&search);

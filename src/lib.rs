@@ -17,6 +17,7 @@ pub mod fuzz;
 mod git;
 mod harvest;
 mod history;
+mod listing;
 mod markdown;
 mod model;
 mod private_files;

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::home::{own_folder, settings};
 use super::login::{Cloud, lend_keychain, printed_by};
 use super::{Agent, run_setup};
-use crate::harvest::{Scan, Session, Skip, inside, text_of};
+use crate::harvest::{Scan, Session, Skip, Step, inside, text_of};
 use crate::model::program::{Launch, Launcher, Transcript, Turn, string};
 use crate::model::{Access, Fault, Usage, reported, variable};
 use crate::sandbox::{is_listed, is_ordinary};
@@ -65,7 +65,8 @@ const KEPT_SETTINGS: [&str; 10] = [
 const KEPT_VARIABLES: &str = "ANTHROPIC_* CLAUDE_CODE_OAUTH_* CLAUDE_CODE_USE_* CLAUDE_CODE_SKIP_* CLAUDE_CODE_CLIENT_* \
     CLAUDE_CODE_MAX_* CLAUDE_CODE_DISABLE_* CLAUDE_CODE_EFFORT_LEVEL MAX_THINKING_TOKENS API_TIMEOUT_MS DISABLE_* BASH_MAX_* BASH_DEFAULT_*";
 const KEPT_STATE: [&str; 3] = ["oauthAccount", "primaryApiKey", "customApiKeyResponses"];
-const MOST_TURNS: &str = "50";
+/// A rollout that reaches it is scored on what it has done by then.
+const USUAL_TURNS: u32 = 50;
 
 fn folder() -> PathBuf {
     own_folder("CLAUDE_CONFIG_DIR", ".claude")
@@ -173,7 +174,7 @@ fn launch(turn: &Turn, launch: &mut Launch) -> io::Result<String> {
         Access::Write => (",Edit,Write", ",Edit(./**)"),
         Access::Shell => (",Edit,Write,Bash", ",Edit(./**),Bash"),
     };
-    command.args(["--permission-mode", "dontAsk", "--max-turns", MOST_TURNS]);
+    command.args(["--permission-mode", "dontAsk", "--max-turns", &turn.max_turns.unwrap_or(USUAL_TURNS).to_string()]);
     command.args(["--tools", &format!("Skill,Read,Glob,Grep{tools}"), "--allowedTools", &format!("Skill{approved}")]);
     Ok(commanded(turn).map_or_else(|| turn.asking_for_skill(), |name| format!("/{name} {}", turn.prompt)))
 }
@@ -211,15 +212,12 @@ fn read(turn: &Turn, events: &[Value]) -> Transcript {
                 transcript.resets = limit["resetsAt"].as_i64().filter(|_| limit["status"] == "rejected");
             }
             Some("result") => {
-                let count = |name: &str| reported(&event["usage"][name]);
-                let cache_read = count("cache_read_input_tokens");
-                let cache_write = count("cache_creation_input_tokens");
-                let input = count("input_tokens") + cache_read + cache_write;
-                let cost = event["total_cost_usd"].as_f64();
-                transcript.usage =
-                    Usage { input, output: count("output_tokens"), cache_read, cache_write, cost, seconds: 0.0 };
+                transcript.usage = usage(event);
                 // A failure may have the subtype `success`.
                 match event["is_error"] == true {
+                    true if event["subtype"] == "error_max_turns" && turn.request.scene.is_some() => {
+                        transcript.answer = Some("[It reached its limit of turns before it had replied.]".into());
+                    }
                     true => {
                         transcript.complaint = Some(string(event.get("result").unwrap_or(&event["errors"])) + &code)
                     }
@@ -234,6 +232,24 @@ fn read(turn: &Turn, events: &[Value]) -> Transcript {
         }
     }
     transcript
+}
+
+/// A result's `usage` leaves out compaction and forked work, which its `modelUsage` has.
+fn usage(result: &Value) -> Usage {
+    let read = |counts: &Value, names: [&str; 4]| {
+        let [uncached, output, cache_read, cache_write] = names.map(|name| reported(&counts[name]));
+        Usage { input: uncached + cache_read + cache_write, output, cache_read, cache_write, ..Usage::default() }
+    };
+    let models = result["modelUsage"].as_object().into_iter().flat_map(|all| all.values());
+    let all =
+        models.map(|it| read(it, ["inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens"]));
+    let main = || {
+        read(
+            &result["usage"],
+            ["input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"],
+        )
+    };
+    Usage { cost: result["total_cost_usd"].as_f64(), ..all.reduce(Usage::plus).unwrap_or_else(main) }
 }
 
 // What it saves.
@@ -260,6 +276,7 @@ struct Record<'a> {
     #[serde(borrow)]
     message: Option<Message<'a>>,
     attachment: Option<Attachment>,
+    parent_uuid: Option<String>,
     cwd: Option<String>,
     entrypoint: Option<String>,
     timestamp: Option<jiff::Timestamp>,
@@ -302,7 +319,15 @@ struct Block<'a> {
 }
 
 fn read_transcripts(folder: &Path, scan: &mut Scan) {
-    scan.each_file(&folder.join("projects"), read_record);
+    scan.each_file(&folder.join("projects"), step, read_record);
+}
+
+/// A message that was edited after a rewind has the same parent as the one that it replaces.
+fn step(line: &str) -> Option<Step> {
+    let is_message = line.contains("\"user\"") && !line.contains("\"tool_result\"");
+    let record: Record = is_message.then(|| serde_json::from_str(line).ok())??;
+    let is_typed = record.kind == "user" && ![record.is_meta, record.is_sidechain].contains(&Some(true));
+    record.parent_uuid.filter(|_| is_typed).map(Step::MessageAfter)
 }
 
 /// Many of its `user` records are no person's.

@@ -12,9 +12,10 @@ use serde_json::{Value, json};
 use super::home::own_folder;
 use super::login::Cloud;
 use super::{Agent, run_setup};
-use crate::harvest::{Scan, Session, Skip, inside, text_of};
+use crate::harvest::{Scan, Session, Skip, Step, inside, text_of};
 use crate::model::program::{Launch, Launcher, Transcript, Turn, shown_complaint, string};
 use crate::model::{Access, Fault, Usage, reported};
+use crate::text::digest;
 use crate::workspace::walk;
 
 pub static AGENT: Agent = Agent {
@@ -42,7 +43,8 @@ static LAUNCHER: Launcher = Launcher {
     read,
 };
 
-const KEPT_SETTINGS: [&str; 3] = ["openai_base_url", "chatgpt_base_url", "forced_login_method"];
+const KEPT_SETTINGS: [&str; 5] =
+    ["openai_base_url", "chatgpt_base_url", "forced_login_method", "project_doc_max_bytes", "sandbox_workspace_write"];
 /// Written as settings, since an unknown name after `--disable` is an error.
 const OWN_SETTINGS: &str = r#"
 approval_policy = "never"
@@ -70,6 +72,8 @@ fn folder() -> PathBuf {
 fn kept_settings() -> toml::Table {
     let mut own: toml::Table =
         std::fs::read_to_string(folder().join("config.toml")).unwrap_or_default().parse().unwrap_or_default();
+    let profile = own.get("profile").and_then(|name| own.get("profiles")?.get(name.as_str()?)?.as_table());
+    own.extend(profile.cloned().unwrap_or_default());
     own.retain(|key, _| KEPT_SETTINGS.contains(&key) || (key.starts_with("model") && key != "model_instructions_file"));
     own
 }
@@ -98,6 +102,10 @@ fn launch(turn: &Turn, launch: &mut Launch) -> io::Result<String> {
     let scene = turn.request.scene.as_ref();
     let mut settings = kept_settings();
     settings.extend(OWN_SETTINGS.parse::<toml::Table>().expect("valid TOML"));
+    if let Some(own) = settings.get_mut("sandbox_workspace_write").and_then(toml::Value::as_table_mut) {
+        // A rollout may have the network that the person has granted, and none of their other folders.
+        own.retain(|key, _| key == "network_access" && turn.access() == Some(Access::Shell));
+    }
     if !turn.is_sandboxed() {
         // Codex looks for skills under HOME, and the commands that it runs look for their toolchains there.
         let own_home = std::env::home_dir().unwrap_or_default().to_string_lossy().into_owned();
@@ -174,6 +182,8 @@ fn read(turn: &Turn, events: &[Value]) -> Transcript {
 const BOOKKEEPING: [&str; 6] =
     ["token_usage_record", "token_count", "turn_context", "world_state", "thread_settings_applied", "compacted"];
 
+static REQUEST_HEADING: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?m)^## My request(?: for \w+)?:").expect("valid"));
 static INJECTED: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"\A\s*(?:<(?:skill|[a-z]+(?:[_ ][a-z]+)+)>|# AGENTS\.md instructions)").expect("valid")
 });
@@ -210,12 +220,33 @@ struct Payload<'a> {
     git: Value,
     source: Value,
     originator: Value,
+    num_turns: Value,
 }
 
 fn read_transcripts(folder: &Path, scan: &mut Scan) {
     for name in ["sessions", "archived_sessions"] {
-        scan.each_file(&folder.join(name), read_record);
+        scan.each_file(&folder.join(name), step, read_record);
     }
+}
+
+fn step(line: &str) -> Option<Step> {
+    let is_telling =
+        ["\"user\"", "user_message", "UserMessage", "thread_rolled_back"].iter().any(|it| line.contains(it));
+    let Record { mut payload, .. } = is_telling.then(|| serde_json::from_str(line).ok())??;
+    let it = payload.item.take().map_or(payload, |item| *item);
+    let text = text_of(&it.content) + it.message.as_str().unwrap_or_default();
+    match (it.kind.as_str(), it.role.as_str()) {
+        ("thread_rolled_back", _) => Some(Step::Back(it.num_turns.as_u64()? as usize)),
+        ("UserMessage" | "user_message", _) | ("message", Some("user")) if !INJECTED.is_match(&text) => {
+            Some(Step::Message(digest(typed(&text))))
+        }
+        _ => None,
+    }
+}
+
+/// An editor puts its open tabs first.
+fn typed(text: &str) -> &str {
+    REQUEST_HEADING.find_iter(text).last().map_or(text, |heading| &text[heading.end()..]).trim()
 }
 
 /// A turn is saved in up to three forms.
@@ -270,8 +301,7 @@ fn changed(item: &Payload, session: &mut Session) {
 }
 
 fn said(text: &str, at: Option<jiff::Timestamp>, session: &mut Session) {
-    // An editor puts its open tabs first.
-    let text = text.rsplit_once("## My request for Codex:").map_or(text, |(_, typed)| typed.trim());
+    let text = typed(text);
     if INJECTED.is_match(text) {
         inside(text, "name").filter(|_| text.starts_with("<skill>")).into_iter().for_each(|name| session.skill(name));
         return session.skip(Skip::Injected);

@@ -176,7 +176,7 @@ struct Data {
 }
 
 fn read_transcripts(folder: &Path, scan: &mut Scan) {
-    scan.each_file(&folder.join("session-state"), read_record);
+    scan.each_file(&folder.join("session-state"), |_| None, read_record);
 }
 
 /// Nothing tells a headless session from another.

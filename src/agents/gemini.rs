@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::home::{own_folder, settings};
 use super::login::Cloud;
 use super::{Agent, run_setup};
-use crate::harvest::{Scan, Session, Skip, text_of};
+use crate::harvest::{Scan, Session, Skip, Step, text_of};
 use crate::model::program::{Launch, Launcher, Transcript, Turn, string};
 use crate::model::{Access, Usage, reported, variable};
 use crate::sandbox::is_listed;
@@ -176,8 +176,15 @@ struct Call {
 
 fn read_transcripts(folder: &Path, scan: &mut Scan) {
     for project in std::fs::read_dir(folder.join("tmp")).into_iter().flatten().flatten() {
-        scan.each_file(&project.path().join("chats"), read_record);
+        scan.each_file(&project.path().join("chats"), step, read_record);
     }
+}
+
+fn step(line: &str) -> Option<Step> {
+    let record: Value =
+        (line.contains("\"user\"") || line.contains("$rewindTo")).then(|| serde_json::from_str(line).ok())??;
+    let message = || (record["type"] == "user").then(|| Step::Message(string(&record["id"])));
+    record["$rewindTo"].as_str().map(|id| Step::BackTo(id.into())).or_else(message)
 }
 
 /// The file is a log of changes, in which a repeated id replaces a message.

@@ -57,7 +57,11 @@ pub fn entries(context: &Context, skills: Vec<Skill>) -> Vec<Entry> {
             continue;
         }
         let imported = skill.imported(&context.surroundings.root);
-        let faults = [skill.faults(), skill.broken_references(), skill.faults_of_imports(&imported)].concat();
+        let is_built = |file: &std::path::Path| {
+            let known = context.repo.as_ref().zip(crate::store::git_path(&context.surroundings.root, file));
+            known.is_some_and(|(repo, path)| repo.ignored([path.as_str()].into_iter()).is_ok_and(|it| !it.is_empty()))
+        };
+        let faults = [skill.faults(), skill.broken_references(is_built), skill.faults_of_imports(&imported)].concat();
         let tokens = (bytes + imported.values().map(String::len).sum::<usize>()) / 4;
         let imports = imported.keys().map(|file| context.shown(file)).collect();
         let task_file = skill.task_file();

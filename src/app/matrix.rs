@@ -7,7 +7,7 @@ use super::quote::Quote;
 use super::{Context, Subject, models, revision};
 use crate::config::Measuring;
 use crate::error::{Error, Kind, Result};
-use crate::eval::{Evaluator, MeanUsage, Score, Spend, Survey};
+use crate::eval::{ENOUGH_TO_RETIRE, Evaluator, MeanUsage, Score, Spend, Survey};
 use crate::stats::SIGNIFICANT;
 
 /// At this score a skill has little left to learn, and a bare model little need of one.
@@ -109,7 +109,8 @@ impl CellScores {
         let [without, with] = survey.scores();
         let [bare, full] = survey.usage();
         let [helps, harms] = survey.paired().p_values();
-        let advice = if harms <= SIGNIFICANT || (helps > SIGNIFICANT && without.score >= GOOD) {
+        let is_needless = helps > SIGNIFICANT && without.score >= GOOD && without.tasks >= ENOUGH_TO_RETIRE;
+        let advice = if harms <= SIGNIFICANT || is_needless {
             Advice::Retire
         } else if with.score < GOOD {
             Advice::Retune

@@ -96,7 +96,7 @@ pub async fn look(context: &Context) -> Result<Overview> {
 }
 
 fn history(repo: &Repo) -> Result<Option<Commits>> {
-    let (Some(root), Some(_)) = (&repo.root, repo.resolve("HEAD")?) else { return Ok(None) };
+    let (Some(_), Some(_)) = (&repo.root, repo.resolve("HEAD")?) else { return Ok(None) };
     let line = repo.first_parents("HEAD")?;
     let is_fix = |pair: &&[crate::git::Id]| {
         let flaw = || {
@@ -108,7 +108,7 @@ fn history(repo: &Repo) -> Result<Option<Commits>> {
         repo.offline(flaw).is_ok_and(|flaw| flaw.is_none())
     };
     let fixes = line.windows(2).take(USUAL_COMMITS).filter(is_fix).count();
-    let test = Recipe::suggested(root).map(|recipe| recipe.test);
+    let test = Recipe::suggested(repo).into_iter().next().map(|recipe| recipe.test);
     Ok(Some(Commits { commits: line.len(), read: line.len().min(USUAL_COMMITS), fixes, test }))
 }
 
@@ -137,7 +137,7 @@ async fn suggest(
     let mut all = Vec::new();
     let mut suggest =
         |command: String, why: &str, cost: String| all.push(Suggestion { command, why: why.into(), cost });
-    let trainable = subjects.iter().find(|it| it.has_tasks());
+    let trainable = subjects.iter().find(|it| it.can_be_trained());
     if stale > 0 {
         let why = format!(
             "It shows the {} and the commit behind each, and can propose the corrections.",
@@ -153,10 +153,10 @@ async fn suggest(
         );
         if fixes >= ENOUGH_TASKS {
             suggest(
-                format!("git skillopt tasks mine {}", subject.argument),
+                format!("git skillopt tasks mine {}{}", subject.argument, agent.map_or("", |_| &model)),
                 "A commit that fixed something and added a test can become a task, to train a weaker agent or to lower the cost.",
                 format!(
-                    "no model calls, and a few test runs for each of {}; it can be stopped and resumed",
+                    "a few test runs for each of {}, and with a model one call to word each request; it can be stopped and resumed",
                     count(fixes, "commit")
                 ),
             );

@@ -7,6 +7,7 @@ use crate::error::Result;
 use crate::eval::Role;
 use crate::skill::{INSTRUCTION_FILES, Skill};
 use crate::store::{Store, UserFile};
+use crate::tasks::{FEWEST_TO_CONFIRM, TaskFile};
 use crate::text::{not_utf8, quoted};
 
 /// An agent's rollout takes a minute or so, and few people wait for more than this.
@@ -84,13 +85,28 @@ impl Subject {
         self.store.path.is_some() && INSTRUCTION_FILES.contains(&self.store.file.as_str())
     }
 
+    /// Whether it has enough tasks for a run to confirm anything. A file that cannot be read is left for `run` to explain.
+    pub fn can_be_trained(&self) -> bool {
+        let path =
+            self.usual_config().map_or_else(|_| self.skill.task_file(), |config| self.task_path(&config, &self.root));
+        self.has_tasks() && TaskFile::rows(&path).ok().is_none_or(|rows| rows.len() >= FEWEST_TO_CONFIRM)
+    }
+
+    /// The command that gives it more tasks.
+    pub fn more_tasks_command(&self) -> String {
+        match self.steers_a_project() {
+            // A judge of chat replies says little about how an agent works in a code base.
+            true => format!("git skillopt audit {}{} --measure", self.argument, self.model_flag()),
+            false => format!("git skillopt tasks draft {}{}", self.argument, self.model_flag()),
+        }
+    }
+
     /// The command that trains it, or the first step towards that.
     pub fn training_command(&self) -> String {
-        match (self.has_tasks(), self.steers_a_project()) {
-            (true, _) => self.run_command(None),
-            // A judge of chat replies says little about how an agent works in a code base.
-            (false, true) => format!("git skillopt audit {}{} --measure", self.argument, self.model_flag()),
-            (false, false) => format!("git skillopt evolve {}{}", self.argument, self.model_flag()),
+        match self.has_tasks() || self.steers_a_project() {
+            _ if self.can_be_trained() => self.run_command(None),
+            true => self.more_tasks_command(),
+            false => format!("git skillopt evolve {}{}", self.argument, self.model_flag()),
         }
     }
 

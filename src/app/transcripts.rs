@@ -99,7 +99,9 @@ impl Sources {
             let known = context.repo.as_ref().zip(git_path(&places.root, file));
             known.is_none_or(|(repo, path)| repo.offline(|| repo.any_branch_has(&path, line)).unwrap_or(true))
         };
+        let checkouts = context.repo.as_ref().and_then(|repo| repo.checkouts().ok());
         let search = Search {
+            worktrees: checkouts.filter(|all| all.contains(&project)).unwrap_or_default(),
             project: (self.scope != "all").then_some(project),
             since: since.ok().filter(|_| self.lookback_hours > 0),
             includes_headless: self.include_headless,

@@ -38,7 +38,7 @@ pub fn grant_all(context: &Context, skill: Option<&str>, tasks: Option<PathBuf>)
             grants.extend(Grant::commands(file.tasks.iter(), &path));
         }
         let may_mine = !has_mined && covers_mining(&subject) && (!subject.skill.is_folder() || skill.is_some());
-        if let Some(recipe) = Recipe::suggested(&subject.root).filter(|_| may_mine) {
+        for recipe in if may_mine { Recipe::suggested(&subject.store.repo) } else { Vec::new() } {
             grants.extend(recipe.lines().map(|line| Grant::command(line, &task_path, "")));
         }
         let store = &subject.store;

@@ -21,6 +21,7 @@ mod tree_diagram;
 use std::collections::BTreeSet;
 
 pub use changes::{ChangedLine, Revision, only_instructions};
+pub use checks::is_manifest;
 pub use finding::{Finding, Kind, Quotation};
 pub use occasions::mark_occasions;
 pub use page::{Page, placed, statement};

@@ -1,6 +1,6 @@
 //! A model reads the repository for what is false in a page. Each of its findings must quote what the program can find.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -10,6 +10,7 @@ use super::mentions::occurrence;
 use super::project::{Names, is_source};
 use super::{Finding, Kind, Page, Project, Quotation, silenced_lines};
 use crate::eval::{Evaluator, Halt, NoAnswer, Question, Role, Sampling, schema_of};
+use crate::listing::listing;
 use crate::model::Request;
 use crate::text::{SHORTEST_QUOTATION, clip, lines_with, one_line, tagged};
 
@@ -22,7 +23,6 @@ const WITHOUT_TOOLS: &str = "You see the repository only by asking. \"open\" tak
 /// Requests to a model that has no tools.
 pub const MOST_TURNS: usize = 6;
 const MOST_HITS: usize = 20;
-const MOST_NAMES: usize = 40;
 const MOST_OPENED_FIRST: usize = 12;
 /// Bytes of results for each token of the model's window, which leaves a third of it for the pages and the reply.
 const BYTES_A_TOKEN: usize = 2;
@@ -163,28 +163,9 @@ impl Reader<'_> {
         parts
     }
 
-    /// A line for each folder. Where they do not all fit, the deepest are left out.
-    fn listing(&self, mut room: usize) -> String {
-        let mut folders = BTreeMap::<&str, Vec<&str>>::new();
-        for path in self.project.files.keys() {
-            let (folder, name) = path.rsplit_once('/').unwrap_or((".", path));
-            folders.entry(folder).or_default().push(name);
-        }
-        let line = |(folder, names): (&&str, &Vec<&str>)| {
-            let more = names.len().checked_sub(MOST_NAMES + 1).map(|more| format!(" and {} more", more + 1));
-            format!("{folder}/: {}{}\n", names[..names.len().min(MOST_NAMES)].join(" "), more.unwrap_or_default())
-        };
-        let mut lines: Vec<String> = folders.iter().map(line).collect();
-        lines.sort_by_key(|line| {
-            (line.starts_with('.') && !line.starts_with("./"), line.split(':').next().map(|it| it.matches('/').count()))
-        });
-        lines.truncate(
-            lines.iter().take_while(|line| room.checked_sub(line.len()).map(|left| room = left).is_some()).count(),
-        );
-        lines.sort();
-        let left_out =
-            (lines.len() < folders.len()).then(|| format!("and {} deeper folders", folders.len() - lines.len()));
-        lines.concat() + &left_out.unwrap_or_default()
+    /// Without the tasks, which are no part of the project, and which a measurement adds to.
+    fn listing(&self, room: usize) -> String {
+        listing(self.project.files.keys().map(String::as_str).filter(|path| !path.contains("evals/")), room)
     }
 
     /// The manifests at the top, which say what the project is built with, and the files that the pages name.

@@ -7,6 +7,7 @@ use crate::app::eval::{Evaluated, Evaluation};
 use crate::config::Measuring;
 use crate::error::Result;
 use crate::report::{self, figures};
+use crate::tasks::FEWEST_TO_CONFIRM;
 
 /// Score a skill on all of its tasks, with and without it
 ///
@@ -29,14 +30,20 @@ impl Args {
     pub async fn run(self, context: &Context) -> Result<Output> {
         let subject = context.subject(self.skill.as_deref())?;
         let run = subject.run_command(self.measuring.model.as_deref());
+        let more_tasks = subject.more_tasks_command();
         let evaluation =
             Evaluation::new(context, subject, self.rev.as_deref().unwrap_or("copy"), &self.measuring).await?;
         if self.dry_run {
             return Ok(dry_run::of_measurements(&[evaluation.quote()?]));
         }
         let Evaluated { skill, model, survey, rules, served_by, spent } = evaluation.take().await?;
-        let next =
-            if survey.failing().next().is_some() { run } else { format!("add harder tasks, or {run} --goal tokens") };
+        let next = match survey.failing().next() {
+            _ if survey.rows.len() < FEWEST_TO_CONFIRM => {
+                format!("a run takes {FEWEST_TO_CONFIRM} tasks to confirm anything; {more_tasks} adds some")
+            }
+            Some(_) => run,
+            None => format!("add harder tasks, or {run} --goal tokens"),
+        };
         let table = report::rules::text(&rules).map(|it| format!("\n\n{it}")).unwrap_or_default();
         let text = format!(
             "{skill}: {}\n  {}.{table}\n\nnext: {next}",

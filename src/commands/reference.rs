@@ -87,7 +87,8 @@ fn each_command_in_the_docs_the_hints_and_the_skill_has_the_flags_that_it_is_giv
         for found in mention.captures_iter(&text) {
             let command = top.find_subcommand(&found[1]).unwrap_or_else(|| panic!("{file:?}: {}", &found[0]));
             let inner = found[2].split_whitespace().next().and_then(|word| command.find_subcommand(word));
-            for flag in found[2].split_whitespace().filter_map(|word| word.strip_prefix("--")) {
+            let unquoted = found[2].split('\'').step_by(2).flat_map(str::split_whitespace);
+            for flag in unquoted.filter_map(|word| word.strip_prefix("--")) {
                 let flag = flag.split(|c: char| !c.is_ascii_lowercase() && c != '-').next();
                 let is_known = inner.unwrap_or(command).get_arguments().any(|arg| arg.get_long() == flag);
                 assert!(is_known, "{file:?}: {}", &found[0]);

@@ -286,7 +286,7 @@ impl Caller {
             .build();
         let mut was_unusable = false;
         loop {
-            wire.reply_limit = request.reply_limit.or(connection.spec.settings.max_tokens);
+            wire.reply_limit = request.reply_limit.or(connection.spec.reply_limit());
             let hold = self.admit(connection, &mut wire, keeps_cut).await?;
             let (result, used) = self.attempt(connection, &wire, hold, keeps_cut).await;
             let out_of_time = result.is_err() && self.budget.time_left().is_some_and(|left| left.is_zero());

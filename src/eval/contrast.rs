@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::survey::{Arm, run_arm};
+use super::survey::{Arm, run_arm, run_arms};
 use super::{
     Evaluator, Halt, Job, MeanUsage, Metric, Rollout, RuleResult, RuleRow, Sampling, Survey, Tally, rule_table,
 };
@@ -45,10 +45,9 @@ impl<'a> Contrast<'a> {
     ) -> Result<Self, Halt> {
         let arm = async |skill| run_arm(evaluator, skill, tasks, repeats, Sampling::Reusable).await;
         let nothing = old.blank();
-        let before = arm(old).await?;
-        let after = match new {
-            Some(new) => arm(new).await?,
-            None => before.clone(),
+        let [before, after] = match new {
+            Some(new) => run_arms(evaluator, [old, new], tasks, repeats, Sampling::Reusable).await?,
+            None => arm(old).await.map(|before| [before.clone(), before])?,
         };
         let without = if *old == nothing { before.clone() } else { arm(&nothing).await? };
         let lift = Survey::of(tasks, [without, before.clone()], repeats, metric);

@@ -49,7 +49,7 @@ pub use rollout::{Evaluator, Job, Rollout};
 pub use rule_table::{RuleResult, RuleRow, RuleVerdict, Tally, rule_table};
 pub use stage::{Stage, Staging};
 pub use structured::{NoAnswer, Question, object_schema, schema_of};
-pub use survey::{MeanUsage, Score, Survey, run_arm};
+pub use survey::{ENOUGH_TO_RETIRE, MeanUsage, Score, Survey, run_arm};
 
 use crate::error::Error;
 

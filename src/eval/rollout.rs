@@ -182,13 +182,21 @@ impl Evaluator {
     /// The rollouts of some jobs, in the jobs' order.
     pub async fn run(&self, jobs: &[Job<'_>]) -> Result<Vec<Rollout>, Halt> {
         // One skill's tasks go together, while the server has its prefix cached.
-        let mut order: Vec<usize> = (0..jobs.len()).collect();
         let mut first_use: HashMap<&str, usize> = HashMap::new();
         let rank = |at: usize| match jobs[at].sampling {
             Sampling::InTurn => at,
             _ => *first_use.entry(jobs[at].skill.digest()).or_insert(at),
         };
-        let ranks: Vec<usize> = (0..jobs.len()).map(rank).collect();
+        self.run_ranked(jobs, (0..jobs.len()).map(rank).collect()).await
+    }
+
+    /// The same, sent in the order given.
+    pub async fn run_in_turn(&self, jobs: &[Job<'_>]) -> Result<Vec<Rollout>, Halt> {
+        self.run_ranked(jobs, (0..jobs.len()).collect()).await
+    }
+
+    async fn run_ranked(&self, jobs: &[Job<'_>], ranks: Vec<usize>) -> Result<Vec<Rollout>, Halt> {
+        let mut order: Vec<usize> = (0..jobs.len()).collect();
         let identity = |at: usize| (ranks[at], &jobs[at].task.id, jobs[at].sampling == Sampling::Fresh);
         order.sort_by_key(|&at| identity(at));
         let done = self.together(order.iter().map(|&at| self.roll(jobs[at]))).await?;

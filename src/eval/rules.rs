@@ -10,7 +10,7 @@ use crate::model::Reply;
 use crate::tasks::{CheckOp, Rule, Task};
 use crate::text::{one_line, tagged};
 
-/// `docs/benchmarks.md` has what a judge's agreement with itself does as this grows.
+/// `docs/benchmarks.md` has how well two judges agree with so many.
 pub const RULES_A_CALL: usize = 20;
 const LONGEST_EVIDENCE: usize = 600;
 

@@ -14,7 +14,7 @@ use crate::skill::{Document, INSTRUCTION_FILES, SKILL_FILE, bundle};
 use crate::stats::mean;
 use crate::tasks::{CheckOp, On, Task, scripts_digest};
 use crate::text::tagged;
-use crate::workspace::hidden::HiddenTests;
+use crate::workspace::hidden::{HiddenTests, Spoilers};
 use crate::workspace::{Content, Depot, Files, Start};
 
 /// The settings that shape a rollout and its grade.
@@ -79,9 +79,29 @@ impl Stage {
         parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<String>>().join("\n\n")
     }
 
+    /// None unless the task is a mined fix.
+    fn spoilers(&self, task: &Task) -> Option<Rc<Spoilers>> {
+        let Some(HiddenTests::Commit(tests)) = task.hidden_tests.as_ref().filter(|_| task.position.is_some()) else {
+            return None;
+        };
+        let instructions: Vec<String> = self.without.iter().chain(self.imports.keys()).cloned().collect();
+        // If the commits cannot be read, the workspace cannot be made either, and says so.
+        self.depot.as_ref()?.spoilers(task.commit.as_ref()?, &tests.from, &instructions).ok()
+    }
+
+    fn imports_for(&self, task: &Task) -> Files {
+        let fair = |content: &Content| match (content, self.spoilers(task)) {
+            (Content::Text(text), Some(spoilers)) => Content::Text(spoilers.removed_from(text)),
+            _ => content.clone(),
+        };
+        self.imports.iter().map(|(path, content)| (path.clone(), fair(content))).collect()
+    }
+
     pub fn request(&self, skill: &Document, task: &Task, is_program: bool) -> Request {
         let shown = self.hidden.as_ref().map(|place| skill.with_text(bundle::without(skill.text(), place)));
         let skill = shown.as_ref().unwrap_or(skill);
+        let fair = self.spoilers(task).map(|it| skill.with_text(it.removed_from(skill.text())));
+        let skill = fair.as_ref().unwrap_or(skill);
         let reading = skill.reading(&task.sections);
         let rules = self.rules_for(task);
         Request {
@@ -138,7 +158,7 @@ impl Stage {
                 scripts: task.setup.as_ref().map(|line| scripts_digest(line, &self.task_path)).unwrap_or_default(),
             }),
             depot: self.depot.clone(),
-            imports: if skill.text().is_empty() { Files::new() } else { self.imports.clone() },
+            imports: if skill.text().is_empty() { Files::new() } else { self.imports_for(task) },
             hidden_tests: task.hidden_tests.clone(),
             has_real_fix: task.position.is_some(),
             has_network: task.network,

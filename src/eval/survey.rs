@@ -12,6 +12,9 @@ use crate::tasks::{Rule, Task, rules_of};
 /// Rollouts between looks at whether the server still answers.
 const BATCH: usize = 256;
 
+/// With fewer tasks, a skill that mends one task in seven could well have met none of them.
+pub const ENOUGH_TO_RETIRE: usize = 20;
+
 pub struct Survey<'a> {
     pub metric: Metric,
     pub repeats: usize,
@@ -39,6 +42,31 @@ pub struct MeanUsage {
 /// One skill's rollouts of each task.
 pub type Arm = Vec<Vec<Rollout>>;
 
+/// The skills take turns, and a different one goes first on each task, so that a busy minute slows them all alike.
+pub async fn run_arms<const N: usize>(
+    evaluator: &Evaluator,
+    skills: [&Document; N],
+    tasks: &[Task],
+    repeats: usize,
+    sampling: Sampling,
+) -> Result<[Arm; N], Halt> {
+    let turns = |turn: usize| (0..N).map(move |at| ((turn + at) % N, turn / repeats));
+    let order: Vec<(usize, usize)> = (0..tasks.len() * repeats).flat_map(turns).collect();
+    let mut arms = skills.map(|_| vec![Vec::new(); tasks.len()]);
+    // The first goes alone, as the probe. Unlike a run's, it may come from the cache.
+    let (first, rest) = order.split_at(1);
+    for (number, batch) in [first].into_iter().chain(rest.chunks(BATCH)).enumerate() {
+        let jobs = batch.iter().map(|(arm, task)| Job { skill: skills[*arm], task: &tasks[*task], sampling });
+        for ((arm, task), rollout) in batch.iter().zip(evaluator.run_in_turn(&jobs.collect::<Vec<Job>>()).await?) {
+            arms[*arm][*task].push(rollout);
+        }
+        if number > 0 || rest.is_empty() {
+            arms.iter().try_for_each(|arm| evaluator.ensure_measured(arm.iter().flatten()))?;
+        }
+    }
+    Ok(arms)
+}
+
 pub async fn run_arm(
     evaluator: &Evaluator,
     skill: &Document,
@@ -46,18 +74,7 @@ pub async fn run_arm(
     repeats: usize,
     sampling: Sampling,
 ) -> Result<Arm, Halt> {
-    let jobs: Vec<Job> =
-        tasks.iter().flat_map(|task| std::iter::repeat_n(Job { skill, task, sampling }, repeats)).collect();
-    // The first goes alone, as the probe. Unlike a run's, it may come from the cache.
-    let (first, rest) = jobs.split_at(1);
-    let mut rollouts = Vec::new();
-    for batch in [first].into_iter().chain(rest.chunks(BATCH)) {
-        rollouts.extend(evaluator.run(batch).await?);
-        if rollouts.len() > 1 || jobs.len() == 1 {
-            evaluator.ensure_measured(&rollouts)?;
-        }
-    }
-    Ok(rollouts.chunks(repeats).map(<[Rollout]>::to_vec).collect())
+    run_arms(evaluator, [skill], tasks, repeats, sampling).await.map(|[arm]| arm)
 }
 
 impl<'a> Survey<'a> {
@@ -68,8 +85,8 @@ impl<'a> Survey<'a> {
         repeats: usize,
         metric: Metric,
     ) -> Result<Self, Halt> {
-        let candidate = run_arm(evaluator, sides[1], tasks, repeats, Sampling::Reusable).await?;
-        let baseline = run_arm(evaluator, sides[0], tasks, repeats, Sampling::Reusable).await?;
+        let [candidate, baseline] =
+            run_arms(evaluator, [sides[1], sides[0]], tasks, repeats, Sampling::Reusable).await?;
         Ok(Self::of(tasks, [baseline, candidate], repeats, metric))
     }
 

@@ -2,6 +2,7 @@
 
 use crate::model::{ToolCall, patch};
 use crate::redact::redact;
+use crate::tasks::shell_command;
 use crate::text::{clip, one_line, tagged};
 
 /// Bytes: about 30,000 tokens, which leaves a judge room for the rest.
@@ -11,6 +12,8 @@ const LONGEST_CALL_LIST: usize = 12_000;
 
 /// What a call wrote is in the diff.
 const LONGEST_CALL: usize = 200;
+/// What a command ran is nowhere else.
+const LONGEST_COMMAND: usize = 2_000;
 
 /// A diff as a judge reads it. Lock files and the like are only named, since a tool wrote them.
 fn judged(diff: &str) -> String {
@@ -39,12 +42,13 @@ pub fn ensure_judge_can_read(diff: &str) -> Result<(), String> {
 /// A reply, with what its author did: its tool calls, and its changes to files.
 pub fn with_work(reply: &str, calls: &[ToolCall], diff: &str) -> String {
     let line = |it: &ToolCall| {
-        format!(
-            "{} {}{}\n",
-            it.name,
-            one_line(&redact(&it.input), LONGEST_CALL),
-            if it.ran { "" } else { " (did not run)" }
-        )
+        let input = redact(&it.input);
+        let shown = if shell_command(it).is_some() {
+            one_line(&clip(&input, LONGEST_COMMAND), usize::MAX)
+        } else {
+            one_line(&input, LONGEST_CALL)
+        };
+        format!("{} {shown}{}\n", it.name, if it.ran { "" } else { " (did not run)" })
     };
     let calls = clip(&calls.iter().map(line).collect::<String>(), LONGEST_CALL_LIST);
     let parts = [("tool-calls", calls), ("changes-to-files", clip(&judged(diff), LONGEST_DIFF))];

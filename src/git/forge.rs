@@ -45,9 +45,17 @@ pub struct ReviewComment {
     pub hunk: String,
 }
 
-/// From GitHub's list of review comments or GitLab's list of notes. Replies, bots and events are left out.
+pub enum Review {
+    Comments(Vec<ReviewComment>),
+    /// A number in a subject may be an issue's. Or the login may not see the repository.
+    NotFound,
+    Failed(String),
+}
+
+/// From GitHub's list of review comments or GitLab's list of discussions. Replies, bots and events are left out.
 fn review_comments(listed: &Value) -> Vec<ReviewComment> {
-    let comment = |it: &Value| {
+    let comment = |entry: &Value| {
+        let it = entry["notes"].get(0).unwrap_or(entry);
         let is_review = it["in_reply_to_id"].is_null() && it["user"]["type"] != "Bot" && it["system"] != true;
         let path = it["path"].as_str().or(it["position"]["new_path"].as_str()).filter(|_| is_review)?;
         let hunk = it["diff_hunk"].as_str().unwrap_or_default();
@@ -84,27 +92,31 @@ fn compare_page(mut home: Url, PullRequest { base, head, .. }: &PullRequest) -> 
 
 impl Repo {
     /// The review of the pull request that a commit's message names. None if it names none, or the program is not there.
-    pub async fn review_of(&self, message: &str) -> Option<Result<Vec<ReviewComment>, String>> {
+    pub async fn review_of(&self, message: &str) -> Option<Review> {
         let found = REQUEST_NUMBER.captures(message)?;
-        let (name, path) = match found.name("gitlab") {
-            Some(number) => ("glab", format!("projects/:id/merge_requests/{}/notes", number.as_str())),
-            None => {
-                ("gh", format!("repos/{{owner}}/{{repo}}/pulls/{}/comments", found.get(1).or(found.get(2))?.as_str()))
-            }
+        let address = ["upstream", "origin"].iter().find_map(|it| self.setting(&format!("remote.{it}.url")).ok()?);
+        // A name with no dot is an alias in the config of SSH.
+        let host = address.and_then(|it| Some(home_page(&it)?.host_str()?.to_owned())).filter(|it| it.contains('.'));
+        let (name, path) = match (found.name("gitlab"), found.get(1).or(found.get(2))) {
+            (Some(number), _) => ("glab", format!("projects/:id/merge_requests/{}/discussions", number.as_str())),
+            _ if host.as_ref().is_some_and(|it| it.contains("gitlab")) => return None,
+            (None, number) => ("gh", format!("repos/{{owner}}/{{repo}}/pulls/{}/comments", number?.as_str())),
         };
         let mut command = tokio::process::Command::new(which::which(name).ok()?);
         command.args(["api", &format!("{path}?per_page=100")]).current_dir(self.root.as_ref()?);
+        // gh takes the owner and the name from the remote, but not the host.
+        command
+            .args(host.filter(|it| name == "gh" && !it.ends_with("github.com")).map(|it| format!("--hostname={it}")));
         let said = match tokio::time::timeout(FORGE_TIMEOUT, process::run(command, "")).await {
             Ok(Ok(finished)) => match serde_json::from_str(&finished.stdout) {
-                Ok(listed) if finished.code == Some(0) => return Some(Ok(review_comments(&listed))),
-                // A number in a subject may be an issue's.
-                _ if finished.stderr.contains("HTTP 404") => return Some(Ok(Vec::new())),
+                Ok(listed) if finished.code == Some(0) => return Some(Review::Comments(review_comments(&listed))),
+                _ if finished.stderr.contains("HTTP 404") => return Some(Review::NotFound),
                 _ => finished.stderr,
             },
             Ok(Err(cause)) => cause.to_string(),
             Err(_) => "no reply within a minute".into(),
         };
-        Some(Err(format!("{name} could not read a review: {}", one_line(&said, 300))))
+        Some(Review::Failed(format!("{name} could not read a review: {}", one_line(&said, 300))))
     }
 
     pub fn open_pull_request(&self, request: &PullRequest) -> Result<Opening> {

@@ -1,5 +1,7 @@
 //! What the person's commits did to their files.
 
+use std::collections::BTreeSet;
+
 use super::{Id, Repo};
 use crate::error::{Error, Result};
 
@@ -95,6 +97,32 @@ impl Repo {
         };
         let found = self.git().ask(&[&["rev-list", "-1", "--first-parent", &tip], &limit[..]].concat())?;
         Ok(found.and_then(|id| id.parse().ok()).unwrap_or(commit))
+    }
+
+    pub fn last_tag(&self, commit: Id) -> Option<String> {
+        let args = ["describe", "--tags", "--abbrev=0", "--match=*[0-9]*", &commit.to_string()];
+        Some(self.git().attempt(&args).ok()?.ok()?.trim().to_owned())
+    }
+
+    fn grep(&self, commit: Id, flags: &[&str], texts: &[impl AsRef<str>]) -> Result<String> {
+        let listed: String = texts.iter().map(|it| format!("{}\n", it.as_ref())).collect();
+        let args = [&["grep", "-IF", "--no-color", "--no-line-number", "--no-column", "-f", "-"], flags].concat();
+        Ok(self.git().reading(&listed).finish(&[&args[..], &[&commit.to_string()]].concat())?.printed)
+    }
+
+    /// The files of a commit that hold any of some texts.
+    pub fn files_with(&self, commit: Id, texts: &[String]) -> Result<Vec<String>> {
+        let listed = self.grep(commit, &["-lz"], texts)?;
+        Ok(listed.split_terminator('\0').filter_map(|it| Some(it.split_once(':')?.1.to_owned())).collect())
+    }
+
+    /// Those of some words that no file of a commit has.
+    pub fn absent_from<'w>(&self, commit: Id, words: impl IntoIterator<Item = &'w str>) -> Result<BTreeSet<String>> {
+        let mut absent: BTreeSet<String> = words.into_iter().map(str::to_owned).collect();
+        if !absent.is_empty() {
+            self.grep(commit, &["-how"], &Vec::from_iter(&absent))?.lines().for_each(|word| _ = absent.remove(word));
+        }
+        Ok(absent)
     }
 
     pub fn is_shallow(&self) -> bool {

@@ -21,7 +21,7 @@ use std::path::{Path, PathBuf};
 
 pub use baseline::Baseline;
 pub use checkout::Staged;
-pub use forge::{Opening, PullRequest, ReviewComment};
+pub use forge::{Opening, PullRequest, Review, ReviewComment};
 pub use git2::Oid as Id;
 pub use history::Touch;
 pub use merge::merge_texts;

@@ -55,12 +55,17 @@ impl Repo {
         }
     }
 
+    /// The main one and each linked worktree.
+    pub fn checkouts(&self) -> Result<Vec<PathBuf>> {
+        let listed = self.git().run(&["worktree", "list", "--porcelain"])?;
+        let paths = listed.lines().filter_map(|line| line.strip_prefix("worktree "));
+        Ok(paths.map(|path| dunce::canonicalize(path).unwrap_or(path.into())).collect())
+    }
+
     /// Whether a lock is old, and no git that could hold it is alive. A slow hook or disk makes a live one look old.
     fn is_abandoned(&self, lock: &Path) -> Result<bool> {
         let age = std::fs::metadata(lock).and_then(|facts| facts.modified()).ok().and_then(|at| at.elapsed().ok());
-        let listed = self.git().run(&["worktree", "list", "--porcelain"])?;
-        let checkouts = listed.lines().filter_map(|line| dunce::canonicalize(line.strip_prefix("worktree ")?).ok());
-        let folders: Vec<PathBuf> = checkouts.chain([self.common_dir.clone()]).collect();
+        let folders = [self.checkouts()?, vec![self.common_dir.clone()]].concat();
         Ok(age.is_some_and(|age| age >= STALE_LOCK) && !crate::process::may_be_running("git", &folders))
     }
 

@@ -68,7 +68,7 @@ pub fn untracked(folder: &Path) -> Result<Vec<String>> {
 }
 
 /// Makes the one commit of a checked-out snapshot, from all that is in its folder but some `ignored` paths.
-pub fn commit_all(folder: &Path, ignored: &[String]) -> Result<()> {
+pub fn commit_all(folder: &Path, ignored: &[String], tag: Option<&str>) -> Result<()> {
     let escaped = |path: &String| path.replace('\\', "\\\\").replace('[', "\\[").replace('*', "\\*");
     let rules: String = ignored.iter().map(|path| format!("/{}\n", escaped(path))).collect();
     let info = folder.join(".git/info");
@@ -79,5 +79,6 @@ pub fn commit_all(folder: &Path, ignored: &[String]) -> Result<()> {
     }
     git.run(&["add", "--all"])?;
     let commit = git.run(&["commit-tree", "-m", "Start", git.run(&["write-tree"])?.trim()])?;
-    git.run(&["-c", "core.logAllRefUpdates=false", "update-ref", "HEAD", commit.trim()]).map(drop)
+    git.run(&["-c", "core.logAllRefUpdates=false", "update-ref", "HEAD", commit.trim()])?;
+    tag.map_or(Ok(()), |tag| git.run(&["tag", "--force", "--message=Start", "--", tag]).map(drop))
 }

@@ -6,6 +6,7 @@ use std::path::Path;
 use serde_json::Value;
 
 use super::episode::Unspoken;
+use super::redacted_if_long;
 use crate::text::{MIB, one_line, read_text, words};
 
 /// What the agents call the same parts of a call.
@@ -57,13 +58,14 @@ fn field<'v>(input: &'v Value, names: &[&str]) -> Option<&'v str> {
 /// "Edit src/prices.rs"
 pub(super) fn summary(tool: &str, input: &Value) -> String {
     let subject = field(input, &COMMAND).or(field(input, &PATH)).unwrap_or_default();
-    one_line(&format!("{tool} {subject}"), LONGEST_LINE)
+    one_line(&redacted_if_long(&format!("{tool} {subject}"), LONGEST_LINE), LONGEST_LINE)
 }
 
 impl Action {
     pub fn of(input: &Value) -> Self {
         let edit = field(input, &PATH).and_then(|path| Edit::of(path, input));
-        let command = field(input, &COMMAND).map(|line| Self::Command(one_line(line, LONGEST_LINE)));
+        let command = field(input, &COMMAND)
+            .map(|line| Self::Command(one_line(&redacted_if_long(line, LONGEST_LINE), LONGEST_LINE)));
         edit.map(Self::Edit).or(command).unwrap_or(Self::Other)
     }
 

@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use super::basket::Basket;
 use super::feedback::Feedback;
 use super::findings::Harvest;
+use super::rewinds::{Rewinds, Step};
 use super::search::Search;
 use super::session::{Gathering, Session};
 use super::skip::Skip;
@@ -54,10 +55,31 @@ impl<'a> Scan<'a> {
         files
     }
 
-    /// Reads each JSONL file below a folder as a session. `read_record` returns None for a line of the wrong form.
-    pub fn each_file(&mut self, folder: &Path, read_record: fn(&[u8], &mut Session) -> Option<()>) {
+    /// Reads each JSONL file below a folder as a session, without what its steps show to have been taken back.
+    /// `read_record` returns None for a line of the wrong form.
+    pub fn each_file(
+        &mut self,
+        folder: &Path,
+        step: fn(&str) -> Option<Step>,
+        read_record: fn(&[u8], &mut Session) -> Option<()>,
+    ) {
         for file in self.files_in(folder, &["jsonl"]) {
-            self.session(&file, |session| session.each_line(read_record));
+            self.session(&file, |session| {
+                let mut rewinds = None;
+                let mut lines = 0..;
+                session.each_line(|line, session| {
+                    let number = lines.next()?;
+                    // Most sessions are of other projects, and are known for that by their first lines.
+                    if rewinds.is_none() && session.is_placed() {
+                        rewinds = Some(Rewinds::of(&file, step).ok()?);
+                    }
+                    if rewinds.as_ref().is_some_and(|it| it.has_taken_back(number)) {
+                        Some(())
+                    } else {
+                        read_record(line, session)
+                    }
+                })
+            });
         }
     }
 

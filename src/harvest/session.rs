@@ -1,7 +1,7 @@
 //! Cuts one conversation into episodes: a request, its answer, and what the person said of that.
 
 use std::collections::{BTreeMap, HashSet};
-use std::io::{self, BufRead, BufReader, Read};
+use std::io;
 use std::path::Path;
 use std::sync::LazyLock;
 
@@ -12,16 +12,18 @@ use serde_json::Value;
 use super::action::{self, Action, Edit, Ended};
 use super::basket::Basket;
 use super::episode::{Episode, Reception};
+use super::excerpt;
 use super::feedback::{Feedback, Remark};
 use super::findings::{Exchange, Harvest, MOST_EXCHANGES, keep_latest};
+use super::records::Records;
+use super::refusal;
 use super::search::Search;
 use super::skip::Skip;
 use super::work::Work;
 use crate::skill::is_valid_name;
 use crate::store::git_path;
-use crate::text::{MIB, clip, digest, likeness, one_line};
+use crate::text::{digest, likeness, one_line};
 
-const LONGEST_RECORD: u64 = 16 * MIB;
 const LONGEST_REQUEST: usize = 16 * 1024;
 const LONGEST_TEXT: usize = 2000;
 const MOST_REMARKS: usize = 8;
@@ -106,17 +108,13 @@ impl<'s, 'a> Session<'s, 'a> {
 
     /// Reads its file a line at a time, until it is excluded. `read` returns None for a line of the wrong form.
     pub fn each_line(&mut self, mut read: impl FnMut(&[u8], &mut Self) -> Option<()>) -> io::Result<()> {
-        let mut lines = BufReader::with_capacity(1 << 18, std::fs::File::open(self.file)?);
-        let mut line = Vec::new();
-        while !self.is_excluded() && lines.by_ref().take(LONGEST_RECORD).read_until(b'\n', &mut line)? > 0 {
-            if line.len() as u64 == LONGEST_RECORD && !line.ends_with(b"\n") {
-                lines.skip_until(b'\n')?;
-            }
-            let record = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line).trim_ascii();
-            if !record.is_empty() && read(record, self).is_none() {
+        let mut records = Records::of(self.file)?;
+        while !self.is_excluded()
+            && let Some(record) = records.next()?
+        {
+            if read(record, self).is_none() {
                 self.skip(Skip::BrokenRecord);
             }
-            line.clear();
         }
         Ok(())
     }
@@ -143,7 +141,7 @@ impl<'s, 'a> Session<'s, 'a> {
             && (name.starts_with("skillopt-") || name.starts_with("skillopt_sleep"))
         {
             self.exclude(Skip::OwnCall);
-        } else if self.all.search.project.as_ref().is_some_and(|project| !path.starts_with(project)) {
+        } else if self.all.search.project.is_some() && self.all.search.checkout_of(&path).is_none() {
             self.exclude(Skip::OtherProject);
         }
         self.project = Some(folder.to_owned());
@@ -155,6 +153,11 @@ impl<'s, 'a> Session<'s, 'a> {
 
     /// A message that the person typed. `skill` is the one that it invokes.
     pub fn person(&mut self, text: &str, at: Option<Timestamp>, skill: Option<&str>) {
+        self.hear(text, at, skill, None);
+    }
+
+    /// `usual` is what the message is, unless a model has said otherwise.
+    fn hear(&mut self, text: &str, at: Option<Timestamp>, skill: Option<&str>, usual: Option<Remark>) {
         let text = text.trim();
         // Some formats save each message twice.
         if text.is_empty() || (self.turn.message == text && !self.turn.is_answered) {
@@ -164,14 +167,14 @@ impl<'s, 'a> Session<'s, 'a> {
         let has_answer = self.current().is_some_and(|last| before.is_answered || !last.answer.is_empty());
         let at = at.or(self.current().map(|last| last.at)).unwrap_or(self.written);
         let may_judge = has_answer && skill.is_none();
-        let remark = may_judge.then(|| self.remark([&before.message, &before.last_words, text], at)).flatten();
+        let remark = may_judge.then(|| self.remark([&before.message, &before.last_words, text], at, usual)).flatten();
         match (remark, self.current()) {
             (Some(Remark::FollowUp), Some(last)) if last.outcome != Reception::Success => {
-                last.follow_ups.extend((last.follow_ups.len() < MOST_REMARKS).then(|| clip(text, LONGEST_TEXT)));
+                last.follow_ups.extend((last.follow_ups.len() < MOST_REMARKS).then(|| excerpt(text, LONGEST_TEXT)));
             }
             (Some(remark @ (Remark::Correction | Remark::Praise)), Some(last)) => {
                 if remark == Remark::Correction && last.corrections.len() < MOST_REMARKS {
-                    last.corrections.push(clip(text, LONGEST_TEXT));
+                    last.corrections.push(excerpt(text, LONGEST_TEXT));
                 }
                 last.is_fixed = remark == Remark::Praise && !last.corrections.is_empty();
                 last.outcome = if last.corrections.is_empty() { Reception::Success } else { Reception::Fail };
@@ -216,8 +219,8 @@ impl<'s, 'a> Session<'s, 'a> {
     }
 
     /// What a model has said of an exchange, or else what its phrases do.
-    fn remark(&mut self, texts: [&str; 3], at: Timestamp) -> Option<Remark> {
-        let [asked, answer, next] = texts.map(|text| clip(text, LONGEST_EXCERPT));
+    fn remark(&mut self, texts: [&str; 3], at: Timestamp, usual: Option<Remark>) -> Option<Remark> {
+        let [asked, answer, next] = texts.map(|text| excerpt(text, LONGEST_EXCERPT));
         let key = digest(&(&asked, &answer, &next));
         let verdict = self.all.search.verdicts.get(&key).copied().flatten();
         if self.all.search.since.is_none_or(|since| at >= since) {
@@ -226,7 +229,7 @@ impl<'s, 'a> Session<'s, 'a> {
         if self.exchanges.len() > 2 * MOST_EXCHANGES {
             keep_latest(&mut self.exchanges);
         }
-        verdict.or_else(|| self.all.feedback.of(texts[2]))
+        verdict.or(usual).or_else(|| self.all.feedback.of(texts[2]))
     }
 
     /// For an agent that saves `/name words` as it was typed.
@@ -240,9 +243,9 @@ impl<'s, 'a> Session<'s, 'a> {
     pub fn agent(&mut self, text: &str) {
         self.turn.is_answered = true;
         if !text.trim().is_empty() {
-            self.turn.last_words = clip(text.trim(), LONGEST_EXCERPT);
+            self.turn.last_words = excerpt(text.trim(), LONGEST_EXCERPT);
             if let Some(last) = self.current().filter(|last| last.outcome == Reception::Unknown) {
-                last.answer = clip(text.trim(), LONGEST_TEXT);
+                last.answer = excerpt(text.trim(), LONGEST_TEXT);
             }
         }
     }
@@ -273,6 +276,9 @@ impl<'s, 'a> Session<'s, 'a> {
     pub fn tool_ended(&mut self, id: &str, error: Option<&str>) {
         let Some(at) = self.turn.begun.iter().rposition(|(own, _)| own == id) else { return };
         let (_, action) = self.turn.begun.remove(at);
+        if let Some(reason) = error.and_then(refusal::reason) {
+            return self.hear(reason, None, None, Some(Remark::Correction));
+        }
         // A command that failed did run, and an edit that failed changed nothing.
         if let Some(work) =
             self.work.as_mut().filter(|it| it.has_room() && (error.is_none() || matches!(action, Action::Command(_))))
@@ -283,13 +289,13 @@ impl<'s, 'a> Session<'s, 'a> {
             pending.edits.extend((pending.edits.len() < MOST_ACTIONS).then(|| edit.clone()));
         }
         if self.turn.ended.len() < MOST_HELD {
-            let error = error.map(|text| one_line(&clip(text, LONGEST_ERROR), 2 * LONGEST_ERROR));
+            let error = error.map(|text| one_line(&excerpt(text, LONGEST_ERROR), 2 * LONGEST_ERROR));
             self.turn.ended.push(Ended { action, error });
         }
     }
 
     pub fn skill(&mut self, name: &str) {
-        let name = clip(name, 200);
+        let name = excerpt(name, 200);
         let at = self.open.last().map_or(self.written, |it| it.episode.at);
         self.current().into_iter().for_each(|last| _ = last.skill.get_or_insert_with(|| name.clone()));
         self.loaded.insert(name, at);
@@ -323,7 +329,7 @@ impl<'s, 'a> Session<'s, 'a> {
         if plain.len() >= LONG_EXCHANGE && plain.iter().all(|it| it.skill.is_none()) {
             let rest = plain.split_off(1);
             plain[0].at = rest.last().map_or(plain[0].at, |last| last.at);
-            plain[0].follow_ups.extend(rest.iter().map(|it| clip(&it.request, LONGEST_TEXT)));
+            plain[0].follow_ups.extend(rest.iter().map(|it| excerpt(&it.request, LONGEST_TEXT)));
         }
         for mut episode in faulty.into_iter().chain(plain) {
             if episode.outcome == Reception::Unknown && 1 + episode.follow_ups.len() >= LONG_EXCHANGE {
@@ -357,9 +363,9 @@ impl<'s, 'a> Session<'s, 'a> {
         }
         let harvest = &mut self.all.harvest;
         if let Some(mut work) = self.work.take().filter(Work::is_telling) {
-            let [folder, top] = [self.project.as_deref().map(Path::new), self.all.search.project.as_deref()]
-                .map(|it| it.unwrap_or("".as_ref()));
+            let folder = Path::new(self.project.as_deref().unwrap_or_default());
             let real = dunce::canonicalize(folder).unwrap_or(folder.to_owned());
+            let top = self.all.search.checkout_of(&real).unwrap_or("".as_ref());
             let place = |file: &String| {
                 git_path(top, &real.join(Path::new(file).strip_prefix(folder).unwrap_or(file.as_ref())))
             };

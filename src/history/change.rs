@@ -6,6 +6,7 @@ use std::time::Duration;
 use similar::TextDiff;
 
 use super::Skip;
+use super::roles::belongs_to_the_tests;
 use crate::error::Result;
 use crate::git::{Id, Repo, Touch};
 use crate::text::MIB;
@@ -27,6 +28,8 @@ pub struct CommitDiff {
     /// Every path that differs.
     pub paths: Vec<String>,
     pub test_files: Vec<String>,
+    /// The tests that did not change, and that compare with a snapshot that did.
+    pub readers: Vec<String>,
     /// The diff without the tests, and that of the tests alone.
     pub patch: String,
     pub test_patch: String,
@@ -40,9 +43,13 @@ pub fn words(text: &str) -> impl Iterator<Item = &str> {
 }
 
 fn is_about_the_project(path: &str) -> bool {
-    path.starts_with(['.'])
-        || path.starts_with("docs/")
-        || [".md", ".rst", ".adoc"].iter().any(|end| path.ends_with(end))
+    path.starts_with('.') || path.starts_with("docs/") || paths::is_document(path)
+}
+
+/// A submodule, generated data and a file that is no text show as changed, and have no diff.
+fn text(repo: &Repo, blob: Id) -> String {
+    let bytes = repo.size(blob).ok().filter(|size| *size <= MIB).and_then(|_| repo.bytes(blob).ok());
+    String::from_utf8_lossy(&bytes.filter(|it| !it.contains(&0)).unwrap_or_default()).into_owned()
 }
 
 fn diff(path: &str, [old, new]: [Option<&str>; 2]) -> String {
@@ -56,28 +63,51 @@ impl CommitDiff {
     pub fn between(repo: &Repo, from: Id, to: Id) -> Result<Self> {
         let touches = repo.changes(from, to)?;
         let paths = touches.iter().map(|touch| touch.path.clone()).collect();
-        let (test_files, patch, test_patch, new_words) = Default::default();
-        let mut change = Self { from, to, paths, test_files, patch, test_patch, new_words, code_files: 0 };
+        let (test_files, readers, patch, test_patch, new_words) = Default::default();
+        let mut change = Self { from, to, paths, test_files, readers, patch, test_patch, new_words, code_files: 0 };
+        if change.is_too_large() {
+            return Ok(change);
+        }
+        let tests = touches.iter().filter(|it| paths::is_test(&it.path) && paths::is_program(&it.path));
+        let tests: String = tests.filter_map(|it| it.after).map(|blob| text(repo, blob)).collect();
         for touch in &touches {
             if !change.is_too_large() {
-                change.add(repo, touch)?;
+                change.add(repo, touch, &tests)?;
             }
         }
         Ok(change)
     }
 
-    fn add(&mut self, repo: &Repo, Touch { path, before, after, .. }: &Touch) -> Result<()> {
-        // A file that is no text, or is generated data, shows as changed and has no diff.
-        let text = |blob: Id| -> Result<String> {
-            Ok(if repo.size(blob)? > MIB {
-                String::new()
-            } else {
-                String::from_utf8(repo.bytes(blob)?).unwrap_or_default()
-            })
-        };
-        let old = before.map(text).transpose()?;
-        let new = after.map(text).transpose()?;
-        let is_test = paths::is_test(path);
+    /// The tests that a file has after the change.
+    pub fn tests_in(&self, repo: &Repo, path: &str) -> Result<String> {
+        let text = repo.entry(self.to, path)?.map(|file| text(repo, file.blob)).unwrap_or_default();
+        Ok(if path.ends_with(".rs") && !paths::is_test(path) { inline::tests(&text) } else { text })
+    }
+
+    /// A snapshot has the name of its test's file, or the test has the snapshot's.
+    fn note_readers(&mut self, repo: &Repo, snapshot: &str) -> Result<()> {
+        let (folder, name) = snapshot.rsplit_once('/').unwrap_or(("", snapshot));
+        let stem = name.rsplit_once('.').map_or(name, |(stem, _)| stem);
+        let above = folder.rsplit_once('/').map_or(String::new(), |(above, _)| format!("{above}/"));
+        let mut readers = repo.files_with(self.to, &[name.to_owned()])?;
+        for path in [format!("{above}{stem}"), format!("{above}{stem}.py")] {
+            readers.extend(repo.entry(self.to, &path)?.map(|_| path));
+        }
+        readers.retain(|it| {
+            paths::is_test(it) && paths::is_runnable(it) && !self.paths.contains(it) && !self.readers.contains(it)
+        });
+        self.readers.extend(readers);
+        Ok(())
+    }
+
+    /// `changed_tests` is the text of every file that changed and is named like a test.
+    fn add(&mut self, repo: &Repo, Touch { path, before, after, .. }: &Touch, changed_tests: &str) -> Result<()> {
+        let [old, new] = [before, after].map(|blob| blob.map(|blob| text(repo, blob)));
+        let whole = new.as_deref().or(old.as_deref()).unwrap_or_default();
+        let is_test = belongs_to_the_tests(repo, self.to, path, whole, changed_tests)?;
+        if is_test && paths::is_snapshot(path) {
+            self.note_readers(repo, path)?;
+        }
         let tests_in = |text: &Option<String>| match text {
             Some(text) if is_test => text.clone(),
             Some(text) if path.ends_with(".rs") => inline::tests(text),

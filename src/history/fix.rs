@@ -7,31 +7,47 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::change::words;
+use super::fairness::unfair_tests;
 use super::{CommitDiff, Recipe, Skip};
 use crate::error::Error;
 use crate::model::Scene;
-use crate::workspace::hidden::{CommitTests, Results};
-use crate::workspace::{CheckOutcome, Depot, Start};
+use crate::workspace::hidden::{CommitTests, Results, TestRun, error_line, paths};
+use crate::workspace::{Depot, Start};
+
+/// How many files are tried one by one, when the runner cannot load them together.
+const MOST_TRIED_ALONE: usize = 4;
 
 /// Runs tests in the same workspaces and sandbox as rollouts get, so that a task which passes here can be passed there.
 pub struct TestRunner {
     pub depot: Rc<Depot>,
-    pub recipe: Recipe,
+    /// At least one.
+    pub recipes: Vec<Recipe>,
     pub without: Vec<String>,
     /// For all the test runs of one commit. A setup is shared, and does not count.
     pub time_limit: Duration,
 }
 
+pub struct Skipped {
+    pub skip: Skip,
+    /// The test and its error, on one line.
+    pub cause: String,
+    /// What the command printed, where that may show a fault of the set-up.
+    pub printed: String,
+}
+
 pub enum Failure {
-    /// With what the command printed, where that says why.
-    Skipped(Skip, String),
+    Skipped(Skipped),
     /// No commit can be tried until a person acts.
     Broken(Error),
 }
 
+fn skipped(skip: Skip, cause: String, printed: String) -> Failure {
+    Failure::Skipped(Skipped { skip, cause, printed })
+}
+
 impl From<Skip> for Failure {
     fn from(skip: Skip) -> Self {
-        Self::Skipped(skip, String::new())
+        skipped(skip, String::new(), String::new())
     }
 }
 
@@ -41,12 +57,24 @@ impl From<Error> for Failure {
     }
 }
 
+/// The workspaces and the time of one commit.
+struct Trial<'a> {
+    scene: Scene,
+    deadline: Instant,
+    show_step: &'a dyn Fn(&str),
+}
+
 impl TestRunner {
-    pub async fn try_commit(&self, change: &CommitDiff) -> Result<CommitTests, Failure> {
+    pub fn recipe_for(&self, change: &CommitDiff) -> &Recipe {
+        Recipe::for_tests(&self.recipes, &change.test_files).expect("there is a recipe")
+    }
+
+    pub async fn try_commit(&self, change: &CommitDiff, show_step: &dyn Fn(&str)) -> Result<CommitTests, Failure> {
+        let recipe = self.recipe_for(change);
         let start = Start {
             commit: Some(change.from.to_string()),
             without: self.without.clone(),
-            setup: self.recipe.setup.clone(),
+            setup: recipe.setup.clone(),
             ..Start::default()
         };
         let scene = Scene {
@@ -55,63 +83,123 @@ impl TestRunner {
             sandbox: self.depot.sandbox.clone(),
             ..Scene::default()
         };
-        scene.prepare().await.map_err(|error| Failure::Skipped(Skip::SetupFails, error.message))?;
-        let tests = CommitTests {
-            command: self.recipe.test.clone(),
+        show_step("setting up");
+        scene.prepare().await.map_err(|it| skipped(Skip::SetupFails, error_line(&it.message), it.message))?;
+        let trial = Trial { scene, deadline: Instant::now() + self.time_limit, show_step };
+        let takes_files = ["{tests}", "{classes}"].iter().any(|it| recipe.test.contains(it));
+        let mut tests = CommitTests {
+            command: recipe.test.clone(),
             from: change.to.to_string(),
             files: change.test_files.clone(),
+            run: takes_files.then(|| files_to_run(change, recipe)),
             ..CommitTests::default()
         };
-        let deadline = Instant::now() + self.time_limit;
-        let run = async |is_fixed: bool| run_tests(&scene, &tests, is_fixed, deadline).await;
 
-        let (before, _) = run(false).await?;
-        if before.is_success && before.failed.is_empty() {
-            return Err(Skip::PassesBefore.into());
+        let mut before = trial.run_without_fix(&tests).await?;
+        let mut after = trial.run(&tests, true).await?;
+        if let Some(files) =
+            tests.run.clone().filter(|it| !it.is_empty() && after.passed.is_empty() && !after.is_success)
+            && let Some((other, results)) = trial.files_that_load(&tests, files).await?
+        {
+            (before, after) = (trial.run_without_fix(&other).await?, results);
+            tests = other;
         }
-        let (after, printed) = run(true).await?;
-        let first =
-            name_tests(tests.clone(), change, &before, &after).map_err(|skip| Failure::Skipped(skip, printed))?;
-        let (before_again, _) = run(false).await?;
-        let (after_again, _) = run(true).await?;
-        let tests = without_flakes(first, &after, &after_again);
-        match [&before, &after, &before_again, &after_again].map(|results| tests.score(results).0) {
+        let tests = name_tests(tests, change, &before, &after)
+            .map_err(|test| skipped(Skip::FailsAfter, after.cause(test), after.without_passes()))?;
+        let tests = self.without_unfair(tests, change, &after)?;
+        let again = [trial.run(&tests, false).await?, trial.run(&tests, true).await?];
+        let tests = without_flakes(tests, &after, &again[1]);
+        match [&before, &after, &again[0], &again[1]].map(|results| tests.score(results).0) {
             [0.0, 1.0, 0.0, 1.0] => Ok(tests),
-            _ => Err(Skip::Flaky.into()),
+            _ => {
+                let unsteady = [(&before, &again[0]), (&after, &again[1])].into_iter().find_map(|(one, other)| {
+                    let test = one.passed.symmetric_difference(&other.passed).next()?;
+                    Some(if one.passed.contains(test) { other } else { one }.cause(Some(test)))
+                });
+                Err(skipped(Skip::Flaky, unsteady.unwrap_or_else(|| again[1].cause(None)), String::new()))
+            }
+        }
+    }
+
+    fn without_unfair(
+        &self,
+        mut tests: CommitTests,
+        change: &CommitDiff,
+        after: &Results,
+    ) -> Result<CommitTests, Failure> {
+        let refused = |cause| skipped(Skip::Unfair, cause, String::new());
+        tests.unfair = unfair_tests(&self.depot.repo, change, &after.passed)?.map_err(refused)?;
+        let first = tests.fail_to_pass.first().cloned();
+        tests.fail_to_pass.retain(|name| !tests.unfair.contains_key(name));
+        match first.filter(|_| tests.fail_to_pass.is_empty()) {
+            Some(name) => Err(refused(format!("{name}: {}", tests.unfair[&name]))),
+            None => Ok(tests),
         }
     }
 }
 
-async fn run_tests(
-    scene: &Scene,
-    tests: &CommitTests,
-    is_fixed: bool,
-    deadline: Instant,
-) -> Result<(Results, String), Failure> {
-    match scene.test_commit(tests, is_fixed, deadline.saturating_duration_since(Instant::now())).await? {
-        CheckOutcome::Ended { is_success, printed } => Ok((Results::read(&printed, is_success), printed)),
-        CheckOutcome::TimedOut => Err(Skip::TooSlow.into()),
-        CheckOutcome::Fault(reason) => Err(Failure::Skipped(Skip::CannotRun, format!("the test command {reason}"))),
+/// Those that are named like tests, or failing that, any program among them. With none, the whole suite runs.
+fn files_to_run(change: &CommitDiff, recipe: &Recipe) -> Vec<String> {
+    let all = change.test_files.iter().chain(&change.readers).filter(|it| paths::is_runnable(it) && recipe.runs(it));
+    let (named, others): (Vec<String>, Vec<String>) = all.cloned().partition(|it| paths::is_named_as_a_test(it));
+    if named.is_empty() { others } else { named }
+}
+
+impl Trial<'_> {
+    async fn run(&self, tests: &CommitTests, is_fixed: bool) -> Result<Results, Failure> {
+        (self.show_step)(if is_fixed { "testing with the fix" } else { "testing without the fix" });
+        match self.scene.test_commit(tests, is_fixed, self.deadline.saturating_duration_since(Instant::now())).await? {
+            TestRun::Ended(results) => Ok(results),
+            TestRun::TimedOut => Err(Skip::TooSlow.into()),
+            TestRun::Fault(reason) => {
+                let said = format!("the test command {reason}");
+                Err(skipped(Skip::CannotRun, error_line(&said), said))
+            }
+        }
+    }
+
+    async fn run_without_fix(&self, tests: &CommitTests) -> Result<Results, Failure> {
+        let results = self.run(tests, false).await?;
+        if results.is_success && results.failed.is_empty() { Err(Skip::PassesBefore.into()) } else { Ok(results) }
+    }
+
+    /// A sample that lies among the tests can stop a runner. This finds the files in which it finds tests, or else tries
+    /// the whole suite, and gives their results with the fix.
+    async fn files_that_load(
+        &self,
+        tests: &CommitTests,
+        files: Vec<String>,
+    ) -> Result<Option<(CommitTests, Results)>, Failure> {
+        let with = |files: Vec<String>| CommitTests { run: Some(files), ..tests.clone() };
+        let mut loading = Vec::new();
+        for file in files.iter().filter(|_| (2..=MOST_TRIED_ALONE).contains(&files.len())) {
+            loading.extend((!self.run(&with(vec![file.clone()]), true).await?.passed.is_empty()).then(|| file.clone()));
+        }
+        if loading.is_empty() && files.iter().any(|it| paths::is_named_as_a_test(it)) {
+            return Ok(None);
+        }
+        let other = with(loading);
+        let results = self.run(&other, true).await?;
+        Ok((!results.passed.is_empty()).then_some((other, results)))
     }
 }
 
-/// Sorts the tests by what the fix does to them.
-fn name_tests(
+/// Sorts the tests by what the fix does to them. The error has a test that fails with it, if any is named.
+fn name_tests<'r>(
     mut tests: CommitTests,
     change: &CommitDiff,
     before: &Results,
-    after: &Results,
-) -> Result<CommitTests, Skip> {
+    after: &'r Results,
+) -> Result<CommitTests, Option<&'r String>> {
     if after.passed.is_empty() {
         tests.fail_to_pass = if before.failed_to_load() { BTreeSet::new() } else { before.failed.clone() };
-        return if after.is_success { Ok(tests) } else { Err(Skip::FailsAfter) };
+        return if after.is_success { Ok(tests) } else { Err(after.failed.first()) };
     }
     let is_new =
         |name: &String| words(name.rsplit("::").next().unwrap_or(name)).any(|word| change.new_words.contains(word));
-    if after.failed.iter().any(|name| is_new(name) || before.passed.contains(name))
-        || (!after.is_success && after.failed.is_empty())
-    {
-        return Err(Skip::FailsAfter);
+    let broken = after.failed.iter().find(|name| is_new(name) || before.passed.contains(*name));
+    if broken.is_some() || (!after.is_success && after.failed.is_empty()) {
+        return Err(broken);
     }
     let turned: Vec<&String> = after.passed.difference(&before.passed).collect();
     // Where the new tests did not even compile, all the old ones turn too, and are no part of the task.
@@ -123,7 +211,7 @@ fn name_tests(
     match (tests.fail_to_pass.is_empty(), after.is_success) {
         // What failed is something that names no tests, such as a type check.
         (true, true) => Ok(CommitTests { pass_to_pass: None, ..tests }),
-        (true, false) => Err(Skip::FailsAfter),
+        (true, false) => Err(after.failed.first()),
         (false, _) => Ok(tests),
     }
 }
@@ -133,5 +221,6 @@ fn without_flakes(mut tests: CommitTests, one: &Results, other: &Results) -> Com
     let flaky = one.passed.symmetric_difference(&other.passed).filter(|name| !tests.fail_to_pass.contains(*name));
     tests.ignored.extend(flaky.cloned().collect::<Vec<String>>());
     let steady = one.passed.iter().filter(|name| !tests.ignored.contains(*name) && !tests.fail_to_pass.contains(*name));
+    let steady = steady.filter(|name| !tests.unfair.contains_key(*name));
     CommitTests { pass_to_pass: tests.pass_to_pass.map(|_| steady.count()), ..tests.clone() }
 }

@@ -14,7 +14,8 @@ use crate::workspace::hidden::CommitTests;
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum MiningResult {
-    Skipped(Skip),
+    /// With the test and the error, where there is one.
+    Skipped(Skip, String),
     Fix(CommitTests),
     Comments(Vec<ReviewComment>),
     /// A model found no lesson in it, or 0.2.0 added its task to a file.

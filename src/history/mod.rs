@@ -1,19 +1,22 @@
 //! Tasks from a repository's commits: fixes that came with tests, and changes that a review corrected.
 
 mod change;
+mod fairness;
 mod fix;
 mod journal;
 mod recipe;
 mod review;
+mod roles;
 pub mod writer;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 pub use change::CommitDiff;
-pub use fix::{Failure, TestRunner};
+pub use fairness::NewNames;
+pub use fix::{Failure, Skipped, TestRunner};
 pub use journal::{MiningLog, MiningResult};
-pub use recipe::Recipe;
+pub use recipe::{Recipe, extension};
 pub use review::{CodeReview, reviews_of};
 
 use crate::git::Id;
@@ -33,6 +36,7 @@ pub enum Skip {
     PassesBefore,
     FailsAfter,
     Flaky,
+    Unfair,
     TooSlow,
     /// For a fault of the machine.
     CannotRun,
@@ -51,6 +55,7 @@ impl Skip {
             Self::PassesBefore => "its tests pass without the fix",
             Self::FailsAfter => "its tests fail with the fix",
             Self::Flaky => "its tests are flaky",
+            Self::Unfair => "its tests would fail other correct solutions",
             Self::TooSlow => "over the time limit",
             Self::CannotRun => "its tests could not run, and will be tried again",
         }
@@ -68,7 +73,7 @@ pub struct Lead {
 }
 
 pub enum LeadKind {
-    Fix { tests: CommitTests, setup: Option<String>, test_patch: String },
+    Fix { tests: CommitTests, setup: Option<String>, test_patch: String, names: NewNames },
     Review(CodeReview),
 }
 
@@ -95,6 +100,13 @@ impl Lead {
     }
 
     fn row_with(&self, prompt: &str, rubric: Option<Vec<String>>) -> Value {
+        let mut prompt = prompt.to_owned();
+        if let LeadKind::Fix { names, .. } = &self.kind {
+            // No solution could guess them.
+            let lacking = names.public.iter().filter(|name| !change::words(&prompt).any(|word| word == *name));
+            let lacking: Vec<String> = lacking.map(|name| format!("`{name}`")).collect();
+            prompt.extend((!lacking.is_empty()).then(|| format!("\n\nUse these names: {}.", lacking.join(", "))));
+        }
         let mut row = json!({
             "id": self.id(), "prompt": prompt, "rubric": rubric, "tags": [self.tag()], "origin": "history",
             "source": self.source.to_string(), "commit": self.start.to_string(), "position": self.position,

@@ -9,6 +9,8 @@ use super::Usage;
 
 /// Anthropic's surcharge for writing a prefix to its cache.
 const CACHE_WRITE_FACTOR: f64 = 1.25;
+/// And for keeping it there for an hour.
+const LONG_CACHE_WRITE_FACTOR: f64 = 2.0;
 
 /// Dollars for a million tokens.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -22,8 +24,10 @@ pub struct Price {
 impl Price {
     pub fn of(&self, usage: &Usage) -> f64 {
         let uncached = usage.input.saturating_sub(usage.cache_read + usage.cache_write) as f64;
-        let input = (uncached + usage.cache_write as f64 * CACHE_WRITE_FACTOR) * self.input
-            + usage.cache_read as f64 * self.cached_input.unwrap_or(self.input);
+        let written = usage.cache_write as f64 * CACHE_WRITE_FACTOR
+            + usage.long_cache_write as f64 * (LONG_CACHE_WRITE_FACTOR - CACHE_WRITE_FACTOR);
+        let input =
+            (uncached + written) * self.input + usage.cache_read as f64 * self.cached_input.unwrap_or(self.input);
         (input + usage.output as f64 * self.output) / 1e6
     }
 
@@ -56,6 +60,9 @@ pub struct Alias {
     pub max_tokens: Option<u64>,
     /// The tokens that the model can read in one request.
     pub window: Option<u64>,
+    /// How many times Claude Code may call its model in one rollout.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub max_turns: Option<u32>,
     /// Whether it is asked through OpenAI's Responses API.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub responses: bool,

@@ -52,7 +52,15 @@ impl Dialect for Messages {
         let cache_read = count("cache_read_input_tokens");
         let cache_write = count("cache_creation_input_tokens");
         let input = count("input_tokens") + cache_read + cache_write;
-        let usage = Usage { input, output: count("output_tokens"), cache_read, cache_write, ..Usage::default() };
+        let long_cache_write = reported(&body["usage"]["cache_creation"]["ephemeral_1h_input_tokens"]);
+        let usage = Usage {
+            input,
+            output: count("output_tokens"),
+            cache_read,
+            cache_write,
+            long_cache_write,
+            ..Usage::default()
+        };
         let cut_off = is_cut_off(endpoint, &body["stop_reason"], usage)?;
         let joined = |field: &str| blocks.iter().filter_map(|block| block[field].as_str()).collect::<String>();
         let reply = Reply { cut_off, usage, served_by: body["model"].as_str().map(Into::into), ..Reply::default() };
@@ -60,7 +68,7 @@ impl Dialect for Messages {
     }
 
     fn adapt(&self, sent: &Value, refusal: &str) -> bool {
-        let words = ["output_config", "output format", "structured output"];
+        let words = ["output_config", "output format", "structured output", "structured_output"];
         self.schemas.learn(&sent["output_config"]["format"], refusal, &words)
     }
 

@@ -1,15 +1,23 @@
 //! Amazon Bedrock's Converse API.
 
+use std::cell::Cell;
+
 use reqwest::Url;
 use serde_json::{Value, json};
 
 use super::anthropic::is_cut_off;
-use super::http::{Dialect, LIST_BOUNDS, STRING_BOUNDS, SchemaSupport, answer, schema_without};
+use super::http::{Dialect, LIST_BOUNDS, STRING_BOUNDS, SchemaSupport, USUAL_REPLY_LIMIT, answer, schema_without};
 use super::{Endpoint, Fault, Reply, Request, Usage, reported};
+
+/// What nearly every model takes, for a refusal that names no limit.
+const SHORT_REPLY_LIMIT: u64 = 2_048;
 
 #[derive(Default)]
 pub struct Converse {
     schemas: SchemaSupport,
+    has_no_cache: Cell<bool>,
+    /// The longest reply of the model, once it has refused a longer one.
+    longest_reply: Cell<Option<u64>>,
 }
 
 impl Dialect for Converse {
@@ -21,11 +29,12 @@ impl Dialect for Converse {
     fn body(&self, endpoint: &Endpoint, request: &Request) -> Value {
         let mut body = json!({"messages": [{"role": "user", "content": [{"text": request.user}]}]});
         if !request.system.trim().is_empty() {
-            body["system"] = json!([{"text": request.system}]);
+            let cache_point = (!self.has_no_cache.get()).then(|| json!({"cachePoint": {"type": "default"}}));
+            body["system"] = [json!({"text": request.system})].into_iter().chain(cache_point).collect();
         }
-        if let Some(limit) = request.reply_limit {
-            body["inferenceConfig"]["maxTokens"] = limit.into();
-        }
+        // With none, Claude stops at 4,096 tokens.
+        let limit = request.reply_limit.unwrap_or(USUAL_REPLY_LIMIT);
+        body["inferenceConfig"]["maxTokens"] = limit.min(self.longest_reply.get().unwrap_or(limit)).into();
         if let Some(temperature) = endpoint.settings.temperature {
             body["inferenceConfig"]["temperature"] = temperature.into();
         }
@@ -44,7 +53,16 @@ impl Dialect for Converse {
         let cache_read = count("cacheReadInputTokens");
         let cache_write = count("cacheWriteInputTokens");
         let input = count("inputTokens") + cache_read + cache_write;
-        let usage = Usage { input, output: count("outputTokens"), cache_read, cache_write, ..Usage::default() };
+        let details = body["usage"]["cacheDetails"].as_array().into_iter().flatten();
+        let long_cache_write = details.filter(|it| it["ttl"] == "1h").map(|it| reported(&it["inputTokens"])).sum();
+        let usage = Usage {
+            input,
+            output: count("outputTokens"),
+            cache_read,
+            cache_write,
+            long_cache_write,
+            ..Usage::default()
+        };
         let cut_off = is_cut_off(endpoint, &body["stopReason"], usage)?;
         let joined = |path: &str| blocks.iter().filter_map(|block| block.pointer(path)?.as_str()).collect::<String>();
         let reasoning = joined("/reasoningContent/reasoningText/text");
@@ -52,6 +70,18 @@ impl Dialect for Converse {
     }
 
     fn adapt(&self, sent: &Value, refusal: &str) -> bool {
+        let says = |words: &[&str]| words.iter().any(|it| refusal.contains(it));
+        if says(&["prompt caching", "cachepoint"]) && !sent["system"][1].is_null() {
+            self.has_no_cache.set(true);
+            return true;
+        }
+        if says(&["maximum tokens", "maxtokens", "max_tokens", "max_gen_len"]) {
+            let asked = reported(&sent["inferenceConfig"]["maxTokens"]);
+            let numbers = refusal.split(|c: char| !c.is_ascii_digit()).filter_map(|it| it.parse().ok());
+            let limit = numbers.filter(|it| (SHORT_REPLY_LIMIT..asked).contains(it)).min().unwrap_or(SHORT_REPLY_LIMIT);
+            self.longest_reply.set(Some(limit));
+            return limit < asked;
+        }
         let words = ["outputconfig", "output_config", "structured output"];
         self.schemas.learn(&sent["outputConfig"]["textFormat"], refusal, &words)
     }

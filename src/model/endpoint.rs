@@ -82,7 +82,10 @@ impl Provider {
             _ => None,
         };
         let usual = self.conventions().3;
-        other.filter(|other| variable(usual).is_none() && variable(other).is_some()).unwrap_or(usual)
+        // With both set, Google's own library takes GOOGLE_API_KEY.
+        other
+            .filter(|other| (self == Self::Google || variable(usual).is_none()) && variable(other).is_some())
+            .unwrap_or(usual)
     }
 
     /// A cloud's address has the region in it, and Vertex's the project.

@@ -1,5 +1,6 @@
 //! What all HTTP providers share: sending, and sorting failures by what can be done about them.
 
+use std::cell::Cell;
 use std::time::Duration;
 
 use futures_util::future::LocalBoxFuture;
@@ -46,6 +47,7 @@ pub struct Client<D> {
     credentials: Credentials,
     dialect: D,
     window: Window,
+    has_answered: Cell<bool>,
 }
 
 pub fn client_for(url: &Url) -> Result<reqwest::Client> {
@@ -79,6 +81,7 @@ impl<D: Dialect> Client<D> {
             endpoint: endpoint.clone(),
             dialect,
             window: Window::default(),
+            has_answered: Cell::new(false),
         })
     }
 
@@ -124,6 +127,7 @@ impl<D: Dialect> Client<D> {
         if !body.is_object() {
             return Err(Fault::transient(format!("the reply is not JSON: {}", self.shown(&text))));
         }
+        self.has_answered.set(true);
         let mut reply = self.dialect.reply(&self.endpoint, &body)?;
         self.window.check(&self.endpoint, request, &reply)?;
         if reply.usage.input + reply.usage.output == 0 {
@@ -159,6 +163,13 @@ impl<D: Dialect> Client<D> {
         let wait = wait.or_else(|| stated_delay(&whole));
         let usage = Usage::default();
         match diagnose(Some(status), &whole, wait) {
+            // Bedrock denies access to a request that asks a model without a cache for one.
+            None | Some(Trouble::Refused) if self.dialect.adapt(sent, &whole.to_lowercase()) => Fault::Dialect(message),
+            // Vertex says the same of a limit by the minute, and of a model for which the project has no quota at all.
+            Some(Trouble::Throttled) if whole.contains("per_base_model") && !self.has_answered.get() => Fault::fatal(
+                format!("the quota is used up: {message}"),
+                "try again in a minute, or ask Google for quota for this model",
+            ),
             Some(Trouble::Filtered) => Fault::Rejected { message, hint: "reword that task, or leave it out".into() },
             Some(Trouble::CutOff) => {
                 Fault::Unusable { message: format!("{message}; raise `max_tokens` in a model alias"), usage }
@@ -170,12 +181,16 @@ impl<D: Dialect> Client<D> {
             Some(Trouble::Refused) => Fault::fatal(format!("the key was refused: {message}"), self.credentials.hint()),
             Some(Trouble::Throttled) => Fault::Transient { message, wait, throttled: true },
             Some(Trouble::Passing) => Fault::transient(message),
-            None if self.dialect.adapt(sent, &whole.to_lowercase()) => Fault::Dialect(message),
             None => {
                 let Endpoint { name, .. } = &self.endpoint;
                 let url = self.dialect.url(&self.endpoint);
                 let place = format!("{}{}", self.endpoint.host(), url.path());
-                let hint = format!("check that {place} serves a model called \"{name}\", and its settings");
+                let other = if place.ends_with("chat/completions") {
+                    "; for the Responses API, set `responses = true` in an alias"
+                } else {
+                    ""
+                };
+                let hint = format!("check that {place} serves a model called \"{name}\", and its settings{other}");
                 match status {
                     400 | 422 => Fault::Rejected { message, hint },
                     _ => Fault::fatal(format!("{REJECTED}: {message}"), hint),
@@ -221,7 +236,7 @@ fn overlay(body: &mut Value, extra: &Value) {
 /// Whether a server enforces schemas, which it is taken to do until it refuses one.
 #[derive(Default)]
 pub struct SchemaSupport {
-    was_refused: std::cell::Cell<bool>,
+    was_refused: Cell<bool>,
 }
 
 impl SchemaSupport {

@@ -104,10 +104,17 @@ pub struct Usage {
     pub output: u64,
     pub cache_read: u64,
     pub cache_write: u64,
+    /// The part of those that is kept for an hour, at a higher price.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub long_cache_write: u64,
     /// Dollars, where the server reports them.
     pub cost: Option<f64>,
     /// From the request to its reply.
     pub seconds: f64,
+}
+
+fn is_zero(count: &u64) -> bool {
+    *count == 0
 }
 
 /// Why a request gave no usable reply.
@@ -146,6 +153,7 @@ impl Usage {
             output: self.output.saturating_add(more.output),
             cache_read: self.cache_read.saturating_add(more.cache_read),
             cache_write: self.cache_write.saturating_add(more.cache_write),
+            long_cache_write: self.long_cache_write.saturating_add(more.long_cache_write),
             cost: self.cost.into_iter().chain(more.cost).reduce(|own, more| own + more),
             seconds: self.seconds + more.seconds,
         }

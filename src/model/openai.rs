@@ -22,6 +22,13 @@ fn is_openai_itself(endpoint: &Endpoint) -> bool {
     endpoint.url.host_str() == Some("api.openai.com")
 }
 
+/// With the person's own key to a provider, OpenRouter's `cost` is only its fee.
+fn cost(usage: &Value) -> Option<f64> {
+    let upstream =
+        if usage["is_byok"] == true { usage["cost_details"]["upstream_inference_cost"].as_f64()? } else { 0.0 };
+    usage["cost"].as_f64().map(|own| own + upstream).filter(|cost| *cost >= 0.0)
+}
+
 impl Completions {
     pub fn new(endpoint: &Endpoint) -> Self {
         // Compatible servers that do not know the newer field ignore it, which would lift the limit.
@@ -99,7 +106,7 @@ impl Dialect for Completions {
             output: reported(&counts["completion_tokens"]),
             cache_read: reported(&counts["prompt_tokens_details"]["cached_tokens"]),
             cache_write: reported(&counts["prompt_tokens_details"]["cache_write_tokens"]),
-            cost: counts["cost"].as_f64().filter(|cost| *cost >= 0.0),
+            cost: cost(counts),
             ..Usage::default()
         }
         .out_of(reported(&counts["total_tokens"]));
@@ -122,7 +129,9 @@ impl Dialect for Completions {
     }
 
     fn adapt(&self, sent: &Value, refusal: &str) -> bool {
-        let names_responses = ["v1/responses", "responses api"].iter().any(|words| refusal.contains(words));
+        let names_responses = ["v1/responses", "responses api", "not a chat model", "operationnotsupported"]
+            .iter()
+            .any(|words| refusal.contains(words));
         if names_responses && sent.get("messages").is_some() {
             self.uses_responses.set(true);
             return true;

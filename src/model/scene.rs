@@ -8,7 +8,7 @@ use std::rc::Rc;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{AtPath, Result};
-use crate::git::{self, Baseline};
+use crate::git::{self, Baseline, Id};
 use crate::sandbox::Sandbox;
 use crate::skill::{INSTRUCTION_FILES, SKILL_FILE};
 use crate::workspace::hidden::HiddenTests;
@@ -95,7 +95,7 @@ pub struct Site {
     /// The files that hold the candidate, its main one first.
     pub candidate: Vec<PathBuf>,
     made: Vec<String>,
-    has_commit: bool,
+    commit: Option<(Rc<Depot>, Id)>,
 }
 
 impl Layout {
@@ -107,10 +107,9 @@ impl Site {
     pub fn baseline(&self) -> Result<Baseline> {
         let folder = &self.workspace.folder;
         let storage = self.workspace.private_path("baseline");
-        if self.has_commit {
-            git::commit_all(folder, &self.made)?;
-        }
-        Ok(if self.has_commit { Baseline::of_commit(folder, &storage) } else { Baseline::take(folder, &storage) }?)
+        let Some((depot, commit)) = &self.commit else { return Ok(Baseline::take(folder, &storage)?) };
+        depot.commit(&self.workspace, *commit, &self.made)?;
+        Ok(Baseline::of_commit(folder, &storage)?)
     }
 }
 
@@ -133,7 +132,8 @@ impl Scene {
             None => workspace.write("", &self.files).map(|()| Vec::new()).writing(&workspace.folder)?,
         };
         let candidate = self.install(&workspace, layout).writing(&workspace.folder)?;
-        Ok(Site { workspace, candidate, made, has_commit: self.start.as_ref().is_some_and(|it| it.commit.is_some()) })
+        let commit = self.start.as_ref().and_then(|it| it.commit.as_deref()).map(str::parse).transpose()?;
+        Ok(Site { workspace, candidate, made, commit: self.depot.clone().zip(commit) })
     }
 
     /// The skill that must be loaded.
@@ -165,7 +165,11 @@ impl Scene {
             candidate.extend(paths.filter(|_| Some(name) == named).map(|path| top.join(&place).join(path)));
         }
         if let Steering::File { name, text, reading } = &self.subject {
-            let copies = INSTRUCTION_FILES.iter().filter(|file| !self.imports.contains_key(**file));
+            // Codex would read the last in the place of AGENTS.md.
+            let copies = INSTRUCTION_FILES
+                .iter()
+                .chain(&["AGENTS.override.md"])
+                .filter(|file| !self.imports.contains_key(**file));
             copies.map(|file| top.join(file)).try_for_each(|copy| workspace.make_room(&copy))?;
             match layout.instructions {
                 Some(_) => standing = format!("{reading}\n\n{standing}"),

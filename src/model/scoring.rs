@@ -8,8 +8,8 @@ use crate::git::Id;
 use crate::redact::redact;
 use crate::skill::bundle;
 use crate::text::{clip, digest, one_line};
-use crate::workspace::hidden::{CommitTests, HiddenTests, Results, Tested, restore};
-use crate::workspace::{CheckOutcome, Depot, Start, Workspace};
+use crate::workspace::hidden::{CommitTests, HiddenTests, TestRun, Tested, restore};
+use crate::workspace::{Depot, Start, Workspace};
 
 /// One failure of the real fix may be chance. After this many, no further rollout of its task is paid for.
 const MOST_FAILURES: usize = 2;
@@ -71,16 +71,16 @@ impl Scene {
         let laid =
             self.start_commit().and_then(|(depot, _, start)| tests.lay_in(&depot.repo, start, changed, workspace));
         laid.map_err(|error| format!("the hidden tests cannot be laid in: {error}"))?;
-        let outcome = tests.run(workspace, self.has_network, limit).await;
-        if let CheckOutcome::TimedOut = outcome {
-            // An agent can write a loop that never ends. But a cold build or a busy machine is slow for the real fix too.
-            self.try_real_fix(tests, limit / 2)
-                .await
-                .map_err(|reason| format!("the hidden tests timed out, and {reason}"))?;
-            return Ok(Tested { score: 0.0, output: "The tests did not end in time.".into() });
-        }
-        let (is_success, printed) = outcome.ended("the test command")?;
-        let tested = tests.tested(is_success, &printed);
+        let tested = match tests.run(workspace, self.has_network, limit).await {
+            TestRun::Ended(results) => tests.tested(&results),
+            TestRun::Fault(reason) => return Err(format!("the test command {reason}")),
+            TestRun::TimedOut => {
+                // An agent can write a loop that never ends. But a cold build or a busy machine is slow for the real fix too.
+                let tried = self.try_real_fix(tests, limit / 2).await;
+                tried.map_err(|reason| format!("the hidden tests timed out, and {reason}"))?;
+                return Ok(Tested { score: 0.0, output: "The tests did not end in time.".into() });
+            }
+        };
         match self.real_fix() {
             _ if tested.score >= 1.0 => self.note_real_fix(RealFix::Passes),
             Some(RealFix::Passes) => {}
@@ -92,18 +92,19 @@ impl Scene {
 
     /// The error says why this machine cannot pass the task within the limit.
     async fn try_real_fix(&self, tests: &CommitTests, limit: Duration) -> Result<(), String> {
-        let outcome = self.test_commit(tests, true, limit).await.map_err(|error| error.message)?;
-        if let CheckOutcome::TimedOut = outcome {
-            return Err("they are slow with the real fix too; raise --timeout".into());
-        }
-        let (is_success, printed) = outcome.ended("with the real fix, the test command")?;
-        if !self.has_real_fix || tests.score(&Results::read(&printed, is_success)).0 >= 1.0 {
+        let results = match self.test_commit(tests, true, limit).await.map_err(|error| error.message)? {
+            TestRun::Ended(results) => results,
+            TestRun::Fault(reason) => return Err(format!("with the real fix, the test command {reason}")),
+            TestRun::TimedOut => return Err("they are slow with the real fix too; raise --timeout".into()),
+        };
+        let tested = tests.tested(&results);
+        if !self.has_real_fix || tested.score >= 1.0 {
             self.note_real_fix(RealFix::Passes);
             return Ok(());
         }
         let reason = format!(
             "the hidden tests fail here even with the real fix: {}",
-            one_line(&clip(&redact(&printed), 400), 420)
+            one_line(&clip(&redact(&tested.output), 400), 420)
         );
         let earlier = if let Some(RealFix::Fails { times, .. }) = self.real_fix() { times } else { 0 };
         self.note_real_fix(RealFix::Fails { times: earlier + 1, reason: reason.clone() });
@@ -111,7 +112,7 @@ impl Scene {
     }
 
     /// Runs some tests in a new workspace, with the rest of their commit or without.
-    pub async fn test_commit(&self, tests: &CommitTests, is_fixed: bool, limit: Duration) -> Result<CheckOutcome> {
+    pub async fn test_commit(&self, tests: &CommitTests, is_fixed: bool, limit: Duration) -> Result<TestRun> {
         let (depot, start, commit) = self.start_commit()?;
         let site = self.open(&Layout::PLAIN).await?;
         // Tests may ask git about the project.

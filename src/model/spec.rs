@@ -73,6 +73,12 @@ impl Spec {
         matches!(&self.via, Via::Program(Program::Agent { .. }))
     }
 
+    /// The limit on a reply that is sent whether or not anything is capped.
+    pub fn reply_limit(&self) -> Option<u64> {
+        let needs_one = matches!(&self.via, Via::Server(it) if [Provider::Anthropic, Provider::Bedrock, Provider::Openrouter].contains(&it.provider) || (it.provider == Provider::Vertex && it.is_claude()));
+        self.settings.max_tokens.or(needs_one.then_some(super::http::USUAL_REPLY_LIMIT))
+    }
+
     pub fn is_ollama(&self) -> bool {
         self.endpoint().is_some_and(|endpoint| endpoint.provider == Provider::Ollama)
     }

@@ -41,7 +41,8 @@ const CODES: &[Sign] = &[
 
 /// The first that fits decides.
 const WORDS: &[Sign] = &[
-    (Trouble::Throttled, LIMIT, r"not your usage limit|e\.g\. check quota|per.min|in-flight requests"),
+    (Trouble::TooLong, &[413, 429], r"request too large for"),
+    (Trouble::Throttled, LIMIT, r"not your usage limit|e\.g\. check quota|per.min|in-flight requests|per_base_model"),
     (Trouble::Throttled, &[429, 503, 529], r"at capacity|no capacity"),
     (
         Trouble::NoQuota,

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::figures::{gain, listed, p_value, percent};
-use crate::eval::{Rollout, Score, Survey};
+use crate::eval::{ENOUGH_TO_RETIRE, Rollout, Score, Survey};
 use crate::stats::sign_flip;
 use crate::tasks::Task;
 use crate::text::{count, one_line};
@@ -87,7 +87,12 @@ pub fn summary(survey: &Survey) -> String {
         lines.push(format!("  What went wrong (--json has every reply and check):\n  {}", reasons.join("\n  ")));
     }
     if easy.len() == survey.rows.len() {
-        lines.push("  Every task passes without the skill: add harder ones, or retire it.".into());
+        let advice = if easy.len() < ENOUGH_TO_RETIRE {
+            "but they are too few to show that it is not needed"
+        } else {
+            "so add harder ones, or retire it"
+        };
+        lines.push(format!("  Every task passes without the skill, {advice}."));
     }
     lines.extend(survey.effort().iter().flat_map(|it| super::effort::lines(it, true)).map(|line| format!("  {line}")));
     lines.push(match survey.repeats {

@@ -28,22 +28,22 @@ const DISCARDED: &str = ".npm .cache/pip .cache/uv .cache/yarn .cache/pnpm .loca
     Library/Caches/pip Library/Caches/Yarn .npmrc .netrc .pypirc .git-credentials .gitconfig .ssh .cargo/credentials.toml .m2/settings.xml";
 const GIT_SETTINGS: &str = "[user]\n\tname = git skillopt\n\temail = skillopt@localhost\n";
 
-/// Fills the home of an agent or of a task's checks, around what is there. `allowed` are the paths that settings add.
-pub fn furnish(home: &Path, setup_home: Option<&Path>, allowed: &[&Path]) -> io::Result<()> {
+/// Fills the home of an agent or of a task's checks, around what is there. `allowed` are the paths that settings add, and `path` is its `PATH`.
+pub fn furnish(home: &Path, setup_home: Option<&Path>, allowed: &[&Path], path: &str) -> io::Result<()> {
     if let Some(setup_home) = setup_home {
         inherit(setup_home, Path::new(""), home)?;
     }
     STORES.iter().try_for_each(|store| offer(home, Path::new(store.place), |at| link_to(&store.own(), at)))?;
-    furnish_with_tools(home, allowed)
+    furnish_with_tools(home, allowed, path)
 }
 
 /// Fills the empty home of a setup, whose package stores it can write to.
-pub fn furnish_for_setup(home: &Path, workspace: &Path, allowed: &[&Path]) -> io::Result<()> {
+pub fn furnish_for_setup(home: &Path, workspace: &Path, allowed: &[&Path], path: &str) -> io::Result<()> {
     STORES.iter().try_for_each(|store| store.seed(workspace, home))?;
-    furnish_with_tools(home, allowed)
+    furnish_with_tools(home, allowed, path)
 }
 
-fn furnish_with_tools(home: &Path, allowed: &[&Path]) -> io::Result<()> {
+fn furnish_with_tools(home: &Path, allowed: &[&Path], path: &str) -> io::Result<()> {
     let own_home = std::env::home_dir().unwrap_or_default();
     let allowed = allowed.iter().filter_map(|path| Some((path.strip_prefix(&own_home).ok()?, *path)));
     for (place, target) in
@@ -63,7 +63,7 @@ fn furnish_with_tools(home: &Path, allowed: &[&Path]) -> io::Result<()> {
         offer(home, Path::new(".config/mise/config.toml"), |at| write(at, &versions.to_string()))?;
     }
     // A login shell takes its PATH from the system, and agents start one for each command.
-    let profile = format!("export PATH={}\n", quoted(&std::env::var("PATH").unwrap_or_default()));
+    let profile = format!("export PATH={}\n", quoted(path));
     [(".profile", profile.as_str()), (".zprofile", &profile), (".gitconfig", GIT_SETTINGS)]
         .into_iter()
         .try_for_each(|(place, text)| offer(home, Path::new(place), |at| write(at, text)))

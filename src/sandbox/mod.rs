@@ -6,6 +6,7 @@
 pub mod denial;
 mod enforcement;
 pub mod home;
+mod isolation;
 #[cfg(target_os = "linux")]
 mod linux;
 #[cfg(any(target_os = "macos", test))]
@@ -87,6 +88,8 @@ pub struct Place<'a> {
     pub temporary: &'a Path,
     /// The home in which the task's setup ran, with the packages that it fetched.
     pub setup_home: Option<&'a Path>,
+    /// Whether the workspace is a copy of the project at some commit.
+    pub is_project: bool,
 }
 
 impl Sandbox {
@@ -157,6 +160,17 @@ impl Sandbox {
         enforcement::filled(&self.wrap, workspace, home)
     }
 
+    /// The `PATH` of a program. `project` is its workspace, if that is a copy of the project.
+    pub fn search_path(&self, project: Option<&Path>) -> String {
+        let is_allowed = |name: &str| is_listed(&self.settings.variables, name);
+        // A wrapper is looked up on it, and must not be found where an agent can write.
+        let own = project.filter(|_| self.wrap.is_empty() || self.is_enforced());
+        match project {
+            Some(_) => isolation::search_path(own, &self.clone, is_allowed),
+            None => std::env::var("PATH").unwrap_or_default(),
+        }
+    }
+
     /// The command that runs a program inside the person's wrapper, and inside that in the sandbox.
     pub fn confined(&self, program: &Command, place: Place, needs: &Needs, output: Output) -> io::Result<Command> {
         let mut before = self.wrapper(place.workspace, place.home);
@@ -168,9 +182,15 @@ impl Sandbox {
         let has_network = needs.has_network || self.settings.has_network;
         let mut unlisted = variables::unlisted(has_network);
         unlisted.retain(|name| !is_asked_for(name));
+        let mut own = BTreeMap::new();
+        if place.is_project {
+            own.extend(isolation::build_folders(place.workspace).filter(|(name, _)| !is_asked_for(name)));
+            own.insert("PATH".into(), self.search_path(Some(place.workspace)));
+        }
         if let Some(enforcement) = self.enforcement().map_err(io::Error::other)? {
             let mut variables = home::variables(place);
             variables.retain(|name, _| !(is_asked_for(name) && std::env::var_os(name).is_some()));
+            variables.append(&mut own);
             let unset = unlisted.clone();
             let policy = Policy {
                 has_network,
@@ -181,6 +201,10 @@ impl Sandbox {
             before.extend(policy.words()?);
         }
         let mut command = process::supervised(program, before, output)?;
+        command.envs(own);
+        for name in isolation::WITHHELD.split_whitespace().filter(|name| place.is_project && !is_asked_for(name)) {
+            command.env_remove(name);
+        }
         // A wrapper needs more of the environment than the program gets, but no secret, and no way into the repository.
         for name in unlisted.iter().filter(|name| looks_secret(name) || name.starts_with("GIT_")) {
             command.env_remove(name);

@@ -13,8 +13,15 @@ use crate::text::{MIB, line_of, read_text};
 const MOST_HOPS: usize = 5;
 const MOST_FILES: usize = 200;
 
-/// The words after an `@`, outside code.
+const PUNCTUATION: [char; 7] = ['.', ',', ';', ':', ')', '!', '?'];
+
+/// The paths that the author meant to import.
 pub fn imported_paths(text: &str) -> Vec<String> {
+    words_after_at(text).iter().map(|word| word.trim_end_matches(PUNCTUATION).to_owned()).collect()
+}
+
+/// Outside code.
+fn words_after_at(text: &str) -> Vec<String> {
     let mut found = Vec::new();
     let mut is_code = false;
     for event in TextMergeStream::new(Parser::new(text)) {
@@ -23,7 +30,7 @@ pub fn imported_paths(text: &str) -> Vec<String> {
             Event::End(TagEnd::CodeBlock) => is_code = false,
             Event::Text(text) if !is_code => {
                 let paths = text.split_whitespace().filter_map(|word| word.strip_prefix('@'));
-                found.extend(paths.map(|path| path.trim_end_matches(['.', ',', ';', ':', ')']).to_owned()));
+                found.extend(paths.map(str::to_owned));
             }
             _ => {}
         }
@@ -68,16 +75,21 @@ impl Skill {
         let text = if self.can_import() { self.document.text() } else { "" };
         let line = |name: &str| line_of(text, text.find(name).unwrap_or_default());
         // Any other word may be a person's or a package's name.
-        let named = imported_paths(text).into_iter().filter(|path| bundle::is_prose(path) && !path.starts_with('~'));
-        let missing = named.filter_map(|path| {
-            let file = self.folder().join(&path);
+        let missing = words_after_at(text).into_iter().filter_map(|word| {
+            let path = Some(word.trim_end_matches(PUNCTUATION))
+                .filter(|path| bundle::is_prose(path) && !path.starts_with('~'))?;
+            let file = self.folder().join(path);
             let cause = match in_other_case(&file) {
                 Some(real) => format!("but the file is spelt {real}"),
-                None if file.exists() => return None,
+                None if file.exists() && path == word => return None,
+                None if file.exists() => format!(
+                    "but the \"{}\" is taken for a part of the path, and nothing is loaded; put a space before it",
+                    &word[path.len()..]
+                ),
                 None => "which is not there".into(),
             };
             let message = format!("it imports {path}, {cause}");
-            Some(Violation { rule: "import", severity: Severity::Warning, line: line(&path), message })
+            Some(Violation { rule: "import", severity: Severity::Warning, line: line(path), message })
         });
         let inside = imported.iter().flat_map(|(file, own)| {
             let name = file.file_name().unwrap_or_default().to_string_lossy();

@@ -3,13 +3,16 @@
 use serde_json::{Map, Value, json};
 
 use super::guidance;
+use crate::audit::is_manifest;
 use crate::error::Result;
 use crate::eval::{Evaluator, Halt, Question, Role, Sampling, object_schema};
 use crate::git::{Id, Repo};
+use crate::listing::listing;
 use crate::redact::find_key;
 use crate::skill::Document;
 use crate::tasks::{Task, contained, task_of};
-use crate::text::{clip, tagged};
+use crate::text::tagged;
+use crate::workspace::hidden::paths;
 use crate::workspace::{Content, Files};
 
 const DRAFTS_A_CALL: usize = 3;
@@ -17,6 +20,9 @@ const DRAFTS_A_CALL: usize = 3;
 const PATIENCE: usize = 2;
 /// A larger file would crowd out the others, and could not be given whole in a solution.
 const LARGEST_SHOWN: u64 = 16_000;
+/// Among more than a few files, one that is nearly empty shows nothing.
+const SMALLEST_SHOWN: usize = 200;
+const FEW_FILES: usize = 50;
 const MOST_READ: usize = 2_000;
 const ORDER: &str = "Each is a small, real piece of work in this project, on which an AI that knows the project's ways does better than \
     one that does not. Vary the kind and the place.\n\
@@ -31,7 +37,7 @@ const COMMANDS: &str = "- \"commands\" are shell lines, run at the top of the pr
 
 pub struct Project {
     pub(super) commit: Id,
-    listing: String,
+    paths: Vec<String>,
     /// Its short text files, with their paths.
     files: Vec<(String, String)>,
     pub(super) setup: Option<String>,
@@ -53,10 +59,10 @@ impl Project {
         for file in all.iter().take(MOST_READ) {
             let text = (repo.size(file.blob)? <= LARGEST_SHOWN).then(|| repo.bytes(file.blob)).transpose()?;
             let text = text.and_then(|bytes| String::from_utf8(bytes).ok()).filter(|text| find_key(text).is_none());
+            let text = text.filter(|text| text.len() >= SMALLEST_SHOWN || all.len() < FEW_FILES);
             files.extend(text.map(|text| (file.path.clone(), text)));
         }
-        let listing = all.iter().map(|file| file.path.as_str()).collect::<Vec<&str>>().join("\n");
-        Ok(Self { commit, listing, files, setup, allows_commands })
+        Ok(Self { commit, paths: all.into_iter().map(|file| file.path).collect(), files, setup, allows_commands })
     }
 
     /// Adds sound drafts until there are `count`, and returns how many were not sound. A halt leaves those so far.
@@ -109,10 +115,10 @@ impl Project {
 
     /// The list of files, and as many as fit. Each request shows others, so that tasks spread over the project.
     pub(super) fn sample(&self, mut room: usize, dice: &mut fastrand::Rng) -> String {
-        let listing = tagged("files", "", &clip(&self.listing, room / 4));
+        let listing = tagged("files", "", &listing(self.paths.iter().map(String::as_str), room / 4));
         let mut files: Vec<&(String, String)> = self.files.iter().collect();
         dice.shuffle(&mut files);
-        files.sort_by_key(|(path, _)| !path.to_lowercase().starts_with("readme"));
+        files.sort_by_key(|(path, _)| (!is_about_the_whole(path), !paths::is_program(path)));
         files.retain(|(_, text)| room.checked_sub(text.len()).map(|left| room = left).is_some());
         [listing]
             .into_iter()
@@ -145,6 +151,12 @@ impl Project {
             "commit": self.commit.to_string(), "setup": self.setup, "reference": reference,
         })
     }
+}
+
+/// A README, a changelog or a manifest.
+fn is_about_the_whole(path: &str) -> bool {
+    ["readme.md", "readme.rst", "readme", "changelog.md", "changelog.rst"].contains(&path.to_lowercase().as_str())
+        || is_manifest(path)
 }
 
 fn files_of(listed: &Value) -> impl Iterator<Item = (String, String)> {

@@ -347,7 +347,7 @@ impl Check {
 }
 
 /// The command line of a call to a shell. Codex reports it with the shell that it is given to.
-fn shell_command(call: &ToolCall) -> Option<String> {
+pub fn shell_command(call: &ToolCall) -> Option<String> {
     let input: Value = serde_json::from_str(&call.input).unwrap_or_default();
     let line = input["command"].as_str().or(input["cmd"].as_str()).unwrap_or(&call.input);
     let inner = match shlex::split(line).as_deref() {

@@ -40,6 +40,8 @@ pub struct Reading {
     pub paths: Vec<String>,
     /// The checks of another tool that we cannot run.
     pub unsupported: Vec<String>,
+    /// How it runs otherwise than in that tool. It completes the sentence "task X ...".
+    pub warning: Option<String>,
 }
 
 pub fn read(row: serde_json::Map<String, Value>) -> Reading {
@@ -102,6 +104,7 @@ impl Reading {
             "origin" => self.task.is_mined = value == "mined",
             "reviewed" => self.task.is_unreviewed = !flag(name, &text()?)?,
             "unsupported" => self.unsupported = list(name, &value)?,
+            "warning" if value.is_string() => self.warning = filled()?,
             _ if NOTES.split(' ').any(|note| note == name) => {}
             // A file with a field such as `references` loaded before `reference` was one of ours, and still must.
             _ => match nearest(name, FIELDS)

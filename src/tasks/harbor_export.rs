@@ -17,6 +17,26 @@ const TIMEOUT_SECONDS: f64 = 1800.0;
 const WITHOUT_TESTS: &str =
     r"/^#\[(cfg\(test\)|test)\]/ { skip = 1 } !skip { print } skip && /^(}|[^ \t#\/].*[;}]$)/ { skip = 0 }";
 
+const IMAGES: [(&str, &str); 9] = [
+    ("cargo", "rust:1"),
+    ("go", "golang:1"),
+    ("npm npx node pnpm yarn bun", "node:22"),
+    ("mvn mvnw", "maven:3"),
+    ("gradle gradlew", "gradle:8"),
+    ("dotnet", "mcr.microsoft.com/dotnet/sdk:8.0"),
+    ("bundle rspec", "ruby:3"),
+    ("composer", "composer:2"),
+    ("cmake", "gcc:14"),
+];
+/// What those images lack.
+const INSTALLS: [(&str, &str); 5] = [
+    ("uv", "pip install uv"),
+    ("pnpm", "npm install --global pnpm"),
+    ("bun", "npm install --global bun"),
+    ("nextest", "cargo install --locked cargo-nextest"),
+    ("cmake", "apt-get update && apt-get install --yes cmake"),
+];
+
 pub struct Export<'a> {
     pub repo: &'a Repo,
     pub without: &'a [String],
@@ -53,6 +73,9 @@ fn tests_of(task: &Task) -> Result<Vec<String>, String> {
         Some(HiddenTests::Harbor(_)) => Some("it is a Harbor task already"),
         Some(HiddenTests::Commit(tests)) if !tests.ignored.is_empty() => {
             Some("some of its tests fail even with the real fix")
+        }
+        Some(HiddenTests::Commit(tests)) if !tests.unfair.is_empty() => {
+            Some("some of its tests would fail a correct solution")
         }
         _ => None,
     };
@@ -108,12 +131,14 @@ impl Export<'_> {
             .try_for_each(|files| write_files(&workspace, "", files))
             .writing(&workspace)?;
         let lines: Vec<String> = task.shell_lines().collect();
-        let images = [("cargo", "rust:1"), ("go", "golang:1"), ("npm", "node:22"), ("node", "node:22")];
-        let usual = images
-            .into_iter()
-            .find(|(program, _)| lines.iter().any(|line| line.split_whitespace().any(|word| word == *program)));
+        let runs = |program: &str| {
+            lines.iter().any(|line| line.split_whitespace().any(|word| word.trim_start_matches("./") == program))
+        };
+        let usual = IMAGES.into_iter().find(|(programs, _)| programs.split(' ').any(runs));
         let image = self.image.or(usual.map(|(_, image)| image)).unwrap_or("python:3.12");
-        let mut dockerfile = format!("FROM {image}\nWORKDIR /app\nCOPY workspace /app\n");
+        let missing = INSTALLS.into_iter().filter(|(program, _)| self.image.is_none() && runs(program));
+        let installs: String = missing.map(|(_, install)| format!("RUN {install}\n")).collect();
+        let mut dockerfile = format!("FROM {image}\n{installs}WORKDIR /app\nCOPY workspace /app\n");
         if task.commit.is_some() {
             dockerfile += "RUN git init -q && git add -A && git -c user.name=start -c user.email=start@localhost commit -q -m Start\n";
         }
@@ -156,11 +181,10 @@ impl Export<'_> {
                 None => steps.push(format!("rm -f {own}")),
             }
         }
-        for touch in self
-            .repo
-            .changes(start, from)?
-            .iter()
-            .filter(|it| !paths::is_test(&it.path) && !self.without.contains(&it.path))
+        for touch in
+            self.repo.changes(start, from)?.iter().filter(|it| {
+                (is_inline(&it.path) || !hidden.files.contains(&it.path)) && !self.without.contains(&it.path)
+            })
         {
             match touch.after {
                 Some(_) => self.repo.extract(from, &touch.path, &solution)?,
@@ -168,7 +192,9 @@ impl Export<'_> {
             }
         }
         write_text(&folder.join("solution/solve.sh"), &(solve + "cp -R /solution/files/. .\n"))?;
-        let line = hidden.line(|path| self.repo.entry(from, path).is_ok_and(|it| it.is_some()));
+        let line = hidden.line(|path| self.repo.entry(from, path).is_ok_and(|it| it.is_some()), "/logs/verifier");
+        // A script has only the exit code to go by.
+        let line = line.replace(" -Dmaven.test.failure.ignore", "");
         Ok([
             steps,
             vec!["{ [ ! -d /tests/files ] || cp -R /tests/files/. .; }".into(), format!("sh -c {}", quoted(&line))],

@@ -97,7 +97,7 @@ impl TaskFile {
     }
 
     fn add(&mut self, line: usize, reading: fields::Reading) {
-        let fields::Reading { mut task, mut errors, unknown_fields, paths, unsupported } = reading;
+        let fields::Reading { mut task, mut errors, unknown_fields, paths, unsupported, warning } = reading;
         errors.extend(paths.iter().filter_map(|path| self.sources.add(path, &mut task.files).err()));
         if task.should_trigger.is_none() && unsupported.is_empty() {
             task.rules = self.rules.clone();
@@ -133,6 +133,7 @@ impl TaskFile {
         for name in unknown_fields.into_iter().filter(|name| self.unknown_fields.insert(name.clone())) {
             self.problems.push(Problem::warning(line, format!("the field `{name}` is not used")));
         }
+        self.problems.extend(warning.map(|it| Problem::warning(line, format!("{label} {it}"))));
         if !errors.is_empty() {
             let problems = errors.iter().map(|error| Problem::error(line, format!("{label} has {error}")));
             return self.problems.extend(problems);

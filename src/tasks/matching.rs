@@ -68,8 +68,15 @@ pub fn mentions(text: &str, output: &str) -> bool {
 /// punctuation or articles.
 pub fn is_answer(answer: &str, output: &str) -> bool {
     let bare = |tokens: &[String]| -> String {
-        let is_article =
-            |(at, token): &(usize, &String)| at + 1 < tokens.len() && matches!(token.as_str(), "a" | "an" | "the");
+        // The letter is an answer in "A, C" and in "vitamin A deficiency".
+        let is_article = |(at, token): &(usize, &String)| match (token.as_str(), tokens.get(at + 1)) {
+            ("a", Some(next)) => {
+                *at == 0
+                    && (next.len() > 1 || next.ends_with(char::is_numeric))
+                    && !["and", "or"].contains(&next.as_str())
+            }
+            (word, next) => next.is_some() && matches!(word, "an" | "the"),
+        };
         let kept = tokens.iter().enumerate().filter(|it| !is_article(it)).map(|(_, token)| token);
         // Letters may run together, as in "U.K.". Numbers may not.
         kept.map(|token| if token.ends_with(char::is_numeric) { format!("{token} ") } else { token.clone() }).collect()
@@ -116,4 +123,10 @@ pub fn unfenced(output: &str) -> String {
 
 pub fn citations(output: &str) -> usize {
     CITATION.find_iter(output).count()
+}
+
+#[test]
+fn the_letter_a_is_an_article_only_before_a_word() {
+    let pairs = [("A, C", "C"), ("A and C", "and C"), ("vitamin A pills", "vitamin pills"), ("a cat", "The cat.")];
+    assert_eq!(pairs.map(|(answer, reply)| is_answer(answer, reply)), [false, false, false, true]);
 }

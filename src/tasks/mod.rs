@@ -24,6 +24,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+pub use check::shell_command;
 pub use check::{Check, CheckOp, On};
 pub use fields::task_of;
 pub use files::contained;
@@ -32,7 +33,7 @@ pub use location::{OWN_TASK_FILE, home, scripts_digest, scripts_named, task_file
 pub use problem::Problem;
 pub use rubric::Rubric;
 pub use rule::{Rule, read_rules, rules_file, with_rules};
-pub use split::{Arrangement, Names, Sealing, SplitRecord, SplitSizes, Splits, tasks_to_seal};
+pub use split::{Arrangement, FEWEST_TO_CONFIRM, Names, Sealing, SplitRecord, SplitSizes, Splits, tasks_to_seal};
 pub use twins::near_copies;
 
 use crate::text::digest;

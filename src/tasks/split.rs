@@ -15,6 +15,8 @@ const ENOUGH_SEALED: usize = 10;
 /// Five tasks that all improve are the least that confirms a gain, and three the least that shows a pattern.
 const FEWEST_SEALED: usize = 5;
 const FEWEST_TO_TEACH: usize = 3;
+/// A run on fewer tasks seals none, and so can confirm nothing.
+pub const FEWEST_TO_CONFIRM: usize = FEWEST_SEALED + FEWEST_TO_TEACH;
 
 /// Pairs of a new prompt and a vanished one that are compared, which takes about a second.
 const MOST_COMPARISONS: usize = 2_000_000;

@@ -10,6 +10,7 @@ use std::time::Duration;
 use serde::Serialize;
 use tokio::sync::Mutex;
 
+use super::hidden::Spoilers;
 use super::layer::Layer;
 use super::{Content, Files, Workspace, cache_folder};
 use crate::error::{AtPath, Error, Result};
@@ -17,6 +18,7 @@ use crate::git::{self, Id, Repo};
 use crate::model::RealFix;
 use crate::private_files::{create_folder, creating, remove_folder};
 use crate::redact::redact;
+use crate::report;
 use crate::sandbox::Sandbox;
 use crate::text::{clip, digest};
 
@@ -25,7 +27,9 @@ const SETUP_TIMEOUT: Duration = Duration::from_mins(30);
 /// The files that say what a project depends on.
 const LOCK_FILES: &str = "Cargo.lock Cargo.toml rust-toolchain.toml package-lock.json npm-shrinkwrap.json package.json yarn.lock \
     pnpm-lock.yaml bun.lock bun.lockb go.mod go.sum uv.lock poetry.lock pdm.lock Pipfile.lock pyproject.toml setup.py setup.cfg \
-    Gemfile Gemfile.lock composer.lock mix.lock pom.xml build.gradle build.gradle.kts";
+    Gemfile Gemfile.lock composer.lock mix.lock pom.xml build.gradle build.gradle.kts \
+    settings.gradle settings.gradle.kts libs.versions.toml go.work composer.json CMakeLists.txt vcpkg.json packages.lock.json";
+const LOCK_EXTENSIONS: [&str; 8] = [".lock", ".csproj", ".fsproj", ".sln", ".slnx", ".props", ".gemspec", ".lockfile"];
 /// A manifest counts only where none of its lock files does, since it changes for many other reasons.
 const MANIFESTS: [(&str, &str); 3] = [
     ("Cargo.toml", "Cargo.lock"),
@@ -52,6 +56,8 @@ pub struct Depot {
     pub real_fixes: RefCell<HashMap<String, RealFix>>,
     /// Held while a setup runs, so that no two rollouts run the same one. It has those that failed, with what they said.
     failed: Mutex<HashMap<String, String>>,
+    /// By the commit of each fix.
+    spoilers: RefCell<HashMap<String, Rc<Spoilers>>>,
 }
 
 impl std::fmt::Debug for Depot {
@@ -96,7 +102,23 @@ async fn lock(folder: &Path) -> std::io::Result<File> {
 
 impl Depot {
     pub fn new(repo: Rc<Repo>, evals: &Path, sandbox: Rc<Sandbox>) -> Self {
-        Self { repo, evals: evals.to_owned(), sandbox, real_fixes: RefCell::default(), failed: Mutex::default() }
+        let (real_fixes, failed, spoilers) = Default::default();
+        Self { repo, evals: evals.to_owned(), sandbox, real_fixes, failed, spoilers }
+    }
+
+    /// What gives the fix between two commits away. `instructions` are the paths that may hold the file under test.
+    pub fn spoilers(&self, start: &str, fix: &str, instructions: &[String]) -> Result<Rc<Spoilers>> {
+        if let Some(known) = self.spoilers.borrow().get(fix) {
+            return Ok(known.clone());
+        }
+        let spoilers = Rc::new(Spoilers::of(&self.repo, start.parse()?, fix.parse()?, instructions)?);
+        self.spoilers.borrow_mut().insert(fix.into(), spoilers.clone());
+        Ok(spoilers)
+    }
+
+    /// Gives a workspace its one commit, under the last tag before its own, so that a build can ask git for its version.
+    pub fn commit(&self, workspace: &Workspace, commit: Id, ignored: &[String]) -> Result<()> {
+        git::commit_all(&workspace.folder, ignored, self.repo.last_tag(commit).as_deref())
     }
 
     /// Runs a start's setup, unless its result is kept.
@@ -123,6 +145,7 @@ impl Depot {
         layer: Option<Layer>,
     ) -> Result<()> {
         let snapshot = commit.map(|commit| self.repo.snapshot(commit, without)).transpose()?;
+        workspace.is_project.set(commit.is_some());
         // With no commit, a layer is the whole workspace, files and all.
         let has_files = layer.is_some() && commit.is_none();
         let folder = workspace.folder.clone();
@@ -163,6 +186,11 @@ impl Depot {
         }
         let workspace = Workspace::new(&self.sandbox).writing(&std::env::temp_dir())?;
         self.lay(&workspace, commit, &start.without, files, None).await?;
+        commit.map_or(Ok(()), |commit| self.commit(&workspace, commit, &[]))?;
+        report::note(&format!(
+            "running the setup{}",
+            commit.map(|it| format!(" at {:.7}", it.to_string())).unwrap_or_default()
+        ));
         let home = Layer::home_in(&folder);
         let home = remove_folder(&folder).and_then(|()| create_folder(&home)).and_then(|()| dunce::canonicalize(home));
         if let Err(said) = self.run_setup(setup, &workspace, &home.writing(&folder)?).await {
@@ -203,7 +231,7 @@ impl Depot {
         let is_lock = |path: &str| {
             let name = name(path);
             LOCK_FILES.split(' ').any(|it| it == name)
-                || name.ends_with(".lock")
+                || LOCK_EXTENSIONS.iter().any(|end| name.ends_with(end))
                 || (path.contains("requirements") && name.ends_with(".txt"))
         };
         let mut locks: Vec<String> = paths

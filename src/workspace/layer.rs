@@ -83,9 +83,19 @@ impl Layer {
             fs::write(&file, text.replace(&self.made_in, &workspace.to_string_lossy()))?;
             keep_time(&file, &facts)?;
             fs::set_permissions(&file, facts.permissions())?;
+            remove_bytecode(&file)?;
         }
         Ok(())
     }
+}
+
+/// Python would go on using it, with the old path, since its source has kept its size and its time.
+fn remove_bytecode(source: &Path) -> io::Result<()> {
+    let name = source.file_name().unwrap_or_default().to_string_lossy();
+    let Some(stem) = name.strip_suffix("py").filter(|it| it.ends_with('.')) else { return Ok(()) };
+    let is_its = |file: &PathBuf| file.file_name().is_some_and(|name| name.to_string_lossy().starts_with(stem));
+    let cache = source.with_file_name("__pycache__");
+    entries(&cache).filter(|file| is_its(file) && !cache.is_symlink()).try_for_each(fs::remove_file)
 }
 
 /// Removes layers until the rest take no more than `most` bytes.

@@ -49,6 +49,7 @@ pub struct Workspace {
     pub checks_home: PathBuf,
     pub sandbox: Rc<Sandbox>,
     setup_home: OnceCell<PathBuf>,
+    is_project: Cell<bool>,
     is_checks_home_furnished: Cell<bool>,
     scratch: Scratch,
 }
@@ -129,9 +130,18 @@ impl Workspace {
         let scratch = Scratch::new()?;
         let [home, checks_home] = ["agent", "checks"].map(|name| scratch.private.join(name));
         [&home, &checks_home].into_iter().try_for_each(std::fs::create_dir)?;
-        let (setup_home, is_checks_home_furnished) = Default::default();
+        let (setup_home, is_project, is_checks_home_furnished) = Default::default();
         let folder = scratch.workspace.clone();
-        Ok(Self { folder, home, checks_home, sandbox: sandbox.clone(), setup_home, is_checks_home_furnished, scratch })
+        Ok(Self {
+            folder,
+            home,
+            checks_home,
+            sandbox: sandbox.clone(),
+            setup_home,
+            is_project,
+            is_checks_home_furnished,
+            scratch,
+        })
     }
 
     /// A place that no program in the sandbox can reach.
@@ -198,7 +208,7 @@ impl Workspace {
     async fn run_setup(&self, line: &str, evals: &Path, home: &Path) -> io::Result<Finished> {
         let allowed = self.sandbox.allowed_paths(true);
         if self.sandbox.is_enforced() {
-            sandbox::home::furnish_for_setup(home, &self.folder, &allowed)?;
+            sandbox::home::furnish_for_setup(home, &self.folder, &allowed, &self.search_path())?;
         }
         let mut setup = self.shell(line);
         setup.env("SKILLOPT_EVALS", evals);
@@ -206,10 +216,14 @@ impl Workspace {
         sandbox::home::tidy_after_setup(home, &allowed).map(|()| finished)
     }
 
+    fn search_path(&self) -> String {
+        self.sandbox.search_path(self.is_project.get().then_some(&self.folder))
+    }
+
     fn furnish(&self, home: &Path) -> io::Result<()> {
         let setup_home = self.setup_home.get().map(PathBuf::as_path);
         if self.sandbox.is_enforced() {
-            sandbox::home::furnish(home, setup_home, &self.sandbox.allowed_paths(false))
+            sandbox::home::furnish(home, setup_home, &self.sandbox.allowed_paths(false), &self.search_path())
         } else {
             Ok(())
         }
@@ -225,8 +239,13 @@ impl Workspace {
     ) -> io::Result<Finished> {
         let temporary = &self.temporary_folder(home);
         std::fs::create_dir_all(temporary)?;
-        let place =
-            Place { workspace: &self.folder, home, temporary, setup_home: self.setup_home.get().map(PathBuf::as_path) };
+        let place = Place {
+            workspace: &self.folder,
+            home,
+            temporary,
+            setup_home: self.setup_home.get().map(PathBuf::as_path),
+            is_project: self.is_project.get(),
+        };
         process::run(self.sandbox.confined(program, place, needs, output)?, input).await
     }
 

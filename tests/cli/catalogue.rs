@@ -127,7 +127,7 @@ fn four_models(call: &Call) -> Response {
 
 #[test]
 fn matrix_gives_a_verdict_for_each_model() {
-    let (repo, _server) = desk(&tasks(12), four_models);
+    let (repo, _server) = desk(&tasks(20), four_models);
     repo.write(SKILL_PATH, format!("{SKILL}{CURE}\n"));
     let cells = repo.json("matrix --models openai:old,openai:new,openai:weak,openai:odd")["cells"].take();
     assert_eq!(
@@ -135,6 +135,8 @@ fn matrix_gives_a_verdict_for_each_model() {
         json!(["keep", "retire", "retune", "retire"])
     );
     repo.skillopt("matrix shelve --target openai:old --format md").says("| keep |");
+    // A few easy tasks do not show that a skill is needless.
+    repo.skillopt("matrix shelve --target openai:new --max-calls 12 --format md").says("| shrink |");
 }
 
 #[test]

@@ -106,7 +106,12 @@ mod action {
         repo.write("../summary.md", "");
         let mut bash = repo.command("bash", "--noprofile --norc -eo pipefail ../step.sh");
         bash.envs(step["env"].as_mapping().unwrap().keys().map(|name| (name.as_str().unwrap(), "")));
-        bash.env("BASE", repo.id("main")).env("GITHUB_STEP_SUMMARY", "../summary.md").env("OPENAI_API_KEY", key);
+        let (stated, head) = (repo.id("main"), repo.id("HEAD"));
+        let is_merged = repo.try_git("rev-parse --verify HEAD^2").code == Some(0);
+        bash.env("BASE_OF_EVENT", &stated)
+            .env("GITHUB_SHA", head)
+            .envs(is_merged.then_some(("GITHUB_REF", "refs/pull/1/merge")));
+        bash.env("BASE", stated).env("GITHUB_STEP_SUMMARY", "../summary.md").env("OPENAI_API_KEY", key);
         (bash.output().unwrap().into(), repo.read("../summary.md"))
     }
 
@@ -129,6 +134,20 @@ mod action {
             "{summary}"
         );
         assert_eq!(thief.count(), 0);
+    }
+
+    #[test]
+    fn an_edit_that_reached_the_base_after_the_event_is_not_the_pull_request_s() {
+        let (repo, server) = edited("a");
+        repo.publish();
+        let newer_base = repo.id("HEAD");
+        repo.git("switch -q -c other main");
+        repo.write("notes.txt", "");
+        repo.commit();
+        repo.git(&format!("switch -q --detach {newer_base}"));
+        repo.git("merge -q --no-edit other");
+        act(&repo, "unused").0.exits(0);
+        assert_eq!(server.count(), 0);
     }
 
     #[test]

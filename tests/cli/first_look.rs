@@ -40,7 +40,7 @@ fn each_stage_of_a_repository_gets_its_own_next_command_and_that_runs() {
         ["shop.py", "tests/test_shop.py"].iter().for_each(|file| repo.write(file, format!("x = {n}\n")));
         repo.commit();
     }
-    repo.skillopt("").says("16 commits; 15 of them changed both code and tests").says("no model calls");
+    repo.skillopt("").says("16 commits; 15 of them changed both code and tests").says("a few test runs for each of 15");
     assert_eq!(repo.json(&format!("{} --dry-run", offered(&repo, "tasks mine")))["untried"], 15);
 
     repo.write_tasks("evals/tasks.jsonl", &three_subjects());

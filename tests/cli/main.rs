@@ -20,6 +20,7 @@ mod endpoints;
 #[cfg(unix)]
 mod evidence;
 mod evolving;
+mod fair_tasks;
 mod faults;
 mod first_look;
 mod forgetting;
@@ -56,6 +57,7 @@ mod scheduling;
 mod scripted;
 mod search;
 mod secrets;
+mod services;
 mod serving;
 mod sharing;
 mod small_suites;
@@ -63,6 +65,7 @@ mod sources;
 #[cfg(target_os = "linux")]
 mod stopping;
 mod training;
+mod transcripts;
 mod trusting;
 mod unfinished;
 #[cfg(unix)]

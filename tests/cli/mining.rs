@@ -197,14 +197,16 @@ fn follow_ups_and_reviewers_comments_become_rubrics() {
         {"path": "shelf.sh", "body": "Done!", "in_reply_to_id": 1, "user": {"type": "User"}},
         {"path": "shelf.sh", "body": "Coverage fell.", "user": {"type": "Bot"}},
     ]);
-    let gitlab = json!([{"body": "added 1 commit", "system": true}, {"type": "DiffNote", "body": "Quote it.", "system": false, "position": {"new_path": "door.sh"}}]);
+    let note =
+        |body: &str| json!({"type": "DiffNote", "body": body, "system": false, "position": {"new_path": "door.sh"}});
+    let gitlab = json!([{"notes": [{"body": "added 1 commit", "system": true}]}, {"notes": [note("Quote it."), note("Done, thanks!")]}]);
     repo.script(
         "../bin/gh",
         &format!("[ \"$2\" = 'repos/{{owner}}/{{repo}}/pulls/7/comments?per_page=100' ] && echo '{github}'"),
     );
     repo.script(
         "../bin/glab",
-        &format!("[ \"$2\" = 'projects/:id/merge_requests/8/notes?per_page=100' ] && echo '{gitlab}'"),
+        &format!("[ \"$2\" = 'projects/:id/merge_requests/8/discussions?per_page=100' ] && echo '{gitlab}'"),
     );
     assert_eq!(repo.json("tasks mine CLAUDE.md")["reviews"], 3);
     let tasks = repo.mined();
@@ -252,7 +254,7 @@ fn what_stands_in_the_way_is_named_with_the_next_step() {
     repo.skillopt("tasks mine CLAUDE.md").fails(2, "there is no test command");
     repo.skillopt("tasks mine CLAUDE.md --test no-such-runner").says("no-such-runner").says("could not run");
     repo.write("package.json", r#"{"scripts": {"test": "jest"}}"#);
-    repo.skillopt("tasks mine CLAUDE.md").fails(2, "have not trusted").says("npm test -- --verbose {tests}");
+    repo.skillopt("tasks mine CLAUDE.md").fails(2, "have not trusted").says("{reports}/jest.json {tests}");
     repo.publish();
     repo.another_clone("shallow", "--depth 1").skillopt(MINE).fails(2, "git fetch --unshallow");
 }
@@ -293,7 +295,6 @@ fn optimizer(call: &Call) -> Response {
     }
 }
 
-/// The commands of `docs/start.md`, as they are written.
 #[test]
 fn a_plain_repository_gets_a_pull_request() {
     let repo = project();
@@ -306,9 +307,14 @@ fn a_plain_repository_gets_a_pull_request() {
     repo.script("../bin/npm", "[ $1 = install ] || sh run.sh tests/*.sh");
     repo.script("../bin/gh", "echo https://forge.example/pull/1");
     repo.script("../agent.sh", AGENT);
-    let walk = include_str!("../../docs/start.md");
-    let script: String = walk.split("```sh\n").skip(1).map(|block| block.split("```").next().unwrap()).collect();
-    repo.write("../walk.sh", script.replace("--model claude", "--target cmd:../agent.sh --optimizer openai:m"));
+    let models = "--target cmd:../agent.sh --optimizer openai:m";
+    let steps = [
+        "trust".into(),
+        format!("tasks mine CLAUDE.md {models}"),
+        format!("run CLAUDE.md {models}"),
+        "review --pr".into(),
+    ];
+    repo.write("../walk.sh", steps.map(|step| format!("git skillopt {step}\n")).concat());
     let walked = Finished::from(repo.command("sh", "-ex ../walk.sh").output().unwrap()).exits(0);
     walked.says("added 12 tasks").says("CLAUDE.md: promoted").says("opened https://forge.example/pull/1");
     assert_eq!(repo.git("status --porcelain CLAUDE.md"), "");

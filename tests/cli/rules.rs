@@ -85,8 +85,7 @@ fn measuring_gives_each_verdict_and_a_run_mends_and_confirms_the_ignored_rule() 
     assert!(judged.clone().count() == 24 && judged.into_iter().all(|call| !call.body.to_string().contains("AGENTS")));
 
     let written = [repo.read("evals/rules.yaml"), repo.read("evals/tasks.jsonl")];
-    // The reader looks again, as there are new files.
-    assert_eq!(["first", "second"].map(|_| repo.json("audit --measure --rollouts 24")["calls"].take()), [1, 0]);
+    assert_eq!(repo.json("audit --measure --rollouts 24")["calls"], 0);
     assert_eq!(written, [repo.read("evals/rules.yaml"), repo.read("evals/tasks.jsonl")]);
     repo.skillopt("report -o -")
         .exits(0)
@@ -100,6 +99,28 @@ fn measuring_gives_each_verdict_and_a_run_mends_and_confirms_the_ignored_rule() 
     repo.skillopt("show").says("promoted, changelog: 0 of ");
     repo.json("adopt");
     assert_eq!(repo.read(FILE), format!("{TEXT}{MENDED}\n"));
+}
+
+#[test]
+fn the_commands_of_the_first_page_of_the_manual_work_as_they_are_written() {
+    let (repo, _server) = shop(model);
+    repo.write(FILE, format!("{TEXT}\nThe entry point is `src/a.txt`.\n"));
+    repo.commit();
+    repo.git("mv src/a.txt src/main.txt");
+    repo.commit();
+    repo.publish();
+    repo.write("../.gitconfig", "[user]\nname = owner\nemail = owner@example.com\n");
+    repo.script("../bin/gh", "echo https://forge.example/pull/1");
+    let page = include_str!("../../docs/start.md").replace(" --model claude", " --read").replace("CLAUDE.md", FILE);
+    let script: String = page.split("```sh\n").skip(1).map(|block| block.split("```").next().unwrap()).collect();
+    // An audit exits 1 when it finds something.
+    let step = |line: &str| {
+        format!("{} || [ $? = 1 ]\n", line.split('#').next().unwrap().replace("md --read --max", "md --max"))
+    };
+    repo.write("../walk.sh", script.lines().map(step).collect::<String>());
+    let walked = Finished::from(repo.command("sh", "-ex ../walk.sh").output().unwrap()).exits(0);
+    walked.says("1 stale line").says("AGENTS.md: promoted").says("opened https://forge.example/pull/1");
+    assert!(repo.read(FILE).contains("`src/main.txt`") && !repo.read(FILE).contains(MENDED));
 }
 
 const RULES: &str = "- {id: test, says: Write a test for each change., check: {op: command, arg: test -d tests}}

@@ -21,9 +21,9 @@ fn score(repo: &TestRepo, script: &str, flags: &str) -> f64 {
 fn plugin_eval_cases_are_found_in_evals_and_keep_their_meaning() {
     let repo = without_tasks();
     for (path, text) in [
-        ("marks/prompt.md", "---\ntags: [smoke]\n---\nFile the atlas."),
-        ("marks/graders/says.md", "---\ntype: regex\npattern: ^filed\nflags: i\nweight: 3\n---\n"),
-        ("marks/graders/loads.md", "---\ntype: tool_used\ntool: Skill\n---\n"),
+        ("marks/prompt.md", "---\ntags: [smoke]\nallowed_tools: [Bash, WebFetch]\n---\nFile the atlas."),
+        ("marks/graders/says.md", "---\ntype: regex\nflags: i\nweight: 3\n---\n^filed\n"),
+        ("marks/graders/loads.md", "---\ntype: tool_used\ntool: Skill\nmin: 0\nmax: 0\narm: both\n---\n"),
         ("marks/case.yaml", "context: {scaffold_script: make.sh}\ngraders: [{type: file_exists, path: '**/*.card'}]"),
         ("marks/make.sh", "echo Filed >word; touch old.card"),
         (
@@ -33,8 +33,13 @@ fn plugin_eval_cases_are_found_in_evals_and_keep_their_meaning() {
     ] {
         repo.write(&format!("skills/shelve/evals/{path}"), text);
     }
-    repo.skillopt("tasks check").exits(0).says("2 tasks").says("left out: a `tool_order` grader");
-    assert_eq!(["cat word", "mkdir a; touch a/new.card; cat word"].map(|script| score(&repo, script, "")), [0.75, 1.0]);
+    repo.skillopt("tasks check")
+        .exits(0)
+        .says("2 tasks")
+        .says("runs without the tools WebFetch")
+        .says("left out: a `tool_order` grader");
+    let scripts = ["echo No", "cat word", "mkdir a; touch a/new.card; cat word"];
+    assert_eq!(scripts.map(|script| score(&repo, script, "")), [0.0, 0.75, 1.0]);
 }
 
 #[test]
@@ -54,6 +59,12 @@ fn a_harbor_task_of_plain_files_runs_and_one_that_needs_its_image_is_named() {
     }
     repo.skillopt("tasks check --tasks suite").says("left out: an image that takes `RUN apt-get");
     assert_eq!(["cp in.txt out.txt", "true"].map(|script| score(&repo, script, "--tasks suite")), [1.0, 0.0]);
+    repo.write("suite/plain/tests/test.sh", r#"echo '{"accuracy": 1}' > /logs/verifier/reward.json"#);
+    assert_eq!(score(&repo, "true", "--tasks suite"), 1.0);
+    repo.write("suite/plain/tests/test.sh", "its-checker; echo $((! $?)) > /logs/verifier/reward.txt");
+    repo.skillopt("eval --model cmd:../agent.sh --trust --tasks suite").fails(3, "needs a program of its image");
+    repo.write("suite/plain/tests/Dockerfile", "FROM python");
+    repo.skillopt("tasks check --tasks suite").says("a verifier with an image of its own");
 }
 
 #[test]
@@ -69,6 +80,9 @@ fn an_export_to_harbor_scores_its_own_solution_and_reads_back() {
     ];
     repo.write_tasks(TASKS_PATH, &tasks);
     repo.skillopt("tasks export --format harbor -o ../out").says("wrote 1 task").says("it takes a judge");
+    repo.write_tasks("uv.jsonl", &[json!({"id": "uv", "prompt": "Hi", "expect": "Hi", "setup": "uv sync"})]);
+    repo.json("tasks export --tasks uv.jsonl -o ../uv");
+    assert!(repo.read("../uv/uv/environment/Dockerfile").contains("RUN pip install uv"));
     repo.skillopt("tasks export -o ../out").fails(2, "not empty");
     assert_eq!(score(&repo, "echo fixed >code", "--tasks ../out"), 1.0);
     let task = repo.at("../out/fix");
@@ -109,4 +123,28 @@ fn a_draft_for_the_repository_is_kept_only_if_it_can_be_passed_and_failed() {
             && ["The house style", "About notes"].iter().all(|it| server.calls()[0].user().contains(it))
     );
     repo.skillopt("tasks draft -n 3 --repository -o other.jsonl").says("added 0 drafts");
+}
+
+#[test]
+fn a_bare_list_of_evals_keeps_its_assertions() {
+    let repo = without_tasks();
+    let evals =
+        json!([{"prompt": "A", "assertions": [{"pattern": "desk"}]}, {"prompt": "B", "expectations": ["It is kind"]}]);
+    repo.write("evals.json", evals.to_string());
+    let checked = repo.skillopt("tasks check --tasks evals.json").says("left out: an assertion's `pattern`");
+    assert!(!checked.stdout.contains("no `expect`"));
+}
+
+#[test]
+fn lint_passes_patterns_and_built_files_and_warns_of_an_import_that_is_not_loaded() {
+    let repo = without_tasks();
+    repo.write(
+        SKILL_PATH,
+        format!("{SKILL}See `assets/log-YYYY-MM-DD.txt`, `assets/bundle.js` and `assets/lost.txt`.\n"),
+    );
+    [(".gitignore", "bundle.js"), ("CLAUDE.md", "Follow @ship.md, then rest."), ("ship.md", "Tag.")]
+        .into_iter()
+        .for_each(|(path, text)| repo.write(path, text));
+    let faults = |name| repo.json(&format!("lint {name}"))["faults"].take();
+    assert_eq!((faults("shelve").as_array().unwrap().len(), &faults("CLAUDE.md")[0]["rule"]), (1, &json!("import")));
 }

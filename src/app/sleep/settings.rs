@@ -1,5 +1,6 @@
 //! Which skill each lesson goes to, and the settings that a night trains it with.
 
+use std::path::Path;
 use std::time::Instant;
 
 use super::options::SleepOptions;
@@ -9,6 +10,7 @@ use crate::error::Result;
 use crate::eval::{Caps, Metric, Spend};
 use crate::model::program::Launcher;
 use crate::skill::{INSTRUCTION_FILES, is_left_alone};
+use crate::text::{MIB, read_text};
 
 /// An agent reads the learned block on every turn, so it stays near 600 tokens.
 const LEARNED_BYTES: usize = 2400;
@@ -21,6 +23,20 @@ pub struct Settings<'a> {
     pub began: Instant,
 }
 
+/// Whether the nearest plugin above a skill has a name. Another plugin may have a skill that is called the same.
+fn is_in_plugin(skill: &Path, name: &str) -> bool {
+    let manifest = |folder: &Path, file: &str| {
+        let text = read_text(&folder.join(".claude-plugin").join(file), MIB).ok()?;
+        serde_json::from_str::<serde_json::Value>(text.trim_start_matches('\u{feff}')).ok()
+    };
+    let names_it = |folder: &Path| {
+        let listed =
+            || Some(manifest(folder, "marketplace.json")?["plugins"].as_array()?.iter().any(|it| it["name"] == name));
+        manifest(folder, "plugin.json").map(|it| it["name"] == name).or_else(listed)
+    };
+    skill.ancestors().find_map(names_it).unwrap_or(false)
+}
+
 impl Settings<'_> {
     /// The skill that a task is for: the one that it used, or else the instruction file.
     pub fn route(&self, skill: Option<&str>) -> Result<Subject> {
@@ -31,7 +47,11 @@ impl Settings<'_> {
         }
         // A name out of a transcript or a file may only pick among skills, and never any other file.
         let used = skill
-            .and_then(|name| context.surroundings.find(Some(name), |_| false).ok())
+            .and_then(|name| {
+                let (plugin, bare) = name.split_once(':').map_or((None, name), |(plugin, bare)| (Some(plugin), bare));
+                let found = context.surroundings.find(Some(bare), |_| false).ok();
+                found.filter(|it| plugin.is_none_or(|plugin| is_in_plugin(&it.file, plugin)))
+            })
             .filter(|it| it.is_folder() && !is_left_alone(&it.file));
         let native = self.agent.map_or("CLAUDE.md", |agent| agent.instructions);
         let memory = [native]

@@ -46,7 +46,7 @@ pub struct MineRequest {
     /// How many to look at, the newest first [default: 300]
     #[arg(long, value_name = "N")]
     pub max_commits: Option<usize>,
-    /// The shell command that runs tests; {tests} stands for a commit's test files [default: as before, or by the project's files]
+    /// The shell command that runs tests; {tests} stands for a commit's test files, and {reports} for a folder for JUnit XML [default: as before, or by the project's files]
     #[arg(long, value_name = "CMD")]
     pub test: Option<String>,
     /// The shell command that installs what the tests need. It runs once for each state of the lock files
@@ -75,7 +75,7 @@ pub struct MineRequest {
 pub struct Mined {
     pub file: PathBuf,
     pub commits: usize,
-    pub recipe: Option<Recipe>,
+    pub recipes: Vec<Recipe>,
     pub found: Found,
     pub tasks: Vec<Task>,
     /// How many the file had from history already.
@@ -99,8 +99,8 @@ impl MineRequest {
         let _lock = if self.dry_run { None } else { Some(wait_for_turn(&subject.store, seconds_left).await?) };
         let known: Vec<Task> = if file.exists() { TaskFile::read(&file)?.tasks } else { Vec::new() };
         let commits = self.commits(subject)?;
-        let recipe = if self.only == Some(Only::Reviews) {
-            None
+        let recipes = if self.only == Some(Only::Reviews) {
+            Vec::new()
         } else {
             self.recipe_request().choose(subject, &config, &known, &file)?
         };
@@ -108,7 +108,7 @@ impl MineRequest {
         let mut models = Models::new(&config, specs.unwrap_or_default(), file.clone())?;
         if !self.dry_run {
             models.ensure_safe(subject, &config, [])?;
-            recipe.iter().try_for_each(|_| models.ensure_sandbox(subject))?;
+            recipes.iter().try_for_each(|_| models.ensure_sandbox(subject))?;
             project::warn_of_gaps(repo, commits[0])?;
         }
         let journal = MiningLog::open(Store::local_folder(repo).join("mined.jsonl"));
@@ -122,7 +122,7 @@ impl MineRequest {
         let search = Search {
             repo,
             journal: &journal,
-            test_runner: recipe.clone().map(|recipe| self.test_runner(subject, &config, &models, recipe)),
+            test_runner: (!recipes.is_empty()).then(|| self.test_runner(subject, &config, &models, recipes.clone())),
             wants_fixes: self.only != Some(Only::Reviews),
             wants_reviews: self.only != Some(Only::Fixes),
             is_known: &|id| ids.contains(id) || (file.exists() && is_settled(id)),
@@ -138,7 +138,7 @@ impl MineRequest {
         let mut mined = Mined {
             file: file.clone(),
             commits: commits.len(),
-            recipe,
+            recipes,
             found,
             tasks: Vec::new(),
             earlier,
@@ -204,11 +204,11 @@ impl MineRequest {
         Ok(commits)
     }
 
-    fn test_runner(&self, subject: &Subject, config: &Config, models: &Models, recipe: Recipe) -> TestRunner {
+    fn test_runner(&self, subject: &Subject, config: &Config, models: &Models, recipes: Vec<Recipe>) -> TestRunner {
         let timeout = config.measuring.timeout.as_ref().map(|_| models.pace.retry.timeout);
         TestRunner {
             depot: project::depot(subject, &models.task_path, models.sandbox(subject).clone()),
-            recipe,
+            recipes,
             without: project::withheld(subject, &models.task_path),
             time_limit: self.time_limit.or(timeout).unwrap_or(USUAL_TIME_LIMIT),
         }

@@ -6,14 +6,35 @@ use std::path::Path;
 use crate::app::{Subject, trust};
 use crate::config::{Config, Grant};
 use crate::error::{Error, Result};
-use crate::history::Recipe;
+use crate::history::{Recipe, extension};
 use crate::report;
 use crate::tasks::Task;
-use crate::workspace::hidden::HiddenTests;
+use crate::workspace::hidden::{HiddenTests, paths};
 
 pub fn none_known() -> Error {
     Error::usage("there is no test command, and the project's files suggest none")
-        .hint("name one, as in --test 'pytest {tests}', and with --setup what it needs installed")
+        .hint("name one, as in --test 'make check', and with --setup what it needs installed")
+}
+
+/// For each kind of test file, the commands of the last task that has one.
+fn earlier(known: &[Task]) -> Vec<Recipe> {
+    let mut recipes: Vec<Recipe> = Vec::new();
+    for task in known.iter().rev() {
+        let Some(HiddenTests::Commit(tests)) = &task.hidden_tests else { continue };
+        let programs = tests.files.iter().filter(|it| paths::is_program(it));
+        let new = programs.filter(|path| !recipes.iter().any(|it| it.runs(path)));
+        let extensions: Vec<String> = new.map(|path| extension(path).to_owned()).collect();
+        let is_first = recipes.is_empty();
+        match recipes.iter_mut().find(|it| it.test == tests.command) {
+            Some(same) => same.extensions.extend(extensions),
+            None if extensions.is_empty() && !is_first => {}
+            None => recipes.push(Recipe { test: tests.command.clone(), setup: task.setup.clone(), extensions }),
+        }
+    }
+    if let [only] = &mut recipes[..] {
+        only.extensions.clear();
+    }
+    recipes
 }
 
 /// The commands that a person typed.
@@ -24,40 +45,43 @@ pub(super) struct RecipeRequest<'a> {
 }
 
 impl RecipeRequest<'_> {
-    /// The person's own, or else those of the tasks mined before, or else a suggestion.
-    pub fn choose(&self, subject: &Subject, config: &Config, known: &[Task], file: &Path) -> Result<Option<Recipe>> {
-        let earlier = known.iter().rev().find_map(|task| match &task.hidden_tests {
-            Some(HiddenTests::Commit(tests)) => Some(Recipe { test: tests.command.clone(), setup: task.setup.clone() }),
-            _ => None,
-        });
+    /// The person's own, or else those of the tasks mined before, or else a suggestion for each ecosystem.
+    pub fn choose(&self, subject: &Subject, config: &Config, known: &[Task], file: &Path) -> Result<Vec<Recipe>> {
         // A suggested setup goes with its own test command, and with no other.
-        let typed = self.test.map(|test| Recipe { test: test.into(), setup: None });
-        let Some(mut recipe) = typed.or(earlier).or_else(|| Recipe::suggested(&subject.root)) else {
-            report::warn("with no test command, only reviews can become tasks; name one with --test");
-            return Ok(None);
-        };
-        recipe.setup = self.setup.map(str::to_owned).or(recipe.setup).filter(|line| !line.trim().is_empty());
-        recipe.setup.iter().for_each(|setup| report::note(&format!("setup: {setup}")));
-        report::note(&format!("test: {}", recipe.test));
-        if !self.is_dry_run {
-            self.ensure_trusted(subject, config, &recipe, file)?;
+        let mut recipes = Vec::from_iter(self.test.map(|test| Recipe { test: test.into(), ..Recipe::default() }));
+        if recipes.is_empty() {
+            recipes = earlier(known);
         }
-        Ok(Some(recipe))
+        if recipes.is_empty() {
+            recipes = Recipe::suggested(&subject.store.repo);
+        }
+        if recipes.is_empty() {
+            report::warn("with no test command, only reviews can become tasks; name one with --test");
+        }
+        for recipe in &mut recipes {
+            recipe.setup = self.setup.map(str::to_owned).or(recipe.setup.take()).filter(|line| !line.trim().is_empty());
+            recipe.setup.iter().for_each(|setup| report::note(&format!("setup: {setup}")));
+            report::note(&format!("test: {}", recipe.test));
+        }
+        if !self.is_dry_run {
+            self.ensure_trusted(subject, config, &Vec::from_iter(recipes.iter().flat_map(Recipe::lines)), file)?;
+        }
+        Ok(recipes)
     }
 
     /// What a person types or agrees to is trusted from then on, so that the tasks run with no further step.
-    fn ensure_trusted(&self, subject: &Subject, config: &Config, recipe: &Recipe, file: &Path) -> Result<()> {
+    fn ensure_trusted(&self, subject: &Subject, config: &Config, lines: &[&str], file: &Path) -> Result<()> {
         let trust = trust::of(subject)?;
         let grant = |line: &str| Grant::command(line, file, "");
         self.test.iter().chain(&self.setup).try_for_each(|line| trust.grant(&grant(line)))?;
-        if config.measuring.trust || recipe.lines().all(|line| trust.covers(&grant(line))) {
+        if config.measuring.trust || lines.iter().all(|line| trust.covers(&grant(line))) {
             return Ok(());
         }
         let is_attended = std::io::stdin().is_terminal() && std::io::stderr().is_terminal();
         if is_attended
             && report::choose("These run the repository's code, old and new. Trust them? [y/n]", "yn") == Some('y')
         {
-            return recipe.lines().try_for_each(|line| trust.grant(&grant(line)));
+            return lines.iter().try_for_each(|line| trust.grant(&grant(line)));
         }
         let lasting = format!("run `git skillopt trust {}`, or ", subject.argument);
         Err(Error::usage("these commands come from the repository's files, and you have not trusted them")

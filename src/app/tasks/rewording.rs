@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::app::{Subject, project};
 use crate::error::Result;
 use crate::git::Repo;
-use crate::history::{CommitDiff, Lead, LeadKind};
+use crate::history::{CommitDiff, Lead, LeadKind, NewNames};
 use crate::store::UserFile;
 use crate::tasks::Task;
 use crate::text::{MIB, inert, json, read_text};
@@ -19,9 +19,10 @@ pub fn leads(repo: &Repo, known: &[Task]) -> Result<Vec<Lead>> {
     let mut leads = Vec::new();
     for task in known.iter().filter(|task| project::asks_in_its_commits_words(repo, task)) {
         let (Some(HiddenTests::Commit(tests)), Some(start)) = (&task.hidden_tests, &task.commit) else { continue };
-        let CommitDiff { from, to, patch, test_patch, .. } =
-            CommitDiff::between(repo, start.parse()?, tests.from.parse()?)?;
-        let kind = LeadKind::Fix { tests: tests.clone(), setup: task.setup.clone(), test_patch };
+        let change = CommitDiff::between(repo, start.parse()?, tests.from.parse()?)?;
+        let names = NewNames::of(repo, &change)?;
+        let CommitDiff { from, to, patch, test_patch, .. } = change;
+        let kind = LeadKind::Fix { tests: tests.clone(), setup: task.setup.clone(), test_patch, names };
         let position = task.position.unwrap_or_default();
         leads.push(Lead { source: to, start: from, position, message: task.prompt.clone(), reference: patch, kind });
     }

@@ -7,12 +7,19 @@ use futures_util::{StreamExt, stream};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::error::{Error, Result};
-use crate::git::{Id, Repo, ReviewComment};
-use crate::history::{CommitDiff, Failure, Lead, LeadKind, MiningLog, MiningResult, Skip, TestRunner, reviews_of};
+use crate::git::{Id, Repo, Review, ReviewComment};
+use crate::history::{
+    CommitDiff, Failure, Lead, LeadKind, MiningLog, MiningResult, NewNames, Skip, Skipped, TestRunner, reviews_of,
+};
 use crate::process::stop_requested;
+use crate::redact::redact;
 use crate::report::{self, figures};
 use crate::text::{count, digest, one_line};
 use crate::workspace::hidden::CommitTests;
+
+/// Raise it when commits are judged otherwise, so that they are tried again.
+const METHOD: u32 = 2;
+const MOST_FORGE_FAILURES: usize = 3;
 
 pub struct Search<'a> {
     pub repo: &'a Repo,
@@ -32,10 +39,28 @@ pub struct Found {
     /// The oldest first.
     pub leads: Vec<Lead>,
     pub skipped: BTreeMap<Skip, Vec<Id>>,
+    /// The test and the error for which a commit was skipped.
+    pub causes: HashMap<Id, String>,
     pub known: usize,
     pub untried: usize,
     /// What a command printed at one commit where it failed.
     pub complaint: Option<(Id, String)>,
+}
+
+impl Found {
+    fn skip(&mut self, commit: Id, skip: Skip, cause: &str) {
+        self.skipped.entry(skip).or_default().push(commit);
+        self.causes.extend((!cause.is_empty()).then(|| (commit, cause.to_owned())));
+    }
+}
+
+/// How the questions about pull requests have gone.
+#[derive(Default)]
+struct Forge {
+    has_answered: bool,
+    failures_in_a_row: usize,
+    /// Their keys in the journal. They are settled only once the forge has shown that it can see the repository.
+    not_found: Vec<String>,
 }
 
 /// A commit whose tests are worth running.
@@ -65,7 +90,7 @@ impl Search<'_> {
         let line = self.repo.first_parents(&commits[0].to_string())?;
         let places: HashMap<Id, usize> = line.iter().enumerate().map(|(at, id)| (*id, at)).collect();
         let mut candidates = Vec::new();
-        let mut asks_forge = !self.is_dry_run;
+        let mut forge = Forge::default();
         for (at, id) in commits.iter().enumerate() {
             // The cap on time and Ctrl-C get their turn here.
             found.untried = candidates.len() + commits.len() - at;
@@ -80,7 +105,7 @@ impl Search<'_> {
             if self.wants_reviews && (self.is_known)(&Lead::id_of("review", *id)) {
                 found.known += 1;
             } else if self.wants_reviews {
-                let comments = self.comments(*id, &message, &mut asks_forge).await?;
+                let comments = self.comments(*id, &message, &mut forge).await?;
                 found.leads.extend(reviews_of(self.repo, &change, earlier, comments)?);
             }
             match change.flaw(&message).or(self.test_runner.is_none().then_some(Skip::NoTestCommand)) {
@@ -91,21 +116,36 @@ impl Search<'_> {
             }
         }
         found.untried = 0;
+        if forge.has_answered {
+            forge
+                .not_found
+                .into_iter()
+                .try_for_each(|key| self.journal.note(key, MiningResult::Comments(Vec::new())))?;
+        } else if !forge.not_found.is_empty() {
+            let asked = count(forge.not_found.len(), "pull request");
+            report::warn(&format!(
+                "the forge found none of {asked}, so reviewers' comments are left out; check `gh auth status`"
+            ));
+        }
         Ok(candidates)
     }
 
-    async fn comments(&self, commit: Id, message: &str, asks_forge: &mut bool) -> Result<Vec<ReviewComment>> {
-        let key = format!("comments on {commit}");
+    async fn comments(&self, commit: Id, message: &str, forge: &mut Forge) -> Result<Vec<ReviewComment>> {
+        let key = format!("comments on {commit}, by method {METHOD}");
         if let Some(MiningResult::Comments(comments)) = self.journal.find(&key) {
+            forge.has_answered = true;
             return Ok(comments.clone());
         }
-        match if *asks_forge { self.repo.review_of(message).await } else { None } {
-            Some(Ok(comments)) => {
+        let asks = !self.is_dry_run && forge.failures_in_a_row < MOST_FORGE_FAILURES;
+        match if asks { self.repo.review_of(message).await } else { None } {
+            Some(Review::Comments(comments)) => {
+                (forge.has_answered, forge.failures_in_a_row) = (true, 0);
                 return self.journal.note(key, MiningResult::Comments(comments.clone())).map(|()| comments);
             }
-            Some(Err(said)) => {
-                report::warn(&format!("{said}. Reviewers' comments are left out"));
-                *asks_forge = false;
+            Some(Review::NotFound) => forge.not_found.push(key),
+            Some(Review::Failed(said)) => {
+                report::warn_once(&format!("{said}. Reviewers' comments are left out"));
+                forge.failures_in_a_row += 1;
             }
             None => {}
         }
@@ -117,7 +157,8 @@ impl Search<'_> {
         let key = |it: &Candidate, skip: Option<Skip>| {
             digest(&(
                 it.change.to.to_string(),
-                &test_runner.recipe,
+                METHOD,
+                test_runner.recipe_for(&it.change),
                 &test_runner.depot.sandbox,
                 (skip == Some(Skip::TooSlow)).then_some(test_runner.time_limit),
             ))
@@ -128,7 +169,7 @@ impl Search<'_> {
         for candidate in candidates {
             match earlier(&candidate) {
                 Some(MiningResult::Fix(tests)) => found.leads.push(self.lead(test_runner, candidate, tests.clone())?),
-                Some(MiningResult::Skipped(skip)) => found.skipped.entry(*skip).or_default().push(candidate.change.to),
+                Some(MiningResult::Skipped(skip, cause)) => found.skip(candidate.change.to, *skip, cause),
                 _ => untried.push(candidate),
             }
         }
@@ -137,36 +178,49 @@ impl Search<'_> {
             return Ok(());
         }
         report::note(&format!("running the tests of {}, {} at a time", count(untried.len(), "commit"), self.jobs));
-        let style = ProgressStyle::with_template("{spinner:.cyan} {pos}/{len} commits, {elapsed}, about {eta} left");
+        let style = ProgressStyle::with_template(
+            "{spinner:.cyan} {pos}/{len} commits, {elapsed}, about {eta} left; {wide_msg}",
+        );
         let bar = ProgressBar::new(untried.len() as u64).with_style(style.expect("a valid template"));
         bar.enable_steady_tick(Duration::from_millis(120));
-        let trials = stream::iter(untried).map(async |it| (test_runner.try_commit(&it.change).await, it));
+        let trials = stream::iter(untried).map(async |it| {
+            let show_step =
+                |step: &str| bar.set_message(format!("{}: {step}", figures::short(&it.change.to.to_string())));
+            (test_runner.try_commit(&it.change, &show_step).await, it)
+        });
         let mut trials = std::pin::pin!(trials.buffer_unordered(self.jobs));
         // Until these commands have worked once, a failure may be the machine's, and so it settles nothing.
         let mut has_worked = false;
         let mut unsettled = Vec::new();
         while let Some((result, candidate)) = trials.next().await {
             let commit = candidate.change.to;
-            has_worked |= matches!(result, Ok(_) | Err(Failure::Skipped(Skip::PassesBefore | Skip::Flaky, _)));
+            has_worked |= matches!(
+                result,
+                Ok(_) | Err(Failure::Skipped(Skipped { skip: Skip::PassesBefore | Skip::Flaky | Skip::Unfair, .. }))
+            );
             let verdict = match result {
                 Ok(tests) => {
                     self.journal.note(key(&candidate, None), MiningResult::Fix(tests.clone()))?;
+                    let left_out = tests.unfair.first_key_value().map(|(name, reason)| {
+                        format!(", without {}\n      {name}: {reason}", count(tests.unfair.len(), "test"))
+                    });
                     found.leads.push(self.lead(test_runner, candidate, tests)?);
-                    "kept"
+                    format!("kept{}", left_out.unwrap_or_default())
                 }
                 Err(Failure::Broken(error)) => return Err(error),
-                Err(Failure::Skipped(skip, said)) => {
+                Err(Failure::Skipped(Skipped { skip, cause, printed })) => {
+                    let [cause, said] = [cause, printed].map(|it| redact(&it));
                     // A setup mostly fails for want of a network.
                     if !matches!(skip, Skip::SetupFails | Skip::CannotRun) {
-                        unsettled.push((key(&candidate, Some(skip)), skip));
+                        unsettled.push((key(&candidate, Some(skip)), MiningResult::Skipped(skip, cause.clone())));
                     }
                     found.complaint = found.complaint.take().or((!said.is_empty()).then_some((commit, said)));
-                    found.skipped.entry(skip).or_default().push(commit);
-                    skip.words()
+                    found.skip(commit, skip, &cause);
+                    format!("{}\n      {cause}", skip.words()).trim_end().to_owned()
                 }
             };
-            for (key, skip) in unsettled.extract_if(.., |_| has_worked) {
-                self.journal.note(key, MiningResult::Skipped(skip))?;
+            for (key, result) in unsettled.extract_if(.., |_| has_worked) {
+                self.journal.note(key, result)?;
             }
             found.untried -= 1;
             let subject = one_line(self.repo.commit(commit)?.message.lines().next().unwrap_or_default(), 60);
@@ -184,7 +238,8 @@ impl Search<'_> {
         tests: CommitTests,
     ) -> Result<Lead> {
         let message = change.message(self.repo)?;
-        let kind = LeadKind::Fix { tests, setup: test_runner.recipe.setup.clone(), test_patch: change.test_patch };
+        let (setup, names) = (test_runner.recipe_for(&change).setup.clone(), NewNames::of(self.repo, &change)?);
+        let kind = LeadKind::Fix { tests, setup, test_patch: change.test_patch, names };
         Ok(Lead { source: change.to, start: change.from, position, message, reference: change.patch, kind })
     }
 }

@@ -117,7 +117,7 @@ fn most_cost(subject: &Subject, prepared: &Preparation) -> Option<f64> {
             Role::Target => (skill + longest_prompt, prepared.models.staging.reply_limit),
             _ => (skill + longest_prompt + evidence_bytes(&prepared.policy, spec), None),
         };
-        let output = limit.or(spec.settings.max_tokens).unwrap_or(METERED_REPLY_LIMIT);
+        let output = limit.or(spec.reply_limit()).unwrap_or(METERED_REPLY_LIMIT);
         // Nothing bounds what a program reads and writes in one call.
         match spec.price().filter(|_| !spec.is_program()) {
             Some(price) => highest = highest.max(price.at_most(input as u64, output)),

@@ -16,6 +16,9 @@ use crate::sandbox::denial;
 use crate::text::{clip, count, quoted};
 use crate::workspace::SETUP_FAILED;
 
+const OWN_ENVIRONMENT: &str = "your active environment is kept out, since an editable install there would test your checkout; \
+    have --setup install the project into .venv, or leave out --test for commands that do";
+
 /// Make tasks from the repository's commits: fixes that came with tests, and changes that a review corrected
 ///
 /// Your checkout is not touched. It goes on where it stopped, and a second call tries only new commits.
@@ -35,7 +38,7 @@ impl Args {
         let began = Instant::now();
         let mined = self.request.mine(&subject).await?;
         let has_nothing = mined.tasks.len() + mined.earlier + mined.found.leads.len() == 0;
-        let lacks_recipe = has_nothing && mined.recipe.is_none() && self.request.only != Some(Only::Reviews);
+        let lacks_recipe = has_nothing && mined.recipes.is_empty() && self.request.only != Some(Only::Reviews);
         Ok(output(&self.request, context, &subject, &mined, began.elapsed())
             .with_errors(lacks_recipe.then(recipe::none_known)))
     }
@@ -69,6 +72,8 @@ fn output(request: &MineRequest, context: &Context, subject: &Subject, mined: &M
     for (skip, commits) in &found.skipped {
         let short: Vec<String> = commits.iter().map(|id| figures::short(&id.to_string()).to_owned()).collect();
         lines.push(format!("  {:4}  {}: {}", commits.len(), skip.words(), figures::listed(&short)));
+        let example = commits.iter().zip(&short).find_map(|(commit, short)| Some((short, found.causes.get(commit)?)));
+        lines.extend(example.map(|(commit, cause)| format!("          {commit}: {cause}")));
     }
     let all = mined.earlier + tasks.len();
     if let Some((commit, said)) = found.complaint.as_ref().filter(|_| all < ENOUGH_TASKS) {
@@ -77,6 +82,9 @@ fn output(request: &MineRequest, context: &Context, subject: &Subject, mined: &M
             figures::short(&commit.to_string()),
             textwrap::indent(&clip(said, 800), "    ")
         ));
+        if all == 0 && ["VIRTUAL_ENV", "CONDA_PREFIX"].into_iter().any(|name| std::env::var_os(name).is_some()) {
+            report::hint(OWN_ENVIRONMENT);
+        }
         if mined.is_sandboxed && (all == 0 || denial::find(said).is_some()) {
             report::hint(if said.starts_with(SETUP_FAILED) { denial::HINT_FOR_A_SETUP } else { denial::HINT });
         }
@@ -89,11 +97,16 @@ fn output(request: &MineRequest, context: &Context, subject: &Subject, mined: &M
     let ids = |commits: &Vec<Id>| commits.iter().map(Id::to_string).collect::<Vec<String>>();
     let skipped: BTreeMap<&Skip, Vec<String>> =
         found.skipped.iter().map(|(skip, commits)| (skip, ids(commits))).collect();
+    let causes = found.causes.iter().map(|(commit, cause)| (commit.to_string(), cause));
+    let causes: Vec<_> = BTreeMap::from_iter(causes)
+        .into_iter()
+        .map(|(commit, cause)| json!({"commit": commit, "cause": cause}))
+        .collect();
     let fields = json!({
         "file": shown, "tasks": tasks.len(), "fixes": tasks.len() - reviews, "reviews": reviews, "commits": mined.commits,
         "known": found.known, "reworded": mined.reworded, "untried": found.untried, "skipped": skipped,
-        "test": mined.recipe.as_ref().map(|it| &it.test), "setup": mined.recipe.as_ref().and_then(|it| it.setup.as_ref()),
-        "seconds": took.as_secs_f64(),
+        "test": mined.recipes.first().map(|it| &it.test), "setup": mined.recipes.first().and_then(|it| it.setup.as_ref()),
+        "recipes": mined.recipes, "causes": causes, "seconds": took.as_secs_f64(),
     });
     Output::new(&fields, lines.join("\n")).costing(mined.spent)
 }
@@ -111,7 +124,7 @@ fn next_step(request: &MineRequest, subject: &Subject, mined: &Mined, file: &str
     } else if mined.found.complaint.is_some() && mined.earlier + mined.tasks.len() == 0 {
         "if the output above shows a fault of the set-up, mine again with your own --setup and --test".into()
     } else if mined.commits == request.max_commits.unwrap_or(USUAL_COMMITS) {
-        format!("a gain takes about {ENOUGH_TASKS} tasks to confirm, so raise --max-commits; or {run}")
+        format!("a gain takes about {ENOUGH_TASKS} tasks to confirm, so raise --max-commits")
     } else {
         format!(
             "this history is too short for the {ENOUGH_TASKS} tasks that confirm a gain; add some with git skillopt tasks draft {skill} --repository"

@@ -39,6 +39,7 @@ pub enum Program {
         model: Option<String>,
         /// The variable with a key that the person chose to pay with.
         key_env: Option<String>,
+        max_turns: Option<u32>,
     },
     /// Each word, and the file that it names, if it names one.
     Command(Vec<(String, Option<PathBuf>)>),
@@ -57,15 +58,16 @@ impl Program {
             Some(_) if rest.starts_with('-') => return Ok(None),
             Some(launcher) => {
                 let model = (!rest.is_empty()).then(|| rest.to_owned());
-                Self::Agent { launcher, model, key_env: settings.key_env.clone() }
+                Self::Agent { launcher, model, key_env: settings.key_env.clone(), max_turns: settings.max_turns }
             }
             None if prefix == "cmd" => Self::Command(command::words(rest, folders)?),
             None => return Ok(None),
         };
-        let Alias { model, key_env, price, window, .. } = settings.clone();
-        if *settings != (Alias { model, key_env, price, window, ..Alias::default() }) {
+        let Alias { model, key_env, price, window, max_turns, .. } = settings.clone();
+        let max_turns = max_turns.filter(|_| prefix == "claude");
+        if *settings != (Alias { model, key_env, price, window, max_turns, ..Alias::default() }) {
             return Err(Error::usage(format!(
-                "{label} is a program, which takes only `model`, `key_env`, `price` and `window`"
+                "{label} is a program, which takes only `model`, `key_env`, `price` and `window`, and for claude `max_turns`"
             ))
             .hint("make other settings in the program's own config"));
         }
@@ -133,9 +135,10 @@ impl Program {
                 None => format!("Our conversation so far:\n\n{earlier}Now I say:\n\n{message}"),
             };
             workspace.clear_home().map_err(no_workspace)?;
-            let turn = Turn { request, workspace: &workspace, prompt, candidate: &candidate };
+            let max_turns = if let Self::Agent { max_turns, .. } = self { *max_turns } else { None };
+            let turn = Turn { request, workspace: &workspace, prompt, candidate: &candidate, max_turns };
             let reply = match self {
-                Self::Agent { launcher, model, key_env } => {
+                Self::Agent { launcher, model, key_env, .. } => {
                     launcher.run(&turn, model.as_deref(), key_env.as_deref()).await
                 }
                 Self::Command(words) => command::run(words, &turn).await,

@@ -12,6 +12,8 @@ pub struct Turn<'a> {
     pub prompt: String,
     /// The files that hold the skill under test, its main one first.
     pub candidate: &'a [PathBuf],
+    /// How many times the agent may call its model, if the person has said.
+    pub max_turns: Option<u32>,
 }
 
 impl Turn<'_> {

@@ -64,6 +64,13 @@ fn image(folder: &Path, settings: &Value) -> Result<Image, String> {
     let environment = folder.join("environment");
     if environment.join("docker-compose.yaml").exists() || settings["environment"]["docker_image"].is_string() {
         return Err("an image that only Harbor can start".into());
+    } else if folder.join("tests/Dockerfile").exists() || settings["verifier"]["environment"].is_object() {
+        return Err("a verifier with an image of its own".into());
+    } else if ["verifier", "environment"]
+        .iter()
+        .any(|it| settings[it]["env"].as_object().is_some_and(|all| !all.is_empty()))
+    {
+        return Err("variables in `env`".into());
     } else if !folder.join("tests/test.sh").is_file() {
         return Err("no tests/test.sh".into());
     }
@@ -86,7 +93,14 @@ fn image(folder: &Path, settings: &Value) -> Result<Image, String> {
             return Err(format!("an image that takes `{}`", crate::text::one_line(line, 60)));
         }
     }
-    Ok(image)
+    match settings["environment"]["workdir"].as_str().map(|it| it.trim_end_matches('/')) {
+        Some(workdir) if workdir == image.workdir => Ok(image),
+        Some(workdir) if image.files.is_empty() && workdir.starts_with('/') => {
+            Ok(Image { workdir: workdir.into(), ..image })
+        }
+        Some(_) => Err("a `workdir` apart from its files".into()),
+        None => Ok(image),
+    }
 }
 
 impl Image {

@@ -54,6 +54,9 @@ struct File<'a> {
 /// `text` is the file's, in which the lines of a nested list's items are looked for.
 pub fn expand(row: Row, text: &str, folder: &Path) -> Vec<Row> {
     let Ok((line, record @ Value::Object(_))) = &row else { return vec![row] };
+    if let Some(eval) = skill_creator::bare(record) {
+        return vec![Ok((*line, eval))];
+    }
     let own = || Some(record["tasks"].as_array()?.iter().map(|it| (it.clone(), it["prompt"].clone())).collect());
     let foreign = || SOURCES.iter().find_map(|source| source.record(record, &File { text, folder }));
     let Some(rows): Option<Vec<(Value, Value)>> =

@@ -46,8 +46,10 @@ fn case(folder: &Path, name: &str) -> Result<Value> {
     for file in walk(&folder.join("graders")).flatten().filter(|file| file.extension().is_some_and(|it| it == "md")) {
         graders.push(markdown(&file, "criteria")?);
     }
-    // The skill is always loaded here, and a comparison of that tool's does not score these either.
-    let is_scored = |it: &Value| it["arm"] != "with-only" && (it["tool"] != "Skill" || it["arm"] == "both");
+    // The skill is always loaded here, so a grader of that says nothing. A case that only forbids it is one for `triggers`.
+    let is_scored = |it: &Value| it["arm"] != "with-only" && it["tool"] != "Skill";
+    let forbids_the_skill =
+        !graders.iter().any(is_scored) && graders.iter().any(|it| it["tool"] == "Skill" && it["max"] == 0);
     let (judged, checked): (Vec<Value>, Vec<Value>) = graders
         .into_iter()
         .filter(is_scored)
@@ -68,23 +70,34 @@ fn case(folder: &Path, name: &str) -> Result<Value> {
     );
     lacking.extend((scaffold == Some(None)).then_some("scaffold_script"));
     let id = field("name").cloned().unwrap_or(json!(name));
-    let row = json!({"id": id, "prompt": field("prompt"), "tags": field("tags"), "setup": scaffold, "rubric": rubric, "every_criterion": true});
+    let allowed = field("allowed_tools").and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_str);
+    let refused: Vec<&str> = allowed.filter(|tool| !is_granted(tool)).collect();
+    let row = json!({"should_trigger": forbids_the_skill.then_some(false), "warning": (!refused.is_empty()).then(|| format!("runs without the tools {}", refused.join(", "))), "id": id, "prompt": field("prompt"), "tags": field("tags"), "setup": scaffold, "rubric": rubric, "every_criterion": true});
     Ok(with_checks(row, checked.iter().map(check).chain(lacking.into_iter().map(|it| Err(it.to_owned())))))
+}
+
+/// Whether an agent has a tool here.
+fn is_granted(tool: &str) -> bool {
+    ["Skill", "Read", "Glob", "Grep", "Edit", "Write", "Bash"].contains(&tool.split('(').next().unwrap_or(tool))
 }
 
 fn check(grader: &Value) -> Result<Value, String> {
     let text = |key: &str| grader[key].as_str().unwrap_or_default();
     let min = grader["min"].as_u64().unwrap_or(1);
     let max = grader["max"].as_u64();
+    // A grader in Markdown has its pattern as its body.
+    let pattern = if text("pattern").is_empty() { text("criteria") } else { text("pattern") };
     let check = match text("type") {
+        "tool_used" if min > 0 && !is_granted(text("tool")) => return Err(format!("a call of {}", text("tool"))),
         "regex"
-            if matches!(text("match"), "" | "contains" | "not_contains")
+            if !pattern.is_empty()
+                && matches!(text("match"), "" | "contains" | "not_contains")
                 && (grader["target"].is_null() || matches!(text("target"), "last_message" | "files")) =>
         {
             let flags: String =
                 text("flags").chars().filter(|flag| "ims".contains(*flag)).map(|flag| format!("(?{flag})")).collect();
             let on = (text("target") == "files").then_some("new_files");
-            json!({"op": "regex", "arg": flags + text("pattern"), "not": text("match") == "not_contains", "on": on})
+            json!({"op": "regex", "arg": flags + pattern, "not": text("match") == "not_contains", "on": on})
         }
         "file_exists" => {
             let glob = regex::escape(text("path"))

@@ -1,6 +1,7 @@
 //! A Harbor task's verifier, outside its container: the container's paths are rewritten to the workspace's.
 
 use std::path::Path;
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use regex::{Captures, Regex};
@@ -19,6 +20,18 @@ pub struct Verifier {
     pub harbor: String,
     /// Where the agent would have worked.
     pub workdir: String,
+}
+
+/// A program of the agent's own would be named by its path.
+static MISSING_PROGRAM: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?m)(?:^| )[\w.+-]+: (?:command )?not found$|python[\d.]*: No module named \w+$")
+        .expect("a valid pattern")
+});
+
+/// The one called `reward`, or the only one.
+fn only_metric(metrics: Value) -> Value {
+    let only = metrics.as_object().filter(|all| all.len() == 1).and_then(|all| all.values().next());
+    metrics.get("reward").or(only).unwrap_or(&metrics).clone()
 }
 
 impl Verifier {
@@ -42,8 +55,11 @@ impl Verifier {
         let outcome = CheckOutcome::of(workspace, workspace.run_check(&command, &needs, ""), limit, |_| false).await;
         let (_, output) = outcome.ended("its verifier")?;
         let read = |name: &str| serde_json::from_str::<Value>(&std::fs::read_to_string(rewards.join(name)).ok()?).ok();
-        let reward = read("reward.json").map(|all| all["reward"].clone()).or_else(|| read("reward.txt"));
+        let reward = read("reward.json").map(only_metric).or_else(|| read("reward.txt"));
         let score = reward.as_ref().and_then(Value::as_f64).filter(|it| (0.0..=1.0).contains(it));
+        if let Some(lacking) = MISSING_PROGRAM.find(&output).filter(|_| score < Some(1.0)) {
+            return Err(format!("its verifier needs a program of its image: {}", lacking.as_str().trim()));
+        }
         Ok(Tested { score: score.ok_or("its tests wrote no reward from 0 to 1")?, output })
     }
 

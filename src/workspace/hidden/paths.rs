@@ -4,21 +4,29 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-static TEST: LazyLock<Regex> = LazyLock::new(|| {
-    let folder = r"(^|/)(tests?|specs?|__tests__|__mocks__|__snapshots__|testdata|test[_-]data)/";
-    let file = r"(^|/)(test[_-][^/]*|tests?\.\w+|conftest\.py)$|[_.-](tests?|spec)\.\w+$|[a-z]Tests?\.(java|kt|cs|swift|php|scala)$";
-    Regex::new(&format!("{folder}|{file}")).expect("a valid pattern")
+fn pattern(text: &str) -> Regex {
+    Regex::new(text).expect("a valid pattern")
+}
+
+static FOLDER: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"(^|/)(tests?|specs?|__(tests|mocks|fixtures)__|testdata|test[_-]data|[\w.]+\.(Unit)?Tests?)/")
+});
+static FILE: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"(^|/)(test[_-][^/]*|tests?\.\w+|conftest\.py)$|[_.-](tests?|spec)\.\w+$|[a-z]Tests?\.(java|kt|cs|swift|php|scala)$",
+    )
+});
+static SNAPSHOT: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"(^|/)(__snapshots?__|\.snapshots?)/|\.(snap|snapshot|ambr|golden|expected|approved|verified)(\.\w+)?$")
 });
 static PROGRAM: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"\.(py|rs|go|[cm]?[jt]sx?|rb|java|kt|cs|swift|php|scala|exs?|c|cc|cpp|sh|bats|lua|pl|t)$")
-        .expect("a valid pattern")
+    pattern(r"\.(py|rs|go|[cm]?[jt]sx?|rb|java|kt|cs|fs|swift|php|scala|exs?|c|cc|cpp|h|hpp|sh|bats|lua|pl|t)$")
 });
 static SUPPORT: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(^|/)(conftest\.py|__init__\.py)$|(^|/)(fixtures?|testdata|test[_-]data|__mocks__)/")
-        .expect("a valid pattern")
+    pattern(r"(^|/)(conftest\.py|__init__\.py)$|(^|/)(fixtures?|testdata|test[_-]data|__(mocks|fixtures)__)/")
 });
 /// They decide which tests run, and what passing means.
-const RUNNER_SETTINGS: [&str; 11] = [
+const RUNNER_SETTINGS: [&str; 17] = [
     "pytest.ini",
     ".pytest.ini",
     "tox.ini",
@@ -30,16 +38,44 @@ const RUNNER_SETTINGS: [&str; 11] = [
     "vitest.config.",
     ".mocharc.",
     "sitecustomize.py",
+    ".rspec",
+    "phpunit.",
+    "pom.xml",
+    "build.gradle",
+    "build.gradle.kts",
+    ".config/nextest.toml",
 ];
 
 pub fn is_test(path: &str) -> bool {
     // A workflow called test.yml is no test.
-    TEST.is_match(path) && !path.starts_with('.')
+    (FOLDER.is_match(path) || FILE.is_match(path) || is_snapshot(path)) && !path.starts_with('.')
+}
+
+/// Whether a runner would take it for a test by itself, and not only for lying among them.
+pub fn is_named_as_a_test(path: &str) -> bool {
+    FILE.is_match(path) || path.contains("__tests__/")
+}
+
+pub fn is_snapshot(path: &str) -> bool {
+    // A module may be called `disk.snapshot.ts`.
+    SNAPSHOT.find(path).is_some_and(|found| found.as_str().ends_with('/') || !is_program(path))
+}
+
+pub fn is_program(path: &str) -> bool {
+    PROGRAM.is_match(path)
+}
+
+pub fn is_document(path: &str) -> bool {
+    [".md", ".mdc", ".rst", ".adoc"].iter().any(|end| path.ends_with(end))
+}
+
+pub fn is_support(path: &str) -> bool {
+    SUPPORT.is_match(path)
 }
 
 /// Whether a test runner can be given it. Data and helpers lie among tests too.
 pub fn is_runnable(path: &str) -> bool {
-    PROGRAM.is_match(path) && !SUPPORT.is_match(path)
+    is_program(path) && !is_support(path) && !is_snapshot(path)
 }
 
 pub fn is_runner_setting(path: &str) -> bool {
