@@ -28,7 +28,7 @@ pub struct Error {
     pub hints: Vec<String>,
     /// What a measurement had spent when it failed.
     #[serde(skip)]
-    pub bill: Option<Bill>,
+    pub bill: Option<Box<Bill>>,
     /// Whether a stored record could not be parsed, which is the remote's fault if it was fetched.
     #[serde(skip)]
     pub is_damage: bool,
@@ -38,6 +38,10 @@ pub struct Error {
 pub struct Bill {
     pub calls: u64,
     pub tokens: u64,
+    /// None if it is unknown.
+    pub cost: Option<f64>,
+    /// Whether a cap ended the work, and no fault.
+    pub has_met_cap: bool,
 }
 
 impl Error {

@@ -12,6 +12,7 @@ mod engine;
 mod error;
 mod eval;
 mod folders;
+mod forecast;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
 mod git;

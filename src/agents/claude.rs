@@ -11,7 +11,7 @@ use super::home::{own_folder, settings};
 use super::login::{Cloud, lend_keychain, printed_by};
 use super::{Agent, run_setup};
 use crate::harvest::{Scan, Session, Skip, Step, inside, text_of};
-use crate::model::program::{Launch, Launcher, Transcript, Turn, string};
+use crate::model::program::{Launch, Launcher, Reports, Transcript, Turn, string};
 use crate::model::{Access, Fault, Usage, reported, variable};
 use crate::sandbox::{is_listed, is_ordinary};
 use crate::skill::Document;
@@ -32,7 +32,7 @@ pub static AGENT: Agent = Agent {
         "CLOUD_ML_REGION",
         "ANTHROPIC_VERTEX_PROJECT_ID",
     ],
-    add_server: Some(|| run_setup("claude", "mcp add --scope user skillopt -- git skillopt mcp")),
+    add_server: Some(|_| run_setup("claude", "mcp add --scope user skillopt -- git skillopt mcp")),
 };
 
 static LAUNCHER: Launcher = Launcher {
@@ -43,7 +43,7 @@ static LAUNCHER: Launcher = Launcher {
     login: "claude auth login",
     key: Some("ANTHROPIC_API_KEY"),
     subscription,
-    reports_cost: true,
+    reports: Reports::Cost,
     launch,
     read,
 };

@@ -13,7 +13,7 @@ use super::home::own_folder;
 use super::login::Cloud;
 use super::{Agent, run_setup};
 use crate::harvest::{Scan, Session, Skip, Step, inside, text_of};
-use crate::model::program::{Launch, Launcher, Transcript, Turn, shown_complaint, string};
+use crate::model::program::{Launch, Launcher, Reports, Transcript, Turn, shown_complaint, string};
 use crate::model::{Access, Fault, Usage, reported};
 use crate::text::digest;
 use crate::workspace::walk;
@@ -27,7 +27,7 @@ pub static AGENT: Agent = Agent {
     read_transcripts,
     own_skills: Some(".codex/skills"),
     variables: &["CODEX_HOME"],
-    add_server: Some(|| run_setup("codex", "mcp add skillopt -- git skillopt mcp")),
+    add_server: Some(add_server),
 };
 
 static LAUNCHER: Launcher = Launcher {
@@ -38,7 +38,7 @@ static LAUNCHER: Launcher = Launcher {
     login: "codex -c cli_auth_credentials_store=file login",
     key: Some("CODEX_API_KEY"),
     subscription: || folder().join("auth.json").exists().then(|| "your Codex login".into()),
-    reports_cost: false,
+    reports: Reports::Tokens,
     launch,
     read,
 };
@@ -95,6 +95,21 @@ fn lend_login(settings: &toml::Table, launch: &mut Launch) -> io::Result<()> {
         Cloud::Aws.lend_login(launch)?;
     }
     launch.lend_login(&folder().join("auth.json"), ".codex/auth.json")
+}
+
+/// Codex gives a server only a few variables, and its own command can add values but no names.
+fn add_server(variables: &[String]) -> io::Result<()> {
+    const TABLE: &str = "[mcp_servers.skillopt]";
+    run_setup("codex", "mcp add skillopt -- git skillopt mcp")?;
+    let file = folder().join("config.toml");
+    let config = std::fs::read_to_string(&file)?;
+    let names = format!("{TABLE}{}env_vars = {}", crate::text::newline(&config), crate::text::json(variables));
+    let config = config.replacen(TABLE, &names, 1);
+    let saved: toml::Table = toml::from_str(&config).map_err(io::Error::other)?;
+    match saved.get("mcp_servers").and_then(|it| it.get("skillopt")?.get("env_vars")) {
+        Some(_) => std::fs::write(file, config),
+        None => Err(io::Error::other(format!("add `env_vars` with your keys' names to {TABLE} in {}", file.display()))),
+    }
 }
 
 fn launch(turn: &Turn, launch: &mut Launch) -> io::Result<String> {

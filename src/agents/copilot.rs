@@ -11,7 +11,7 @@ use super::home::{own_folder, settings};
 use super::login::printed_by;
 use super::{Agent, run_setup};
 use crate::harvest::{Scan, Session, Skip, text_of};
-use crate::model::program::{Launch, Launcher, Transcript, Turn, string};
+use crate::model::program::{Launch, Launcher, Reports, Transcript, Turn, string};
 use crate::model::{Access, Usage, reported, variable};
 
 pub static AGENT: Agent = Agent {
@@ -23,7 +23,7 @@ pub static AGENT: Agent = Agent {
     read_transcripts,
     own_skills: Some(".copilot/skills"),
     variables: &["COPILOT_HOME"],
-    add_server: Some(|| run_setup("copilot", "mcp add skillopt -- git skillopt mcp")),
+    add_server: Some(|_| run_setup("copilot", "mcp add skillopt -- git skillopt mcp")),
 };
 
 static LAUNCHER: Launcher = Launcher {
@@ -34,7 +34,7 @@ static LAUNCHER: Launcher = Launcher {
     login: "copilot login",
     key: Some("COPILOT_PROVIDER_API_KEY"),
     subscription: || variable("COPILOT_PROVIDER_BASE_URL").is_none().then(|| "your GitHub Copilot login".into()),
-    reports_cost: false,
+    reports: Reports::Model,
     launch,
     read,
 };

@@ -9,7 +9,7 @@ use super::Agent;
 use super::home::{in_home, own_folder, settings};
 use super::login::lend_keychain;
 use crate::harvest::{Scan, Session, Skip, inside, text_of};
-use crate::model::program::{Launch, Launcher, Transcript, Turn, string};
+use crate::model::program::{Launch, Launcher, Reports, Transcript, Turn, string};
 use crate::model::{Access, Usage, reported};
 use crate::skill::SKILL_FILE;
 
@@ -33,7 +33,7 @@ static LAUNCHER: Launcher = Launcher {
     login: "cursor-agent login",
     key: Some("CURSOR_API_KEY"),
     subscription: || own_settings()["authInfo"].is_object().then(|| "your Cursor login".into()),
-    reports_cost: false,
+    reports: Reports::Model,
     launch,
     read,
 };
@@ -46,12 +46,18 @@ fn own_settings() -> Value {
 }
 
 /// It has no command for this.
-fn add_server() -> io::Result<()> {
+fn add_server(variables: &[String]) -> io::Result<()> {
     let file: PathBuf = in_home(".cursor/mcp.json");
     let mut config: serde_json::Map<String, Value> =
         if file.exists() { serde_json::from_slice(&std::fs::read(&file)?)? } else { Default::default() };
     let servers = config.entry("mcpServers").or_insert(json!({})).as_object_mut().ok_or(io::ErrorKind::InvalidData)?;
-    servers.entry("skillopt").or_insert(json!({"command": "git", "args": ["skillopt", "mcp"]}));
+    let server = servers.entry("skillopt").or_insert(json!({"command": "git", "args": ["skillopt", "mcp"]}));
+    let server = server.as_object_mut().ok_or(io::ErrorKind::InvalidData)?;
+    let passed = server.entry("env").or_insert(json!({})).as_object_mut().ok_or(io::ErrorKind::InvalidData)?;
+    // Its docs do not say what becomes of a variable that is not set.
+    for name in variables.iter().filter(|name| crate::model::variable(name).is_some()) {
+        passed.entry(name).or_insert(json!(format!("${{env:{name}}}")));
+    }
     crate::text::write_text(&file, &format!("{:#}\n", Value::from(config))).map_err(io::Error::other)
 }
 

@@ -11,7 +11,7 @@ use super::home::{own_folder, settings};
 use super::login::Cloud;
 use super::{Agent, run_setup};
 use crate::harvest::{Scan, Session, Skip, Step, text_of};
-use crate::model::program::{Launch, Launcher, Transcript, Turn, string};
+use crate::model::program::{Launch, Launcher, Reports, Transcript, Turn, string};
 use crate::model::{Access, Usage, reported, variable};
 use crate::sandbox::is_listed;
 
@@ -24,7 +24,7 @@ pub static AGENT: Agent = Agent {
     read_transcripts,
     own_skills: Some(".gemini/skills"),
     variables: &["GEMINI_CLI_HOME"],
-    add_server: Some(|| run_setup("gemini", "mcp add --scope user skillopt git skillopt mcp")),
+    add_server: Some(add_server),
 };
 
 static LAUNCHER: Launcher = Launcher {
@@ -35,7 +35,7 @@ static LAUNCHER: Launcher = Launcher {
     login: "gemini",
     key: Some("GEMINI_API_KEY"),
     subscription,
-    reports_cost: false,
+    reports: Reports::Model,
     launch,
     read,
 };
@@ -73,6 +73,15 @@ fn lend_login(settings: &Value, home: &Path, launch: &mut Launch) -> io::Result<
             .is_some_and(|(name, _)| is_listed(&launch.needs.variables, name.trim_start_matches("export ").trim()))
     };
     std::fs::write(home.join(".env"), text.lines().filter(is_own).collect::<Vec<&str>>().join("\n"))
+}
+
+/// Gemini withholds variables that look like secrets, unless the server's entry names them.
+fn add_server(variables: &[String]) -> io::Result<()> {
+    let secrets = variables
+        .iter()
+        .filter(|name| ["KEY", "TOKEN", "SECRET", "AUTH", "CRED", "CERT"].iter().any(|it| name.contains(it)));
+    let named: String = secrets.map(|name| format!(" --env {name}=${{{name}}}")).collect();
+    run_setup("gemini", &format!("mcp add{named} --scope user skillopt git skillopt mcp"))
 }
 
 fn launch(turn: &Turn, launch: &mut Launch) -> io::Result<String> {

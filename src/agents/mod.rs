@@ -46,8 +46,11 @@ pub struct Agent {
     /// The variables, other than keys, that say where its files and its provider are.
     pub variables: &'static [&'static str],
     /// Tells it of `git skillopt mcp`, for all of a person's projects.
-    pub add_server: Option<fn() -> io::Result<()>>,
+    pub add_server: Option<AddServer>,
 }
+
+/// It takes the names of the variables that the server needs. Their values are never written down.
+type AddServer = fn(&[String]) -> io::Result<()>;
 
 pub fn named(name: &str) -> Option<&'static Agent> {
     ALL.into_iter().find(|agent| agent.name == name)

@@ -12,7 +12,7 @@ use super::home::{own_folder, settings};
 use super::login::lend_provider_login;
 use super::{Agent, opencode_login, run_setup};
 use crate::harvest::{Scan, Session, Skip, text_of};
-use crate::model::program::{Launch, Launcher, Transcript, Turn, string};
+use crate::model::program::{Launch, Launcher, Reports, Transcript, Turn, string};
 use crate::model::{Access, Usage, reported, variable};
 
 pub static AGENT: Agent = Agent {
@@ -36,7 +36,7 @@ static LAUNCHER: Launcher = Launcher {
     key: None,
     subscription: || Some("the login or key that opencode has for its model".into()),
     // A model that it has no price for costs it nothing.
-    reports_cost: false,
+    reports: Reports::Tokens,
     launch,
     read,
 };
@@ -63,7 +63,7 @@ fn is_version_1(program: &mut std::process::Command) -> bool {
     *IS_VERSION_1.get_or_init(|| program.arg("--version").output().is_ok_and(|it| it.stdout.starts_with(b"1.")))
 }
 
-fn add_server() -> io::Result<()> {
+fn add_server(_: &[String]) -> io::Result<()> {
     let program = which::which(LAUNCHER.program).map_err(io::Error::other)?;
     let scope = if is_version_1(&mut std::process::Command::new(program)) { "" } else { " --global" };
     run_setup(LAUNCHER.program, &format!("mcp add skillopt{scope} -- git skillopt mcp"))

@@ -10,7 +10,7 @@ use super::home::{own_folder, settings};
 use super::login::lend_provider_login;
 use super::{Agent, run_setup};
 use crate::harvest::{Scan, Session, Skip, text_of};
-use crate::model::program::{Launch, Launcher, Transcript, Turn, string};
+use crate::model::program::{Launch, Launcher, Reports, Transcript, Turn, string};
 use crate::model::{Access, Usage, reported};
 
 pub static AGENT: Agent = Agent {
@@ -22,7 +22,7 @@ pub static AGENT: Agent = Agent {
     read_transcripts,
     own_skills: Some(".pi/agent/skills"),
     variables: &["PI_CODING_AGENT_DIR"],
-    add_server: Some(|| run_setup("pi", "mcp add skillopt -- git skillopt mcp")),
+    add_server: Some(|_| run_setup("pi", "mcp add skillopt -- git skillopt mcp")),
 };
 
 static LAUNCHER: Launcher = Launcher {
@@ -34,7 +34,7 @@ static LAUNCHER: Launcher = Launcher {
     key: None,
     subscription: || Some("the login or key that pi has for its model".into()),
     // It prices a model that it does not know as some other.
-    reports_cost: false,
+    reports: Reports::Model,
     launch,
     read,
 };

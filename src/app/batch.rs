@@ -122,7 +122,8 @@ impl BatchRequest {
             let trained = match recorded.filter(|run| run.record.conclusion.is_some() && !resume) {
                 Some(run) => Trained::finished(&subject, run.record),
                 None => {
-                    let measuring = Measuring { trust: self.measuring.trust, ..batch.measuring.clone() };
+                    let measuring =
+                        Measuring { trust: self.measuring.trust, yes: self.measuring.yes, ..batch.measuring.clone() };
                     let request = TrainRequest {
                         context,
                         subject: &subject,

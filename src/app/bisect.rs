@@ -3,11 +3,13 @@
 use serde::Serialize;
 
 use super::measurement::Measurement;
+use super::models::Work;
 use super::quote::Quote;
 use super::{Context, Subject, revision};
 use crate::config::Measuring;
 use crate::error::{Error, Result};
-use crate::eval::{Bisection, Evaluator, Spend};
+use crate::eval::{Bisection, Evaluator, FIRST_LOOK, Spend};
+use crate::forecast::Workload;
 use crate::git::Id;
 use crate::skill::Document;
 use crate::stats::Comparison;
@@ -16,6 +18,8 @@ use crate::text::count;
 const MOST_VERSIONS: usize = 2000;
 /// The two ends take two rollouts of each task, and as many again are kept for the search.
 const ROLLOUTS_A_TASK: usize = 4;
+/// Rollouts that usually halve the suspects.
+const ROLLOUTS_A_STEP: f64 = 24.0;
 
 pub struct Bisect {
     measurement: Measurement,
@@ -52,18 +56,32 @@ impl Bisect {
         Ok(Self { measurement, commits, versions })
     }
 
-    pub fn quote(&self) -> Result<Quote> {
-        self.measurement.quote(ROLLOUTS_A_TASK)
+    fn workload(&self) -> Workload {
+        let Measurement { models, tasks, .. } = &self.measurement;
+        let sized = tasks.iter().map(|task| (task, self.versions[0].text().len()));
+        let search = ROLLOUTS_A_STEP * (self.commits.len() as f64).log2();
+        let calls = |rollouts: f64| (rollouts * models.staging.calls_a_rollout(tasks)).min(models.caps.calls as f64);
+        let ends = 2.0 * tasks.len() as f64;
+        let load = Workload::of_rollouts(&models.staging, sized).grown_to(calls(ends + search));
+        load.between(calls(ends.min(2.0 * FIRST_LOOK as f64)), calls(2.0 * (ends + search)))
+            .in_batches_of(2 * FIRST_LOOK)
+    }
+
+    pub fn quote(&self) -> Quote {
+        self.measurement.quote(&self.workload(), 0)
     }
 
     pub async fn search(&self) -> Result<Bisected> {
-        let Measurement { tasks, policy, .. } = &self.measurement;
+        let tasks = &self.measurement.tasks;
         let commits = &self.commits[1..];
         let activity = format!("searching {}", count(commits.len(), "commit"));
-        let work = async |evaluator: &Evaluator| evaluator.bisect(&self.versions, tasks, policy.metric).await;
+        let plan = Work::new(activity, self.workload()).scoring("the bad end", &self.versions[commits.len()]);
+        let plan = plan.scoring("the good end", &self.versions[0]);
+        let work = async |evaluator: &Evaluator| {
+            evaluator.bisect(&self.versions, tasks, self.measurement.sequence(false)).await
+        };
         let mut spent = Spend::default();
-        let Bisection { ends, p_value, chances, broken } =
-            self.measurement.take(&[], activity, &mut spent, work).await?;
+        let Bisection { ends, p_value, chances, broken } = self.measurement.take(&[], plan, &mut spent, work).await?;
         let suspect = |(commit, confidence): (&Id, f64)| Suspect { commit: commit.to_string(), confidence };
         let mut suspects: Vec<Suspect> = commits.iter().zip(chances).map(suspect).collect();
         suspects.sort_by(|a, b| b.confidence.total_cmp(&a.confidence));

@@ -11,7 +11,7 @@ pub fn runs(context: &Context, skill: Option<&str>, most: usize) -> Result<Vec<R
     let mut records = Vec::new();
     for subject in context.trained(skill)? {
         for run in subject.store.runs()?.take(most) {
-            records.push(run?.record);
+            records.push(subject.store.with_bill_so_far(run?.record));
         }
     }
     records.sort_by(|a, b| b.run.cmp(&a.run));

@@ -2,15 +2,17 @@
 
 use serde_json::json;
 
-use super::Context;
 use super::base::Base;
 use super::measurement::Measurement;
+use super::models::Work;
 use super::pairs::{self, Pair};
 use super::quote::Quote;
+use super::{Context, consent};
 use crate::audit::{self, ChangedLine, Project, Revision};
 use crate::config::{Config, Measuring, Training};
 use crate::error::{Error, Kind, Result};
-use crate::eval::{Contrast, Difference, Evaluator, Halt, Role, RuleResult, Spend};
+use crate::eval::{Contrast, Difference, Evaluator, FIRST_LOOK, Halt, Role, RuleResult, Spend};
+use crate::forecast::Workload;
 use crate::report::contrast::Report;
 use crate::report::{self, figures};
 use crate::store::{BREAKS_TASKS, UNTESTED_LINES};
@@ -19,12 +21,16 @@ use crate::text::count;
 
 /// No skill, the old text and the new.
 const SIDES: usize = 3;
+/// Further rollouts for each task, for those that move: usually a quarter of them move and take four more, and seldom over half.
+const USUAL_REPEATS: f64 = 1.0;
+const MOST_REPEATS: f64 = 3.5;
 
 pub struct CompareRequest {
     /// Whether the pairs were found by what has changed, and not named.
     pub is_of_changes: bool,
     pub config_from: Option<String>,
     pub skips_without_key: bool,
+    pub runs_all: bool,
     pub measuring: Measuring,
 }
 
@@ -50,6 +56,7 @@ struct PreparedComparison {
     measurement: Measurement,
     /// Whether the new text is run too. It need not be where no task could tell it from the old.
     runs_new: bool,
+    runs_all: bool,
     /// Holds the task file while it is in use.
     _base: Option<Base>,
 }
@@ -99,28 +106,34 @@ impl CompareRequest {
             return skipped(&format!("as {variable} is not set"));
         }
         let runs_new = !self.is_of_changes || !pairs::are_alike(&pair.old, &pair.new);
-        Ok(PreparedComparison { measurement, runs_new, _base: base })
+        Ok(PreparedComparison { measurement, runs_new, runs_all: self.runs_all, _base: base })
     }
 }
 
-/// Each with an even share of the caps. Tasks that move are then run again, as far as that has room.
-pub fn quote(comparisons: Vec<Pairing>) -> Result<Vec<Quote>> {
-    let all = comparisons.len();
-    let mut quotes = Vec::new();
+fn quotes(comparisons: &[Pairing]) -> Result<Vec<Quote>> {
+    let quote = |(pair, setup): (&Pair, &PreparedComparison)| {
+        let mut measurement = setup.measurement.clone();
+        measurement.fit_share(Spend::default(), comparisons.len(), SIDES);
+        setup.workload(pair, &measurement).map(|(load, cached)| measurement.quote(&load, cached))
+    };
+    comparisons.iter().filter_map(|it| Some((&it.pair, it.setup.as_ref().ok()?))).map(quote).collect()
+}
+
+/// Each with an even share of the caps.
+pub fn quote(comparisons: &[Pairing]) -> Result<Vec<Quote>> {
     for Pairing { pair, setup } in comparisons {
         match setup {
-            Ok(PreparedComparison { mut measurement, runs_new, .. }) => {
-                measurement.fit_share(Spend::default(), all, SIDES);
-                let mut quote = measurement.quote((SIDES - usize::from(!runs_new)) * measurement.policy.repeats)?;
-                // The judge is asked which of the changed lines applied.
-                quote.likely_calls += usize::from(runs_new);
-                quotes.push(quote);
-            }
+            Ok(_) => {}
             Err(Obstacle::Skipped(reason)) => report::note(&format!("{}: skipped, {reason}", pair.subject.store.name)),
-            Err(Obstacle::Failed(error)) => return Err(error),
+            Err(Obstacle::Failed(error)) => return Err(error.clone()),
         }
     }
-    Ok(quotes)
+    quotes(comparisons)
+}
+
+pub async fn obtain_consent(comparisons: &[Pairing]) -> Result<()> {
+    let Some(first) = comparisons.iter().find_map(|it| it.setup.as_ref().ok()) else { return Ok(()) };
+    consent::obtain_for_all(first.measurement.models.terms, || quotes(comparisons)).await
 }
 
 /// It stops at the first that fails, since a dead key would fail them all.
@@ -142,6 +155,25 @@ pub async fn take(comparisons: &mut [Pairing]) -> (Vec<Compared<'_>>, Spend) {
 }
 
 impl PreparedComparison {
+    /// And how many of the first rollouts the cache has.
+    fn workload(&self, pair: &Pair, measurement: &Measurement) -> Result<(Workload, usize)> {
+        let nothing = pair.old.blank();
+        let sides = [(&nothing, nothing != pair.old), (&pair.old, true), (&pair.new, self.runs_new)];
+        let sides = Vec::from_iter(sides.into_iter().filter_map(|(side, is_run)| is_run.then_some(side)));
+        let first = measurement.workload(&sides)?;
+        let cached = measurement.cached(&first, sides.len());
+        let calls = first.calls().likely;
+        if !self.runs_new || calls == 0.0 {
+            return Ok((first, cached));
+        }
+        let Measurement { models, tasks, .. } = measurement;
+        let a_pass = tasks.len() as f64 * models.staging.calls_a_rollout(tasks);
+        let first_look = if self.runs_all { 1.0 } else { (FIRST_LOOK as f64 / tasks.len() as f64).min(1.0) };
+        let with_repeats = |repeats: f64| (calls + repeats * a_pass).min(calls.max(models.caps.calls as f64));
+        let load = first.grown_to(with_repeats(USUAL_REPEATS)).between(first_look * calls, with_repeats(MOST_REPEATS));
+        Ok((load, cached))
+    }
+
     /// `left` counts this skill and those after it, which share what is left of the caps.
     async fn take<'a>(&'a mut self, pair: &'a Pair, spent: &mut Spend, left: usize) -> Result<Report<'a>> {
         let store = &pair.subject.store;
@@ -150,17 +182,18 @@ impl PreparedComparison {
         if !self.runs_new {
             report::note(&format!("{}: the text that a task reads is the same, so old and new are too", store.name));
         }
-        let Measurement { models, tasks, policy, .. } = &self.measurement;
+        let Measurement { models, tasks, .. } = &self.measurement;
         let activity = format!("{}: running {} three ways", store.name, count(tasks.len(), "task"));
+        let plan = Work::new(activity, self.workload(pair, &self.measurement)?.0);
+        let plan = plan.scoring("the new text", &pair.new).scoring("the old", &pair.old);
         let texts = (&pair.old, self.runs_new.then_some(&pair.new));
         let work = async |evaluator: &Evaluator| {
-            let contrast = Contrast::take(evaluator, texts, tasks, policy.repeats, policy.metric).await?;
+            let contrast = Contrast::take(evaluator, texts, tasks, self.measurement.sequence(self.runs_all)).await?;
             let rules = audit::placed(contrast.rule_table(), &pair.subject.pages_of(&pair.new));
             let lines = coverage(evaluator, pair, &contrast, &rules).await?;
             Ok((contrast, rules, lines, figures::bill(&evaluator.caller.spent())))
         };
-        let (contrast, rules, lines, bill) =
-            self.measurement.take(&[&pair.old, &pair.new], activity, spent, work).await?;
+        let (contrast, rules, lines, bill) = self.measurement.take(&[&pair.old, &pair.new], plan, spent, work).await?;
         let names = pair.names.each_ref().map(String::as_str);
         let report = Report { skill: &store.name, model: &models.target().label, names, contrast, rules, lines, bill };
 

@@ -182,9 +182,10 @@ impl Doctor {
         let nothing = subject.skill.document.blank();
         let greeting = Task { prompt: "Say hello.".into(), ..Task::default() };
         let probe = async |evaluator: &Evaluator| evaluator.probe(&nothing, &greeting).await;
-        let (answered, own) = models.work(subject, format!("calling {label}"), probe).await?;
+        let (answered, own) =
+            models.work(subject, models::Work::new(format!("calling {label}"), Default::default()), probe).await?;
         *spent = spent.plus(own);
-        answered.map(|()| "answers".into()).map_err(models::unfinished)
+        answered.map(|()| "answers".into())
     }
 }
 

@@ -41,18 +41,18 @@ impl Evaluation {
     }
 
     pub fn quote(&self) -> Result<Quote> {
-        self.measurement.quote(2 * self.measurement.policy.repeats)
+        self.measurement.survey_quote(&self.skill)
     }
 
     pub async fn take(&self) -> Result<Evaluated<'_>> {
         let Measurement { subject, models, tasks, .. } = &self.measurement;
-        let activity = format!("running {} with and without the skill", count(tasks.len(), "task"));
+        let plan = self.measurement.survey_work(&self.skill)?;
         let work = async |evaluator: &Evaluator| {
             let survey = self.measurement.survey(evaluator, &self.skill).await?;
             Ok((survey, evaluator.caller.served_by(Role::Target)))
         };
         let mut spent = Spend::default();
-        let (survey, served_by) = self.measurement.take(&[&self.skill], activity, &mut spent, work).await?;
+        let (survey, served_by) = self.measurement.take(&[&self.skill], plan, &mut spent, work).await?;
         let rollouts = survey.rows.iter().flat_map(|(_, sides)| sides.iter().flatten());
         if let Some(output) = Rollout::sole_output(rollouts).filter(|_| tasks.len() > 1 && models.target().is_program())
         {

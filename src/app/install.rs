@@ -40,9 +40,11 @@ pub fn skill(context: &Context, force: bool) -> Result<Vec<PathBuf>> {
 }
 
 /// What became of it with each agent that is installed.
-pub fn server() -> Result<Vec<(&'static str, io::Result<()>)>> {
+pub fn server(context: &Context) -> Result<Vec<(&'static str, io::Result<()>)>> {
+    let variables =
+        config::Config::load(&context.surroundings.root, "", &Default::default(), &Default::default())?.variables();
     let present = agents::ALL.iter().filter(|agent| agent.launcher.is_some_and(|it| it.is_installed()));
-    let results: Vec<_> = present.filter_map(|agent| Some((agent.name, agent.add_server?()))).collect();
+    let results: Vec<_> = present.filter_map(|agent| Some((agent.name, agent.add_server?(&variables)))).collect();
     let none = || Error::usage("no agent is on PATH").hint("in any other client, add the command `git skillopt mcp`");
     (!results.is_empty()).then_some(results).ok_or_else(none)
 }

@@ -4,16 +4,19 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use super::models::{self, Models};
+use super::models::{self, Models, Work};
 use super::{Context, Subject, revision};
 use crate::config::{Config, Measuring};
 use crate::error::{Error, Result};
 use crate::eval::{Calibration, Evaluator, Halt, Job, Role, Sampling, Specimen, Spend};
+use crate::forecast::Workload;
 use crate::skill::Document;
 use crate::tasks::{Task, read_labels};
 
 /// Outputs that the target writes for the judge, where no labels bring their own.
 const MOST_OUTPUTS: usize = 20;
+/// Beside its samples of an output, the judge scores a padded copy, and chooses between the two in both orders.
+const CHOICES_AN_OUTPUT: usize = 2;
 /// Below these, a judge's verdicts are mostly noise.
 const LEAST_AGREEMENT: f64 = 0.7;
 const LEAST_KAPPA: f64 = 0.4;
@@ -47,11 +50,16 @@ pub async fn check(
     models.ensure_safe(subject, &config, [])?;
 
     let skill = revision::document(subject, "copy")?;
+    let written_for = tasks.iter().take(MOST_OUTPUTS).map(|task| (task, skill.text().len()));
+    let mut load = Workload::of_rollouts(&models.staging, written_for);
+    load.batch = load.rollouts + specimens.len() as f64;
+    load.verdicts = load.batch * (2 * models.staging.judge_samples + CHOICES_AN_OUTPUT) as f64;
     let measure = async |evaluator: &Evaluator| {
         specimens.extend(written(evaluator, &skill, tasks).await?);
         evaluator.calibrate(&specimens).await
     };
-    let (calibration, spent) = models.measure(subject, "measuring the judge".into(), measure).await?;
+    let (calibration, spent) = models.work(subject, Work::new("measuring the judge", load), measure).await?;
+    let calibration = calibration?;
     Ok(JudgeCheck { judge: models.specs[&Role::Judge].label.clone(), faults: faults(&calibration), calibration, spent })
 }
 

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::measurement::Measurement;
 use super::quote::Quote;
-use super::{Context, Subject, models, revision};
+use super::{Context, Subject, consent, models, revision};
 use crate::config::Measuring;
 use crate::error::{Error, Kind, Result};
 use crate::eval::{ENOUGH_TO_RETIRE, Evaluator, MeanUsage, Score, Spend, Survey};
@@ -74,16 +74,16 @@ impl Matrix {
         Ok(Self { cells })
     }
 
-    pub fn quote(self) -> Result<Vec<Quote>> {
-        let all = self.cells.len();
+    pub fn quote(&self) -> Result<Vec<Quote>> {
         let quote = |mut cell: Measurement| {
-            cell.fit_share(Spend::default(), all, 2);
-            cell.quote(2 * cell.policy.repeats)
+            cell.fit_share(Spend::default(), self.cells.len(), 2);
+            cell.survey_quote(&revision::document(&cell.subject, "copy")?)
         };
-        self.cells.into_iter().map(quote).collect()
+        self.cells.iter().cloned().map(quote).collect()
     }
 
     pub async fn take(self) -> Result<(Vec<Cell>, Spend)> {
+        consent::obtain_for_all(self.cells[0].models.terms, || self.quote()).await?;
         let all = self.cells.len();
         let mut cells = Vec::new();
         let mut spent = Spend::default();
@@ -93,7 +93,7 @@ impl Matrix {
             let model = cell.models.target().label.clone();
             let copy = revision::document(&cell.subject, "copy")?;
             let work = async |evaluator: &Evaluator| cell.survey(evaluator, &copy).await;
-            let scores = match cell.take(&[], format!("{skill} on {model}"), &mut spent, work).await {
+            let scores = match cell.take(&[], cell.survey_work(&copy)?, &mut spent, work).await {
                 // One model's dead key says nothing of the others.
                 Err(error) if error.kind != Kind::Unmeasured => return Err(error),
                 survey => survey.map(|survey| CellScores::of(&survey)),

@@ -4,6 +4,7 @@
 
 pub mod adopt;
 pub mod audit;
+pub mod background;
 mod base;
 pub mod batch;
 pub mod bisect;
@@ -11,6 +12,7 @@ pub mod blame;
 pub mod catalogue;
 pub mod check;
 pub mod compare;
+pub mod consent;
 mod context;
 pub mod deinit;
 pub mod delivery;
@@ -24,9 +26,11 @@ pub mod hook;
 pub mod init;
 pub mod install;
 pub mod inventory;
+pub mod invocation;
 pub mod judge;
 pub mod matrix;
 mod measurement;
+mod meter;
 pub mod models;
 pub mod overview;
 pub mod pairs;

@@ -8,13 +8,17 @@ use std::rc::Rc;
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
-use super::{Subject, project, trust};
+use super::meter::Meter;
+pub use super::meter::Work;
+use super::{Subject, consent, invocation, project, quote, trust};
 use crate::agents;
 use crate::config::{Config, Grant};
 use crate::error::{Bill, Error, Result};
 use crate::eval::{
-    Budget, Cache, Caller, Caps, Evaluator, Halt, Journal, ProjectNames, Role, Secrets, Spend, Stage, Staging,
+    Budget, Cache, Caller, Caps, Evaluator, Halt, Journal, Metric, ProjectNames, Role, Secrets, Spend, Stage, Staging,
+    uncached,
 };
+use crate::forecast::{Forecast, Samples, Workload};
 use crate::model::{self, Spec};
 use crate::process::{self, stop_requested};
 use crate::report::{self, Progress};
@@ -42,6 +46,10 @@ pub struct Models {
     pub pace: Pace,
     pub staging: Staging,
     pub task_path: PathBuf,
+    pub metric: Metric,
+    pub terms: consent::Terms,
+    /// Among how many measurements what is left of the command's caps is shared.
+    pub parts: usize,
     /// Made once, since it starts a program to find out what the system enforces.
     pub sandbox: OnceCell<Rc<Sandbox>>,
 }
@@ -79,6 +87,9 @@ impl Models {
             staging: config.staging()?,
             specs,
             task_path,
+            metric: config.measuring.metric.unwrap_or_default(),
+            terms: consent::Terms::of(&config.measuring),
+            parts: 1,
             sandbox: OnceCell::new(),
         })
     }
@@ -129,7 +140,7 @@ impl Models {
             let fitting =
                 tasks.iter().scan(planned, |left, task| left.checked_sub(calls(task)).map(|rest| *left = rest));
             let room = fitting.count().max(1);
-            report::warn(&format!(
+            report::warn_once(&format!(
                 "the cap has room for {room} of {all} tasks; --max-calls {needed} would run them all"
             ));
             tasks.truncate(room);
@@ -171,70 +182,94 @@ impl Models {
         if runs_code { trust::ensure(subject, config, trust::foreign_code(subject, versions)?) } else { Ok(()) }
     }
 
-    pub fn open(&self, subject: &Subject, journal: Journal) -> Result<(Evaluator, Progress)> {
-        let payers: BTreeSet<String> = self.specs.values().filter_map(Spec::payer).collect();
-        payers.iter().for_each(|payer| report::note_once(&format!("paid by {payer}")));
-        if process::is_detached() {
+    fn cache(&self, subject: &Subject) -> Cache {
+        Cache::new(Store::cache_folder(&subject.store.repo))
+            .limited_to(self.pace.cache_bytes.unwrap_or(USUAL_CACHE_BYTES))
+    }
+
+    /// So many rollouts of each task with each skill, less those that the cache has.
+    pub fn workload(
+        &self,
+        subject: &Subject,
+        skills: &[&Document],
+        tasks: &[Task],
+        repeats: usize,
+    ) -> Result<Workload> {
+        let lacking = uncached((&self.cache(subject), &self.stage(subject)?, self.target()), skills, tasks, repeats);
+        Ok(Workload::of_rollouts(&self.staging, lacking.into_iter().map(|(task, skill)| (task, skill.text().len()))))
+    }
+
+    pub fn forecast(&self, load: &Workload, samples: &Samples) -> Forecast {
+        let forecast = Forecast::of(load, &self.specs, self.pace.jobs, samples);
+        if load.fits_caps { forecast.within(self.caps) } else { forecast }
+    }
+
+    /// Says what some work will likely cost, and asks if that is much.
+    pub async fn announce(&self, subject: &Subject, load: &Workload) -> Result<()> {
+        let forecast = self.forecast(load, &quote::samples(subject));
+        if forecast.calls.high > 1.0 {
+            let cap = self.caps.cost.map_or(count(self.caps.calls as usize, "call"), report::figures::dollars);
+            let basis = if forecast.measured == 0 { "; a better forecast follows the first few" } else { "" };
+            report::note(&format!("this takes {}, and at most {cap}{basis}", report::forecast::line(&forecast)));
+        }
+        consent::obtain(self.terms, forecast.cost.unwrap_or_default().likely).await
+    }
+
+    pub fn open(&self, subject: &Subject, work: Work, journal: Journal) -> Result<(Evaluator, Rc<Meter>)> {
+        let paid_by = |spec: &Spec| {
+            let flat_rate =
+                spec.is_on_subscription().then_some("; on a subscription, dollars are what the API would charge");
+            Some(format!("paid by {}{}", spec.payer()?, flat_rate.unwrap_or_default()))
+        };
+        self.specs
+            .values()
+            .filter_map(paid_by)
+            .collect::<BTreeSet<String>>()
+            .iter()
+            .for_each(|it| report::note_once(it));
+        if process::is_detached() && !invocation::is_in_background() {
             report::note_once(&format!(
-                "this goes on without a terminal; `{}` stops it",
+                "this goes on without a terminal; `git skillopt stop` or `{}` stops it",
                 process::stop_command(std::process::id())
             ));
         }
-        let progress = Progress::new(self.caps.calls, journal.spent);
+        invocation::announce(&subject.store.repo)?;
+        let meter = Rc::new(Meter::new(subject, self, work, journal.spent));
         let interrupt = CancellationToken::default();
         // Only the latest connection listens, or a command with several would answer Ctrl-C for each.
         LISTENER
-            .replace(Some(tokio::spawn(stop_on_signal(interrupt.clone(), progress.clone()))))
+            .replace(Some(tokio::spawn(stop_on_signal(interrupt.clone(), meter.progress.clone()))))
             .inspect(JoinHandle::abort);
-        let books = (
-            Budget::new(self.caps, journal.spent),
-            journal,
-            Cache::new(Store::cache_folder(&subject.store.repo))
-                .limited_to(self.pace.cache_bytes.unwrap_or(USUAL_CACHE_BYTES)),
-        );
-        let meter = progress.clone();
+        let books = (Budget::new(self.caps, journal.spent), journal, self.cache(subject));
         let for_questions = Rc::new(self.sandbox(subject).without_wrapper());
-        let mut caller = Caller::new(
-            &self.specs,
-            &for_questions,
-            books,
-            self.pace.retry,
-            interrupt,
-            Box::new(move |it| meter.spend(it)),
-        )?;
+        let mut caller = Caller::new(&self.specs, &for_questions, books, self.pace.retry, interrupt, meter.clone())?;
         caller.secrets = Secrets::new(&self.staging.profile, subject.skill.document.text());
         let (slow_patterns, suspicion) = Default::default();
-        Ok((
-            Evaluator { caller, jobs: self.pace.jobs, stage: self.stage(subject)?, slow_patterns, suspicion },
-            progress,
-        ))
+        Ok((Evaluator { caller, jobs: self.pace.jobs, stage: self.stage(subject)?, slow_patterns, suspicion }, meter))
     }
 
-    /// Connects, does some work under a live line, and returns its result with what it cost.
+    /// Connects, does some work under a live line, and returns its result with what it cost. An error has the bill too.
     pub async fn work<T>(
         &self,
         subject: &Subject,
-        activity: String,
-        work: impl AsyncFnOnce(&Evaluator) -> Result<T, Halt>,
-    ) -> Result<(Result<T, Halt>, Spend)> {
-        let (evaluator, progress) = self.open(subject, Journal::default())?;
-        progress.doing(activity);
-        let result = work(&evaluator).await;
-        progress.finish();
+        work: Work,
+        steps: impl AsyncFnOnce(&Evaluator) -> Result<T, Halt>,
+    ) -> Result<(Result<T>, Spend)> {
+        self.announce(subject, &work.load).await?;
+        let (evaluator, meter) = self.open(subject, work, Journal::default())?;
+        let result = steps(&evaluator).await;
+        meter.finish();
         warn_of_mix(&evaluator);
         warn_of_denials(&evaluator);
-        Ok((result, evaluator.caller.spent()))
-    }
-
-    /// The same for work that is worthless unless it ends. Its error then has the bill.
-    pub async fn measure<T>(
-        &self,
-        subject: &Subject,
-        activity: String,
-        work: impl AsyncFnOnce(&Evaluator) -> Result<T, Halt>,
-    ) -> Result<(T, Spend)> {
-        let (result, spent) = self.work(subject, activity, work).await?;
-        result.map(|it| (it, spent)).map_err(|halt| billed(halt, spent))
+        let spent = evaluator.caller.spent();
+        let billed = |halt: Halt| {
+            let (error, has_met_cap) = match halt {
+                Halt::Error(error) => (error, false),
+                Halt::Cap(cap) => (meter.cut_short(cap), true),
+            };
+            Error { bill: Some(Bill { has_met_cap, ..spent.bill() }.into()), ..error }
+        };
+        Ok((result.map_err(billed), spent))
     }
 
     fn stage(&self, subject: &Subject) -> Result<Stage> {
@@ -260,21 +295,6 @@ impl Models {
             },
         })
     }
-}
-
-/// Why some work has no result.
-pub fn unfinished(halt: Halt) -> Error {
-    match halt {
-        Halt::Error(error) => error,
-        Halt::Cap(cap) => {
-            Error::unmeasured(format!("{} was reached before the work was done, so there is no result", cap.flag()))
-                .hint("run it again, with a higher cap if need be; the replies so far are cached")
-        }
-    }
-}
-
-pub fn billed(halt: Halt, spent: Spend) -> Error {
-    Error { bill: Some(Bill { calls: spent.calls, tokens: spent.tokens }), ..unfinished(halt) }
 }
 
 fn warn_of_mix(evaluator: &Evaluator) {

@@ -198,9 +198,7 @@ async fn training(context: &Context, subject: &Subject, agent: Option<&str>) -> 
     let cost =
         match (TrainRequest { context, subject, config, flags, input: Input::TaskFile, ceiling: None }).train().await {
             Ok(Trained::Planned(estimate)) => {
-                let dollars = estimate
-                    .quote
-                    .likely_cost
+                let dollars = Some(estimate.quote.likely_cost())
                     .filter(|cost| *cost > 0.0)
                     .map(|cost| format!(", for about {}", figures::dollars(cost)));
                 estimate.allowance() + &dollars.unwrap_or_default()

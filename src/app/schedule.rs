@@ -3,16 +3,12 @@
 use std::path::PathBuf;
 
 use super::Context;
+use crate::config;
 use crate::error::{AtPath, Error, Result};
 use crate::schedule::{NightlyJob, Scheduler};
 use crate::store::{self, Store};
 use crate::text::digest;
-use crate::{agents, config};
 
-/// What a night needs of this shell's environment, beside each agent's own variables. Keys are never written down.
-const CARRIED: &str = "PATH XDG_CONFIG_HOME XDG_DATA_HOME OLLAMA_HOST OPENAI_BASE_URL ANTHROPIC_BASE_URL OPENROUTER_BASE_URL \
-    AZURE_OPENAI_ENDPOINT GOOGLE_GEMINI_BASE_URL GOOGLE_CLOUD_PROJECT GOOGLE_CLOUD_LOCATION AWS_PROFILE AWS_REGION HTTPS_PROXY \
-    NO_PROXY SSL_CERT_FILE SKILLOPT_SLEEP_NEG_FEEDBACK SKILLOPT_SLEEP_POS_FEEDBACK";
 const LONGEST_CRON_LINE: usize = 998;
 
 pub struct ScheduleRequest {
@@ -50,8 +46,7 @@ impl ScheduleRequest {
         let local = Store::local_folder(context.repository()?);
         let program = std::env::current_exe().reading(&context.surroundings.cwd)?;
         crate::private_files::create_folder(&local).writing(&local)?;
-        let names =
-            CARRIED.split_whitespace().chain(agents::ALL.iter().flat_map(|agent| agent.variables.iter().copied()));
+        let names = ["PATH"].into_iter().chain(config::setting_variables());
         let carried = names.filter_map(|name| Some((name.to_owned(), std::env::var(name).ok()?)));
         // A proxy's address may have a password in it.
         let carried = carried.filter(|(_, value)| !crate::redact::holds_secret(value));

@@ -11,7 +11,7 @@ use crate::eval::Role;
 use crate::git::Id;
 use crate::record::MethodName;
 use crate::skill::{Shape, is_left_alone};
-use crate::store::{Review, RunRecord, Store, Veto};
+use crate::store::{Invocation, Review, RunRecord, Store, Veto};
 use crate::tasks::{TaskFile, suite_digest};
 use crate::text::file_digest;
 
@@ -62,6 +62,9 @@ pub struct Records {
     pub vetoes: Vec<Veto>,
     #[serde(skip)]
     pub last_run: Option<RunRecord>,
+    /// The command that is calling models for it now.
+    #[serde(skip)]
+    pub invocation: Option<Invocation>,
     #[serde(skip)]
     lacks_proposal: bool,
 }
@@ -89,6 +92,7 @@ pub enum Next {
     /// The latest review, which another clone opened.
     ReadReview,
     Wait(String),
+    Follow,
     Resume,
 }
 
@@ -105,7 +109,8 @@ pub fn status(context: &Context, skill: Option<&str>, model: Option<&str>) -> Re
     let mut untrained = Vec::new();
     for entry in entries {
         let subject = context.subject_of(entry.skill.clone())?;
-        let is_listed = with_records.as_ref().is_some_and(|names| !names.contains(&subject.store.name));
+        let is_listed = with_records.as_ref().is_some_and(|names| !names.contains(&subject.store.name))
+            && subject.store.invocation().is_none();
         let records = match is_listed {
             true => Records { running: subject.store.is_locked(), ..Records::default() },
             false => Records::read(context, &subject, model)?,
@@ -135,9 +140,11 @@ pub fn status(context: &Context, skill: Option<&str>, model: Option<&str>) -> Re
 impl Records {
     fn read(context: &Context, subject: &Subject, model: Option<&str>) -> Result<Self> {
         let store = &subject.store;
-        let running = store.is_locked();
+        let invocation = store.invocation();
+        let running = store.is_locked() || invocation.is_some();
         let mut records = Self {
-            last_run: store.last_run()?.map(|run| run.record),
+            last_run: store.last_run()?.map(|run| store.with_bill_so_far(run.record)),
+            invocation,
             reviews: store.reviews()?,
             running,
             resumable: !running && store.has_plan(),
@@ -176,7 +183,9 @@ impl Records {
     }
 
     fn next(&self, subject: &Subject) -> Next {
-        if self.running {
+        if self.invocation.is_some() {
+            Next::Follow
+        } else if self.running {
             Next::Wait(subject.store.how_to_stop())
         } else if self.resumable {
             Next::Resume

@@ -5,12 +5,13 @@ use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
-use super::models::{self, Models};
+use super::models::{self, Models, Work};
 use super::train::{Input, TrainFlags, TrainRequest, Trained};
 use super::{Context, Subject, revision};
 use crate::config::{Config, Measuring, Training};
 use crate::error::{Error, Result};
 use crate::eval::{Evaluator, Sampling, Spend, Triggering, run_arm};
+use crate::forecast::{Purpose, Workload};
 use crate::skill::{Document, Shape, Skill};
 use crate::store::UserFile;
 use crate::task_writer;
@@ -81,7 +82,10 @@ impl Description {
         models.ensure_safe(subject, config, [])?;
         let write =
             async |it: &Evaluator| task_writer::queries(it, &subject.skill.document, &self.catalogue(), wanted).await;
-        let (rows, spent) = models.measure(subject, "drafting queries".into(), write).await?;
+        let calls = wanted.div_ceil(task_writer::QUERIES_A_CALL);
+        let load = Workload::of_questions(Purpose::Tasks, calls, subject.skill.document.text().len());
+        let (rows, spent) = models.work(subject, Work::new("drafting queries", load), write).await?;
+        let rows = rows?;
         read.write(&inert(&format!("{:#}\n", json!(rows))), &subject.store, "draft")?;
         Ok(Drafted { file: context.shown(file), queries: rows.len(), model: models.target().label.clone(), spent })
     }
@@ -176,10 +180,11 @@ async fn measure(
 ) -> Result<Triggering> {
     let name = subject.skill.name();
     let activity = format!("trying {}", count(tasks.len(), "message"));
-    let run = async |evaluator: &Evaluator| run_arm(evaluator, skill, tasks, repeats, Sampling::Reusable).await;
-    let (arm, own) = models.work(subject, activity, run).await?;
+    let work = Work::new(activity, models.workload(subject, &[skill], tasks, repeats)?).scoring("it", skill);
+    let run = async |evaluator: &Evaluator| run_arm(evaluator, skill, &*tasks, repeats, Sampling::Reusable).await;
+    let (arm, own) = models.work(subject, work, run).await?;
     *spent = spent.plus(own);
-    let arm = arm.map_err(models::unfinished)?;
+    let arm = arm?;
     for (task, rollouts) in tasks.iter_mut().zip(&arm).filter(|(task, _)| task.should_trigger == Some(false)) {
         let chosen: Vec<&str> = rollouts.iter().flat_map(|it| it.chosen()).collect();
         task.skill = task.skill.take().or(chosen.iter().find(|it| **it != name).map(|it| (*it).to_owned()));

@@ -23,7 +23,7 @@ pub struct Args {
     /// A later one at which it does worse
     #[arg(default_value = "HEAD")]
     bad: String,
-    /// Print what it would run and who would pay, and call nothing
+    /// Print the likely cost and time and who would pay, and call nothing
     #[arg(long)]
     dry_run: bool,
     #[command(flatten)]
@@ -35,7 +35,7 @@ impl Args {
         let subject = context.subject(Some(&self.skill))?;
         let bisect = Bisect::new(context, &subject, [&self.good, &self.bad], &self.measuring).await?;
         if self.dry_run {
-            return Ok(dry_run::of_measurements(&[bisect.quote()?]));
+            return Ok(dry_run::of_measurements(&[bisect.quote()]));
         }
         let Bisected { commits, ends, p_value, mut suspects, worse, spent } = bisect.search().await?;
         suspects.truncate(MOST_SUSPECTS);

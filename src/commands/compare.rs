@@ -13,7 +13,7 @@ use crate::report::{Format, markdown};
 /// Measure your own edit against the text before it
 ///
 /// It runs the same tasks with no skill, the old text and the new.
-/// Tasks that moved are run again, and any that now fail every time are named.
+/// It stops once the verdict is settled. Until then, tasks that moved are run again.
 /// Exits 1 only when the new text is worse beyond chance, or breaks a must_pass task.
 #[derive(clap::Args)]
 pub struct Args {
@@ -32,10 +32,13 @@ pub struct Args {
     /// With no model or no key, report the comparison as skipped and exit 0
     #[arg(long)]
     skip_without_key: bool,
+    /// Run every task, even once the verdict is settled
+    #[arg(long)]
+    all_tasks: bool,
     /// How to print the result
     #[arg(long, value_enum, default_value_t, help_heading = "Output")]
     format: Format,
-    /// Print what it would run and who would pay, and call nothing
+    /// Print the likely cost and time and who would pay, and call nothing
     #[arg(long)]
     dry_run: bool,
     #[command(flatten)]
@@ -54,12 +57,14 @@ impl Args {
             is_of_changes: self.changed.is_some(),
             config_from: self.config_from,
             skips_without_key: self.skip_without_key,
+            runs_all: self.all_tasks,
             measuring: self.measuring,
         };
         let mut comparisons = request.prepare(context, pairs).await;
         if self.dry_run {
-            return Ok(dry_run::of_measurements(&compare::quote(comparisons)?).in_format(self.format));
+            return Ok(dry_run::of_measurements(&compare::quote(&comparisons)?).in_format(self.format));
         }
+        compare::obtain_consent(&comparisons).await?;
         let (compared, spent) = compare::take(&mut comparisons).await;
         let failure = compared.iter().find_map(|it| match &it.result {
             Err(Obstacle::Failed(error)) => Some(error.clone()),

@@ -19,7 +19,7 @@ pub struct Args {
     skill: Option<String>,
     /// `best`, `proposal`, a pin, a run or a commit [default: your copy]
     rev: Option<String>,
-    /// Print what it would run and who would pay, and call nothing
+    /// Print the likely cost and time and who would pay, and call nothing
     #[arg(long)]
     dry_run: bool,
     #[command(flatten)]

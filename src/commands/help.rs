@@ -9,7 +9,7 @@ use clap_mangen::roff::{Roff, bold, roman};
 
 pub const GROUPS: [(&str, &[&str]); 9] = [
     ("Most people need only these", &["audit", "run", "diff", "adopt", "status"]),
-    ("Train in other ways", &["tasks", "evolve", "shrink", "triggers"]),
+    ("More on training", &["tasks", "evolve", "shrink", "triggers", "stop"]),
     ("Learn from your own sessions", &["harvest", "sleep", "schedule"]),
     ("Measure", &["eval", "compare", "bisect", "matrix", "judge"]),
     ("Read the results", &["log", "show", "blame", "report", "export"]),

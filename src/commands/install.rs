@@ -69,7 +69,7 @@ impl Args {
                     Ok(()) => format!("{agent} has the server"),
                     Err(cause) => format!("{agent} said: {cause}"),
                 };
-                (Vec::new(), install::server()?.into_iter().map(line).collect::<Vec<String>>().join("\n  "))
+                (Vec::new(), install::server(context)?.into_iter().map(line).collect::<Vec<String>>().join("\n  "))
             }
         })
     }

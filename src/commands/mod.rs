@@ -2,6 +2,7 @@
 
 mod adopt;
 mod audit;
+mod background;
 mod bisect;
 mod blame;
 mod cache;
@@ -45,6 +46,7 @@ mod show;
 mod shrink;
 mod sleep;
 mod status;
+mod stop;
 mod tasks;
 mod training;
 mod triggers;
@@ -90,6 +92,7 @@ enum Command {
     Matrix(Box<matrix::Args>),
     Judge(Box<judge::Args>),
     Status(status::Args),
+    Stop(stop::Args),
     Log(log::Args),
     Show(show::Args),
     Diff(diff::Args),
@@ -139,7 +142,10 @@ pub fn main() -> ExitCode {
     crate::report::choose_colour(crate::git::is_colour_off);
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let runtime = runtime.map_err(|cause| Error::storage(format!("cannot start: {cause}")));
-    runtime.and_then(|runtime| runtime.block_on(dispatch(cli.command))).unwrap_or_else(Output::failure).print(cli.json)
+    let output = runtime.and_then(|runtime| runtime.block_on(dispatch(cli.command))).unwrap_or_else(Output::failure);
+    let code = output.print(cli.json);
+    crate::app::invocation::end(|| output.ending());
+    code
 }
 
 async fn dispatch(command: Option<Command>) -> Result<Output> {
@@ -162,7 +168,8 @@ async fn dispatch(command: Option<Command>) -> Result<Output> {
         Command::Init(args) => args.run(&here()?),
         Command::Lint(args) => args.run(&here()?),
         Command::Trust(args) => args.run(&here()?),
-        Command::Status(args) => args.run(&here()?),
+        Command::Status(args) => args.run(&here()?).await,
+        Command::Stop(args) => args.run(&here()?).await,
         Command::Log(args) => args.run(&here()?),
         Command::Show(args) => args.run(&here()?),
         Command::Diff(args) => args.run(&here()?),

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use crate::error::Error;
 use crate::eval::Spend;
 use crate::report::{self, Format};
+use crate::store::Ending;
 
 /// The exit code of a check that ran and failed.
 const CHECK_FAILED: u8 = 1;
@@ -49,11 +50,27 @@ impl Output {
 
     /// A failure has no result, but it may have a bill.
     pub fn failure(error: Error) -> Self {
-        let fields = match error.bill {
-            Some(bill) => json!({"outcome": "unmeasured", "calls": bill.calls, "tokens": bill.tokens, "error": error}),
+        let fields = match &error.bill {
+            Some(bill) => {
+                json!({"outcome": "unmeasured", "calls": bill.calls, "tokens": bill.tokens, "cost": bill.cost, "error": error})
+            }
             None => json!({"error": error}),
         };
         Self::new(&fields, Text::Nothing).with_errors([error])
+    }
+
+    /// What a command in the background left. Its errors are in its log.
+    pub fn of_ending(Ending { json, text, code }: &Ending) -> Self {
+        Self::new(json, if text.is_empty() { Text::Nothing } else { text.clone().into() }).exiting(*code)
+    }
+
+    pub fn ending(&self) -> Ending {
+        let text = if let Text::Prose(text) = &self.text { text.clone() } else { String::new() };
+        Ending { json: self.json.clone(), text, code: self.exit_code() }
+    }
+
+    fn exit_code(&self) -> u8 {
+        self.errors.iter().map(Error::exit_code).fold(self.code, u8::max)
     }
 
     /// Adds the fields of another object.
@@ -65,7 +82,7 @@ impl Output {
     }
 
     pub fn costing(self, spent: Spend) -> Self {
-        self.and(&json!({"calls": spent.calls, "tokens": spent.tokens}))
+        self.and(&json!({"calls": spent.calls, "tokens": spent.tokens, "cost": spent.dollars()}))
     }
 
     pub fn in_format(self, format: Format) -> Self {
@@ -85,16 +102,16 @@ impl Output {
         self
     }
 
-    pub fn print(self, wants_json: bool) -> ExitCode {
-        match self.text {
+    pub fn print(&self, wants_json: bool) -> ExitCode {
+        match &self.text {
             _ if (wants_json || self.wants_json) && !self.json.is_null() => report::print_json(&self.json),
-            Text::Prose(text) => report::print(&text),
-            Text::Exact(text) => report::print_raw(&text),
-            Text::Patch(patch) => report::print_patch(&patch),
-            Text::Note(text) => report::note(&text),
+            Text::Prose(text) => report::print(text),
+            Text::Exact(text) => report::print_raw(text),
+            Text::Patch(patch) => report::print_patch(patch),
+            Text::Note(text) => report::note(text),
             Text::Nothing => {}
         }
         self.errors.iter().for_each(report::error);
-        self.errors.iter().map(Error::exit_code).fold(self.code, u8::max).into()
+        self.exit_code().into()
     }
 }

@@ -11,7 +11,7 @@ const MOST_FILES: usize = 5;
 
 pub async fn run(context: &Context) -> Result<Output> {
     if overview::has_records(context)? {
-        return status::Args::default().run(context);
+        return status::Args::default().run(context).await;
     }
     let overview = overview::look(context).await?;
     let Overview { files, agents, other_models, history, transcripts, stale, next, also } = &overview;

@@ -1,11 +1,13 @@
 use serde_json::json;
 
+use super::background;
 use super::output::Output;
 use super::training::{self, Summary};
-use crate::app::Context;
 use crate::app::batch::{BatchRequest, BatchResult, Shard};
+use crate::app::consent::{self, Terms};
 use crate::app::train::{Input, TrainFlags, TrainRequest, Trained};
-use crate::config::{Measuring, Training};
+use crate::app::{Context, invocation};
+use crate::config::{Config, Measuring, Training};
 use crate::error::{Kind, Result};
 use crate::record::Goal;
 use crate::report::figures;
@@ -31,6 +33,9 @@ pub struct Args {
     /// For a goal of tokens or time: the loss of score, in points, that the confirmation must rule out [default: 5]
     #[arg(long, value_name = "POINTS")]
     margin: Option<usize>,
+    /// Run in the background; `status --follow` watches it, and `stop` stops it
+    #[arg(long, conflicts_with = "dry_run")]
+    detach: bool,
     #[command(flatten)]
     flags: TrainFlags,
     #[command(flatten)]
@@ -41,16 +46,37 @@ pub struct Args {
 
 impl Args {
     pub async fn run(self, context: &Context) -> Result<Output> {
+        let detaches = self.detach && !invocation::enter_background()?;
         let Self { shard, flags, measuring, .. } = self;
         let training = Training { goal: self.goal, margin: self.margin, ..self.training };
+        let terms = Terms::of(&Config::load(&context.surroundings.root, "", &measuring, &training)?.measuring);
+        // A run in the background has nobody to ask, and one of a batch knows only its own cost.
+        let asks_first = !flags.dry_run && !flags.resume && consent::may_ask(terms);
+        let dry_run = TrainFlags { dry_run: true, ..flags.clone() };
         if self.all || shard.is_some() {
-            let request = BatchRequest { shard, flags, measuring, training };
-            return Ok(of_batch(&request.train(context).await?, request.flags.dry_run));
+            let request =
+                |flags| BatchRequest { shard, flags, measuring: measuring.clone(), training: training.clone() };
+            if asks_first {
+                let planned = request(dry_run).train(context).await?.runs;
+                consent::obtain(terms, planned.iter().flat_map(|(_, run)| run).map(Trained::likely_cost).sum()).await?;
+            }
+            if detaches {
+                return background::start(context.repository()?).await;
+            }
+            let is_dry_run = flags.dry_run;
+            return Ok(of_batch(&request(flags).train(context).await?, is_dry_run));
         }
         let subject = &context.subject(self.skill.as_deref())?;
-        let config = subject.config(&measuring, &training)?;
-        let request = TrainRequest { context, subject, config, flags, input: Input::TaskFile, ceiling: None };
-        Ok(training::output(&request.train().await?, "run", &subject.argument))
+        let train = async |flags| {
+            let config = subject.config(&measuring, &training)?;
+            TrainRequest { context, subject, config, flags, input: Input::TaskFile, ceiling: None }.train().await
+        };
+        if !detaches {
+            return Ok(training::output(&train(flags).await?, "run", &subject.argument));
+        } else if asks_first {
+            consent::obtain(terms, train(dry_run).await?.likely_cost()).await?;
+        }
+        background::start(&subject.store.repo).await
     }
 }
 
@@ -72,7 +98,11 @@ fn of_batch(batch: &BatchResult, is_dry_run: bool) -> Output {
     let skills = count(runs.len(), "skill");
     let promoted = batch.runs.iter().filter_map(|(_, it)| it.as_ref().ok()?.record()?.promotion.as_ref()).count();
     texts.push(match is_dry_run {
-        true => format!("{skills}: at most {} in all", count(batch.max_calls as usize, "call")),
+        true => {
+            let cost: f64 = batch.runs.iter().flat_map(|(_, run)| run).map(Trained::likely_cost).sum();
+            let cost = (cost > 0.0).then(|| format!(", for about {}", figures::dollars(cost))).unwrap_or_default();
+            format!("{skills}: at most {} in all{cost}", count(batch.max_calls as usize, "call"))
+        }
         false => format!("{skills}, {promoted} promoted: {}", figures::bill(&batch.spent)),
     });
     let errors = batch.runs.iter().filter_map(|(_, it)| it.as_ref().map_or_else(Some, Trained::error).cloned());

@@ -1,5 +1,6 @@
 use serde_json::json;
 
+use super::background;
 use super::output::Output;
 use crate::app::catalogue::{self, ProposalRecord};
 use crate::app::{Context, Subject, revision};
@@ -32,6 +33,13 @@ impl Args {
             .and_then(|(run, number)| Some((run, Some(number.parse().ok()?))))
             .unwrap_or((what, None));
         for subject in &subjects {
+            // A run has no record until its models have answered the probe.
+            let is_meant =
+                |run: &str| (what == "last" || what == run) && subject.store.run(run).is_ok_and(|it| it.is_none());
+            if let Some(starting) = subject.store.invocation().filter(|it| it.run().is_some_and(is_meant)) {
+                let progress = json!({"progress": starting.progress.as_ref().map(report::progress::json)});
+                return Ok(Output::new(&background::fields(&starting), background::state(&starting)).and(&progress));
+            }
             if let Some(run) = revision::run(subject, name)? {
                 let wants_rollouts = rollout.is_some() || self.rollouts;
                 return if wants_rollouts { show_rollouts(subject, &run, rollout) } else { show_run(subject, &run) };
@@ -48,11 +56,14 @@ impl Args {
 }
 
 fn show_run(subject: &Subject, run: &Run) -> Result<Output> {
-    let record = &run.record;
+    let record = &subject.store.with_bill_so_far(run.record.clone());
     let rounds = subject.store.rounds(run)?;
     let mut fields = report::summary::json(record, &rounds);
     fields["log"] = json!(rounds);
-    let summary = report::summary::text(record, &rounds);
+    let running = subject.store.invocation().filter(|it| it.run() == Some(&record.run));
+    fields["progress"] = json!(running.as_ref().and_then(|it| it.progress.as_ref()).map(report::progress::json));
+    let now = running.map(|it| format!("\n  {}.", background::state(&it))).unwrap_or_default();
+    let summary = report::summary::text(record, &rounds) + &now;
     let log = detail::rounds(record, &rounds);
     let show = format!("git skillopt show {}", subject.argument);
     Ok(Output::new(&fields, format!("{summary}\n\n{log}\n\nnext: {show} COMMIT, or {show} {} --rollouts", record.run)))

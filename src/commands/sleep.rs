@@ -1,9 +1,9 @@
 use serde_json::{Value, json};
 
 use super::output::{Output, Text};
-use super::{adopt, nights, training};
-use crate::app::Context;
+use super::{adopt, background, nights, training};
 use crate::app::sleep::{self, SleepOptions, Slept};
+use crate::app::{Context, invocation};
 use crate::error::Result;
 use crate::report::figures;
 
@@ -15,10 +15,16 @@ use crate::report::figures;
 pub struct Args {
     #[command(flatten)]
     options: SleepOptions,
+    /// Run in the background; `status --follow` watches it, and `stop` stops it
+    #[arg(long, conflicts_with = "dry_run")]
+    detach: bool,
 }
 
 impl Args {
     pub async fn run(self, context: &Context) -> Result<Output> {
+        if self.detach && !invocation::enter_background()? {
+            return background::start(context.repository()?).await;
+        }
         let slept = sleep::sleep(context, &self.options).await?;
         let lead = slept.runs.iter().find(|run| run.proposal().is_some()).or(slept.runs.first());
         let lead = lead.map(training::fields).unwrap_or_else(|| {

@@ -1,34 +1,59 @@
 use serde_json::{Value, json};
 
-use super::nights;
+use std::time::Duration;
+
 use super::output::Output;
+use super::{background, nights};
+use crate::app::background::{Selection, follow};
 use crate::app::inventory::Total;
 use crate::app::status::{self, CopyState, Next, SkillStatus, Status};
 use crate::app::{Context, revision};
 use crate::error::Result;
 use crate::report::figures::{self, short};
-use crate::report::run;
-use crate::store::{Review, Veto};
+use crate::report::{progress, run};
+use crate::store::{Ending, Invocation, Review, Veto};
 use crate::text::quoted;
 
 const MOST_VETOES: usize = 3;
 
 /// Show where each skill stands, and what to do next
 ///
-/// It has the best version, your copy, reviews, the last run, and what the nights have learned.
+/// It has the best version, your copy, reviews, what is running, the last run, and what the nights have learned.
 #[derive(Default, clap::Args)]
 pub struct Args {
-    /// A name, a folder or a file [default: every skill]
-    skill: Option<String>,
+    #[command(flatten)]
+    selection: Selection,
+    /// Watch the command that is running until it ends, and print its result
+    #[arg(long, short)]
+    follow: bool,
+    /// The same, for at most so many seconds
+    #[arg(long, value_name = "SECONDS")]
+    wait: Option<u64>,
     /// The model for which evidence must hold [default: the config's]
     #[arg(long, visible_alias = "target", value_name = "M")]
     model: Option<String>,
 }
 
 impl Args {
-    pub fn run(self, context: &Context) -> Result<Output> {
-        let Status { skills, totals, nights, next } =
-            status::status(context, self.skill.as_deref(), self.model.as_deref())?;
+    pub async fn run(self, context: &Context) -> Result<Output> {
+        let found = self.selection.find(context)?;
+        let is_followed = self.follow || self.wait.is_some();
+        let chosen = found.iter().find(|it| it.is_running).or(found.first());
+        let ended = match chosen.filter(|it| self.selection.id.is_some() || (is_followed && it.is_running)) {
+            Some(it) if is_followed || !it.is_running => follow(it, self.wait.map(Duration::from_secs)).await,
+            _ => None,
+        };
+        // The record of one in the foreground is gone once it has ended.
+        let output = self.describe(context, &self.selection.find(context).unwrap_or_default())?;
+        Ok(match ended.and_then(|it| it.ending) {
+            Some(ending) => Output::of_ending(&Ending { json: output.ending().json, ..ending }),
+            None => output,
+        })
+    }
+
+    fn describe(&self, context: &Context, invocations: &[Invocation]) -> Result<Output> {
+        let skill = self.selection.skill.as_deref();
+        let Status { skills, totals, nights, next } = status::status(context, skill, self.model.as_deref())?;
         let sums: Vec<String> = totals.iter().filter(|it| it.size > 0).map(Total::line).collect();
         let mut texts = Vec::from_iter((!sums.is_empty()).then(|| sums.join("\n") + "\n"));
         texts.extend(skills.iter().map(text));
@@ -36,8 +61,15 @@ impl Args {
         let has_slept =
             |it: &SkillStatus| nights.iter().flat_map(|it| &it.parts).any(|part| part.record.skill == it.skill);
         texts.extend(
-            nights.as_ref().filter(|_| self.skill.is_none() || skills.iter().any(has_slept)).map(nights::digest_text),
+            nights.as_ref().filter(|_| skill.is_none() || skills.iter().any(has_slept)).map(nights::digest_text),
         );
+        let is_news = |(at, it): &(usize, &Invocation)| it.is_background && (it.is_running || *at == 0);
+        let in_background = Vec::from_iter(invocations.iter().enumerate().filter(is_news).map(|(_, it)| it));
+        // A skill's own rows say how one stands that is at work on it, or that ended well.
+        let is_untold = |it: &&&Invocation| {
+            if it.is_running { it.progress.is_none() } else { it.ending.as_ref().is_some_and(|it| it.code != 0) }
+        };
+        texts.extend(in_background.iter().filter(is_untold).map(|it| background::state(it)));
         let text = if texts.is_empty() {
             "there is no skill here\n\nnext: git skillopt init NAME".into()
         } else {
@@ -45,7 +77,8 @@ impl Args {
         };
         let skills: Value = skills.iter().map(fields).collect();
         Ok(Output::new(
-            &json!({"skills": skills, "totals": totals, "sleep": nights.as_ref().map(nights::digest_fields)}),
+            &json!({"skills": skills, "totals": totals, "sleep": nights.as_ref().map(nights::digest_fields),
+                "background": in_background.into_iter().map(background::fields).collect::<Value>()}),
             text,
         ))
     }
@@ -55,6 +88,8 @@ fn fields(status: &SkillStatus) -> Value {
     let veto = |it: &Veto| json!({"verdict": it.verdict, "reason": it.reason, "by": it.by, "edit": it.edit});
     let mut fields = json!(status);
     fields["rejected"] = status.records.vetoes.iter().map(veto).collect();
+    fields["progress"] =
+        json!(status.records.invocation.as_ref().and_then(|it| it.progress.as_ref()).map(progress::json));
     fields["last_run"] = json!(status.records.last_run.as_ref().map(run::json));
     fields
 }
@@ -84,6 +119,7 @@ fn text(status: &SkillStatus) -> String {
         row("pins", &figures::listed(&records.pins));
     }
     records.stale.iter().for_each(|reason| row("stale", &format!("the evidence may not hold: {reason}")));
+    records.invocation.iter().for_each(|it| row("now", &background::state(it)));
     row(
         "last run",
         &records.last_run.as_ref().map_or("none".into(), |record| format!("{} {}", record.run, run::state(record))),
@@ -138,6 +174,7 @@ fn next_step(next: &Next, skill: &str, review: Option<&Review>) -> String {
             quoted(&review.map(branch).unwrap_or_default())
         ),
         Next::Wait(advice) => advice.clone(),
+        Next::Follow => format!("git skillopt status {skill} --follow, or git skillopt stop {skill}"),
         Next::Resume => format!("git skillopt run {skill} --resume"),
     }
 }

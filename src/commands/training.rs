@@ -11,7 +11,15 @@ use crate::report::{run, summary};
 
 pub fn fields(trained: &Trained) -> Value {
     match trained {
-        Trained::Planned(estimate) => json!(estimate),
+        Trained::Planned(estimate) => {
+            let parts = [dry_run::fields(&estimate.quote), json!(estimate)];
+            parts
+                .iter()
+                .filter_map(Value::as_object)
+                .flatten()
+                .map(|(key, value)| (key.clone(), value.clone()))
+                .collect()
+        }
         Trained::Finished { record, rounds, .. } => summary::json(record, rounds),
         Trained::CutShort { record, error } => {
             let mut fields = run::json(record);

@@ -4,6 +4,7 @@ mod file;
 mod resolve;
 mod settings;
 mod trust;
+mod variables;
 mod weakening;
 
 use std::collections::BTreeMap;
@@ -14,6 +15,7 @@ use serde_json::{Value, json};
 
 pub use settings::{Guarding, Loose, Measuring, Training};
 pub use trust::{Grant, Trust};
+pub use variables::setting_variables;
 
 use crate::error::{Error, Result};
 use crate::model::Alias;
@@ -145,8 +147,11 @@ impl Config {
             measuring.model.is_some() || measuring.optimizer.is_some() || !measuring.targets.is_empty();
         let settings = Value::from(settings);
         let checked = "each layer was read as these types";
-        let measuring =
-            Measuring { trust: measuring.trust, ..serde_json::from_value(settings.clone()).expect(checked) };
+        let measuring = Measuring {
+            trust: measuring.trust,
+            yes: measuring.yes,
+            ..serde_json::from_value(settings.clone()).expect(checked)
+        };
         let guarding = serde_json::from_value(settings.clone()).expect(checked);
         Ok(Self {
             measuring,

@@ -79,8 +79,14 @@ impl Config {
     pub fn caps(&self, specs: &BTreeMap<Role, Spec>) -> Result<Caps> {
         let settings = &self.measuring;
         let cost = within("max-cost", settings.max_cost, 0.000_001..=1_000_000.0)?;
-        if let Some(spec) = specs.values().find(|spec| !spec.is_priced()).filter(|_| cost.is_some()) {
-            return Err(Error::usage(format!("--max-cost cannot be enforced: {} has no price", spec.label))
+        if let Some(spec) = specs.values().find(|spec| !spec.may_be_priced()).filter(|_| cost.is_some()) {
+            let error = Error::usage(format!("--max-cost cannot be enforced: {} has no price", spec.label));
+            let naming = (spec.is_agent() && !spec.settings.model.contains(':')).then(|| {
+                format!("name its model, as in {}:MODEL, since known models have a price", spec.settings.model)
+            });
+            return Err(naming
+                .into_iter()
+                .fold(error, Error::hint)
                 .hint(
                     "give it one in a model alias: price = { input = 3, output = 15 }, in dollars for a million tokens",
                 )

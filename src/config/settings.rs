@@ -98,12 +98,16 @@ pub struct Measuring {
     /// Tokens in all, read and written
     #[arg(long, value_name = "N", help_heading = "Caps")]
     pub max_tokens: Option<u64>,
-    /// Dollars in all; every model needs a price
+    /// Dollars in all
     #[arg(long, value_name = "USD", help_heading = "Caps")]
     pub max_cost: Option<f64>,
     /// Time in all, such as 30m or 8h
     #[arg(long, value_name = "TIME", help_heading = "Caps")]
     pub max_time: Option<Loose>,
+    /// At a terminal, do not ask before spending over $3 with no --max-cost
+    #[arg(long, short, help_heading = "Caps")]
+    #[serde(skip)]
+    pub yes: bool,
     /// The most that the cache of replies may take on disk, such as 500MB [default: 1GiB]
     #[arg(long, value_name = "SIZE", help_heading = "Caps")]
     pub cache_size: Option<Loose>,

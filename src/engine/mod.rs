@@ -31,7 +31,6 @@ mod vet;
 pub use confirm::Sealed;
 pub use evolve::{CONFIRMATION_CALLS, pool};
 pub use lineage::History;
-pub use propose::evidence_bytes;
 #[cfg(any(test, fuzzing))]
 pub use propose::read_answer;
 pub use runner::Event;
@@ -94,10 +93,7 @@ pub async fn train(setup: Setup<'_>) -> Result<(Conclusion, Round)> {
         (_, Some(rewording)) => play(search(Source::Wording(rewording)), setup).await,
         (_, None) => play(search(Source::Reflection(Reflection::new(policy, proposer, memory))), setup).await,
     };
-    trained.map_err(|halt| match halt {
-        Halt::Cap(cap) => Error::unmeasured(format!("{} was reached before a verdict", cap.flag())),
-        Halt::Error(error) => error,
-    })
+    trained.map_err(Error::from)
 }
 
 async fn play(mut trainer: impl Trainer, setup: Setup<'_>) -> Result<(Conclusion, Round), Halt> {
@@ -118,6 +114,7 @@ async fn play(mut trainer: impl Trainer, setup: Setup<'_>) -> Result<(Conclusion
     }
     lineage.set_aside_the_rest();
     runner.reserve = 0;
+    observer(Event::Leader(&lineage.leader().document));
     let ending = Ending { evaluator, stop, best: &best, policy, splits, memory };
     let conclusion = ending.conclude(&mut trainer, &mut runner, &lineage, sealed).await?;
     Ok((conclusion, runner.close_round(lineage.close_round())))

@@ -38,6 +38,7 @@ pub async fn play_rounds(
     policy: &Policy,
 ) -> Result<Stop, Halt> {
     loop {
+        (runner.observer)(Event::Leader(&lineage.leader().document));
         let allowance = runner.allowance()?;
         let number = runner.round;
         // The account of the result takes one call more.

@@ -13,8 +13,13 @@ use crate::skill::Document;
 use crate::tasks::Task;
 
 pub enum Event<'a> {
-    Step { round: usize, step: Step },
+    Step {
+        round: usize,
+        step: Step,
+    },
     Round(&'a Round),
+    /// The version to beat, before each round and the confirmation.
+    Leader(&'a Document),
     Warning(&'a str),
 }
 

@@ -2,7 +2,7 @@
 //!
 //! It keeps a probability for each version, and always measures the one that splits that in half.
 
-use super::{Evaluator, Halt, Job, Metric, Sampling, Survey};
+use super::{Evaluator, Halt, Job, Metric, Sampling, Sequence, Survey};
 use crate::skill::Document;
 use crate::stats::{Comparison, SIGNIFICANT, mean, sign_flip};
 use crate::tasks::Task;
@@ -25,9 +25,16 @@ pub struct Bisection {
 
 impl Evaluator {
     /// `versions` run from the good one to the bad one.
-    pub async fn bisect(&self, versions: &[Document], tasks: &[Task], metric: Metric) -> Result<Bisection, Halt> {
+    pub async fn bisect(&self, versions: &[Document], tasks: &[Task], sequence: Sequence) -> Result<Bisection, Halt> {
+        let metric = sequence.metric;
         let last = versions.len() - 1;
-        let survey = Survey::take(self, [&versions[0], &versions[last]], tasks, 1, metric).await?;
+        let survey = Survey::take_until_settled(
+            self,
+            [&versions[0], &versions[last]],
+            tasks,
+            Sequence { repeats: 1, ..sequence },
+        )
+        .await?;
         let paired = survey.paired();
         let p_value = sign_flip(&paired.differences().iter().map(|it| -it).collect::<Vec<f64>>());
         // Each task that tells the ends apart, and the score above which it is like the good one.

@@ -5,7 +5,8 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::{Price, Request};
+use crate::error::Bill;
+use crate::model::{Price, Request, is_zero};
 
 /// The longest reply asked for when tokens or money are capped and nobody set a limit.
 pub const METERED_REPLY_LIMIT: u64 = 8192;
@@ -50,6 +51,9 @@ pub struct Spend {
     /// Dollars, for the models whose price is known.
     pub cost: f64,
     pub seconds: f64,
+    /// The calls whose cost is unknown.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub unpriced: u64,
 }
 
 /// How many more requests the tightest cap is likely to buy, and how many it buys in all.
@@ -65,6 +69,8 @@ pub struct Allowance {
 pub struct Hold {
     pub tokens: u64,
     pub cost: f64,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_unpriced: bool,
 }
 
 pub enum Admission {
@@ -81,6 +87,8 @@ pub struct Budget {
     caps: Caps,
     /// Includes the holds of calls in flight.
     spent: Cell<Spend>,
+    /// Of the calls that have ended.
+    paid: Cell<Spend>,
     in_flight: Cell<usize>,
     started: Instant,
 }
@@ -88,12 +96,22 @@ pub struct Budget {
 impl Budget {
     /// `earlier` is what a resumed run had spent.
     pub fn new(caps: Caps, earlier: Spend) -> Self {
-        Self { caps, spent: Cell::new(earlier), in_flight: Cell::new(0), started: Instant::now() }
+        Self {
+            caps,
+            spent: Cell::new(earlier),
+            paid: Cell::new(earlier),
+            in_flight: Cell::new(0),
+            started: Instant::now(),
+        }
     }
 
     pub fn spent(&self) -> Spend {
         let spent = self.spent.get();
         Spend { seconds: spent.seconds + self.started.elapsed().as_secs_f64(), ..spent }
+    }
+
+    pub fn paid(&self) -> Spend {
+        Spend { seconds: self.spent().seconds, ..self.paid.get() }
     }
 
     pub fn time_left(&self) -> Option<Duration> {
@@ -128,7 +146,7 @@ impl Budget {
                 ((input, wanted.min(room)), Some(wanted.min(room)))
             }
         };
-        let hold = Hold { tokens: tokens.0 + tokens.1, cost: price.at_most(tokens.0, tokens.1) };
+        let hold = Hold { tokens: tokens.0 + tokens.1, cost: price.at_most(tokens.0, tokens.1), is_unpriced: false };
         self.spent.set(spent.sent(hold));
         self.in_flight.update(|calls| calls + 1);
         Admission::Go { hold, reply_limit }
@@ -162,6 +180,7 @@ impl Budget {
     /// Swaps a call's hold for what it really used.
     pub fn settle(&self, hold: Hold, used: Hold) {
         self.spent.update(|spent| spent.settled(hold, used));
+        self.paid.update(|paid| paid.sent(hold).settled(hold, used));
         self.in_flight.update(|calls| calls - 1);
     }
 
@@ -223,7 +242,7 @@ impl Caps {
     pub fn used_up(self) -> Spend {
         let tokens = self.tokens.unwrap_or_default();
         let cost = self.cost.unwrap_or_default();
-        Spend { calls: self.calls, tokens, cost, seconds: self.seconds.unwrap_or_default() }
+        Spend { calls: self.calls, tokens, cost, seconds: self.seconds.unwrap_or_default(), unpriced: 0 }
     }
 
     /// The tighter of each.
@@ -235,11 +254,32 @@ impl Caps {
     }
 }
 
+impl From<Bill> for Spend {
+    fn from(Bill { calls, tokens, cost, .. }: Bill) -> Self {
+        Self { calls, tokens, cost: cost.unwrap_or_default(), seconds: 0.0, unpriced: cost.map_or(calls, |_| 0) }
+    }
+}
+
 impl Spend {
     pub fn plus(self, more: Self) -> Self {
         let calls = self.calls + more.calls;
         let tokens = self.tokens.saturating_add(more.tokens);
-        Self { calls, tokens, cost: self.cost + more.cost, seconds: self.seconds + more.seconds }
+        Self {
+            calls,
+            tokens,
+            cost: self.cost + more.cost,
+            seconds: self.seconds + more.seconds,
+            unpriced: self.unpriced + more.unpriced,
+        }
+    }
+
+    /// None if the cost of any call is unknown.
+    pub fn dollars(self) -> Option<f64> {
+        (self.unpriced == 0).then_some(self.cost)
+    }
+
+    pub fn bill(self) -> Bill {
+        Bill { calls: self.calls, tokens: self.tokens, cost: self.dollars(), has_met_cap: false }
     }
 
     pub(super) fn sent(self, hold: Hold) -> Self {
@@ -248,6 +288,7 @@ impl Spend {
 
     pub(super) fn settled(self, hold: Hold, used: Hold) -> Self {
         let tokens = self.tokens.saturating_sub(hold.tokens).saturating_add(used.tokens);
-        Self { tokens, cost: (self.cost - hold.cost + used.cost).max(0.0), ..self }
+        let unpriced = self.unpriced + u64::from(used.is_unpriced);
+        Self { tokens, cost: (self.cost - hold.cost + used.cost).max(0.0), unpriced, ..self }
     }
 }

@@ -8,9 +8,10 @@ use std::time::{Duration, SystemTime};
 
 use serde::Serialize;
 
-use super::lines;
+use super::{Role, Sampling, lines};
 use crate::error::{AtPath, Result};
-use crate::model::Reply;
+use crate::model::{Reply, Request};
+use crate::text::digest;
 
 /// Buckets are dropped from memory past this many, and read again if they are needed.
 const MOST_OPEN_BUCKETS: usize = 64;
@@ -34,6 +35,16 @@ pub struct Cache {
 pub struct CacheSize {
     pub files: usize,
     pub bytes: u64,
+}
+
+/// `identity` is that of the model's connection.
+pub(super) fn bucket(identity: &str, request: &Request) -> String {
+    digest(&(identity, &request.system))
+}
+
+/// The key of a reply is this, a dot, and the number of the repeat.
+pub(super) fn request_key(role: Role, request: &Request, sampling: Sampling) -> String {
+    digest(&(role, request, sampling))
 }
 
 impl Cache {

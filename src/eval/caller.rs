@@ -12,10 +12,14 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use super::budget::{Admission, Hold};
+use super::cache::{bucket, request_key};
 use super::command::Checked;
 use super::connection::Connection;
 use super::journal::Entry;
-use super::{Allowance, Budget, Cache, Cap, Halt, Journal, Measured, Quotations, Role, Secrets, Spend, command};
+use super::{
+    Allowance, Answered, Budget, Cache, Cap, Halt, Journal, Measured, Observer, Quotations, Role, Secrets, Spend,
+    command,
+};
 use crate::error::{Error, Result};
 use crate::model::{self, Fault, Reply, Request, Spec, Usage};
 use crate::redact::redact;
@@ -56,7 +60,7 @@ pub struct Caller {
     times_asked: RefCell<HashMap<String, u32>>,
     /// The keys of the calls that failed since `keep_failures`.
     recent_failures: RefCell<Vec<String>>,
-    on_call: Box<dyn Fn(Spend)>,
+    pub(super) observer: Rc<dyn Observer>,
     /// What no optimizer may read.
     pub secrets: Secrets,
     /// What no optimizer may write.
@@ -70,7 +74,7 @@ impl Caller {
         (budget, journal, cache): (Budget, Journal, Cache),
         retry: RetryPolicy,
         interrupt: CancellationToken,
-        on_call: Box<dyn Fn(Spend)>,
+        observer: Rc<dyn Observer>,
     ) -> Result<Self> {
         let mut connections: BTreeMap<Role, Rc<Connection>> = BTreeMap::new();
         for (role, spec) in specs {
@@ -93,7 +97,7 @@ impl Caller {
             call_ended,
             times_asked,
             recent_failures,
-            on_call,
+            observer,
             secrets: Secrets::default(),
             quotations: RefCell::default(),
         })
@@ -183,7 +187,7 @@ impl Caller {
     /// Counts the latest reply to a request as a failure, because nothing could be read from it.
     pub(super) fn reject_answer(&self, role: Role, request: &Request, sampling: Sampling) -> Result<()> {
         self.connections[&role].ignores_schemas.set(true);
-        let asked = digest(&(role, request, sampling));
+        let asked = request_key(role, request, sampling);
         let repeat = self.times_asked.borrow()[&asked];
         let key = format!("{asked}.{repeat}");
         self.recent_failures.borrow_mut().push(key.clone());
@@ -201,7 +205,7 @@ impl Caller {
     /// `request.reply_limit` is the person's own: a reply that it cuts is kept as it stands.
     pub async fn call(&self, role: Role, request: &Request, sampling: Sampling) -> Result<Measured<Reply>, Halt> {
         let connection = &self.connections[&role];
-        let key = self.next_key(digest(&(role, request, sampling)));
+        let key = self.next_key(request_key(role, request, sampling));
         let answer = match self.journal.take_answer(&key) {
             Some(answer) => answer,
             None if sampling == Sampling::Reusable => self.reuse_or_send(role, request, &key).await?,
@@ -210,7 +214,7 @@ impl Caller {
         match &answer {
             Ok(reply) => {
                 connection.served_by.borrow_mut().extend(reply.served_by.clone());
-                connection.bill(&reply.usage);
+                connection.bill(&reply.usage, reply.served_by.as_deref());
                 connection.has_answered.set(true);
             }
             Err(_) => self.recent_failures.borrow_mut().push(key),
@@ -245,7 +249,7 @@ impl Caller {
     }
 
     fn bucket(&self, role: Role, request: &Request) -> String {
-        digest(&(&self.connections[&role].identity, &request.system))
+        bucket(&self.connections[&role].identity, request)
     }
 
     async fn reuse_or_send(&self, role: Role, request: &Request, key: &str) -> Result<Measured<Reply>, Halt> {
@@ -288,7 +292,15 @@ impl Caller {
         loop {
             wire.reply_limit = request.reply_limit.or(connection.spec.reply_limit());
             let hold = self.admit(connection, &mut wire, keeps_cut).await?;
-            let (result, used) = self.attempt(connection, &wire, hold, keeps_cut).await;
+            let (result, used) = self.attempt(role, &wire, hold, keeps_cut).await;
+            if used.is_unpriced && result.is_ok() && self.budget.cost_left().is_some() {
+                let hint = "give it a `price` in a model alias, or use --max-tokens or --max-calls";
+                self.stop_everything(
+                    role,
+                    "--max-cost cannot be enforced, as the model that answered has no price",
+                    hint,
+                );
+            }
             let out_of_time = result.is_err() && self.budget.time_left().is_some_and(|left| left.is_zero());
             let mut pause = Duration::ZERO;
             let answer = match result {
@@ -351,6 +363,7 @@ impl Caller {
     /// Waits until the server and the caps allow a call, and records it as sent.
     async fn admit(&self, connection: &Connection, request: &mut Request, exact: bool) -> Result<Hold, Halt> {
         loop {
+            self.unless_interrupted(self.observer.permit_call()).await.transpose()?;
             if self.interrupt.is_cancelled() {
                 return Err(self.why_stopped().into());
             }
@@ -362,10 +375,11 @@ impl Caller {
                 continue;
             }
             request.cost_limit = self.budget.cost_left();
-            let is_billed_later = request.cost_limit.is_some() && connection.spec.price().is_none();
+            let price = connection.spec.price(request.most_input_tokens());
+            let is_billed_later = request.cost_limit.is_some() && price.is_none();
             let admission = match connection.spec.is_program() || is_billed_later {
                 true => self.budget.admit_unlimited(connection.expected(request)),
-                false => self.budget.admit(request, connection.spec.price().unwrap_or_default(), exact),
+                false => self.budget.admit(request, price.unwrap_or_default(), exact),
             };
             match admission {
                 Admission::Refused(cap) => return Err(Halt::Cap(cap)),
@@ -385,12 +399,13 @@ impl Caller {
     /// One request, and what it used. One that timed out may still be billed, so it keeps its hold.
     async fn attempt(
         &self,
-        connection: &Connection,
+        role: Role,
         request: &Request,
         hold: Hold,
         keeps_cut: bool,
     ) -> (Result<Reply, Fault>, Hold) {
-        let exchange = self.exchange(connection, request, keeps_cut);
+        let connection = &self.connections[&role];
+        let exchange = self.exchange(role, request, keeps_cut);
         // A program may run for minutes, so Ctrl-C does not wait for it.
         let result = if connection.spec.is_program() {
             self.unless_interrupted(exchange).await.flatten()
@@ -400,22 +415,22 @@ impl Caller {
         let Some(result) = result else {
             let message =
                 format!("no reply within {}; raise --timeout", humantime::format_duration(self.retry.timeout));
-            return (Err(Fault::Unusable { message, usage: Usage::default() }), hold);
+            return (
+                Err(Fault::Unusable { message, usage: Usage::default() }),
+                Hold { is_unpriced: hold.cost == 0.0 && !connection.spec.is_priced(), ..hold },
+            );
         };
         let used = match &result {
-            Ok(Reply { usage, .. }) | Err(Fault::Unusable { usage, .. }) => connection.bill(usage),
+            Ok(reply) => connection.bill(&reply.usage, reply.served_by.as_deref()),
+            Err(Fault::Unusable { usage, .. }) => connection.bill(usage, None),
             Err(_) => Hold::default(),
         };
         (result, used)
     }
 
     /// None if it timed out.
-    async fn exchange(
-        &self,
-        connection: &Connection,
-        request: &Request,
-        keeps_cut: bool,
-    ) -> Option<Result<Reply, Fault>> {
+    async fn exchange(&self, role: Role, request: &Request, keeps_cut: bool) -> Option<Result<Reply, Fault>> {
+        let connection = &self.connections[&role];
         let time_left = || self.budget.time_left().unwrap_or(Duration::MAX);
         if let Some(scene) = &request.scene
             && let Err(error) = tokio::time::timeout(time_left(), scene.prepare()).await.ok()?
@@ -448,6 +463,7 @@ impl Caller {
                 return unusable(message);
             }
         }
+        self.observer.answered(Answered { role, request, reply: &reply, seconds: sent.elapsed().as_secs_f64() });
         Some(Ok(reply))
     }
 
@@ -460,7 +476,7 @@ impl Caller {
         self.budget.settle(hold, used);
         self.journal.retries.update(|retries| retries + u64::from(retry));
         self.call_ended.notify_waiters();
-        (self.on_call)(self.spent());
+        self.observer.paid(self.budget.paid());
         self.journal.write(&Entry::Ended { hold, used, seconds: self.spent().seconds, retry, answer })
     }
 

@@ -35,12 +35,16 @@ pub struct Connection {
     pub ignores_schemas: Cell<bool>,
 }
 
+pub fn identity(spec: &Spec) -> String {
+    digest(&(CACHE_VERSION, spec.behaviour(), spec.source()))
+}
+
 impl Connection {
     pub fn new(spec: &Spec, sandbox: &Rc<Sandbox>) -> Result<Self> {
         Ok(Self {
             spec: spec.clone(),
             model: model::connect(spec, sandbox)?,
-            identity: digest(&(CACHE_VERSION, spec.behaviour(), spec.source())),
+            identity: identity(spec),
             quiet_until: Cell::new(Instant::now()),
             served_by: RefCell::default(),
             serving: RefCell::default(),
@@ -51,10 +55,17 @@ impl Connection {
         })
     }
 
-    pub fn bill(&self, usage: &Usage) -> Hold {
-        let cost = usage.cost.unwrap_or_else(|| self.spec.price().unwrap_or_default().of(usage));
-        let used = Hold { tokens: usage.input.saturating_add(usage.output), cost };
-        self.largest.update(|most| Hold { tokens: most.tokens.max(used.tokens), cost: most.cost.max(used.cost) });
+    /// A call that failed names no model, and is taken to have had the one that answered before.
+    pub fn bill(&self, usage: &Usage, served_by: Option<&str>) -> Hold {
+        let earlier = self.served_by.borrow();
+        let cost = self.spec.cost_of(usage, served_by.or(earlier.last().map(String::as_str)));
+        let tokens = usage.input.saturating_add(usage.output);
+        let used = Hold { tokens, cost: cost.unwrap_or_default(), is_unpriced: cost.is_none() && tokens > 0 };
+        self.largest.update(|most| Hold {
+            tokens: most.tokens.max(used.tokens),
+            cost: most.cost.max(used.cost),
+            ..most
+        });
         used
     }
 
@@ -80,7 +91,11 @@ impl Connection {
 
     /// What to set aside for a program's next call.
     pub fn expected(&self, request: &Request) -> Hold {
-        let Hold { tokens, cost } = self.largest.get();
-        Hold { tokens: tokens.saturating_mul(2).max(request.likely_input_tokens()), cost: 2.0 * cost }
+        let Hold { tokens, cost, .. } = self.largest.get();
+        Hold {
+            tokens: tokens.saturating_mul(2).max(request.likely_input_tokens()),
+            cost: 2.0 * cost,
+            is_unpriced: false,
+        }
     }
 }

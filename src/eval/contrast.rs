@@ -2,9 +2,10 @@
 
 use serde::Serialize;
 
-use super::survey::{Arm, run_arm, run_arms};
+use super::survey::{Arm, run_arm};
 use super::{
-    Evaluator, Halt, Job, MeanUsage, Metric, Rollout, RuleResult, RuleRow, Sampling, Survey, Tally, rule_table,
+    Evaluator, Halt, Job, MeanUsage, Metric, Rollout, RuleResult, RuleRow, Sampling, Sequence, Survey, Tally,
+    rule_table,
 };
 use crate::skill::Document;
 use crate::stats::{GUARD_SAMPLES, SIGNIFICANT, Tristate, always_fails, fewest_tasks, is_guard_broken, mean};
@@ -32,6 +33,8 @@ pub struct Contrast<'a> {
     pub broken: Vec<&'a Task>,
     /// The tasks that the old text passes, and the new one fails every time.
     pub always_failing: Vec<&'a Task>,
+    /// The tasks that were not run, since the verdict was settled.
+    pub skipped: usize,
 }
 
 impl<'a> Contrast<'a> {
@@ -40,38 +43,58 @@ impl<'a> Contrast<'a> {
         evaluator: &Evaluator,
         (old, new): (&Document, Option<&Document>),
         tasks: &'a [Task],
-        repeats: usize,
-        metric: Metric,
+        sequence: Sequence,
     ) -> Result<Self, Halt> {
-        let arm = async |skill| run_arm(evaluator, skill, tasks, repeats, Sampling::Reusable).await;
-        let nothing = old.blank();
-        let [before, after] = match new {
-            Some(new) => run_arms(evaluator, [old, new], tasks, repeats, Sampling::Reusable).await?,
-            None => arm(old).await.map(|before| [before.clone(), before])?,
+        let Sequence { repeats, metric, .. } = sequence;
+        let change = match new {
+            Some(new) => Survey::take_until_settled(evaluator, [old, new], tasks, sequence).await?,
+            None => {
+                let before = run_arm(evaluator, old, tasks, repeats, Sampling::Reusable).await?;
+                Survey::of(tasks, [before.clone(), before], repeats, metric)
+            }
         };
-        let without = if *old == nothing { before.clone() } else { arm(&nothing).await? };
-        let lift = Survey::of(tasks, [without, before.clone()], repeats, metric);
-        let mut change = Survey::of(tasks, [before, after], repeats, metric);
+        let (run, before): (Vec<&Task>, Arm) =
+            change.rows.iter().map(|(task, [before, _])| (*task, before.clone())).unzip();
+        let without = match old.blank() {
+            nothing if nothing == *old => before.clone(),
+            nothing => run_arm(evaluator, &nothing, run.iter().copied(), repeats, Sampling::Reusable).await?,
+        };
+        let skipped = tasks.len() - run.len();
+        let lift = Survey::of(run, [without, before], repeats, metric);
         let mut broken = Vec::new();
         for (task, [before, after]) in change.rows.iter().filter(|(task, _)| task.must_pass) {
             // Taking one sample for the truth picks out the tasks that are worth more.
             if is_guard_broken([&passes(before), &passes(after)], true) == Tristate::No {
                 continue;
             }
-            let again = async |skill| {
-                run_arm(evaluator, skill, std::slice::from_ref(*task), GUARD_SAMPLES, Sampling::Fresh).await
-            };
+            let again = async |skill| run_arm(evaluator, skill, [*task], GUARD_SAMPLES, Sampling::Fresh).await;
             let [old_again, new_again]: [Arm; 2] = [again(old).await?, again(new.unwrap_or(old)).await?];
             let [before, after] = [(before, old_again), (after, new_again)]
                 .map(|(first, more)| [passes(first), passes(&more[0])].concat());
             broken.extend((is_guard_broken([&before, &after], false) == Tristate::Yes).then_some(*task));
         }
+        let mut contrast = Self { lift, change, broken, always_failing: Vec::new(), skipped };
         if let Some(new) = new {
-            repeat_movers(evaluator, [old, new], &mut change).await?;
+            contrast.look_closer(evaluator, [old, new]).await?;
         }
-        let rows = change.rows.iter().filter(|(_, sides)| fails_always(sides, tasks.len()) == Tristate::Yes);
-        let always_failing = rows.map(|(task, _)| *task).collect();
-        Ok(Self { lift, change, broken, always_failing })
+        Ok(contrast)
+    }
+
+    /// Repeats the tasks that moved, if that may change the verdict. The choice treats both texts alike, so the test over all
+    /// tasks stays exact. Then, unless the new text has failed already, it looks for single tasks that it always breaks.
+    async fn look_closer(&mut self, evaluator: &Evaluator, skills: [&Document; 2]) -> Result<(), Halt> {
+        let (tasks, metric) = (self.change.rows.len(), self.change.metric);
+        if !self.change.is_settled() && self.broken.is_empty() {
+            repeat(evaluator, skills, &mut self.change.rows, |sides| rise(sides, metric) != 0.0).await?;
+        }
+        // These samples are of losses alone, so they stay out of the scores.
+        let mut suspects = self.change.rows.clone();
+        for _ in (1..MOST_PASSES).filter(|_| self.difference() != Difference::Worse) {
+            repeat(evaluator, skills, &mut suspects, |sides| fails_always(sides, tasks) == Tristate::Unclear).await?;
+        }
+        suspects.retain(|(_, sides)| fails_always(sides, tasks) == Tristate::Yes);
+        self.always_failing = suspects.into_iter().map(|(task, _)| task).collect();
+        Ok(())
     }
 
     /// The chance of so large a gain, and of so large a loss, if the texts were alike.
@@ -140,36 +163,29 @@ fn rise(sides: &[Vec<Rollout>; 2], metric: Metric) -> f64 {
     before.zip(after).map(|(before, after)| after - before).filter(|rise| rise.abs() > 1e-9).unwrap_or_default()
 }
 
-/// Runs both texts again on each task that moved, as far as the cap allows, and goes on while one of them never passes.
-/// The choice treats both alike, so the test over all tasks stays exact.
-async fn repeat_movers(evaluator: &Evaluator, skills: [&Document; 2], survey: &mut Survey<'_>) -> Result<(), Halt> {
-    let tasks = survey.rows.len();
-    let metric = survey.metric;
-    for pass in 0..MOST_PASSES {
-        let mut room = evaluator.caller.allowance()?.left;
-        let is_open = |sides: &[Vec<Rollout>; 2]| {
-            let [before, after] = sides.each_ref().map(|side| passes(side));
-            let findings = [always_fails([&before, &after], tasks), always_fails([&after, &before], tasks)];
-            findings.contains(&Tristate::Unclear) || (pass == 0 && rise(sides, metric) != 0.0)
-        };
-        let mut fits = |task: &Task| {
-            room.checked_sub(2 * SAMPLES_A_PASS * evaluator.stage.settings.calls_for(task))
-                .map(|left| room = left)
-                .is_some()
-        };
-        let open: Vec<_> = survey.rows.iter_mut().filter(|(task, sides)| is_open(sides) && fits(task)).collect();
-        let jobs = open.iter().flat_map(|&&mut (task, _)| {
-            skills
-                .into_iter()
-                .flat_map(move |skill| [Job { skill, task, sampling: Sampling::Reusable }; SAMPLES_A_PASS])
-        });
-        let mut rollouts = match evaluator.run(&jobs.collect::<Vec<Job>>()).await {
-            Err(Halt::Cap(_)) => break,
-            rollouts => rollouts?.into_iter(),
-        };
-        for side in open.into_iter().flat_map(|(_, sides)| sides) {
-            side.extend(rollouts.by_ref().take(SAMPLES_A_PASS));
-        }
+/// Runs both texts again on the tasks that pass a test, as far as the cap allows.
+async fn repeat(
+    evaluator: &Evaluator,
+    skills: [&Document; 2],
+    rows: &mut [(&Task, [Vec<Rollout>; 2])],
+    is_open: impl Fn(&[Vec<Rollout>; 2]) -> bool,
+) -> Result<(), Halt> {
+    let mut room = evaluator.caller.allowance()?.left;
+    let mut fits = |task: &Task| {
+        room.checked_sub(2 * SAMPLES_A_PASS * evaluator.stage.settings.calls_for(task))
+            .map(|left| room = left)
+            .is_some()
+    };
+    let open: Vec<_> = rows.iter_mut().filter(|(task, sides)| is_open(sides) && fits(task)).collect();
+    let jobs = open.iter().flat_map(|&&mut (task, _)| {
+        skills.into_iter().flat_map(move |skill| [Job { skill, task, sampling: Sampling::Reusable }; SAMPLES_A_PASS])
+    });
+    let mut rollouts = match evaluator.run(&jobs.collect::<Vec<Job>>()).await {
+        Err(Halt::Cap(_)) => return Ok(()),
+        rollouts => rollouts?.into_iter(),
+    };
+    for side in open.into_iter().flat_map(|(_, sides)| sides) {
+        side.extend(rollouts.by_ref().take(SAMPLES_A_PASS));
     }
     Ok(())
 }

@@ -17,6 +17,7 @@ mod grade;
 mod journal;
 mod judge;
 pub mod lines;
+mod observer;
 mod patterns;
 mod profile;
 mod quotations;
@@ -24,6 +25,7 @@ mod role;
 mod rollout;
 mod rule_table;
 mod rules;
+mod sequential;
 mod stage;
 mod structured;
 mod survey;
@@ -42,14 +44,16 @@ pub use effort::Effort;
 pub use fetching::{FETCHED_FIX, ProjectNames};
 pub use grade::{Grade, Mark, Metric, Outcome};
 pub use journal::Journal;
+pub use observer::{Answered, Observer};
 pub use profile::Secrets;
 pub use quotations::{LEFT_OUT, Quotations};
 pub use role::Role;
 pub use rollout::{Evaluator, Job, Rollout};
 pub use rule_table::{RuleResult, RuleRow, RuleVerdict, Tally, rule_table};
+pub use sequential::{FIRST_LOOK, Sequence};
 pub use stage::{Stage, Staging};
 pub use structured::{NoAnswer, Question, object_schema, schema_of};
-pub use survey::{ENOUGH_TO_RETIRE, MeanUsage, Score, Survey, run_arm};
+pub use survey::{ENOUGH_TO_RETIRE, MeanUsage, Score, Survey, run_arm, uncached};
 
 use crate::error::Error;
 
@@ -63,6 +67,15 @@ pub enum Halt {
 impl From<Error> for Halt {
     fn from(error: Error) -> Self {
         Self::Error(error)
+    }
+}
+
+impl From<Halt> for Error {
+    fn from(halt: Halt) -> Self {
+        match halt {
+            Halt::Error(error) => error,
+            Halt::Cap(cap) => Self::unmeasured(format!("{} was reached before a verdict", cap.flag())),
+        }
     }
 }
 

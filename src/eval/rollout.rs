@@ -153,10 +153,7 @@ impl Evaluator {
     }
 
     fn request(&self, role: Role, skill: &Document, task: &Task) -> Request {
-        match task.should_trigger {
-            Some(_) => self.stage.choice(skill, task, self.caller.spec(role).is_agent()),
-            None => self.stage.request(skill, task, self.caller.spec(role).is_program()),
-        }
+        self.stage.request_to(self.caller.spec(role), skill, task)
     }
 
     /// Awaits all of some work, in order. A halt lets the rest end first, so nothing paid for is lost.
@@ -241,6 +238,7 @@ impl Evaluator {
         let tokens = usage.input.saturating_add(usage.output);
         let rollout = Rollout { output, outcome, tools, trace, tokens, seconds: usage.seconds }.redacted();
         self.caller.quotations.borrow_mut().note_rollout(job.task, &rollout);
+        self.caller.observer.rolled_out(job, &rollout);
         Ok(rollout)
     }
 

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::ProjectNames;
 use super::rules::RULES_A_CALL;
-use crate::model::{Access, Request, Scene, Steering};
+use crate::model::{Access, Request, Scene, Spec, Steering};
 use crate::sandbox::{self, Sandbox};
 use crate::skill::{Document, INSTRUCTION_FILES, SKILL_FILE, bundle};
 use crate::stats::mean;
@@ -95,6 +95,13 @@ impl Stage {
             _ => content.clone(),
         };
         self.imports.iter().map(|(path, content)| (path.clone(), fair(content))).collect()
+    }
+
+    pub fn request_to(&self, target: &Spec, skill: &Document, task: &Task) -> Request {
+        match task.should_trigger {
+            Some(_) => self.choice(skill, task, target.is_agent()),
+            None => self.request(skill, task, target.is_program()),
+        }
     }
 
     pub fn request(&self, skill: &Document, task: &Task, is_program: bool) -> Request {

@@ -4,7 +4,12 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::{Effort, Evaluator, Halt, Job, Metric, Rollout, RuleResult, RuleRow, Sampling, Tally, rule_table};
+use super::cache::{bucket, request_key};
+use super::connection::identity;
+use super::{
+    Cache, Effort, Evaluator, Halt, Job, Metric, Role, Rollout, RuleResult, RuleRow, Sampling, Stage, Tally, rule_table,
+};
+use crate::model::Spec;
 use crate::skill::Document;
 use crate::stats::{Paired, interval, mean, spread};
 use crate::tasks::{Rule, Task, rules_of};
@@ -42,39 +47,67 @@ pub struct MeanUsage {
 /// One skill's rollouts of each task.
 pub type Arm = Vec<Vec<Rollout>>;
 
-/// The skills take turns, and a different one goes first on each task, so that a busy minute slows them all alike.
-pub async fn run_arms<const N: usize>(
+/// Adds a row to each arm for each task. The skills take turns, and a different one goes first on each task, so that a
+/// busy minute slows them all alike.
+pub(super) async fn extend_arms<const N: usize>(
     evaluator: &Evaluator,
     skills: [&Document; N],
-    tasks: &[Task],
+    tasks: &[&Task],
     repeats: usize,
     sampling: Sampling,
-) -> Result<[Arm; N], Halt> {
-    let turns = |turn: usize| (0..N).map(move |at| ((turn + at) % N, turn / repeats));
+    arms: &mut [Arm; N],
+) -> Result<(), Halt> {
+    let turns = |turn: usize| (0..N).map(move |at| (N - 1 - (turn + at) % N, turn / repeats));
     let order: Vec<(usize, usize)> = (0..tasks.len() * repeats).flat_map(turns).collect();
-    let mut arms = skills.map(|_| vec![Vec::new(); tasks.len()]);
-    // The first goes alone, as the probe. Unlike a run's, it may come from the cache.
-    let (first, rest) = order.split_at(1);
+    let earlier = arms[0].len();
+    arms.iter_mut().for_each(|arm| arm.resize(earlier + tasks.len(), Vec::new()));
+    // The very first goes alone, as the probe. Unlike a run's, it may come from the cache.
+    let (first, rest) = order.split_at(usize::from(earlier == 0));
     for (number, batch) in [first].into_iter().chain(rest.chunks(BATCH)).enumerate() {
-        let jobs = batch.iter().map(|(arm, task)| Job { skill: skills[*arm], task: &tasks[*task], sampling });
+        let jobs = batch.iter().map(|(arm, task)| Job { skill: skills[*arm], task: tasks[*task], sampling });
         for ((arm, task), rollout) in batch.iter().zip(evaluator.run_in_turn(&jobs.collect::<Vec<Job>>()).await?) {
-            arms[*arm][*task].push(rollout);
+            arms[*arm][earlier + task].push(rollout);
         }
         if number > 0 || rest.is_empty() {
             arms.iter().try_for_each(|arm| evaluator.ensure_measured(arm.iter().flatten()))?;
         }
     }
-    Ok(arms)
+    Ok(())
 }
 
-pub async fn run_arm(
+pub async fn run_arm<'t>(
     evaluator: &Evaluator,
     skill: &Document,
-    tasks: &[Task],
+    tasks: impl IntoIterator<Item = &'t Task>,
     repeats: usize,
     sampling: Sampling,
 ) -> Result<Arm, Halt> {
-    run_arms(evaluator, [skill], tasks, repeats, sampling).await.map(|[arm]| arm)
+    let mut arms = [Arm::new()];
+    extend_arms(evaluator, [skill], &Vec::from_iter(tasks), repeats, sampling, &mut arms).await?;
+    let [arm] = arms;
+    Ok(arm)
+}
+
+/// An entry for each rollout of some skills' arms that the cache lacks, and that will therefore be paid for.
+pub fn uncached<'a>(
+    (cache, stage, target): (&Cache, &Stage, &Spec),
+    skills: &[&'a Document],
+    tasks: &'a [Task],
+    repeats: usize,
+) -> Vec<(&'a Task, &'a Document)> {
+    let identity = identity(target);
+    let mut times_asked: BTreeMap<String, usize> = BTreeMap::new();
+    let mut lacking = Vec::new();
+    for (skill, task) in skills.iter().flat_map(|skill| tasks.iter().map(move |task| (*skill, task))) {
+        let request = stage.request_to(target, skill, task);
+        let key = request_key(Role::Target, &request, Sampling::Reusable);
+        let asked = times_asked.entry(key.clone()).or_default();
+        let is_lacking =
+            |repeat: &usize| cache.take(&bucket(&identity, &request), &format!("{key}.{repeat}")).is_none();
+        lacking.extend((*asked..*asked + repeats).filter(is_lacking).map(|_| (task, skill)));
+        *asked += repeats;
+    }
+    lacking
 }
 
 impl<'a> Survey<'a> {
@@ -85,13 +118,22 @@ impl<'a> Survey<'a> {
         repeats: usize,
         metric: Metric,
     ) -> Result<Self, Halt> {
-        let [candidate, baseline] =
-            run_arms(evaluator, [sides[1], sides[0]], tasks, repeats, Sampling::Reusable).await?;
-        Ok(Self::of(tasks, [baseline, candidate], repeats, metric))
+        let mut arms = [Arm::new(), Arm::new()];
+        extend_arms(evaluator, sides, &Vec::from_iter(tasks), repeats, Sampling::Reusable, &mut arms).await?;
+        Ok(Self::of(tasks, arms, repeats, metric))
     }
 
-    pub(super) fn of(tasks: &'a [Task], [baseline, candidate]: [Arm; 2], repeats: usize, metric: Metric) -> Self {
-        Self { metric, repeats, rows: tasks.iter().zip(baseline.into_iter().zip(candidate).map(Into::into)).collect() }
+    pub(super) fn of(
+        tasks: impl IntoIterator<Item = &'a Task>,
+        [baseline, candidate]: [Arm; 2],
+        repeats: usize,
+        metric: Metric,
+    ) -> Self {
+        Self {
+            metric,
+            repeats,
+            rows: tasks.into_iter().zip(baseline.into_iter().zip(candidate).map(Into::into)).collect(),
+        }
     }
 
     /// Each side's scores by prompt: tasks with one prompt count as one.

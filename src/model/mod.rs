@@ -12,6 +12,7 @@ mod json;
 mod ollama;
 mod openai;
 pub mod patch;
+mod prices;
 pub mod program;
 mod responses;
 mod scene;
@@ -31,6 +32,7 @@ use serde_json::Value;
 pub use alias::{Alias, Price, variable};
 pub use detect::detect;
 pub use json::{find_object, without_thinking};
+pub use prices::PRICES_DATE;
 pub use scene::{Access, Layout, Scene, Steering, ToolCall};
 pub use scoring::RealFix;
 pub use spec::Spec;
@@ -113,7 +115,7 @@ pub struct Usage {
     pub seconds: f64,
 }
 
-fn is_zero(count: &u64) -> bool {
+pub fn is_zero(count: &u64) -> bool {
     *count == 0
 }
 
@@ -192,6 +194,11 @@ impl Request {
         if !self.user.ends_with(&reminder) {
             self.user += &reminder;
         }
+    }
+
+    /// By the size of its messages.
+    pub fn text_tokens(&self) -> u64 {
+        (self.system.len() + self.user.len()) as u64 / 4
     }
 
     /// For a call that was sent and whose usage nobody reported.

@@ -3,9 +3,11 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use super::Usage;
 use super::alias::{Alias, Price};
 use super::endpoint::{Endpoint, Provider};
-use super::program::{Launcher, Program};
+use super::prices::Listing;
+use super::program::{Launcher, Program, Reports};
 use crate::error::{Error, Result};
 use crate::text::digest;
 
@@ -20,6 +22,7 @@ pub struct Spec {
     pub label: String,
     pub settings: Alias,
     pub(super) via: Via,
+    listing: Option<Listing>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -53,7 +56,14 @@ impl Spec {
                 )));
             }
         };
-        Ok(Self { label: label.to_owned(), settings, via })
+        let listing = match &via {
+            // A model on one's own machine may share its name with a hosted one.
+            Via::Server(it) if it.provider == Provider::Ollama => None,
+            Via::Server(it) => Listing::find(Some(it.provider.conventions().0), &it.name),
+            Via::Program(Program::Agent { model, .. }) => model.as_ref().and_then(|name| Listing::find(None, name)),
+            Via::Program(Program::Command(_)) => None,
+        };
+        Ok(Self { label: label.to_owned(), settings, via, listing })
     }
 
     fn endpoint(&self) -> Option<&Endpoint> {
@@ -94,17 +104,53 @@ impl Spec {
         self.endpoint().filter(|_| self.payer().is_none() && !self.is_ollama())?.key_env.as_deref()
     }
 
-    pub fn price(&self) -> Option<Price> {
-        self.settings.price.or((self.is_ollama() && self.payer().is_none()).then(Price::default))
+    /// For one request with so many tokens in its prompt.
+    pub fn price(&self, prompt_tokens: u64) -> Option<Price> {
+        let is_local = self.is_ollama() && self.payer().is_none();
+        self.settings
+            .price
+            .or(is_local.then(Price::default))
+            .or_else(|| Some(self.listing.as_ref()?.price(prompt_tokens)))
+    }
+
+    /// What was reported, or else by its price, or else by the list price of the model that answered. None if unknown.
+    pub fn cost_of(&self, usage: &Usage, served_by: Option<&str>) -> Option<f64> {
+        // An agent's count is of many requests, which says nothing of the length of one.
+        let prompt_tokens = if self.is_program() { 0 } else { usage.input };
+        let by_answer = || Some(Listing::find(None, served_by.filter(|_| !self.is_ollama())?)?.price(prompt_tokens));
+        usage.cost.or_else(|| Some(self.price(prompt_tokens).or_else(by_answer)?.of(usage)))
+    }
+
+    fn reports(&self) -> Reports {
+        match &self.via {
+            Via::Program(Program::Agent { launcher, .. }) => launcher.reports,
+            Via::Server(it) if it.provider == Provider::Openrouter => Reports::Cost,
+            _ => Reports::Tokens,
+        }
     }
 
     /// Whether what a call costs is known, from a price or from the model's own report.
     pub fn is_priced(&self) -> bool {
-        self.price().is_some()
-            || match &self.via {
-                Via::Program(program) => program.reports_cost(),
-                Via::Server(endpoint) => endpoint.provider == Provider::Openrouter,
-            }
+        self.price(0).is_some() || self.reports() == Reports::Cost
+    }
+
+    /// The same, or whether its first reply may name a model that has a price.
+    pub fn may_be_priced(&self) -> bool {
+        self.is_priced() || self.reports() == Reports::Model
+    }
+
+    pub fn has_list_price(&self) -> bool {
+        self.settings.price.is_none() && self.listing.is_some()
+    }
+
+    /// The most tokens that the model can write, if that is known.
+    pub fn longest_reply(&self) -> Option<u64> {
+        self.listing.as_ref()?.longest_reply
+    }
+
+    /// Whether an agent's own login pays, which may be a flat rate.
+    pub fn is_on_subscription(&self) -> bool {
+        matches!(&self.via, Via::Program(Program::Agent { launcher, key_env, .. }) if !launcher.account(key_env.as_deref()).has_key())
     }
 
     /// None for a server that gets no key.

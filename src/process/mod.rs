@@ -18,13 +18,15 @@ use process_wrap::tokio::{ChildWrapper, CommandWrap};
 use sysinfo::{Pid, Process, ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
 use tokio::process::Command;
 
-pub use signals::{ENDS_WITH, is_detached, stop_command, stop_requested};
+pub use signals::{LIFELINE, is_detached, stop_command, stop_on_file, stop_requested};
 
 use crate::text::MIB;
 use tree::{MARK, end_descendants};
 
 /// Opens what a supervisor or the sandbox prints in the place of a program that it could not start.
 pub const CANNOT_START: &str = "git skillopt cannot start the program: ";
+/// Set for a command that `--detach` has started, to the path of its record.
+pub const BACKGROUND: &str = "SKILLOPT_BACKGROUND";
 const LARGEST_OUTPUT: u64 = 64 * MIB;
 
 pub struct Finished {
@@ -85,6 +87,17 @@ pub fn supervised(program: &Command, before: Vec<OsString>, output: Output) -> i
     Ok(command)
 }
 
+/// Starts a program that outlives us and our terminal.
+pub fn detached(#[cfg_attr(unix, expect(unused_mut))] mut command: Command) -> io::Result<Box<dyn ChildWrapper>> {
+    // DETACHED_PROCESS and CREATE_NEW_PROCESS_GROUP
+    #[cfg(windows)]
+    command.creation_flags(0x8 | 0x200);
+    let mut command = CommandWrap::from(command);
+    #[cfg(unix)]
+    command.wrap(process_wrap::tokio::ProcessSession);
+    command.spawn()
+}
+
 struct Tree {
     child: Box<dyn ChildWrapper>,
     process: u32,
@@ -99,7 +112,13 @@ pub async fn run(mut command: Command, input: &str) -> io::Result<Finished> {
     stdin.write_all(input.as_bytes())?;
     stdin.rewind()?;
     let mark = format!("{:032x}", fastrand::u128(..));
-    command.stdin(stdin).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?).env(MARK, &mark).env_remove(ENDS_WITH);
+    command
+        .stdin(stdin)
+        .stdout(stdout.try_clone()?)
+        .stderr(stderr.try_clone()?)
+        .env(MARK, &mark)
+        .env_remove(LIFELINE)
+        .env_remove(BACKGROUND);
     let mut command = CommandWrap::from(command);
     // In a session of its own it has no terminal, into which it could type.
     #[cfg(unix)]

@@ -1,11 +1,35 @@
 //! The ways in which a command is told to stop.
 
-/// Set by the MCP server to its own process id, so that a command which it started ends with it.
-pub const ENDS_WITH: &str = "SKILLOPT_ENDS_WITH";
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Once, OnceLock};
+use std::time::Duration;
 
-/// Ctrl-C, a terminal that closes, or the signal by which a scheduler or a CI job stops us.
-#[cfg(unix)]
+/// Set by the MCP server for a command whose stdin it holds open. The command ends when that closes, as it does with the server.
+pub const LIFELINE: &str = "SKILLOPT_LIFELINE";
+
+static STOP_FILE: OnceLock<PathBuf> = OnceLock::new();
+
+/// From now on, whoever makes this file asks the command to stop. Unlike a signal, that works on every system.
+pub fn stop_on_file(path: PathBuf) {
+    let _ = STOP_FILE.set(path);
+}
+
+/// Ctrl-C, `git skillopt stop`, a terminal that closes, or the signal by which a scheduler or a CI job stops us.
 pub async fn stop_requested() {
+    let asked = async {
+        while !has_lost_lifeline() && STOP_FILE.get().is_none_or(|file| std::fs::remove_file(file).is_err()) {
+            tokio::time::sleep(Duration::from_millis(100)).await;
+        }
+    };
+    tokio::select! {
+        () = signalled() => {}
+        () = asked => {}
+    }
+}
+
+#[cfg(unix)]
+async fn signalled() {
     use tokio::signal::unix::{SignalKind, signal};
     let received = async |kind: SignalKind| match signal(kind) {
         Ok(mut signals) => _ = signals.recv().await,
@@ -15,23 +39,28 @@ pub async fn stop_requested() {
         () = received(SignalKind::interrupt()) => {}
         () = received(SignalKind::terminate()) => {}
         () = received(SignalKind::hangup()), if !ignores_hangups() => {}
-        () = server_ended() => {}
     }
 }
 
 #[cfg(not(unix))]
-pub async fn stop_requested() {
+async fn signalled() {
     if tokio::signal::ctrl_c().await.is_err() {
         std::future::pending().await
     }
 }
 
-#[cfg(unix)]
-async fn server_ended() {
-    let Ok(server) = std::env::var(ENDS_WITH) else { return std::future::pending().await };
-    while server == std::os::unix::process::parent_id().to_string() {
-        tokio::time::sleep(std::time::Duration::from_millis(100)).await;
-    }
+fn has_lost_lifeline() -> bool {
+    static WATCH: Once = Once::new();
+    static IS_LOST: AtomicBool = AtomicBool::new(false);
+    WATCH.call_once(|| {
+        if std::env::var_os(LIFELINE).is_some() {
+            std::thread::spawn(|| {
+                let _ = std::io::copy(&mut std::io::stdin(), &mut std::io::sink());
+                IS_LOST.store(true, Ordering::Relaxed);
+            });
+        }
+    });
+    IS_LOST.load(Ordering::Relaxed)
 }
 
 /// As under `nohup`.

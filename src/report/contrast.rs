@@ -105,6 +105,9 @@ impl Report<'_> {
         lines.extend(
             contrast.is_too_small().then(|| "With so few tasks, no difference could be told from chance.".into()),
         );
+        lines.extend((contrast.skipped > 0).then(|| {
+            format!("That settled it, so {} did not run; --all-tasks runs every one.", count(contrast.skipped, "task"))
+        }));
         lines.push(format!("Tokens and time are for one task, with {}. {}.", self.model, self.bill));
         lines
     }
@@ -157,7 +160,7 @@ impl Report<'_> {
             "p_value": self.p_value(), "comparison": comparison, "better": better, "worse": worse,
             "broken": contrast.broken.iter().map(|task| &task.id).collect::<Vec<_>>(),
             "always_failing": contrast.always_failing.iter().map(|task| &task.id).collect::<Vec<_>>(),
-            "effort": contrast.change.effort(), "rules": self.rules, "lines": self.lines,
+            "skipped_tasks": contrast.skipped, "effort": contrast.change.effort(), "rules": self.rules, "lines": self.lines,
         });
         for ((name, score), effort) in ["without", "old", "new"].into_iter().zip(self.scores()).zip(contrast.usage()) {
             fields[name] = json!(score);

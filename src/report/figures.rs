@@ -37,9 +37,23 @@ pub fn time(seconds: f64) -> String {
     humantime::format_duration(std::time::Duration::from_secs(seconds.round() as u64)).to_string()
 }
 
-/// "612 calls, 94k tokens, $0.21, 3m 10s". A cost that is nothing or unknown is left out.
+/// "45s", "12m" or "2h 10m", for a time that is not known exactly.
+pub fn rough_time(seconds: f64) -> String {
+    time(if seconds < 90.0 { seconds.max(1.0) } else { (seconds / 60.0).round() * 60.0 })
+}
+
+/// None for calls that were free.
+pub fn cost(spent: &Spend) -> Option<String> {
+    match (spent.dollars(), spent.cost > 0.0) {
+        (Some(cost), is_paid) => is_paid.then(|| dollars(cost)),
+        (None, true) => Some(format!("at least {}", dollars(spent.cost))),
+        (None, false) => Some("cost unknown".into()),
+    }
+}
+
+/// "612 calls, 94k tokens, $0.21, 3m 10s"
 pub fn bill(spent: &Spend) -> String {
-    let cost = (spent.cost > 0.0).then(|| dollars(spent.cost));
+    let cost = cost(spent);
     let parts =
         [Some(count(spent.calls as usize, "call")), Some(tokens(spent.tokens)), cost, Some(time(spent.seconds))];
     parts.into_iter().flatten().collect::<Vec<_>>().join(", ")

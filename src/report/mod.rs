@@ -9,13 +9,14 @@ pub mod detail;
 pub mod effort;
 pub mod evolve;
 pub mod figures;
+pub mod forecast;
 pub mod harvest;
 pub mod language;
 pub mod markdown;
 pub mod message;
 pub mod movers;
 pub mod page;
-mod progress;
+pub mod progress;
 pub mod rules;
 pub mod run;
 pub mod shrink;
@@ -119,6 +120,13 @@ pub fn choose(question: &str, letters: &str) -> Option<char> {
             return Some(letter);
         }
     }
+}
+
+/// Anything but a yes is a no.
+pub fn agrees(question: &str) -> bool {
+    let _ = write!(anstream::stderr(), "{question} ");
+    let answer = std::io::stdin().lines().next().and_then(Result::ok).unwrap_or_default();
+    ["y", "yes"].contains(&answer.trim().to_lowercase().as_str())
 }
 
 fn labelled(style: Style, label: &str, text: &str) {

@@ -1,71 +1,108 @@
 //! A live line on a terminal, and plain lines elsewhere.
 
-use std::time::Duration;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
-use indicatif::{ProgressBar, ProgressStyle};
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+use serde_json::{Value, json};
 
 use super::figures;
-use crate::engine::Event;
-use crate::eval::Spend;
-use crate::record::{Fate, Step};
-use crate::text::count;
+use crate::store::{Invocation, ProgressRecord, ScoreSoFar};
+use crate::text::{count, one_line};
 
-const CONFIRMING: &str = "confirming";
 /// In a log, a longer silence looks like a hang.
 const LONGEST_SILENCE: Duration = Duration::from_secs(30);
+const FRAME: Duration = Duration::from_millis(120);
 
 /// Draws nothing when stderr is not a terminal.
 #[derive(Clone)]
 pub struct Progress {
     bar: ProgressBar,
+    last_shown: Arc<Mutex<Instant>>,
+}
+
+/// "the leader scores 62% on 24 tasks"
+pub fn score(it: &ScoreSoFar) -> String {
+    format!("{} scores {} on {}", it.of, figures::percent(it.score), count(it.tasks, "task"))
+}
+
+/// None if it is unknown.
+fn seconds_left(record: &ProgressRecord) -> Option<f64> {
+    Some((record.seconds_left? - jiff::Timestamp::now().duration_since(record.at).as_secs_f64()).max(0.0))
+}
+
+/// "41/150 calls, $3.10, about 6m left, the leader scores 62% on 24 tasks (round 2: screen)"
+pub fn line(record: &ProgressRecord) -> String {
+    let parts = [
+        Some(format!("{}/{} calls", record.paid.calls, record.planned_calls)),
+        Some(
+            figures::cost(&record.paid)
+                .filter(|_| record.paid.cost > 0.0)
+                .unwrap_or(figures::tokens(record.paid.tokens)),
+        ),
+        seconds_left(record).map(|left| format!("about {} left", figures::rough_time(left))),
+        record.scores.first().map(score),
+    ];
+    format!("{} ({})", Vec::from_iter(parts.into_iter().flatten()).join(", "), one_line(&record.activity, 100))
+}
+
+pub fn json(record: &ProgressRecord) -> Value {
+    let ProgressRecord { skill, run, activity, paid, planned_calls, scores, .. } = record;
+    json!({
+        "skill": skill, "run": run, "activity": activity, "calls": paid.calls, "planned_calls": planned_calls,
+        "tokens": paid.tokens, "cost": paid.dollars(), "seconds": paid.seconds, "seconds_left": seconds_left(record),
+        "score": scores.first().map(|it| it.score), "scores": scores,
+    })
+}
+
+/// "`run` of triage"
+pub fn name(invocation: &Invocation) -> String {
+    format!("`{}`{}", invocation.command, invocation.skill().map(|skill| format!(" of {skill}")).unwrap_or_default())
 }
 
 impl Progress {
-    pub fn new(most_calls: u64, spent: Spend) -> Self {
-        let template = "{spinner:.cyan} {prefix}  {pos}/{len} calls, {msg}, {elapsed}";
-        let style = ProgressStyle::with_template(template).expect("a valid template");
-        let progress =
-            Self { bar: ProgressBar::new(most_calls).with_style(style).with_message(figures::tokens(spent.tokens)) };
-        progress.spend(spent);
-        if !progress.bar.is_hidden() {
-            progress.bar.enable_steady_tick(Duration::from_millis(120));
+    pub fn new() -> Self {
+        let style = ProgressStyle::with_template("{spinner:.cyan} {elapsed} {wide_msg}").expect("a valid template");
+        let bar = ProgressBar::new_spinner().with_style(style);
+        if !bar.is_hidden() {
+            bar.enable_steady_tick(FRAME);
         }
-        progress
+        Self { bar, last_shown: Arc::new(Instant::now().into()) }
     }
 
-    pub fn spend(&self, spent: Spend) {
-        self.bar.set_position(spent.calls);
-        self.bar.set_message(figures::tokens(spent.tokens));
+    pub fn is_hidden(&self) -> bool {
+        self.bar.is_hidden()
+    }
+
+    pub fn show(&self, record: &ProgressRecord) {
+        self.bar.set_message(line(record));
+        self.last_shown.lock().into_iter().for_each(|mut at| *at = Instant::now());
         if self.bar.is_hidden() && self.bar.elapsed() >= LONGEST_SILENCE {
             self.bar.reset_elapsed();
-            self.say(&format!("{}: {} so far", self.bar.prefix(), count(spent.calls as usize, "call")));
+            self.say(&line(record));
         }
     }
 
-    pub fn doing(&self, activity: String) {
-        self.bar.set_prefix(activity);
+    /// Whether a frame has passed since it was last given a record.
+    pub fn is_stale(&self) -> bool {
+        self.last_shown.lock().is_ok_and(|at| at.elapsed() >= FRAME)
     }
 
     pub fn say(&self, line: &str) {
         self.bar.suspend(|| super::note(line));
     }
 
-    pub fn observe(&self, event: Event) {
-        match event {
-            Event::Step { step: Step::Confirm, .. } if self.bar.prefix() == CONFIRMING => {}
-            Event::Step { step: Step::Confirm, .. } => {
-                self.say(&format!("{CONFIRMING} on tasks that no edit was made for"));
-                self.doing(CONFIRMING.into());
-            }
-            Event::Step { round, step } => self.doing(format!("round {round}: {}", step.to_string().replace('-', " "))),
-            Event::Warning(text) => self.bar.suspend(|| super::warn(text)),
-            Event::Round(round) => {
-                self.say(&format!("round {}: {} ({} calls so far)", round.number, round.summary(), round.spent.calls));
-                for ruling in round.edits.iter().filter(|ruling| ruling.fate == Fate::Kept) {
-                    self.say(&format!("  {}", ruling.edit.headline(100)));
-                }
-            }
-        }
+    pub fn warn(&self, text: &str) {
+        self.bar.suspend(|| super::warn(text));
+    }
+
+    /// For a question to the person.
+    pub async fn hidden_during<T>(&self, work: impl Future<Output = T>) -> T {
+        self.bar.set_draw_target(ProgressDrawTarget::hidden());
+        super::note("");
+        let result = work.await;
+        self.bar.set_draw_target(ProgressDrawTarget::stderr());
+        result
     }
 
     pub fn finish(&self) {

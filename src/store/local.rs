@@ -7,10 +7,10 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Run, RunRecord, Store};
+use super::{Invocation, Run, RunRecord, Store};
 use super::{load, save};
 use crate::error::{AtPath, Error, Result};
-use crate::eval::{RetryPolicy, Staging};
+use crate::eval::{Journal, RetryPolicy, Staging};
 use crate::git::{Repo, Worktree};
 use crate::private_files::{create_folder, creating, reserve};
 use crate::record::Memory;
@@ -56,7 +56,13 @@ pub struct Pace {
 /// The system releases it when its process ends, however that happens.
 pub struct Lock(#[expect(dead_code, reason = "held for its lock")] File);
 
-fn open_lock(path: &Path) -> Result<File> {
+impl From<File> for Lock {
+    fn from(locked: File) -> Self {
+        Self(locked)
+    }
+}
+
+pub(super) fn open_lock(path: &Path) -> Result<File> {
     let folder = path.parent().expect("a lock is in a folder");
     create_folder(folder).writing(folder)?;
     creating().append(true).open(path).writing(path)
@@ -109,6 +115,27 @@ impl Store {
         Self::local_folder(repo).join("readings.json")
     }
 
+    /// Holds what recent calls have used, for forecasts.
+    pub fn samples_path(repo: &Repo) -> PathBuf {
+        Self::local_folder(repo).join("usage.jsonl")
+    }
+
+    /// The command that is calling models for this skill now.
+    pub fn invocation(&self) -> Option<Invocation> {
+        Invocation::all(&self.repo).into_iter().find(|it| it.is_running && it.skill() == Some(&self.name))
+    }
+
+    /// Git has a run's bill only as of its last whole round.
+    pub fn with_bill_so_far(&self, record: RunRecord) -> RunRecord {
+        let is_open =
+            record.conclusion.is_none() && self.plan().is_ok_and(|it| it.is_some_and(|it| it.record.run == record.run));
+        if !is_open {
+            return record;
+        }
+        let live = self.invocation().filter(|it| it.run() == Some(&record.run)).and_then(|it| it.progress);
+        RunRecord { spent: live.map_or_else(|| Journal::open(self.journal_path()).spent, |it| it.paid), ..record }
+    }
+
     fn plan_path(&self) -> PathBuf {
         self.local().join("plan.json")
     }
@@ -147,7 +174,8 @@ impl Store {
     pub fn how_to_stop(&self) -> String {
         let holder = std::fs::read_to_string(self.local().join("holder")).unwrap_or_default();
         let process = holder.split_once(", process ").and_then(|(_, rest)| rest.split(',').next()?.parse().ok());
-        let stop = process.map(|process| format!(" with `{}`", crate::process::stop_command(process)));
+        let stop =
+            process.map(|process| format!(" with `git skillopt stop` or `{}`", crate::process::stop_command(process)));
         format!("wait for the run that is going on, or stop it{}", stop.unwrap_or_default())
     }
 

@@ -66,7 +66,7 @@ pub(super) fn rollouts_file(number: usize) -> String {
 impl RunRecord {
     /// None where no price was given and no provider reported one.
     pub fn cost(&self) -> Option<f64> {
-        (self.is_priced || self.spent.cost > 0.0).then_some(self.spent.cost)
+        self.spent.dollars().filter(|cost| self.is_priced || *cost > 0.0)
     }
 
     /// Sorts by time, and is unique across clones.

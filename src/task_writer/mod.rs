@@ -23,7 +23,7 @@ use crate::tasks::task_of;
 use crate::text::one_line;
 
 pub const DRAFTS_A_CALL: usize = 6;
-const QUERIES_A_CALL: usize = 16;
+pub const QUERIES_A_CALL: usize = 16;
 const MOST_AVOIDED: usize = 40;
 const HOW_TO_SCORE: &str = "\"checks\" are what a program can test in any right reply: \"contains\" or \"not_contains\" a text, \
     a \"section\" with a title, or \"max_chars\". Give each its \"why\", as a rule in plain words, and write none that a right \

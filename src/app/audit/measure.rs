@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::assessment::Assessment;
 use super::rules::{self, RulesFile};
 use super::{Audit, AuditRequest};
-use crate::app::models::{self, Models};
+use crate::app::models::{self, Models, Work};
 use crate::app::quote::Quote;
 use crate::app::tasks::adding::{append, destination};
 use crate::app::{Context, Subject, placeholders, project, revision, trust};
@@ -13,6 +13,7 @@ use crate::audit::{self, Project};
 use crate::config::{Config, Grant};
 use crate::error::Result;
 use crate::eval::{Evaluator, Halt, Job, Rollout, RuleResult, RuleRow, RuleVerdict, Sampling, rule_table};
+use crate::forecast::{Purpose, Workload};
 use crate::report;
 use crate::skill::Document;
 use crate::task_writer::{self, RequestWriter};
@@ -29,7 +30,7 @@ pub struct Measure<'a> {
     context: &'a Context,
     subject: &'a Subject,
     config: Config,
-    models: Models,
+    pub models: Models,
     skill: Document,
     /// The most tasks to run. Each takes two rollouts.
     pairs: usize,
@@ -72,12 +73,19 @@ impl<'a> Measure<'a> {
     }
 
     /// With one call of the judge for each rollout, unless the rules that there are take more.
+    fn workload(&self, reading: usize) -> Result<Workload> {
+        let request = Task { rules: RulesFile::of(&self.models.task_path)?.rules.into(), ..Task::default() };
+        let pair = [(&request, 0), (&request, self.skill.text().len())];
+        let mut load = Workload::of_rollouts(&self.models.staging, pair.repeat(self.pairs));
+        load.verdicts = load.verdicts.max(load.rollouts);
+        let load = load.asking(Purpose::Tasks, reading + 2 + self.pairs.div_ceil(WAVE)).in_batches_of(2 * WAVE);
+        // It ends after any wave that leaves no rule open.
+        let calls = load.calls().likely;
+        Ok(load.between(calls * WAVE.min(self.pairs) as f64 / self.pairs.max(1) as f64, calls))
+    }
+
     pub fn quote(&self, reading: usize) -> Result<Quote> {
-        let rules = RulesFile::of(&self.models.task_path)?.rules.into();
-        let each = self.models.staging.calls_for(&Task { rules, ..Task::default() }).max(2);
-        let questions = reading + 2 + self.pairs.div_ceil(WAVE);
-        let quote = Quote::for_calls(self.subject, &self.models, &[], 2 * self.pairs * each + questions, questions)?;
-        Ok(Quote { tasks: self.pairs, ..quote })
+        Ok(Quote::new(self.subject, &self.models, self.pairs, &self.workload(reading)?))
     }
 
     /// Fails if anything that will run is malformed or not trusted. A setup that the person typed is trusted from then on.
@@ -132,17 +140,14 @@ impl<'a> Measure<'a> {
             self.run_waves(evaluator, &mut results, |results| table(&file.rules, results)).await
         };
         let activity = format!("measuring each rule, with up to {}", count(2 * self.pairs, "rollout"));
-        let (ended, spent) = self.models.work(self.subject, activity, work).await?;
+        let (ended, spent) = self.models.work(self.subject, Work::new(activity, self.workload(0)?), work).await?;
         audit.spent = audit.spent.plus(spent);
         match ended {
-            Err(Halt::Cap(cap)) if !results.0.is_empty() => {
-                report::warn(&format!(
-                    "{} ended the measurement after {}",
-                    cap.flag(),
-                    count(2 * results.0.len(), "rollout")
-                ));
+            Err(error) if error.bill.as_ref().is_some_and(|it| it.has_met_cap) && !results.0.is_empty() => {
+                report::warn(&format!("a cap ended the measurement after {}", count(2 * results.0.len(), "rollout")));
+                error.hints.iter().for_each(|hint| report::hint(hint));
             }
-            ended => audit.failure = ended.err().map(models::unfinished),
+            ended => audit.failure = ended.err(),
         }
         if let Some((task, _)) = results.0.first() {
             audit.rules = audit::placed(table(&file.rules, &results), &pages);

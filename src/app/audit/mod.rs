@@ -10,7 +10,7 @@ use serde::Serialize;
 
 pub use scope::Scope;
 
-use super::models::{self, Models};
+use super::models::{self, Models, Work};
 use super::quote::Quote;
 use super::{Context, Subject};
 use crate::audit::baseline::{self, Baseline};
@@ -20,6 +20,7 @@ use crate::audit::{self, Finding, Kind, Page, Project, Staleness};
 use crate::config::Measuring;
 use crate::error::{Error, Result};
 use crate::eval::{Evaluator, Halt, Role, RuleResult, Spend};
+use crate::forecast::{Purpose, Workload};
 use crate::report;
 use crate::store::UserFile;
 use crate::text::count;
@@ -72,17 +73,25 @@ fn readings(pages: &[Page]) -> Vec<&[Page]> {
     pages.chunk_by(fits).collect()
 }
 
+/// An agent looks around within one call. Any other reader takes a call for each look, and sees all that came before.
+fn reading_load(models: &Models, pages: &[Page]) -> Workload {
+    let readings = readings(pages).len();
+    let turns = if models.specs[&Role::Optimizer].is_agent() { 1 } else { MOST_TURNS };
+    Workload::of_questions(Purpose::Findings, turns * readings, 2 * LARGEST_READING)
+        .between(readings as f64, (turns * readings) as f64)
+}
+
 impl AuditRequest {
-    /// The most that the reader and the measurement would take.
     pub async fn quote(&self, context: &Context, scope: &Scope) -> Result<Quote> {
         let subject = scope.main();
         let project = Project::of_checkout(&subject.store.repo)?;
         let models = self.reader(subject).await?;
-        let turns = if models.specs[&Role::Optimizer].is_agent() { 1 } else { MOST_TURNS };
-        let reading = turns * readings(&scope.pages(&project)).len();
+        let reading = reading_load(&models, &scope.pages(&project));
         match self.rollouts {
-            Some(rollouts) => Measure::prepare(self, context, subject, rollouts).await?.quote(reading),
-            None => Quote::for_calls(subject, &models, &[], reading, reading),
+            Some(rollouts) => {
+                Measure::prepare(self, context, subject, rollouts).await?.quote(reading.questions as usize)
+            }
+            None => Ok(Quote::new(subject, &models, 0, &reading)),
         }
     }
 
@@ -105,6 +114,9 @@ impl AuditRequest {
             Some(rollouts) => Some(Measure::prepare(self, context, subject, rollouts).await?.made_safe()?),
             None => None,
         };
+        if let Some(measure) = &measure {
+            super::consent::obtain_for_all(measure.models.terms, || Ok(vec![measure.quote(1)?])).await?;
+        }
         if self.reads {
             self.read(subject, &project, &pages, &mut audit).await?;
         }
@@ -147,7 +159,13 @@ impl AuditRequest {
             }
             Ok::<(), Halt>(())
         };
-        let (result, spent) = models.work(subject, format!("reading {}", count(pages.len(), "file")), work).await?;
+        let (result, spent) = models
+            .work(
+                subject,
+                Work::new(format!("reading {}", count(pages.len(), "file")), reading_load(&models, pages)),
+                work,
+            )
+            .await?;
         if reading.dropped > 0 {
             report::note(&format!(
                 "left out: {} whose quotation is not in the repository",
@@ -156,7 +174,7 @@ impl AuditRequest {
         }
         assessment::save_reading(project.repo, &done, &reading.findings)?;
         audit.findings = audit::merged(std::mem::take(&mut audit.findings), reading.findings);
-        (audit.spent, audit.failure) = (spent, result.err().map(models::unfinished));
+        (audit.spent, audit.failure) = (spent, result.err());
         Ok(())
     }
 }

@@ -20,7 +20,7 @@ use super::tasks::mine::MineRequest;
 use super::train::{Input, TrainFlags, TrainRequest, Trained};
 use super::{Context, Subject, models};
 use crate::config::{Config, Measuring};
-use crate::error::{Bill, Error, Result};
+use crate::error::{Error, Result};
 use crate::eval::{Role, Spend};
 use crate::record::Method;
 use crate::report;
@@ -155,7 +155,7 @@ impl Slept {
             ..MineRequest::default()
         };
         let mined = request.mine(&subject).await.inspect_err(|error| {
-            let bill = error.bill.map(|Bill { calls, tokens }| Spend { calls, tokens, ..Spend::default() });
+            let bill = error.bill.as_deref().copied().map(Spend::from);
             self.spent = self.spent.plus(bill.unwrap_or_default());
         });
         let mut mined = mined?;

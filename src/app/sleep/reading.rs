@@ -7,13 +7,18 @@ use super::settings::Settings;
 use super::{lessons, watch};
 use crate::agents;
 use crate::app::Subject;
-use crate::app::models::{self, Models};
-use crate::error::Result;
+use crate::app::models::{self, Models, Work};
+use crate::error::{Error, Result};
 use crate::eval::{Evaluator, Halt, Spend};
+use crate::forecast::{Purpose, Workload};
 use crate::harvest::{Episode, Exchange, Harvest};
 use crate::report;
 use crate::store::Diary;
+use crate::task_writer::EXCHANGES_A_CALL;
 use crate::text::{count, one_line};
+
+/// Bytes of the conversations that one question shows.
+const USUAL_QUESTION: usize = 8_000;
 
 pub struct DayReader<'a, 's> {
     pub settings: &'a mut Settings<'s>,
@@ -47,17 +52,20 @@ impl DayReader<'_, '_> {
     async fn consult(
         &mut self,
         subject: &Subject,
-        activity: String,
+        (activity, calls): (String, usize),
         work: impl AsyncFnOnce(&Evaluator, &mut Diary) -> Result<(), Halt>,
     ) -> Result<()> {
         let config = self.settings.config(subject)?;
         let mut models = Models::new(&config, models::choose(&config, true, false).await?, subject.skill.task_file())?;
         models.caps = self.settings.caps_left(models.caps, *self.spent, 1);
         models.ensure_safe(subject, &config, [])?;
-        let (done, spent) = models.work(subject, activity, async |evaluator| work(evaluator, self.diary).await).await?;
+        let load = Workload::of_questions(Purpose::Lessons, calls, USUAL_QUESTION).in_batches_of(calls);
+        let (done, spent) = models
+            .work(subject, Work::new(activity, load), async |evaluator| work(evaluator, self.diary).await)
+            .await?;
         *self.spent = self.spent.plus(spent);
         self.diary.write(self.settings.context.repository()?)?;
-        done.map_err(models::unfinished)
+        done
     }
 
     fn has_model(&self, subject: &Subject) -> Result<bool> {
@@ -83,7 +91,9 @@ impl DayReader<'_, '_> {
         let repo = self.settings.context.repository()?;
         let read =
             async |evaluator: &Evaluator, diary: &mut Diary| lessons::read(evaluator, &unread, diary, repo).await;
-        self.consult(&subject, format!("reading {messages}"), read).await.map(|()| true)
+        self.consult(&subject, (format!("reading {messages}"), unread.len().div_ceil(EXCHANGES_A_CALL)), read)
+            .await
+            .map(|()| true)
     }
 
     async fn mine(&mut self, harvest: &Harvest) -> Result<()> {
@@ -98,11 +108,12 @@ impl DayReader<'_, '_> {
             }
             return Ok(());
         }
+        let calls = faulty.clone().count();
         let Some(subject) = faulty.next().map(|(_, skill)| context.subject_at(skill)).transpose()? else {
-            return lessons::mine(None, news, self.diary).await.map_err(models::unfinished);
+            return lessons::mine(None, news, self.diary).await.map_err(Error::from);
         };
         let mine = async |evaluator: &Evaluator, diary: &mut Diary| lessons::mine(Some(evaluator), news, diary).await;
-        self.consult(&subject, "turning corrections into tasks".into(), mine).await
+        self.consult(&subject, ("turning corrections into tasks".into(), calls), mine).await
     }
 
     async fn watch(&mut self, harvest: &Harvest) -> Result<()> {
@@ -113,7 +124,7 @@ impl DayReader<'_, '_> {
             let find = async |evaluator: &Evaluator, diary: &mut Diary| {
                 watch::find_relapses(evaluator, &mut diary.watch, &rules, &complaints).await
             };
-            match self.consult(&subject, "looking for corrections that came back".into(), find).await {
+            match self.consult(&subject, ("looking for corrections that came back".into(), 1), find).await {
                 Err(error) if error.kind == crate::error::Kind::Interrupted => return Err(error),
                 // The night can learn without this, and the next one tries again.
                 Err(error) => {

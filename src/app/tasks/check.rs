@@ -11,7 +11,6 @@ use crate::error::Result;
 use crate::eval::{Evaluator, Rollout, Spend};
 use crate::redact::redact;
 use crate::tasks::{Problem, Sealing, SplitRecord, SplitSizes, TaskFile, coverage, near_copies};
-use crate::text::count;
 
 /// Enough to see that a task is flaky.
 const SAMPLES: usize = 3;
@@ -85,11 +84,10 @@ pub async fn measure(context: &Context, subject: Subject, flags: &Measuring) -> 
     let tasks = context.tasks(&subject, &config)?;
     let mut measurement = Measurement::new(subject, config, tasks).await?;
     measurement.fit(2 * samples);
-    let activity = format!("running {} with and without the skill", count(measurement.tasks.len(), "task"));
+    let work = measurement.survey_work(&skill)?;
     let mut spent = Spend::default();
-    let survey = measurement
-        .take(&[], activity, &mut spent, async |it: &Evaluator| measurement.survey(it, &skill).await)
-        .await?;
+    let survey =
+        measurement.take(&[], work, &mut spent, async |it: &Evaluator| measurement.survey(it, &skill).await).await?;
 
     let has = |rollouts: &[Rollout], passed| rollouts.iter().any(|it| it.passed() == Some(passed));
     let those = |test: &dyn Fn(&[Rollout], &[Rollout]) -> bool| -> Vec<String> {

@@ -5,11 +5,12 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 use super::adding::{append, destination};
-use crate::app::models::{self, Models};
+use crate::app::models::{self, Models, Work};
 use crate::app::{Context, Subject, project, revision};
 use crate::config::{Config, Measuring};
 use crate::error::{Error, Result};
 use crate::eval::{Evaluator, Role, Spend};
+use crate::forecast::{Purpose, Workload};
 use crate::model::Access;
 use crate::report;
 use crate::task_writer::{self, Project};
@@ -49,7 +50,12 @@ impl DraftRequest {
             Some(project) => project.draft(evaluator, &skill, &self.brief, self.count, &mut rows).await,
             None => task_writer::draft(evaluator, &skill, &self.brief, self.count, &mut rows).await.map(|()| 0),
         };
-        let (unsound, spent) = models.work(subject, "drafting tasks".into(), draft).await?;
+        let calls = self.count.div_ceil(task_writer::DRAFTS_A_CALL);
+        // Drafts for a repository are written in smaller batches, after a look at its files, and are then tried.
+        let (likely, most) = if self.is_in_repository { (4 * calls, 12 * calls) } else { (calls, 2 * calls) };
+        let load =
+            Workload::of_questions(Purpose::Tasks, likely, skill.text().len()).between(calls as f64, most as f64);
+        let (unsound, spent) = models.work(subject, Work::new("drafting tasks", load), draft).await?;
         let model = models.specs[&Role::Optimizer].label.clone();
         for row in &mut rows {
             row["origin"] = "drafted".into();
@@ -63,13 +69,13 @@ impl DraftRequest {
             Ok(unsound) => {
                 report::note(&format!("left out: {} that could not be both passed and failed", count(unsound, "draft")))
             }
-            Err(halt) => {
+            Err(error) => {
                 report::note(&format!(
                     "{} had been drafted, and are in {}",
                     count(drafted.tasks, "task"),
                     drafted.file
                 ));
-                return Err(models::billed(halt, spent));
+                return Err(error);
             }
         }
         Ok(drafted)

@@ -13,8 +13,9 @@ use super::search::{Found, Search};
 use crate::app::models::{self, Models};
 use crate::app::{Subject, project};
 use crate::config::{Config, Measuring};
-use crate::error::{Bill, Error, Result};
+use crate::error::{Error, Result};
 use crate::eval::{Caps, Evaluator, Spend};
+use crate::forecast::{Purpose, Workload};
 use crate::git::Id;
 use crate::history::{Lead, LeadKind, MiningLog, MiningResult, Recipe, TestRunner, writer};
 use crate::report;
@@ -23,6 +24,8 @@ use crate::tasks::{Task, TaskFile, task_of};
 use crate::text::{count, digest};
 
 pub const USUAL_COMMITS: usize = 300;
+/// Bytes of a commit that a model reads to write its request.
+const USUAL_LEAD: usize = 8_000;
 const USUAL_TIME_LIMIT: Duration = Duration::from_mins(10);
 const MOST_USUAL_JOBS: usize = 4;
 /// The share of a cap on time that is kept for a model to write the requests.
@@ -171,10 +174,7 @@ impl MineRequest {
             Some(error) => {
                 let hint =
                     format!("{} had been added; the same command goes on from here", count(mined.tasks.len(), "task"));
-                Err(Error {
-                    bill: Some(Bill { calls: mined.spent.calls, tokens: mined.spent.tokens }),
-                    ..error.hint(hint)
-                })
+                Err(Error { bill: Some(mined.spent.bill().into()), ..error.hint(hint) })
             }
             None => Ok(mined),
         }
@@ -263,7 +263,10 @@ async fn word(
         Ok(())
     };
     let all = async |evaluator: &Evaluator| evaluator.together(leads.iter().map(|lead| write(evaluator, lead))).await;
-    let (written, own) = models.work(subject, format!("writing {}", count(leads.len(), "request")), all).await?;
+    let load = Workload::of_questions(Purpose::Tasks, leads.len(), USUAL_LEAD).in_batches_of(leads.len());
+    let (written, own) = models
+        .work(subject, models::Work::new(format!("writing {}", count(leads.len(), "request")), load), all)
+        .await?;
     *spent = own;
-    Ok((rows.take(), written.err().map(models::unfinished)))
+    Ok((rows.take(), written.err()))
 }

@@ -1,7 +1,7 @@
 //! What every command that trains shares: the lock, the plan, the probe, the engine and the verdict.
 
 mod estimate;
-mod forecast;
+mod outline;
 mod prepare;
 mod request;
 mod start;
@@ -10,16 +10,19 @@ mod unfinished;
 pub use estimate::{Estimate, Reach};
 pub use request::{Input, TrainFlags, TrainRequest};
 
-use super::models::Models;
+use super::consent::Terms;
+use super::meter::Meter;
+use super::models::{Models, Work};
 use super::{Subject, trust};
 use crate::engine::{self, Setup, Vetting, pool};
 use crate::error::{Error, Result};
 use crate::eval::{Evaluator, Halt, Journal, Quotations, Role, Spend};
 use crate::record::{Method, Round};
-use crate::report::{self, Progress};
+use crate::report;
 use crate::store::{self, Plan, Recorder, RunRecord, Store};
 use crate::tasks::Task;
 use crate::text::count;
+use outline::Outline;
 use prepare::Preparation;
 
 pub enum Trained {
@@ -57,6 +60,11 @@ impl Trained {
         self.record()?.conclusion.as_ref()?.proposal.as_deref()
     }
 
+    /// What a dry run expects, in dollars, as far as that is known.
+    pub fn likely_cost(&self) -> f64 {
+        if let Self::Planned(estimate) = self { estimate.quote.likely_cost() } else { 0.0 }
+    }
+
     pub fn error(&self) -> Option<&Error> {
         match self {
             Self::CutShort { error, .. } => Some(error),
@@ -75,7 +83,7 @@ impl TrainRequest<'_> {
         let subject = self.subject;
         let store = &self.subject.store;
         if self.flags.dry_run {
-            return Estimate::of(subject, &Preparation::new(self).await?).map(|it| Trained::Planned(it.into()));
+            return Ok(Trained::Planned(Estimate::of(subject, &Preparation::new(self).await?).into()));
         }
         let _lock = store.lock(&self.input.method(Method::Run).name().to_string())?;
         let unfinished = if self.flags.resume { store.plan()? } else { None };
@@ -98,9 +106,18 @@ impl TrainRequest<'_> {
                 models.caps = plan.record.caps;
             }
             on_begin(&plan.record.run)?;
-            let (evaluator, progress) = models.open(subject, Journal::open(store.journal_path()))?;
-            let trained = train(subject, &mut plan, &evaluator, &progress).await;
-            progress.finish();
+            let Plan { record, tasks: splits, memory, .. } = &plan;
+            let outline = Outline {
+                models: &models,
+                policy: &record.policy,
+                splits,
+                failed_confirmations: memory.failed_confirmations,
+            };
+            let mut work = Work::new("probing the models", outline.workload(subject.skill.document.text().len()));
+            work.run = Some(record.run.clone());
+            let (evaluator, meter) = models.open(subject, work, Journal::open(store.journal_path()))?;
+            let trained = train(subject, &mut plan, &evaluator, &meter).await;
+            meter.finish();
             super::models::warn_of_denials(&evaluator);
             store.remove_export()?;
             match trained {
@@ -133,12 +150,13 @@ impl TrainRequest<'_> {
         let prepared = Preparation::new(self).await?;
         prepared.models.ensure_safe(subject, &self.config, prepared.splits.all())?;
         store.ensure_best_is_free()?;
-        let opening = Estimate::of(subject, &prepared)?.opening();
+        let estimate = Estimate::of(subject, &prepared);
         if let Some(old) = open {
             let is_same = unfinished::is_same_request(store, [&old, &prepared.into_plan(subject)?.0])?;
             return if is_same { self.resumed(old) } else { Err(unfinished::refusal(self, &old)) };
         }
-        report::note(&opening);
+        report::note(&format!("{}; {}", estimate.sizes(), estimate.allowance()));
+        prepared.models.announce(subject, &estimate.load).await?;
         let (plan, models) = prepared.into_plan(subject)?;
         let [best, start] = [&plan.record.best, &plan.record.start].map(|commit| store.version(store::id(commit)?));
         let best = best?.document;
@@ -176,7 +194,10 @@ impl TrainRequest<'_> {
         let task_path = plan.task_path.clone();
         let paid = Journal::open(self.subject.store.journal_path()).spent;
         let caps = self.ceiling.map_or(record.caps, |ceiling| record.caps.within(ceiling.after(paid)));
-        let models = Models { specs, caps, pace, staging, task_path, sandbox: Default::default() };
+        let terms = if caps.cost.is_some() { Terms::Agreed } else { Terms::of(&config.measuring) };
+        let metric = record.policy.metric;
+        let models =
+            Models { specs, caps, pace, staging, task_path, metric, terms, parts: 1, sandbox: Default::default() };
         if prepare::conditions(&models, &record.policy) != record.conditions {
             return Err(Error::usage("a model's settings have changed since the run began")
                 .hint(format!("change them back, {new_run}")));
@@ -199,12 +220,7 @@ impl TrainRequest<'_> {
 }
 
 /// None if a replay came out otherwise than its record.
-async fn train(
-    subject: &Subject,
-    plan: &mut Plan,
-    evaluator: &Evaluator,
-    progress: &Progress,
-) -> Result<Option<RunRecord>> {
+async fn train(subject: &Subject, plan: &mut Plan, evaluator: &Evaluator, meter: &Meter) -> Result<Option<RunRecord>> {
     let store = &Store { shape: plan.record.policy.shape.clone().into(), ..subject.store.clone() };
     if store.run(&plan.record.run)?.is_some_and(|run| run.record.conclusion.is_some()) {
         let record = Recorder::begin(store, plan)?.complete()?;
@@ -221,12 +237,11 @@ async fn train(
     let readable = plan.tasks.train.iter().map(|task| (task, !plan.uncommitted.contains(&task.id)));
     let public = format!("{}\n{}", start.document.text(), plan.record.policy.brief);
     evaluator.caller.quotations.replace(Quotations::new(readable, &public, !plan.shares_excerpts));
-    progress.doing("probing the models".into());
     let greeting = Task { prompt: "In one sentence, what do you help with?".into(), ..Task::default() };
     let longest = plan.tasks.train.iter().max_by_key(|task| task.prompt.len()).unwrap_or(&greeting);
     evaluator.probe(&start.document, longest).await.map_err(too_tight)?;
     if let Method::Evolve { pool: prompts, .. } = &mut plan.record.policy.method {
-        progress.doing("writing prompts".into());
+        meter.doing("writing prompts");
         let pool = pool::fill(evaluator, &start.document, prompts).await.map_err(too_tight)?;
         plan.tasks.train = pool::as_tasks(&pool, 'p');
         plan.record.splits[0] = pool.len();
@@ -242,7 +257,7 @@ async fn train(
         .any(|role| evaluator.caller.has(*role) && evaluator.caller.spec(*role).is_agent());
     let export = if reads_files { store.export(plan)? } else { Default::default() };
     let mut recorder = Recorder::begin(store, plan)?;
-    let observer = |event: engine::Event| progress.observe(event);
+    let observer = |event: engine::Event| meter.observe(event);
     let trained = engine::train(Setup {
         evaluator,
         history: &mut recorder,

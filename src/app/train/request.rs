@@ -13,7 +13,7 @@ use crate::tasks::Task;
 
 #[derive(Clone, Default, clap::Args)]
 pub struct TrainFlags {
-    /// Print the splits, the most it could spend and who would pay, and call nothing
+    /// Print the splits, the likely cost and time, and who would pay, and call nothing
     #[arg(long)]
     pub dry_run: bool,
     /// Go on with the unfinished run, inside its original caps

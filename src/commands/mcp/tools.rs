@@ -15,21 +15,27 @@ enum Effect {
 }
 
 /// A command, what it does, and its arguments.
-const TOOLS: [(&str, Effect, &[&str]); 8] = [
-    ("audit", Effect::Audits, &["skill", "model", "read", "measure", "rollouts", "max_calls", "fix", "dry_run"]),
-    ("status", Effect::Reads, &["skill"]),
+const TOOLS: [(&str, Effect, &[&str]); 9] = [
+    (
+        "audit",
+        Effect::Audits,
+        &["skill", "model", "read", "measure", "rollouts", "max_calls", "max_cost", "fix", "dry_run"],
+    ),
+    ("status", Effect::Reads, &["skill", "id", "wait"]),
+    ("stop", Effect::Records, &["skill", "id"]),
     ("diff", Effect::Reads, &["skill"]),
     ("harvest", Effect::Records, &["lookback_hours"]),
-    ("sleep", Effect::Spends, &["model", "max_calls", "lookback_hours", "dry_run"]),
-    ("run", Effect::Spends, &["skill", "model", "max_calls", "rounds", "dry_run", "resume"]),
+    ("sleep", Effect::Spends, &["model", "max_calls", "max_cost", "lookback_hours", "dry_run", "detach"]),
+    ("run", Effect::Spends, &["skill", "model", "max_calls", "max_cost", "rounds", "dry_run", "resume", "detach"]),
     ("adopt", Effect::ChangesFiles, &["skill", "unconfirmed", "commit"]),
     ("undo", Effect::ChangesFiles, &["skill"]),
 ];
 
 fn kind(argument: &str) -> &'static str {
     match argument {
-        "skill" | "model" => "string",
-        "max_calls" | "rollouts" | "rounds" | "lookback_hours" => "integer",
+        "skill" | "model" | "id" => "string",
+        "max_cost" => "number",
+        "max_calls" | "rollouts" | "rounds" | "lookback_hours" | "wait" => "integer",
         _ => "boolean",
     }
 }
@@ -40,12 +46,24 @@ pub fn all(top: &clap::Command) -> Vec<Tool> {
         let command = top.find_subcommand(name)?;
         let property = |id: &&str| {
             let help = command.get_arguments().find(|it| it.get_id() == id).and_then(|it| it.get_help());
-            (id.to_string(), json!({"type": kind(id), "description": help.map(ToString::to_string)}))
+            let help = match *id {
+                "detach" => Some("Let it go on after this server has ended".to_owned()),
+                "id" => Some("Only the command with this id, which run or sleep returned".to_owned()),
+                "wait" => Some(
+                    "Wait up to so many seconds for what is running to end; 45 is within every client's limit"
+                        .to_owned(),
+                ),
+                _ => help.map(ToString::to_string),
+            };
+            (id.to_string(), json!({"type": kind(id), "description": help}))
         };
         let properties: JsonObject = arguments.iter().map(property).collect();
         let schema = json!({"type": "object", "properties": properties, "additionalProperties": false});
         let warning = match effect {
-            Effect::Spends => ". It calls models, which costs money: try dry_run first",
+            Effect::Spends => {
+                ". It calls models, which costs money: try dry_run first. It returns an id at once: call status with that id \
+                 and wait, until its `background` has the result"
+            }
             Effect::Audits => {
                 ". Start here: it is free and takes seconds. With model, read or measure it costs money: try dry_run first"
             }
@@ -61,8 +79,15 @@ pub fn all(top: &clap::Command) -> Vec<Tool> {
     TOOLS.into_iter().filter_map(tool).collect()
 }
 
-pub fn command_line(name: &str, given: &JsonObject) -> Result<Vec<String>, String> {
-    let (_, _, known) =
+pub struct CommandLine {
+    pub words: Vec<String>,
+    /// A run takes longer than clients wait for a call.
+    pub is_background: bool,
+    pub outlives_server: bool,
+}
+
+pub fn command_line(name: &str, given: &JsonObject) -> Result<CommandLine, String> {
+    let (_, effect, known) =
         TOOLS.iter().find(|it| it.0 == name).ok_or_else(|| format!("there is no tool called {name}"))?;
     let mut words = vec![name.to_owned(), "--json".into()];
     let mut skill = None;
@@ -74,11 +99,16 @@ pub fn command_line(name: &str, given: &JsonObject) -> Result<Vec<String>, Strin
             // A command that is typed counts as trusted, and here nobody typed it.
             (_, Value::String(text)) if text.contains("cmd:") => return Err("name a `cmd:` model in the config".into()),
             ("string", Value::String(text)) => words.push(format!("{flag}={text}")),
-            ("integer", Value::Number(number)) => words.push(format!("{flag}={number}")),
+            ("integer" | "number", Value::Number(number)) => words.push(format!("{flag}={number}")),
             ("boolean", Value::Bool(is_on)) => words.extend(is_on.then_some(flag)),
             (kind, _) => return Err(format!("`{id}` must be of type {kind}")),
         }
     }
+    let has = |flag: &str| words.iter().any(|word| word == flag);
+    let outlives_server = has("--detach");
+    let is_background = *effect == Effect::Spends && !has("--dry-run");
+    words.retain(|word| word != "--detach");
+    words.extend(is_background.then(|| "--detach".into()));
     words.extend(skill.into_iter().flat_map(|skill| ["--".into(), skill]));
-    Ok(words)
+    Ok(CommandLine { words, is_background, outlives_server })
 }

@@ -32,12 +32,21 @@ pub struct Launcher {
     pub key: Option<&'static str>,
     /// What pays when no key does, if anything is set up to. A key in the environment then stays out.
     pub subscription: fn() -> Option<String>,
-    /// Whether the cost that it reports is sure enough to hold a cap to.
-    pub reports_cost: bool,
+    pub reports: Reports,
     /// Sets the arguments and the environment, lends it its login, and returns what to write to stdin.
     pub launch: fn(&Turn, &mut Launch) -> io::Result<String>,
     /// Reads the lines of JSON that it printed.
     pub read: fn(&Turn, &[Value]) -> Transcript,
+}
+
+/// What an agent's output says of its bill.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Reports {
+    Tokens,
+    /// Tokens, and the model whose price they have.
+    Model,
+    /// Dollars that are sure enough to hold a cap to.
+    Cost,
 }
 
 impl PartialEq for Launcher {
@@ -69,6 +78,12 @@ pub struct Account {
     pub is_known: bool,
     /// The variable that gives it a key, and that key.
     key: Option<(String, String)>,
+}
+
+impl Account {
+    pub fn has_key(&self) -> bool {
+        self.key.is_some()
+    }
 }
 
 impl Launcher {

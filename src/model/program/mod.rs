@@ -14,7 +14,7 @@ use std::rc::Rc;
 use futures_util::future::LocalBoxFuture;
 use sha2::{Digest, Sha256};
 
-pub use agent::{Launcher, Transcript, string};
+pub use agent::{Launcher, Reports, Transcript, string};
 pub use failure::shown as shown_complaint;
 pub use launch::Launch;
 pub use turn::Turn;
@@ -72,10 +72,6 @@ impl Program {
             .hint("make other settings in the program's own config"));
         }
         Ok(Some(program))
-    }
-
-    pub(super) fn reports_cost(&self) -> bool {
-        matches!(self, Self::Agent { launcher, .. } if launcher.reports_cost)
     }
 
     pub(super) fn payer(&self) -> String {
