@@ -40,8 +40,8 @@ pub struct Bill {
     pub tokens: u64,
     /// None if it is unknown.
     pub cost: Option<f64>,
-    /// Whether a cap ended the work, and no fault.
-    pub has_met_cap: bool,
+    /// The flag of the cap that ended the work, if one did.
+    pub cap_met: Option<&'static str>,
 }
 
 impl Error {

@@ -197,7 +197,7 @@ impl PreparedComparison {
         let names = pair.names.each_ref().map(String::as_str);
         let report = Report { skill: &store.name, model: &models.target().label, names, contrast, rules, lines, bill };
 
-        let always_failing: Vec<&str> = report.contrast.always_failing.iter().map(|task| task.id.as_str()).collect();
+        let always_failing = report.contrast.hidden_losses();
         if !always_failing.is_empty() {
             let ids = figures::listed(&always_failing);
             report::warn(&format!("{}: the new text fails these tasks every time: {ids}", store.name));

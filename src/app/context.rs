@@ -246,7 +246,7 @@ impl Context {
             tasks if tasks.is_empty() => Err(Error::usage("no task can be scored")
                 .at(self.shown(&path))
                 .hint("give each task an `expect`, `checks` or a `rubric`")),
-            mut tasks => super::project::resolve_commits(&subject.store.repo, &mut tasks).map(|()| (path, tasks)),
+            mut tasks => super::repositories::resolve_commits(subject, config, &mut tasks).map(|()| (path, tasks)),
         }
     }
 }

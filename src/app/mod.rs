@@ -41,6 +41,7 @@ pub mod prune;
 pub mod quote;
 pub mod reject;
 pub mod report;
+mod repositories;
 pub mod review;
 pub mod revision;
 pub mod reword;

@@ -10,15 +10,16 @@ use tokio_util::sync::CancellationToken;
 
 use super::meter::Meter;
 pub use super::meter::Work;
-use super::{Subject, consent, invocation, project, quote, trust};
+use super::{Subject, consent, invocation, project, quote, repositories, trust};
 use crate::agents;
 use crate::config::{Config, Grant};
 use crate::error::{Bill, Error, Result};
 use crate::eval::{
-    Budget, Cache, Caller, Caps, Evaluator, Halt, Journal, Metric, ProjectNames, Role, Secrets, Spend, Stage, Staging,
-    uncached,
+    Budget, Cache, Caller, Caps, Codebase, Evaluator, Halt, Journal, Metric, ProjectNames, Role, Secrets, Spend, Stage,
+    Staging, uncached,
 };
 use crate::forecast::{Forecast, Samples, Workload};
+use crate::git::Repo;
 use crate::model::{self, Spec};
 use crate::process::{self, stop_requested};
 use crate::report::{self, Progress};
@@ -117,7 +118,25 @@ impl Models {
         } else if tasks.len() < all {
             report::warn(&format!("left out: {} with {needs}", count(all - tasks.len(), "task")));
         }
-        Ok((Self::new(config, specs, path)?, tasks))
+        let mut models = Self::new(config, specs, path)?;
+        models.staging.repositories = repositories::named_by(config, &tasks);
+        models.ensure_images_fit(&tasks)?;
+        Ok((models, tasks))
+    }
+
+    fn ensure_images_fit(&self, tasks: &[Task]) -> Result<()> {
+        let images = tasks.iter().flat_map(|task| task.images.iter().map(move |image| (task, image)));
+        let targets = || self.specs.iter().filter(|(role, _)| role.is_target()).map(|(_, spec)| spec);
+        for (task, image) in images {
+            if let Some((spec, refusal)) = targets().find_map(|spec| Some((spec, spec.refusal_of(image)?))) {
+                return Err(Error::usage(format!("task \"{}\" has an image, and {} {refusal}", task.id, spec.label))
+                    .at(image.path.display())
+                    .hint(
+                        "use another model or another image; `images = true` in an alias says that a model can see",
+                    ));
+            }
+        }
+        Ok(())
     }
 
     pub fn target(&self) -> &Spec {
@@ -163,7 +182,8 @@ impl Models {
         config: &Config,
         tasks: impl IntoIterator<Item = &'t Task>,
     ) -> Result<()> {
-        let commands = Grant::commands(tasks.into_iter(), &self.task_path);
+        let tasks = Vec::from_iter(tasks);
+        let commands = Grant::commands(tasks.iter().copied(), &self.task_path);
         let needs_sandbox = !commands.is_empty() || self.specs.values().any(Spec::is_agent);
         let own = self
             .specs
@@ -171,7 +191,8 @@ impl Models {
             .filter_map(|spec| config.model_grants.get(&spec.label))
             .chain(config.setting_grants.values())
             .cloned()
-            .chain(commands);
+            .chain(commands)
+            .chain(trust::outside_inputs(subject, &self.staging.repositories, &tasks, &self.task_path));
         trust::ensure(subject, config, own.chain(trust::links_out(subject, config)?).collect())?;
         if needs_sandbox { self.ensure_sandbox(subject) } else { Ok(()) }
     }
@@ -210,7 +231,8 @@ impl Models {
         if forecast.calls.high > 1.0 {
             let cap = self.caps.cost.map_or(count(self.caps.calls as usize, "call"), report::figures::dollars);
             let basis = if forecast.measured == 0 { "; a better forecast follows the first few" } else { "" };
-            report::note(&format!("this takes {}, and at most {cap}{basis}", report::forecast::line(&forecast)));
+            let limit = if forecast.calls.likely > self.caps.calls as f64 { "but the cap is" } else { "and at most" };
+            report::note(&format!("this takes {}, {limit} {cap}{basis}", report::forecast::line(&forecast)));
         }
         consent::obtain(self.terms, forecast.cost.unwrap_or_default().likely).await
     }
@@ -263,11 +285,11 @@ impl Models {
         warn_of_denials(&evaluator);
         let spent = evaluator.caller.spent();
         let billed = |halt: Halt| {
-            let (error, has_met_cap) = match halt {
-                Halt::Error(error) => (error, false),
-                Halt::Cap(cap) => (meter.cut_short(cap), true),
+            let (error, cap_met) = match halt {
+                Halt::Error(error) => (error, None),
+                Halt::Cap(cap) => (meter.cut_short(cap), Some(cap.flag())),
             };
-            Error { bill: Some(Bill { has_met_cap, ..spent.bill() }.into()), ..error }
+            Error { bill: Some(Bill { cap_met, ..spent.bill() }.into()), ..error }
         };
         Ok((result.map_err(billed), spent))
     }
@@ -276,6 +298,20 @@ impl Models {
         let Subject { skill, store, .. } = subject;
         let has_workspace = self.specs.values().any(Spec::is_program);
         let assets = has_workspace.then(|| store.copy(skill).map(|copy| copy.hiding(&self.task_path).assets()));
+        let codebase = |repo: &Rc<Repo>, without: Vec<String>| Codebase {
+            depot: Some(project::depot(repo, &self.task_path, self.sandbox(subject).clone())),
+            without,
+            names: if has_workspace {
+                ProjectNames::of(repo, self.sandbox(subject).is_enforced())
+            } else {
+                Default::default()
+            },
+        };
+        let others = repositories::open(&self.staging.repositories)?.into_iter();
+        let withheld = |repo: &Repo| match repo.common_dir == store.repo.common_dir {
+            true => project::withheld(subject, &self.task_path),
+            false => project::copies(subject),
+        };
         Ok(Stage {
             settings: self.staging.clone(),
             name: skill.name(),
@@ -284,15 +320,10 @@ impl Models {
             hidden: git_path(skill.folder(), &self.task_path).filter(|path| !path.starts_with("evals/")),
             evals: home(&self.task_path).to_owned(),
             task_path: self.task_path.clone(),
-            depot: Some(project::depot(subject, &self.task_path, self.sandbox(subject).clone())),
             sandbox: self.sandbox(subject).clone(),
-            without: project::withheld(subject, &self.task_path),
             imports: if has_workspace { project::imports(subject, &self.task_path) } else { Default::default() },
-            project: if has_workspace {
-                ProjectNames::of(&store.repo, self.sandbox(subject).is_enforced())
-            } else {
-                ProjectNames::default()
-            },
+            codebase: codebase(&store.repo, withheld(&store.repo)),
+            others: others.map(|(name, repo)| (name, codebase(&repo, withheld(&repo)))).collect(),
         })
     }
 }

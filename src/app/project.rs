@@ -18,12 +18,12 @@ use crate::workspace::{Content, Depot, Files};
 
 pub fn sandbox(subject: &Subject, task_path: &Path, staging: &Staging) -> Rc<Sandbox> {
     let repo = &subject.store.repo;
-    let clone = repo.root.iter().chain([&repo.common_dir]).cloned().collect();
+    let clone = repo.root.iter().chain([&repo.common_dir]).chain(staging.repositories.values()).cloned().collect();
     Rc::new(Sandbox::new(staging.sandbox.clone(), staging.wrap.clone(), clone, task_path.to_owned()))
 }
 
-pub fn depot(subject: &Subject, task_path: &Path, sandbox: Rc<Sandbox>) -> Rc<Depot> {
-    Rc::new(Depot::new(subject.store.repo.clone(), home(task_path), sandbox))
+pub fn depot(repo: &Rc<Repo>, task_path: &Path, sandbox: Rc<Sandbox>) -> Rc<Depot> {
+    Rc::new(Depot::new(repo.clone(), home(task_path), sandbox))
 }
 
 /// The tasks, with the scripts beside them if their folder is theirs alone.
@@ -41,20 +41,25 @@ fn task_places(Subject { root, skill, .. }: &Subject, task_path: &Path) -> Vec<S
 /// The paths that stay out of a commit's workspace: the tasks, and that day's copies of what is being measured.
 pub fn withheld(subject: &Subject, task_path: &Path) -> Vec<String> {
     let skill = &subject.skill;
-    let mut paths = task_places(subject, task_path);
-    if skill.is_folder() {
-        paths.extend(REPOSITORY_FOLDERS.iter().map(|folder| format!("{folder}/{}", skill.name())));
-        paths.extend(git_path(&subject.root, skill.folder()).filter(|path| !path.is_empty()));
-    } else {
-        paths.extend(
-            INSTRUCTION_FILES
-                .iter()
-                .chain(&[".claude/CLAUDE.md", ".github/copilot-instructions.md"])
-                .map(|it| (*it).into()),
-        );
+    let folder = git_path(&subject.root, skill.folder()).filter(|path| skill.is_folder() && !path.is_empty());
+    task_places(subject, task_path)
+        .into_iter()
+        .chain(copies(subject))
+        .chain(folder)
+        .chain(git_path(&subject.root, &skill.file))
+        .collect()
+}
+
+/// Where any repository may have a copy of what is being measured.
+pub fn copies(Subject { skill, .. }: &Subject) -> Vec<String> {
+    match skill.is_folder() {
+        true => REPOSITORY_FOLDERS.iter().map(|folder| format!("{folder}/{}", skill.name())).collect(),
+        false => INSTRUCTION_FILES
+            .iter()
+            .chain(&[".claude/CLAUDE.md", ".github/copilot-instructions.md"])
+            .map(|it| (*it).into())
+            .collect(),
     }
-    paths.extend(git_path(&subject.root, &skill.file));
-    paths
 }
 
 /// What an instruction file imports. In a workspace the file lies at the top, so each has its path from the file's folder.
@@ -70,7 +75,7 @@ pub fn imports(subject: &Subject, task_path: &Path) -> Files {
 }
 
 /// Turns the commits that tasks name into full ids, and says what their workspaces will lack.
-pub fn resolve_commits(repo: &Repo, tasks: &mut [Task]) -> Result<()> {
+pub fn resolve_commits<'t>(repo: &Repo, tasks: impl IntoIterator<Item = &'t mut Task>) -> Result<()> {
     let mut latest = None;
     for task in tasks {
         let from = match &mut task.hidden_tests {
@@ -80,7 +85,8 @@ pub fn resolve_commits(repo: &Repo, tasks: &mut [Task]) -> Result<()> {
         for name in [from, task.commit.as_mut()].into_iter().flatten() {
             let full = name.parse::<Id>().ok().filter(|id| name.len() == 40 && repo.commit(*id).is_ok());
             let commit = full.map_or_else(|| repo.resolve(name), |id| Ok(Some(id)))?.ok_or_else(|| {
-                Error::usage(format!("task \"{}\" names the commit \"{name}\", which this clone lacks", task.id)).hint(
+                let clone = task.repo.as_ref().map_or("this clone".into(), |repo| format!("your clone of {repo}"));
+                Error::usage(format!("task \"{}\" names the commit \"{name}\", which {clone} lacks", task.id)).hint(
                     if repo.is_shallow() { "run `git fetch --unshallow`" } else { "fetch it, or correct the task" },
                 )
             })?;

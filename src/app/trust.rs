@@ -1,8 +1,9 @@
 //! What a repository's files may not do until a person has allowed it.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
+use super::repositories::{self, Clones};
 use super::sleep::pool;
 use super::{Context, Subject};
 use crate::config::{self, Config, Grant, Measuring, Training, Trust};
@@ -10,6 +11,7 @@ use crate::error::{Error, Result};
 use crate::history::Recipe;
 use crate::skill::{Document, SKILL_FILE, Shape, bundle};
 use crate::store::Diary;
+use crate::tasks::Task;
 use crate::text::quoted;
 
 const MOST_LISTED: usize = 5;
@@ -35,7 +37,14 @@ pub fn grant_all(context: &Context, skill: Option<&str>, tasks: Option<PathBuf>)
         if flags.tasks.is_some() || task_path.exists() {
             let (path, file) = context.task_file(&subject, &config)?;
             has_mined = file.tasks.iter().any(|task| task.position.is_some());
-            grants.extend(Grant::commands(file.tasks.iter(), &path));
+            let mut tasks = file.tasks;
+            let clones = repositories::named_by(&config, &tasks);
+            // Such a task will start from its repository's HEAD.
+            let in_a_clone =
+                tasks.iter_mut().filter(|task| task.repo.as_ref().is_some_and(|name| clones.contains_key(name)));
+            in_a_clone.for_each(|task| _ = task.commit.get_or_insert_default());
+            grants.extend(Grant::commands(tasks.iter(), &path));
+            grants.extend(outside_inputs(&subject, &clones, &Vec::from_iter(&tasks), &path));
         }
         let may_mine = !has_mined && covers_mining(&subject) && (!subject.skill.is_folder() || skill.is_some());
         for recipe in if may_mine { Recipe::suggested(&subject.store.repo) } else { Vec::new() } {
@@ -55,6 +64,15 @@ pub fn grant_all(context: &Context, skill: Option<&str>, tasks: Option<PathBuf>)
         }
     }
     Ok(trusted)
+}
+
+/// The other repositories and the images that some tasks would bring in.
+pub fn outside_inputs(subject: &Subject, clones: &Clones, tasks: &[&Task], task_path: &Path) -> Vec<Grant> {
+    let named = clones.iter().filter(|(name, _)| tasks.iter().any(|task| task.repo.as_ref() == Some(name)));
+    named
+        .map(|(name, clone)| Grant::repository(name, clone))
+        .chain(Grant::images(tasks.iter().copied(), task_path, &subject.root))
+        .collect()
 }
 
 /// Whether `trust` allows what `tasks mine` would run. A skill with tasks of its own is seldom mined for.

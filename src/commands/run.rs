@@ -100,7 +100,7 @@ fn of_batch(batch: &BatchResult, is_dry_run: bool) -> Output {
     texts.push(match is_dry_run {
         true => {
             let cost: f64 = batch.runs.iter().flat_map(|(_, run)| run).map(Trained::likely_cost).sum();
-            let cost = (cost > 0.0).then(|| format!(", for about {}", figures::dollars(cost))).unwrap_or_default();
+            let cost = if cost > 0.0 { format!(", for about {}", figures::dollars(cost)) } else { String::new() };
             format!("{skills}: at most {} in all{cost}", count(batch.max_calls as usize, "call"))
         }
         false => format!("{skills}, {promoted} promoted: {}", figures::bill(&batch.spent)),

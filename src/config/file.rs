@@ -1,7 +1,7 @@
 //! One config file. An unknown key is an error, since a mistyped cap would otherwise be no cap.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -24,6 +24,8 @@ pub struct ConfigFile {
     pub ban: BTreeMap<String, String>,
     /// The source of each generated copy.
     pub sources: BTreeMap<String, String>,
+    /// The clone of each repository that tasks may name.
+    pub repositories: BTreeMap<String, PathBuf>,
 }
 
 struct ConfigText<'a> {
@@ -59,7 +61,12 @@ impl ConfigFile {
         let skills =
             skills.into_iter().map(|(name, layer)| Ok((name, source.settings(layer)?))).collect::<Result<_>>()?;
         let sources = source.table(&mut table, "sources")?;
-        Ok(Self { settings: source.settings(table)?, skills, models, ban, sources })
+        let mut repositories: BTreeMap<String, PathBuf> = source.table(&mut table, "repositories")?;
+        for clone in repositories.values_mut() {
+            let folder = super::located(clone, path.parent().unwrap_or(path));
+            *clone = dunce::canonicalize(&folder).unwrap_or(folder);
+        }
+        Ok(Self { settings: source.settings(table)?, skills, models, ban, sources, repositories })
     }
 }
 
@@ -82,7 +89,10 @@ impl ConfigText<'_> {
         for (spelling, mut value) in written {
             let key = spelling.replace('-', "_");
             if !known.contains(&key.as_str()) {
-                let hint = match nearest(&key, known.iter().copied().chain(["models", "skills", "ban", "sources"])) {
+                let hint = match nearest(
+                    &key,
+                    known.iter().copied().chain(["models", "skills", "ban", "sources", "repositories"]),
+                ) {
                     Some(near) => format!("did you mean `{near}`?"),
                     None => "the keys are the flags of `git skillopt run -h`".into(),
                 };

@@ -54,6 +54,7 @@ pub struct Config {
     pub model_grants: BTreeMap<String, Grant>,
     pub setting_grants: BTreeMap<String, Grant>,
     pub names_models_by_flag: bool,
+    pub repositories: BTreeMap<String, PathBuf>,
     /// Where a `cmd:` model's files are looked for.
     root: PathBuf,
     ban: BTreeMap<String, String>,
@@ -106,6 +107,10 @@ pub fn config_folder() -> Result<PathBuf> {
     Ok(user_folders()?.config_dir())
 }
 
+pub fn user_file() -> Option<PathBuf> {
+    Some(config_folder().ok()?.join("skillopt").join("config.toml"))
+}
+
 impl Config {
     pub fn load(root: &Path, skill: &str, measuring: &Measuring, training: &Training) -> Result<Self> {
         let paths =
@@ -115,10 +120,7 @@ impl Config {
         {
             return Err(Error::usage("the file's name is not Unicode").at(file.display()).hint("rename it"));
         }
-        let user = match user_folders() {
-            Ok(folders) => ConfigFile::read(&folders.config_dir().join("skillopt").join("config.toml"))?,
-            Err(_) => ConfigFile::default(),
-        };
+        let user = user_file().map_or(Ok(ConfigFile::default()), |file| ConfigFile::read(&file))?;
         let repository = ConfigFile::read(&root.join(REPOSITORY_CONFIG))?;
         let (model_grants, mut setting_grants) = grants(&repository, skill, root, &json!(measuring));
         let flags: Layer =
@@ -127,6 +129,8 @@ impl Config {
         // A hook has nobody to ask for trust.
         let requires_evidence = user.layer(skill).get("require_evidence").filter(|it| **it == true).cloned();
 
+        // Where a clone lies is each person's own matter, so here their config has the last word.
+        let repositories = repository.repositories.clone().into_iter().chain(user.repositories.clone()).collect();
         let mut settings = Layer::new();
         let mut aliases = BTreeMap::new();
         let mut ban: BTreeMap<String, String> = DEFAULT_BAN.map(|(name, pattern)| (name.into(), pattern.into())).into();
@@ -161,6 +165,7 @@ impl Config {
             model_grants,
             setting_grants,
             names_models_by_flag,
+            repositories,
             root: root.to_owned(),
             ban,
         })

@@ -114,6 +114,7 @@ impl Config {
             wrap,
             sandbox: self.sandbox(),
             catalogue: BTreeMap::new(),
+            repositories: BTreeMap::new(),
             profile: settings.profile.as_ref().map_or(Ok(String::new()), |file| read_text(file, MIB))?,
         })
     }

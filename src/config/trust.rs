@@ -52,7 +52,10 @@ impl Grant {
 
     /// Each command of some tasks, with all that it can run: what lies beside them, and the task's own files.
     pub fn commands<'a>(tasks: impl Iterator<Item = &'a Task>, task_path: &Path) -> Vec<Self> {
-        let files = |task: &Task| if task.files.is_empty() { String::new() } else { digest(&task.setting().0) };
+        let files = |task: &Task| {
+            let own = if task.files.is_empty() { String::new() } else { digest(&task.setting().0) };
+            own + &task.images_digest() + &Self::scope(task.repo.as_deref().filter(|_| task.commit.is_some()))
+        };
         let lines: BTreeSet<(String, String, bool)> =
             tasks.flat_map(|task| task.shell_lines().map(move |line| (line, files(task), task.network))).collect();
         let grant = |(line, files, has_network): &(String, String, bool)| match Self::command(line, task_path, files) {
@@ -60,6 +63,26 @@ impl Grant {
             grant => grant,
         };
         lines.iter().map(grant).collect()
+    }
+
+    /// A command that is trusted in one repository runs other code in the next.
+    pub fn scope(repo: Option<&str>) -> String {
+        repo.map(|name| format!("\0{name}")).unwrap_or_default()
+    }
+
+    /// The tasks of one repository may have another's code sent to a model.
+    pub fn repository(name: &str, clone: &Path) -> Self {
+        let description = format!("the repository {name}, at {}, whose commits the tasks start from", clone.display());
+        Self::new(description, &("repository", name, clone.as_os_str().as_encoded_bytes()))
+    }
+
+    /// The folders of those images that lie outside both the repository and the tasks' own folder.
+    pub fn images<'a>(tasks: impl Iterator<Item = &'a Task>, task_path: &Path, root: &Path) -> Vec<Self> {
+        let is_outside = |path: &&Path| !path.starts_with(root) && !path.starts_with(crate::tasks::home(task_path));
+        let paths = tasks.flat_map(|task| &task.images).map(|image| image.path.as_path()).filter(is_outside);
+        let describe = |folder: &Path| format!("the images in {}, which is outside the repository", folder.display());
+        let folders: BTreeSet<String> = paths.filter_map(Path::parent).map(describe).collect();
+        folders.into_iter().map(|description| Self::new(description.clone(), &description)).collect()
     }
 
     pub fn command(line: &str, task_path: &Path, files: &str) -> Self {

@@ -56,7 +56,9 @@ impl Ending<'_> {
             confirmed => confirmed?,
         };
         if has_winner {
-            if let Some(doubt) = self.doubt_about_the_run(runner, sides) {
+            let loss = confirmed.evidence.iter().flat_map(|it| &it.repositories).find(|part| part.is_loss);
+            let loss = loss.map(|part| format!("it does worse in {}", part.name()));
+            if let Some(doubt) = self.doubt_about_the_run(runner, sides).or(loss) {
                 (confirmed.doubt, confirmed.remedy) = (Some(doubt), None);
             }
             let val = Vec::from_iter(&self.splits.val);

@@ -207,6 +207,7 @@ impl<'a> Runner<'a> {
                 step,
                 task: job.task.id.clone(),
                 prompt: crate::redact::redact(&job.task.prompt),
+                images: job.task.images.clone(),
                 skill: job.version.commit.clone(),
                 rollout: (**rollout).clone(),
             });

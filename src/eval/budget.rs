@@ -279,7 +279,7 @@ impl Spend {
     }
 
     pub fn bill(self) -> Bill {
-        Bill { calls: self.calls, tokens: self.tokens, cost: self.dollars(), has_met_cap: false }
+        Bill { calls: self.calls, tokens: self.tokens, cost: self.dollars(), cap_met: None }
     }
 
     pub(super) fn sent(self, hold: Hold) -> Self {

@@ -290,6 +290,11 @@ impl Caller {
             .build();
         let mut was_unusable = false;
         loop {
+            if !role.is_target() {
+                wire.leave_out_images(|it| {
+                    connection.has_refused_images.get() || connection.spec.refusal_of(it).is_some()
+                });
+            }
             wire.reply_limit = request.reply_limit.or(connection.spec.reply_limit());
             let hold = self.admit(connection, &mut wire, keeps_cut).await?;
             let (result, used) = self.attempt(role, &wire, hold, keeps_cut).await;
@@ -307,6 +312,17 @@ impl Caller {
                 Ok(reply) if role.is_target() => Some(Ok(reply)),
                 Ok(reply) => Some(Ok(Reply { text: redact(&reply.text), ..reply })),
                 Err(Fault::Dialect(_)) => None,
+                Err(Fault::TakesNoImages(message)) => {
+                    connection.has_refused_images.set(true);
+                    if role.is_target() {
+                        self.stop_everything(
+                            role,
+                            &format!("it takes no images: {message}"),
+                            "use a model that can see",
+                        );
+                    }
+                    None
+                }
                 Err(_) if out_of_time || (connection.spec.is_program() && self.interrupt.is_cancelled()) => None,
                 Err(Fault::TooLarge { message, .. }) if request.can_shrink => Some(Err(message)),
                 Err(Fault::TooLarge { message, hint }) if connection.has_answered.get() => {

@@ -33,6 +33,7 @@ pub struct Connection {
     rejections: Cell<usize>,
     /// Whether it has taken a schema and replied in another form.
     pub ignores_schemas: Cell<bool>,
+    pub has_refused_images: Cell<bool>,
 }
 
 pub fn identity(spec: &Spec) -> String {
@@ -52,6 +53,7 @@ impl Connection {
             has_answered: Cell::default(),
             rejections: Cell::default(),
             ignores_schemas: Cell::default(),
+            has_refused_images: Cell::default(),
         })
     }
 

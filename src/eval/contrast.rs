@@ -92,7 +92,12 @@ impl<'a> Contrast<'a> {
         for _ in (1..MOST_PASSES).filter(|_| self.difference() != Difference::Worse) {
             repeat(evaluator, skills, &mut suspects, |sides| fails_always(sides, tasks) == Tristate::Unclear).await?;
         }
-        suspects.retain(|(_, sides)| fails_always(sides, tasks) == Tristate::Yes);
+        // Once the text has failed, no task has to prove itself broken.
+        let has_failed = self.difference() == Difference::Worse;
+        suspects.retain(|(_, sides)| match has_failed {
+            true => passes(&sides[0]).contains(&Some(true)) && passes(&sides[1]).iter().all(|it| *it == Some(false)),
+            false => fails_always(sides, tasks) == Tristate::Yes,
+        });
         self.always_failing = suspects.into_iter().map(|(task, _)| task).collect();
         Ok(())
     }
@@ -110,9 +115,16 @@ impl<'a> Contrast<'a> {
     pub fn difference(&self) -> Difference {
         match self.p_values() {
             [_, loss] if loss <= SIGNIFICANT || !self.broken.is_empty() || self.breaks_calls() => Difference::Worse,
+            _ if self.change.repositories().iter().any(|part| part.is_loss) => Difference::Worse,
             [gain, _] if gain <= SIGNIFICANT => Difference::Better,
             _ => Difference::NoClearChange,
         }
+    }
+
+    /// The ids of the tasks that now always fail, although the text as a whole has not.
+    pub fn hidden_losses(&self) -> Vec<&str> {
+        let is_hidden = self.difference() != Difference::Worse;
+        self.always_failing.iter().filter(|_| is_hidden).map(|task| task.id.as_str()).collect()
     }
 
     /// Whether even a loss on every task could be chance.

@@ -4,6 +4,7 @@ use serde_json::{Map, Value, json};
 
 use super::grade::Mark;
 use super::{Evaluator, Halt, Measured, Question, Role, Sampling, object_schema};
+use crate::model::{Image, Request, Scene};
 use crate::stats::{mean, spread};
 use crate::tasks::{Rubric, Task};
 use crate::text::{one_line, tagged};
@@ -42,7 +43,13 @@ impl Evaluator {
         let mut verdicts = Vec::new();
         for _ in 0..self.stage.settings.judge_samples {
             let question = self.grading(task, &criteria, output);
-            match self.caller.ask(question, sampling, |answer| read(&answer, criteria.len())).await? {
+            match self
+                .caller
+                .ask_about(question, self.showing(Role::Judge, task.images.clone()), sampling, |answer| {
+                    read(&answer, criteria.len())
+                })
+                .await?
+            {
                 Ok(verdict) => verdicts.push(verdict),
                 Err(reason) => return Ok(Err(reason)),
             }
@@ -64,6 +71,15 @@ impl Evaluator {
         let mut reasons: Vec<&str> = verdicts.iter().map(|verdict| verdict.reason.as_str()).collect();
         reasons.dedup();
         Ok(Ok(Mark { score, weight, output: reasons.join("\n"), deviation: spread(&samples), samples, ..mark }))
+    }
+
+    /// The base of a request that has some images. An agent needs a workspace to open them in, and no other program can.
+    pub fn showing(&self, role: Role, mut images: Vec<Image>) -> Request {
+        let spec = self.caller.spec(role);
+        images.retain(|_| spec.is_agent() || !spec.is_program());
+        let scene = (spec.is_agent() && !images.is_empty())
+            .then(|| Scene { sandbox: self.stage.sandbox.clone(), ..Scene::default() });
+        Request { images, scene, ..Request::default() }
     }
 
     fn grading(&self, task: &Task, criteria: &[(&str, f64)], output: &str) -> Question {

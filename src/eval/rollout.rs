@@ -271,7 +271,7 @@ impl Evaluator {
             .commit
             .as_ref()
             .filter(|_| !task.is_from_audit())
-            .and_then(|_| self.stage.project.fetch_in(&reply.trace))
+            .and_then(|_| self.stage.codebase_of(task).names.fetch_in(&reply.trace))
         {
             let mark = Mark::new(FETCHED_FIX, false, || {
                 format!("the work must be its own, and it fetched the project: {step}")

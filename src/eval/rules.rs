@@ -115,6 +115,6 @@ impl Evaluator {
             }
             Some(marks)
         };
-        self.caller.ask(question, job.sampling, read).await
+        self.caller.ask_about(question, self.showing(Role::Judge, job.task.images.clone()), job.sampling, read).await
     }
 }

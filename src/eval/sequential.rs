@@ -23,7 +23,9 @@ pub struct Sequence {
 
 impl<'a> Survey<'a> {
     pub fn is_settled(&self) -> bool {
-        self.paired().p_values().iter().any(|p| *p <= SETTLED)
+        let [gain, loss] = self.paired().p_values();
+        // Whatever is gained in some repositories, the next could show a loss.
+        loss <= SETTLED || (gain <= SETTLED && self.rows.iter().all(|(task, _)| task.repo.is_none()))
     }
 
     /// Every `must_pass` task is among its rows, which are in the order of `tasks`.

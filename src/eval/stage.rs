@@ -31,6 +31,9 @@ pub struct Staging {
     pub profile: String,
     /// The other skills' texts by name, for tasks on which one is chosen.
     pub catalogue: BTreeMap<String, String>,
+    /// The clone of each other repository that the tasks name.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub repositories: BTreeMap<String, PathBuf>,
 }
 
 impl Staging {
@@ -59,16 +62,28 @@ pub struct Stage {
     /// The folder of the task file, for the scripts of `command` checks.
     pub evals: PathBuf,
     pub task_path: PathBuf,
-    pub depot: Option<Rc<Depot>>,
     pub sandbox: Rc<Sandbox>,
-    /// What stays out of a task's commit: the tasks, and that day's copy of the skill.
-    pub without: Vec<String>,
     /// What the person's own instruction file imports. An edit cannot add to it, or it could import a fix.
     pub imports: Files,
-    pub project: ProjectNames,
+    /// The skill's own repository, and the others by name.
+    pub codebase: Codebase,
+    pub others: BTreeMap<String, Codebase>,
+}
+
+/// A repository whose commits tasks start from.
+#[derive(Default)]
+pub struct Codebase {
+    pub depot: Option<Rc<Depot>>,
+    /// What stays out of a task's commit: the tasks, and that day's copy of the skill.
+    pub without: Vec<String>,
+    pub names: ProjectNames,
 }
 
 impl Stage {
+    pub fn codebase_of(&self, task: &Task) -> &Codebase {
+        task.repo.as_ref().and_then(|name| self.others.get(name)).unwrap_or(&self.codebase)
+    }
+
     pub fn house_rules(&self) -> String {
         let profile = &self.settings.profile;
         if profile.trim().is_empty() { String::new() } else { tagged("house-rules", "", profile) }
@@ -84,9 +99,10 @@ impl Stage {
         let Some(HiddenTests::Commit(tests)) = task.hidden_tests.as_ref().filter(|_| task.position.is_some()) else {
             return None;
         };
-        let instructions: Vec<String> = self.without.iter().chain(self.imports.keys()).cloned().collect();
+        let Codebase { depot, without, .. } = self.codebase_of(task);
+        let instructions: Vec<String> = without.iter().chain(self.imports.keys()).cloned().collect();
         // If the commits cannot be read, the workspace cannot be made either, and says so.
-        self.depot.as_ref()?.spoilers(task.commit.as_ref()?, &tests.from, &instructions).ok()
+        depot.as_ref()?.spoilers(task.commit.as_ref()?, &tests.from, &instructions).ok()
     }
 
     fn imports_for(&self, task: &Task) -> Files {
@@ -114,6 +130,7 @@ impl Stage {
         Request {
             system: if rules.is_empty() { reading.clone() } else { format!("{reading}\n\n{rules}") },
             user: task.prompt.clone(),
+            images: task.images.clone(),
             reply_limit: self.settings.reply_limit,
             scene: is_program.then(|| self.scene(skill, reading, task)),
             ..Request::default()
@@ -122,9 +139,15 @@ impl Stage {
 
     /// A commit for an agent to read, without the instruction files, which would steer it.
     pub fn for_reading(&self, commit: impl ToString) -> Scene {
-        let without = INSTRUCTION_FILES.iter().map(|it| (*it).to_owned()).chain(self.without.clone()).collect();
+        let without =
+            INSTRUCTION_FILES.iter().map(|it| (*it).to_owned()).chain(self.codebase.without.clone()).collect();
         let start = Start { commit: Some(commit.to_string()), without, setup: None, scripts: String::new() };
-        Scene { start: Some(start), depot: self.depot.clone(), sandbox: self.sandbox.clone(), ..Scene::default() }
+        Scene {
+            start: Some(start),
+            depot: self.codebase.depot.clone(),
+            sandbox: self.sandbox.clone(),
+            ..Scene::default()
+        }
     }
 
     pub(super) fn scene(&self, skill: &Document, reading: String, task: &Task) -> Scene {
@@ -160,11 +183,11 @@ impl Stage {
             evals: self.evals.clone(),
             start: (task.commit.is_some() || task.setup.is_some()).then(|| Start {
                 commit: task.commit.clone(),
-                without: self.without.clone(),
+                without: self.codebase_of(task).without.clone(),
                 setup: task.setup.clone(),
                 scripts: task.setup.as_ref().map(|line| scripts_digest(line, &self.task_path)).unwrap_or_default(),
             }),
-            depot: self.depot.clone(),
+            depot: self.codebase_of(task).depot.clone(),
             imports: if skill.text().is_empty() { Files::new() } else { self.imports_for(task) },
             hidden_tests: task.hidden_tests.clone(),
             has_real_fix: task.position.is_some(),

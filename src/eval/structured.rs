@@ -54,11 +54,22 @@ impl Caller {
         sampling: Sampling,
         read: impl Fn(Value) -> Option<T>,
     ) -> Result<Measured<T>, Halt> {
-        let answer = self.ask_with(question, Request::default(), 2, sampling, read).await?;
+        self.ask_about(question, Request::default(), sampling, read).await
+    }
+
+    /// The same, where `base` holds what the request has besides its question.
+    pub async fn ask_about<T>(
+        &self,
+        question: Question,
+        base: Request,
+        sampling: Sampling,
+        read: impl Fn(Value) -> Option<T>,
+    ) -> Result<Measured<T>, Halt> {
+        let answer = self.ask_with(question, base, 2, sampling, read).await?;
         Ok(answer.map_err(|(NoAnswer::Failed(reason) | NoAnswer::Unreadable(reason))| reason))
     }
 
-    /// `base` holds what a request has besides its question.
+    /// The same with so many tries, and with the kind of a failure.
     pub async fn ask_with<T>(
         &self,
         question: Question,
@@ -72,6 +83,10 @@ impl Caller {
         let others = schema["properties"].as_object().into_iter().flat_map(|fields| fields.keys().cloned());
         let keys: Vec<String> = [key.to_owned()].into_iter().chain(others).collect();
         let mut request = Request { system, user, schema: Some(schema), ..base };
+        if request.scene.is_some() && self.spec(role).is_agent() && !request.system.is_empty() {
+            // An agent that has a workspace takes no system message.
+            request.user = format!("{}\n\n{}", std::mem::take(&mut request.system), request.user);
+        }
         let mut unreadable = String::new();
         for _ in 0..tries {
             let reply = match self.call(role, &request, sampling).await? {

@@ -7,7 +7,8 @@ use serde::Serialize;
 use super::cache::{bucket, request_key};
 use super::connection::identity;
 use super::{
-    Cache, Effort, Evaluator, Halt, Job, Metric, Role, Rollout, RuleResult, RuleRow, Sampling, Stage, Tally, rule_table,
+    Cache, Effort, Evaluator, Halt, Job, Metric, RepositoryPart, Role, Rollout, RuleResult, RuleRow, Sampling, Stage,
+    Tally, by_repository, rule_table,
 };
 use crate::model::Spec;
 use crate::skill::Document;
@@ -17,6 +18,8 @@ use crate::tasks::{Rule, Task, rules_of};
 /// Rollouts between looks at whether the server still answers.
 const BATCH: usize = 256;
 
+/// With the test over all tasks, this keeps a comparison's false losses under 5%.
+const LOSS_IN_A_REPOSITORY: f64 = 0.02;
 /// With fewer tasks, a skill that mends one task in seven could well have met none of them.
 pub const ENOUGH_TO_RETIRE: usize = 20;
 
@@ -137,9 +140,9 @@ impl<'a> Survey<'a> {
     }
 
     /// Each side's scores by prompt: tasks with one prompt count as one.
-    fn by_prompt(&self) -> Vec<[Vec<Option<f64>>; 2]> {
+    fn by_prompt(&self, counts: impl Fn(&Task) -> bool) -> Vec<[Vec<Option<f64>>; 2]> {
         let mut scores: BTreeMap<String, [Vec<Option<f64>>; 2]> = BTreeMap::new();
-        for (task, sides) in &self.rows {
+        for (task, sides) in self.rows.iter().filter(|(task, _)| counts(task)) {
             for (scores, rollouts) in scores.entry(task.key()).or_default().iter_mut().zip(sides) {
                 scores.extend(rollouts.iter().map(|rollout| rollout.score(self.metric)));
             }
@@ -148,13 +151,22 @@ impl<'a> Survey<'a> {
     }
 
     pub fn paired(&self) -> Paired {
+        self.paired_where(|_| true)
+    }
+
+    pub fn repositories(&self) -> Vec<RepositoryPart> {
+        let paired = |tasks: &[&Task]| self.paired_where(|task| task.repo == tasks[0].repo);
+        by_repository(self.rows.iter().map(|(task, _)| *task), paired, LOSS_IN_A_REPOSITORY)
+    }
+
+    fn paired_where(&self, counts: impl Fn(&Task) -> bool) -> Paired {
         let mut paired = Paired::default();
-        self.by_prompt().iter().for_each(|[baseline, candidate]| paired.add(baseline, candidate));
+        self.by_prompt(counts).iter().for_each(|[baseline, candidate]| paired.add(baseline, candidate));
         paired
     }
 
     pub fn scores(&self) -> [Score; 2] {
-        let by_prompt = self.by_prompt();
+        let by_prompt = self.by_prompt(|_| true);
         [0, 1].map(|side| {
             let means: Vec<f64> =
                 by_prompt.iter().filter_map(|scores| mean(scores[side].iter().flatten().copied())).collect();

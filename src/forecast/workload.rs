@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::Span;
 use super::rate::Rate;
 use crate::eval::{Role, Staging};
-use crate::model::Usage;
+use crate::model::{Image, Usage};
 use crate::stats::mean;
 use crate::tasks::Task;
 
@@ -59,14 +59,21 @@ impl Workload {
         let average = |size: &dyn Fn(&Task) -> f64| mean(all.iter().map(|(task, _)| size(task))).unwrap_or_default();
         let reply = average(&|task| if task.expect.is_some() { SHORT_REPLY } else { LONG_REPLY });
         let prompt_bytes = |task: &Task| task.prompt.len() + task.preamble.len() + staging.profile.len();
+        let images = |task: &Task, tokens: fn(&Image) -> u64| task.images.iter().map(tokens).sum::<u64>();
         Self {
             rollouts: all.len() as f64,
             verdicts: all.iter().map(|(task, _)| staging.calls_for(task) - 1).sum::<usize>() as f64,
             batch: all.len() as f64,
             skill: mean(all.iter().map(|(_, bytes)| *bytes as f64 / BYTES_A_TOKEN)).unwrap_or_default(),
-            prompt: average(&|task| prompt_bytes(task) as f64 / BYTES_A_TOKEN),
+            prompt: average(&|task| {
+                prompt_bytes(task) as f64 / BYTES_A_TOKEN + images(task, Image::likely_tokens) as f64
+            }),
             reply: staging.reply_limit.map_or(reply, |limit| reply.min(limit as f64)),
-            longest_prompt: all.iter().map(|(task, _)| prompt_bytes(task) as u64).max().unwrap_or_default(),
+            longest_prompt: all
+                .iter()
+                .map(|(task, _)| prompt_bytes(task) as u64 + images(task, Image::most_tokens))
+                .max()
+                .unwrap_or_default(),
             ..Self::default()
         }
     }

@@ -73,7 +73,7 @@ pub struct Lead {
 }
 
 pub enum LeadKind {
-    Fix { tests: CommitTests, setup: Option<String>, test_patch: String, names: NewNames },
+    Fix { tests: Box<CommitTests>, setup: Option<String>, test_patch: String, names: NewNames },
     Review(CodeReview),
 }
 

@@ -60,6 +60,9 @@ pub struct Alias {
     pub max_tokens: Option<u64>,
     /// The tokens that the model can read in one request.
     pub window: Option<u64>,
+    /// Whether it takes images, where the table of known models is silent or wrong.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub images: Option<bool>,
     /// How many times Claude Code may call its model in one rollout.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub max_turns: Option<u32>,

@@ -4,7 +4,7 @@ use reqwest::Url;
 use serde_json::{Value, json};
 
 use super::http::{Dialect, LIST_BOUNDS, STRING_BOUNDS, SchemaSupport, USUAL_REPLY_LIMIT, answer, schema_without};
-use super::{Endpoint, Fault, Provider, Reply, Request, Usage, reported};
+use super::{Endpoint, Fault, Image, Provider, Reply, Request, Usage, reported};
 
 #[derive(Default)]
 pub struct Messages {
@@ -25,9 +25,11 @@ impl Dialect for Messages {
     }
 
     fn body(&self, endpoint: &Endpoint, request: &Request) -> Value {
+        let image = |it: &Image| json!({"type": "image", "source": {"type": "base64", "media_type": it.media_type(), "data": it.data}});
+        let content = request.content(image, json!({"type": "text", "text": request.user}));
         let mut body = json!({
             "max_tokens": request.reply_limit.unwrap_or(USUAL_REPLY_LIMIT),
-            "messages": [{"role": "user", "content": request.user}],
+            "messages": [{"role": "user", "content": content}],
         });
         match endpoint.provider {
             Provider::Vertex => body["anthropic_version"] = "vertex-2023-10-16".into(),

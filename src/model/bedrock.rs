@@ -27,7 +27,10 @@ impl Dialect for Converse {
     }
 
     fn body(&self, endpoint: &Endpoint, request: &Request) -> Value {
-        let mut body = json!({"messages": [{"role": "user", "content": [{"text": request.user}]}]});
+        let images =
+            request.images.iter().map(|it| json!({"image": {"format": it.format, "source": {"bytes": it.data}}}));
+        let content: Value = images.chain([json!({"text": request.user})]).collect();
+        let mut body = json!({"messages": [{"role": "user", "content": content}]});
         if !request.system.trim().is_empty() {
             let cache_point = (!self.has_no_cache.get()).then(|| json!({"cachePoint": {"type": "default"}}));
             body["system"] = [json!({"text": request.system})].into_iter().chain(cache_point).collect();

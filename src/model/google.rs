@@ -33,8 +33,10 @@ impl Dialect for Generate {
             config["responseMimeType"] = "application/json".into();
             config["responseJsonSchema"] = schema_without(schema, &STRING_BOUNDS);
         }
-        let mut body =
-            json!({"contents": [{"role": "user", "parts": [{"text": request.user}]}], "generationConfig": config});
+        let images =
+            request.images.iter().map(|it| json!({"inlineData": {"mimeType": it.media_type(), "data": it.data}}));
+        let parts: Value = images.chain([json!({"text": request.user})]).collect();
+        let mut body = json!({"contents": [{"role": "user", "parts": parts}], "generationConfig": config});
         if !request.system.trim().is_empty() {
             body["systemInstruction"] = json!({"parts": [{"text": request.system}]});
         }

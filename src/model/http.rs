@@ -9,9 +9,9 @@ use reqwest::header::HeaderMap;
 use serde_json::Value;
 
 use super::credentials::Credentials;
-use super::trouble::{Trouble, diagnose, stated_delay};
+use super::trouble::{Trouble, diagnose, refuses_images, stated_delay};
 use super::window::{Window, too_small};
-use super::{Endpoint, Fault, Model, REJECTED, Reply, Request, Usage};
+use super::{Endpoint, Fault, Image, Model, REJECTED, Reply, Request, Usage};
 use crate::error::{Error, Result};
 use crate::redact::redact;
 use crate::text::{MIB, one_line};
@@ -86,9 +86,13 @@ impl<D: Dialect> Client<D> {
     }
 
     async fn exchange(&self, request: &Request) -> Result<Reply, Fault> {
-        let mut spelt = (!self.dialect.takes_schema()).then(|| request.clone());
-        spelt.iter_mut().for_each(Request::show_schema);
-        let request = spelt.as_ref().unwrap_or(request);
+        let images = request.images.iter().map(Image::loaded).collect::<Result<_, String>>();
+        let images = images.map_err(|message| Fault::fatal(message, "put it back, or start the command anew"))?;
+        let mut request = Request { images, ..request.clone() };
+        if !self.dialect.takes_schema() {
+            request.show_schema();
+        }
+        let request = &request;
         let mut sent = self.dialect.body(&self.endpoint, request);
         overlay(&mut sent, &self.endpoint.settings.extra.clone().into());
         match self.post(request, &sent).await {
@@ -122,7 +126,11 @@ impl<D: Dialect> Client<D> {
         let error = errors.into_iter().find(|error| !error.is_null());
         if status != 200 || error.is_some() {
             let whole = if body.is_object() { &body } else { &text.as_ref().into() };
-            return Err(self.classify(status, error.unwrap_or(whole), wait, sent));
+            let error = error.unwrap_or(whole);
+            if !request.images.is_empty() && refuses_images(&error.to_string()) {
+                return Err(Fault::TakesNoImages(self.shown(error["message"].as_str().unwrap_or(&error.to_string()))));
+            }
+            return Err(self.classify(status, error, wait, sent));
         }
         if !body.is_object() {
             return Err(Fault::transient(format!("the reply is not JSON: {}", self.shown(&text))));

@@ -8,6 +8,7 @@ mod detect;
 mod endpoint;
 mod google;
 mod http;
+mod image;
 mod json;
 mod ollama;
 mod openai;
@@ -31,6 +32,7 @@ use serde_json::Value;
 
 pub use alias::{Alias, Price, variable};
 pub use detect::detect;
+pub use image::{Image, LARGEST_IMAGES};
 pub use json::{find_object, without_thinking};
 pub use prices::PRICES_DATE;
 pub use scene::{Access, Layout, Scene, Steering, ToolCall};
@@ -56,6 +58,9 @@ pub struct Request {
     /// The part that many requests share, which providers may cache.
     pub system: String,
     pub user: String,
+    /// They go with the user's message. A program gets them as files.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub images: Vec<Image>,
     pub schema: Option<Value>,
     pub reply_limit: Option<u64>,
     /// For a program that does a task. It then has `system` as a file.
@@ -132,6 +137,8 @@ pub enum Fault {
     Unusable { message: String, usage: Usage },
     /// The server turned this request down, and did not say whether it would take others.
     Rejected { message: String, hint: String },
+    /// The server turned the request down for having images.
+    TakesNoImages(String),
     /// The request does not fit the model's window.
     TooLarge { message: String, hint: String },
     /// No request can succeed until a person acts.
@@ -183,6 +190,10 @@ impl Fault {
 impl Request {
     /// No tokenizer makes more than a token of a byte; the rest is for a chat template.
     pub fn most_input_tokens(&self) -> u64 {
+        self.text_bytes() + self.images.iter().map(Image::most_tokens).sum::<u64>()
+    }
+
+    fn text_bytes(&self) -> u64 {
         let schema = self.schema.as_ref().map_or(0, |schema| schema.to_string().len());
         (self.system.len() + self.user.len() + schema + 64) as u64
     }
@@ -196,14 +207,29 @@ impl Request {
         }
     }
 
-    /// By the size of its messages.
-    pub fn text_tokens(&self) -> u64 {
-        (self.system.len() + self.user.len()) as u64 / 4
+    /// For a model that is asked about a task, and cannot see some of its images.
+    pub fn leave_out_images(&mut self, cannot_see: impl Fn(&Image) -> bool) {
+        let names = Vec::from_iter(self.images.extract_if(.., |image| cannot_see(image)).map(|image| image.name));
+        if !names.is_empty() {
+            self.user += &format!(
+                "\n\nThe AI was shown these images, which could not be attached for you: {}.",
+                names.join(", ")
+            );
+        }
+    }
+
+    /// The user's message as a provider takes it: its text alone, or a part for each image and then one for the text.
+    fn content(&self, image: impl Fn(&Image) -> Value, text: Value) -> Value {
+        if self.images.is_empty() {
+            self.user.clone().into()
+        } else {
+            self.images.iter().map(image).chain([text]).collect()
+        }
     }
 
     /// For a call that was sent and whose usage nobody reported.
     pub fn likely_input_tokens(&self) -> u64 {
-        self.most_input_tokens() / 4
+        self.text_bytes() / 4 + self.images.iter().map(Image::likely_tokens).sum::<u64>()
     }
 }
 

@@ -24,8 +24,11 @@ impl Dialect for Chat {
 
     fn body(&self, endpoint: &Endpoint, request: &Request) -> Value {
         let system = (!request.system.trim().is_empty()).then(|| json!({"role": "system", "content": request.system}));
-        let messages: Vec<Value> =
-            system.into_iter().chain([json!({"role": "user", "content": request.user})]).collect();
+        let mut user = json!({"role": "user", "content": request.user});
+        if !request.images.is_empty() {
+            user["images"] = request.images.iter().map(|it| it.data.as_str()).collect();
+        }
+        let messages: Vec<Value> = system.into_iter().chain([user]).collect();
         // Left to itself, Ollama drops the start of a long prompt in silence.
         let mut body = json!({
             "model": endpoint.name, "messages": messages, "stream": false, "truncate": false, "shift": false, "options": {},

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::alias::LimitField;
 use super::http::{Dialect, LIST_BOUNDS, STRING_BOUNDS, SchemaSupport, USUAL_REPLY_LIMIT, answer, schema_without};
-use super::{Endpoint, Fault, Provider, Reply, Request, Usage, reported, responses};
+use super::{Endpoint, Fault, Image, Provider, Reply, Request, Usage, reported, responses};
 use crate::text::digest;
 
 pub struct Completions {
@@ -69,8 +69,9 @@ impl Dialect for Completions {
             _ => json!(request.system),
         };
         let system = (!request.system.trim().is_empty()).then(|| json!({"role": "system", "content": system}));
-        let messages: Vec<Value> =
-            system.into_iter().chain([json!({"role": "user", "content": request.user})]).collect();
+        let image = |it: &Image| json!({"type": "image_url", "image_url": {"url": it.data_url()}});
+        let content = request.content(image, json!({"type": "text", "text": request.user}));
+        let messages: Vec<Value> = system.into_iter().chain([json!({"role": "user", "content": content})]).collect();
         let mut body = json!({"model": endpoint.name, "messages": messages});
         // With no limit, OpenRouter holds back the price of the model's longest reply for each request.
         let usual = (endpoint.provider == Provider::Openrouter).then_some(USUAL_REPLY_LIMIT);

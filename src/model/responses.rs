@@ -3,13 +3,18 @@
 use serde_json::{Value, json};
 
 use super::http::answer;
-use super::{Endpoint, Fault, Reply, Request, Usage, reported};
+use super::{Endpoint, Fault, Image, Reply, Request, Usage, reported};
 
 /// The API refuses a lower limit.
 const SHORTEST_LIMIT: u64 = 16;
 
 pub fn body(endpoint: &Endpoint, request: &Request, schema: Option<Value>) -> Value {
-    let mut body = json!({"model": endpoint.name, "input": request.user, "store": false});
+    let image = |it: &Image| json!({"type": "input_image", "image_url": it.data_url(), "detail": "auto"});
+    let input = match request.content(image, json!({"type": "input_text", "text": request.user})) {
+        parts @ Value::Array(_) => json!([{"role": "user", "content": parts}]),
+        text => text,
+    };
+    let mut body = json!({"model": endpoint.name, "input": input, "store": false});
     if !request.system.trim().is_empty() {
         body["instructions"] = request.system.clone().into();
     }

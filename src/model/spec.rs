@@ -6,6 +6,7 @@ use std::path::Path;
 use super::Usage;
 use super::alias::{Alias, Price};
 use super::endpoint::{Endpoint, Provider};
+use super::image::{Image, ImageFormat};
 use super::prices::Listing;
 use super::program::{Launcher, Program, Reports};
 use crate::error::{Error, Result};
@@ -15,6 +16,11 @@ use crate::text::digest;
 const OLLAMA_WINDOW: u64 = 4096;
 /// Hosted models have this much or more.
 const USUAL_WINDOW: u64 = 64_000;
+
+/// The bytes of an image that Anthropic takes, and that Bedrock and Vertex take for it: 10 and 5 MiB in base64.
+const CLAUDES_LARGEST_IMAGE: u64 = 7_864_320;
+const A_CLOUDS_LARGEST_IMAGE: u64 = 3_932_160;
+const CLAUDES_LONGEST_SIDE: u64 = 8_000;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Spec {
@@ -146,6 +152,29 @@ impl Spec {
     /// The most tokens that the model can write, if that is known.
     pub fn longest_reply(&self) -> Option<u64> {
         self.listing.as_ref()?.longest_reply
+    }
+
+    /// Why it cannot be sent an image, if that is known beforehand. It completes the words "MODEL ...".
+    pub fn refusal_of(&self, image: &Image) -> Option<String> {
+        let endpoint = self.endpoint()?;
+        let largest = match endpoint.provider {
+            _ if self.settings.images.or(self.listing.as_ref().map(|it| it.takes_images)) == Some(false) => {
+                return Some("takes no images".into());
+            }
+            Provider::Anthropic => CLAUDES_LARGEST_IMAGE,
+            Provider::Bedrock => A_CLOUDS_LARGEST_IMAGE,
+            Provider::Vertex if endpoint.is_claude() => A_CLOUDS_LARGEST_IMAGE,
+            Provider::Google | Provider::Vertex => {
+                return (image.format == ImageFormat::Gif).then(|| "takes no GIF".into());
+            }
+            _ => return None,
+        };
+        (image.bytes > largest || image.pixels.iter().any(|side| *side > CLAUDES_LONGEST_SIDE)).then(|| {
+            format!(
+                "takes none over {:.2} MiB or {CLAUDES_LONGEST_SIDE} pixels on a side",
+                largest as f64 / crate::text::MIB as f64
+            )
+        })
     }
 
     /// Whether an agent's own login pays, which may be a flat rate.

@@ -97,6 +97,18 @@ pub fn diagnose(status: Option<u16>, complaint: &str, wait: Option<Duration>) ->
     shown(CODES, &CODE_PATTERNS).or(by_wait).or_else(|| shown(WORDS, &WORD_PATTERNS)).or(by_status)
 }
 
+/// Whether a refusal is of images as such, and not of one that is too large or damaged.
+pub fn refuses_images(error: &str) -> bool {
+    static WORDS: std::sync::LazyLock<regex::Regex> = std::sync::LazyLock::new(|| {
+        let lacking = r"(?:not|n't|no endpoints found that) support\w*[^.]{0,30}(?:\bimage|vision|multimodal)";
+        let named = r"(?:images?(?:_url| inputs?)?|vision) (?:modality )?(?:is|are) (?:not|only) (?:supported|enabled)";
+        let others = r"not a multi-?modal model|unknown variant `image_url`|required for image input";
+        regex::Regex::new(&format!("(?i){lacking}|{named}|{others}")).expect("a valid pattern")
+    });
+    let lowercase = error.to_lowercase();
+    WORDS.is_match(error) && !lowercase.contains("image format") && !lowercase.contains("image type")
+}
+
 #[test]
 fn each_real_complaint_has_its_meaning() {
     #[derive(Deserialize)]

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Step;
 use crate::eval::{Outcome, Rollout};
-use crate::model::Trace;
+use crate::model::{Image, Trace};
 use crate::text::clip;
 
 /// Characters that git keeps with `share_excerpts`. Every clone fetches the records, so they hold enough to see what went wrong, and no more.
@@ -18,6 +18,9 @@ pub struct LoggedRollout {
     pub step: Step,
     pub task: String,
     pub prompt: String,
+    /// Their paths are of this machine, so git never gets them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub images: Vec<Image>,
     /// The commit of the skill, or nothing for a rollout without one.
     pub skill: String,
     #[serde(flatten)]
@@ -27,7 +30,7 @@ pub struct LoggedRollout {
 impl LoggedRollout {
     /// Without the steps, which hold whatever files the agent read, and with the ends of each long text.
     pub fn excerpt(&self) -> Self {
-        let mut short = self.clone();
+        let mut short = Self { images: Vec::new(), ..self.clone() };
         short.prompt = clip(&self.prompt, LONGEST_PROMPT);
         short.rollout.output = clip(&self.rollout.output, LONGEST_OUTPUT);
         short.rollout.trace = Trace { steps: Vec::new(), diff: clip(&self.rollout.trace.diff, LONGEST_EXCERPT) };
@@ -40,7 +43,7 @@ impl LoggedRollout {
     /// With its scores, and none of its text.
     pub fn withheld(&self) -> Self {
         const WITHHELD: &str = "[kept out of git]";
-        let mut bare = self.clone();
+        let mut bare = Self { images: Vec::new(), ..self.clone() };
         bare.prompt = WITHHELD.into();
         bare.rollout = Rollout { output: WITHHELD.into(), tools: Vec::new(), trace: Trace::default(), ..bare.rollout };
         match &mut bare.rollout.outcome {

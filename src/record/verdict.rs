@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Goal;
-use crate::eval::{Cap, Effort, Tally};
+use crate::eval::{Cap, Effort, RepositoryPart, Tally};
 use crate::stats::{Comparison, CostChange};
 use crate::tasks::Split;
 
@@ -58,6 +58,8 @@ pub struct Evidence {
     /// The rules that were named for the test. If there are any, the scores are the shares in which those were obeyed.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub rules: Vec<RuleChange>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub repositories: Vec<RepositoryPart>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -168,6 +170,7 @@ impl Evidence {
             margin: None,
             saving: None,
             rules: Vec::new(),
+            repositories: Vec::new(),
         }
     }
 }

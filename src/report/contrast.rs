@@ -76,10 +76,12 @@ impl Report<'_> {
         let contrast = &self.contrast;
         let [_, old, new] = self.contrast.usage();
         let comparison = contrast.change.paired().comparison();
-        let mut lines = Vec::new();
+        let mut lines = Vec::from_iter(
+            contrast.change.repositories().iter().map(|part| format!("In {}.", figures::repository(part))),
+        );
         let [better, worse] = contrast.movers();
         let broken = contrast.broken.iter().map(|task| task.id.as_str()).collect();
-        let always_failing = contrast.always_failing.iter().map(|task| task.id.as_str()).collect();
+        let always_failing = contrast.hidden_losses();
         for (label, tasks) in [
             ("Must pass, and no longer do", broken),
             ("Now fail every time", always_failing),
@@ -160,7 +162,8 @@ impl Report<'_> {
             "p_value": self.p_value(), "comparison": comparison, "better": better, "worse": worse,
             "broken": contrast.broken.iter().map(|task| &task.id).collect::<Vec<_>>(),
             "always_failing": contrast.always_failing.iter().map(|task| &task.id).collect::<Vec<_>>(),
-            "skipped_tasks": contrast.skipped, "effort": contrast.change.effort(), "rules": self.rules, "lines": self.lines,
+            "skipped_tasks": contrast.skipped, "repositories": contrast.change.repositories(),
+             "effort": contrast.change.effort(), "rules": self.rules, "lines": self.lines,
         });
         for ((name, score), effort) in ["without", "old", "new"].into_iter().zip(self.scores()).zip(contrast.usage()) {
             fields[name] = json!(score);

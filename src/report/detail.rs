@@ -98,12 +98,13 @@ fn indented(text: &str) -> String {
 }
 
 pub fn rollout(run: &str, logged: &LoggedRollout) -> String {
-    let LoggedRollout { number, step, task, prompt, skill, rollout } = logged;
+    let LoggedRollout { number, step, task, prompt, images, skill, rollout } = logged;
     let skill = if skill.is_empty() { "no skill" } else { short(skill) };
     let heading =
         format!("rollout {run}/{number}: {}, task {task} with {skill}, in the step {}\n", result(logged), step);
     let parts = [
         ("prompt", prompt),
+        ("images", &images.iter().map(|it| format!("{}\n", it.path.display())).collect()),
         ("steps", &steps(rollout, LONGEST_TEXT)),
         ("output", &rollout.output),
         ("diff", &rollout.trace.diff),

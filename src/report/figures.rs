@@ -1,6 +1,6 @@
 //! Numbers as a person reads them.
 
-use crate::eval::Spend;
+use crate::eval::{RepositoryPart, Spend};
 use crate::stats::Comparison;
 use crate::text::{count, one_line};
 
@@ -15,6 +15,14 @@ pub fn gain(comparison: &Comparison) -> String {
     let points = |share: f64| format!("{:+}", (100.0 * share).round() as i64);
     let interval = comparison.interval.map(|ends| format!(", 95% interval {}", ends.map(points).join(" to ")));
     format!("{} points{}", points(comparison.candidate - comparison.baseline), interval.unwrap_or_default())
+}
+
+/// "api: 40% -> 80% on 10 tasks (5 better, 1 worse)"
+pub fn repository(part: &RepositoryPart) -> String {
+    let Comparison { tasks, baseline, candidate, better, worse, .. } = part.comparison;
+    let alarm = if part.is_loss { ", a clear loss" } else { "" };
+    let scores = format!("{} -> {} on {}", percent(baseline), percent(candidate), count(tasks, "task"));
+    format!("{}: {scores} ({better} better, {worse} worse){alarm}", one_line(part.name(), 60))
 }
 
 pub fn p_value(p: f64) -> String {

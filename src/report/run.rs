@@ -81,6 +81,7 @@ pub fn fine_print(evidence: &Evidence) -> Option<String> {
     parts.extend((!evidence.rules.is_empty()).then(|| {
         "The counts are of the rollouts that obeyed, where the rule applied. The rules were named before the sealed tasks ran.".into()
     }));
+    parts.extend(evidence.repositories.iter().map(|part| format!("In {}.", figures::repository(part))));
     if let Some([before, after]) = evidence.spread {
         parts.push(format!(
             "Spread over {} repeats: {:.0} points before, {:.0} after.",
@@ -91,7 +92,7 @@ pub fn fine_print(evidence: &Evidence) -> Option<String> {
     }
     let unmeasured: usize = evidence.comparison.unmeasured.iter().sum();
     parts.extend((unmeasured > 0).then(|| format!("{} gave no score and are left out.", count(unmeasured, "rollout"))));
-    (!parts.is_empty()).then(|| parts.join(" "))
+    (!parts.is_empty()).then(|| parts.join(if evidence.repositories.is_empty() { " " } else { "\n" }))
 }
 
 /// "fixed 5 of 6 probes; won on unseen tasks: 46% -> 60% (...)". A bundle's result is said to be the bundle's.

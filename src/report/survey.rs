@@ -68,6 +68,7 @@ pub fn headline(survey: &Survey) -> String {
 pub fn summary(survey: &Survey) -> String {
     let [without, with] = survey.scores();
     let mut lines = vec![headline(survey) + "\n", row("with the skill", &with), row("without it", &without) + "\n"];
+    lines.extend(survey.repositories().iter().map(|part| format!("  In {}.", super::figures::repository(part))));
     let failing: Vec<&Task> = survey.failing().collect();
     let easy = passing_without(survey);
     let vetoes: Vec<&Task> = failing.iter().copied().filter(|task| task.must_pass).collect();
@@ -117,6 +118,7 @@ pub fn json(survey: &Survey) -> Value {
         "without": without,
         "comparison": paired.comparison(),
         "effort": survey.effort(),
+        "repositories": survey.repositories(),
         "results": results.collect::<Vec<Value>>(),
     })
 }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::matching::{citations, folded, has_section, is_answer, mentions, normalized, recall, unfenced};
+use super::matching::{anls, citations, folded, has_section, is_answer, mentions, normalized, recall, unfenced};
 use super::number::last_number;
 use crate::model::ToolCall;
 use crate::text::{json_objects, one_line, phrase};
@@ -35,6 +35,7 @@ pub enum CheckOp {
     Set,
     ContainsJson,
     Levenshtein,
+    Anls,
 }
 
 /// Counts a reply as it is, with its outer space.
@@ -114,7 +115,7 @@ impl Check {
                 let length = text.and_then(|text| text.trim().trim_end_matches(".0").parse::<u64>().ok());
                 length.ok_or_else(|| needs("a whole number"))?.into()
             }
-            CheckOp::ContainsAny | CheckOp::OneOf => {
+            CheckOp::ContainsAny | CheckOp::OneOf | CheckOp::Anls => {
                 let texts: Option<Vec<String>> = self.items().iter().map(super::cell::scalar).collect();
                 texts.filter(|texts| !texts.is_empty()).ok_or_else(|| needs("a list of texts"))?.into()
             }
@@ -169,14 +170,23 @@ impl Check {
     pub fn answers(&self) -> impl Iterator<Item = &str> {
         let gives_answers = matches!(
             self.op,
-            CheckOp::Contains | CheckOp::ContainsAny | CheckOp::Equals | CheckOp::Mentions | CheckOp::OneOf
+            CheckOp::Contains
+                | CheckOp::ContainsAny
+                | CheckOp::Equals
+                | CheckOp::Mentions
+                | CheckOp::OneOf
+                | CheckOp::Anls
         );
         self.items().iter().filter_map(Value::as_str).filter(move |_| gives_answers && !self.not)
     }
 
     /// What a reply that fails it still earns.
     pub fn partial_credit(&self, output: &str) -> f64 {
-        if self.op == CheckOp::Mentions && !self.not { recall(self.text(), output) } else { 0.0 }
+        match self.op {
+            CheckOp::Mentions if !self.not => recall(self.text(), output),
+            CheckOp::Anls => self.answers().map(|answer| anls(answer, output)).fold(0.0, f64::max),
+            _ => 0.0,
+        }
     }
 
     pub fn text(&self) -> &str {
@@ -263,6 +273,7 @@ impl Check {
             }
             CheckOp::Mentions => mentions(self.text(), output),
             CheckOp::OneOf => texts().any(|answer| is_answer(answer, output)),
+            CheckOp::Anls => texts().any(|answer| anls(answer, output) == 1.0),
             CheckOp::ContainsJson => {
                 json_objects(output, MOST_BRACES).iter().any(|object| jsonschema::is_valid(&self.arg, object))
             }
@@ -315,6 +326,7 @@ impl Check {
             CheckOp::ContainsAny => format!("the reply must contain one of {arg}"),
             CheckOp::Mentions => format!("the reply must mention {arg}"),
             CheckOp::OneOf => format!("the reply must be one of {arg}"),
+            CheckOp::Anls => format!("the reply's last line, or its <answer> tag, must hold exactly one of {arg}"),
             CheckOp::MinCitations => format!("the reply must cite at least {arg} sources"),
             CheckOp::Set => {
                 let each: Vec<String> = self.set().iter().flat_map(|set| &set.checks).map(Self::requirement).collect();
@@ -396,6 +408,7 @@ mod tests {
             ("one_of", json!(["3,000"]), "<Answer>3000</Answer> I think", "3.000"),
             ("one_of", json!(["A"]), "a.", "the"),
             ("one_of", json!(["-5"]), "−5", "5"),
+            ("anls", json!(["$1,200"]), "I read it.\n<answer> $1,200 </answer>", "1200"),
             ("contains_json", json!({"required": ["a"]}), "So {x} {\"a\": 1}.", "{\"b\": {\"a\": 1}}"),
             ("max_chars", json!("3"), " äöü\n", "abcd"),
             ("min_chars", json!(3), "abc", "ab "),

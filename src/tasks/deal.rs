@@ -11,7 +11,7 @@ pub type Shares = [(Split, f64); 3];
 pub const USUAL_SHARES: Shares = [(Split::Train, 0.5), (Split::Val, 0.25), (Split::Test, 0.25)];
 
 pub struct Deal {
-    /// How many tasks each split has: in all, under None, and with each tag.
+    /// How many tasks each split has: in all, under None, and with each tag and repository.
     counts: HashMap<(Option<String>, Split), usize>,
     total: usize,
     shares: Shares,
@@ -43,8 +43,20 @@ impl Deal {
 
 /// Places the new tasks that come from history. Today's instructions may describe an old fix, so the older ones teach,
 /// and the newer ones judge. None teaches from after one that is sealed.
-pub fn deal_by_age(tasks: &[Task], known: &mut BTreeMap<String, Split>, place: impl FnMut(&Task) -> Split) {
-    let dated: BTreeMap<usize, &Task> = tasks.iter().filter_map(|task| Some((task.position?, task))).collect();
+pub fn deal_by_age(tasks: &[Task], known: &mut BTreeMap<String, Split>, mut place: impl FnMut(&Task) -> Split) {
+    let mut histories: BTreeMap<&Option<String>, BTreeMap<usize, &Task>> = BTreeMap::new();
+    for (position, task) in tasks.iter().filter_map(|task| Some((task.position?, task))) {
+        histories.entry(&task.repo).or_default().insert(position, task);
+    }
+    histories.values().for_each(|dated| deal_history(dated, known, &mut place));
+}
+
+/// Positions compare only within one repository.
+fn deal_history(
+    dated: &BTreeMap<usize, &Task>,
+    known: &mut BTreeMap<String, Split>,
+    place: impl FnMut(&Task) -> Split,
+) {
     let first_sealed = dated.iter().find(|(_, task)| known.get(&task.unit()) == Some(&Split::Test)).map(|(at, _)| *at);
     let new: Vec<&Task> = dated.values().copied().filter(|task| !known.contains_key(&task.unit())).collect();
     let mut splits: Vec<Split> = new.iter().copied().map(place).collect();
@@ -60,5 +72,6 @@ pub fn deal_by_age(tasks: &[Task], known: &mut BTreeMap<String, Split>, place: i
 }
 
 fn kinds(task: &Task) -> impl Iterator<Item = Option<String>> {
-    [None].into_iter().chain(task.tags.iter().cloned().map(Some))
+    let repo = task.repo.iter().map(|name| format!("repo {name}"));
+    [None].into_iter().chain(task.tags.iter().cloned().chain(repo).map(Some))
 }

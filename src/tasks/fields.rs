@@ -38,6 +38,8 @@ pub struct Reading {
     pub unknown_fields: Vec<String>,
     /// The `files` that are still to be found on disk.
     pub paths: Vec<String>,
+    /// The same for its images, each with whether it may lie outside the tasks' folder.
+    pub images: Vec<(String, bool)>,
     /// The checks of another tool that we cannot run.
     pub unsupported: Vec<String>,
     /// How it runs otherwise than in that tool. It completes the sentence "task X ...".
@@ -85,6 +87,13 @@ impl Reading {
             "sections" => self.task.sections = list(name, &value)?,
             "files" => self.set_files(&value)?,
             // A released format let these names pass with any value, so one that is not of our form still does.
+            "images" | "outside_images" => match list(name, &value) {
+                Ok(paths) => self.images.extend(paths.into_iter().map(|path| (path, name != "images"))),
+                // Leaving them out in silence would score a model on a picture that it never saw.
+                Err(error) => self.unsupported.push(error),
+            },
+            "image" if value.is_string() => self.images.extend(filled()?.map(|path| (path, false))),
+            "repo" | "repository" if value.is_string() => self.task.repo = filled()?.map(|name| name.trim().to_owned()),
             "commit" if value.is_string() => {
                 self.task.commit = Some(text()?.trim().to_owned()).filter(|it| !it.is_empty())
             }

@@ -5,10 +5,12 @@ use std::path::{Path, PathBuf};
 
 use sha2::{Digest, Sha256};
 
+use crate::model::{Image, LARGEST_IMAGES};
 use crate::text::{MIB, read_bytes};
 use crate::workspace::{Content, Files, walk};
 
 const MOST_FILES: usize = 20_000;
+const MOST_IMAGES: usize = 20;
 const MOST_BYTES: u64 = 256 * MIB;
 
 /// Finds the paths of one task file. A folder that many tasks share is read once.
@@ -17,6 +19,7 @@ pub struct TaskFiles {
     task_file: PathBuf,
     home: PathBuf,
     digests: HashMap<PathBuf, String>,
+    images: HashMap<PathBuf, Image>,
 }
 
 /// A path that stays below the folder that it starts from, on every system.
@@ -34,7 +37,36 @@ impl TaskFiles {
     /// `home` gives the folder from which a task file's paths start.
     pub fn of(task_file: &Path, home: fn(&Path) -> &Path) -> Self {
         let task_file = dunce::canonicalize(task_file).unwrap_or(task_file.to_owned());
-        Self { home: home(&task_file).to_owned(), task_file, digests: HashMap::new() }
+        Self { home: home(&task_file).to_owned(), task_file, ..Self::default() }
+    }
+
+    /// Each path comes with whether it may lie outside the folder.
+    pub fn images(&mut self, paths: &[(String, bool)]) -> Result<Vec<Image>, String> {
+        if paths.len() > MOST_IMAGES {
+            return Err(format!("over {MOST_IMAGES} `images`"));
+        }
+        let image = |(at, (written, may_be_outside)): (usize, &(String, bool))| {
+            self.image(written, *may_be_outside, at + 1)
+                .map_err(|fault| format!("the image \"{written}\", which {fault}"))
+        };
+        let images = paths.iter().enumerate().map(image).collect::<Result<Vec<Image>, String>>()?;
+        match images.iter().map(|it| it.bytes).sum::<u64>() > LARGEST_IMAGES {
+            true => Err(format!("images of over {} MiB in all", LARGEST_IMAGES / MIB)),
+            false => Ok(images),
+        }
+    }
+
+    fn image(&mut self, written: &str, may_be_outside: bool, number: usize) -> Result<Image, String> {
+        const OUTSIDE: &str = "is not inside the task file's folder";
+        let inside = contained(written).ok();
+        let path = inside.as_deref().or(may_be_outside.then_some(written)).ok_or(OUTSIDE)?;
+        let path = dunce::canonicalize(self.home.join(path)).map_err(|_| "is not there")?;
+        if !may_be_outside && !path.starts_with(&self.home) {
+            return Err(OUTSIDE.into());
+        }
+        let image = self.images.get(&path).cloned().map_or_else(|| Image::read(String::new(), &path), Ok)?;
+        self.images.insert(path, image.clone());
+        Ok(Image { name: inside.unwrap_or(format!("image-{number}.{}", image.format)), ..image })
     }
 
     /// A file keeps its path. A folder's contents go to the top of the workspace.

@@ -97,8 +97,9 @@ impl TaskFile {
     }
 
     fn add(&mut self, line: usize, reading: fields::Reading) {
-        let fields::Reading { mut task, mut errors, unknown_fields, paths, unsupported, warning } = reading;
+        let fields::Reading { mut task, mut errors, unknown_fields, paths, images, unsupported, warning } = reading;
         errors.extend(paths.iter().filter_map(|path| self.sources.add(path, &mut task.files).err()));
+        task.images = self.sources.images(&images).map_err(|error| errors.push(error)).unwrap_or_default();
         if task.should_trigger.is_none() && unsupported.is_empty() {
             task.rules = self.rules.clone();
         }

@@ -91,6 +91,16 @@ pub fn is_answer(answer: &str, output: &str) -> bool {
     }
 }
 
+/// DocVQA's measure: 1 less the edit distance as a share of the longer text, or 0 unless over half of that is the same.
+/// It reads what is in `<answer>` tags or else on the last line, without case.
+pub fn anls(answer: &str, output: &str) -> f64 {
+    let tagged = TAGGED.captures_iter(output).last().map(|found| found.extract::<1>().1[0]);
+    let given = tagged.or(output.trim().lines().next_back()).unwrap_or_default();
+    let [answer, given] = [answer, given].map(|text| Vec::from_iter(text.split_whitespace()).join(" ").to_lowercase());
+    let is_comparable = given.chars().count() <= 2 * answer.chars().count();
+    is_comparable.then(|| strsim::normalized_levenshtein(&answer, &given)).filter(|it| *it > 0.5).unwrap_or(0.0)
+}
+
 /// The share of a reference's longer words that a reply has. Where words run together, pairs of characters stand in.
 pub fn recall(reference: &str, output: &str) -> f64 {
     let [wanted, found] = tokens(reference, output).map(|tokens| {

@@ -36,6 +36,7 @@ pub use rule::{Rule, read_rules, rules_file, with_rules};
 pub use split::{Arrangement, FEWEST_TO_CONFIRM, Names, Sealing, SplitRecord, SplitSizes, Splits, tasks_to_seal};
 pub use twins::near_copies;
 
+use crate::model::Image;
 use crate::text::digest;
 use crate::workspace::hidden::HiddenTests;
 use crate::workspace::{Content, Files};
@@ -59,6 +60,8 @@ pub struct Task {
     /// What the target is told besides the skill, for this task alone.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub preamble: String,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub images: Vec<Image>,
     pub expect: Option<String>,
     pub checks: Vec<Check>,
     pub rubric: Option<Rubric>,
@@ -74,6 +77,9 @@ pub struct Task {
     pub sections: Vec<String>,
     /// What the workspace starts with.
     pub files: Files,
+    /// The name of the repository that has its commit, if that is not the skill's own.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub repo: Option<String>,
     /// The commit whose tree lies under those files, and a command that is run there first.
     pub commit: Option<String>,
     pub setup: Option<String>,
@@ -136,7 +142,7 @@ impl Task {
     /// Names the question asked, whatever its id, place or checks.
     pub fn key(&self) -> String {
         let words: Vec<&str> = self.preamble.split_whitespace().chain(self.prompt.split_whitespace()).collect();
-        let question = words.join(" ").to_lowercase();
+        let question = words.join(" ").to_lowercase() + &self.images_digest();
         let asked = if self.needs_program() { digest(&(question, self.setting())) } else { digest(&question) };
         let asked =
             if self.has_project() { digest(&(asked, &self.commit, self.hidden_tests.is_some())) } else { asked };
@@ -145,7 +151,13 @@ impl Task {
 
     /// Names the tasks that count as one in a split or a test.
     pub fn unit(&self) -> String {
-        self.group.clone().or(self.position.map(|it| format!("commit {it}"))).unwrap_or_else(|| self.key())
+        let of_repo = self.repo.as_ref().map(|name| format!(" of {name}")).unwrap_or_default();
+        self.group.clone().or(self.position.map(|it| format!("commit {it}{of_repo}"))).unwrap_or_else(|| self.key())
+    }
+
+    /// Empty if it has no image.
+    pub fn images_digest(&self) -> String {
+        self.images.iter().map(|image| format!("\0{}", image.digest)).collect()
     }
 
     pub fn setting(&self) -> (Vec<(&String, &str)>, &[String]) {
@@ -205,6 +217,7 @@ pub fn suite_digest(tasks: &[Task]) -> String {
         digest(&(&task.prompt, &task.expect, &task.checks, &task.rubric))
             + &setting
             + &task.preamble
+            + &task.images_digest()
             + &if task.has_project() { digest(&(&task.commit, &task.setup, &task.hidden_tests)) } else { String::new() }
             + task.should_trigger.map_or("", |it| if it { "+" } else { "-" })
     };

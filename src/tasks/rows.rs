@@ -21,7 +21,7 @@ pub fn read(text: &str, extension: &str) -> Vec<Row> {
     let rows = match extension {
         "yaml" | "yml" if item_lines(&text).nth(MOST_ROWS).is_some() => return too_many(),
         "yaml" | "yml" => yaml(&text),
-        "csv" | "tsv" => table_with(&text, |name| matches!(name, "prompt" | "query")),
+        "csv" | "tsv" => table_with(&text, |name| matches!(name, "prompt" | "query" | "image_path")),
         _ if text.trim_start().starts_with('[') => json_array(&text),
         _ => json_lines(&text),
     };
@@ -155,7 +155,7 @@ fn find_header(text: &str, is_key: fn(&str) -> bool) -> Option<(usize, u8)> {
     headers.min_by_key(|(skipped, _)| *skipped)
 }
 
-fn table_with(text: &str, is_key: fn(&str) -> bool) -> Vec<Row> {
+pub fn table_with(text: &str, is_key: fn(&str) -> bool) -> Vec<Row> {
     match find_header(text, is_key) {
         Some(header) => table(text, header, field_name, |cell| Some(cell.trim()).filter(|cell| !cell.is_empty())),
         None => vec![Err(Problem::error(1, "there is no header row with a `prompt` column"))],

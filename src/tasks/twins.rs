@@ -47,6 +47,7 @@ pub fn near_copies(tasks: &[Task]) -> Vec<[usize; 2]> {
 /// Two prompts that differ in a word and in their answers, such as "cancel" and "do not cancel", give nothing away.
 fn want_the_same(one: &Task, other: &Task) -> bool {
     one.answers().eq(other.answers())
+        && one.images_digest() == other.images_digest()
         && (one.setting(), &one.commit, one.should_trigger) == (other.setting(), &other.commit, other.should_trigger)
 }
 

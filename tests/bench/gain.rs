@@ -194,27 +194,30 @@ pub fn series() {
 
 /// How often `compare` fails an edit.
 pub fn compare() {
-    header(&format!("Edit | True change | Failed, of {COMPARISONS}"));
+    header(&format!("Tasks | Edit | True change | Failed, of {COMPARISONS} | Calls | Inside the forecast range"));
     let full = skill_without(0);
-    let climate = Climate { books: 240, ..USUAL };
-    for (name, new) in [
-        ("drops the two biggest rules", skill_without(2)),
-        ("drops the biggest rule", skill_without(1)),
-        ("changes nothing that matters", full.replace("# Shelve", "# Shelving")),
+    let retitled = full.replace("# Shelve", "# Shelving");
+    for (books, name, new) in [
+        (240, "drops the biggest rule", skill_without(1)),
+        (240, "changes nothing that matters", retitled.clone()),
+        (20, "drops every rule", SKILL.into()),
+        (20, "changes nothing that matters", retitled),
     ] {
-        let failed = for_seeds(COMPARISONS, |seed| {
-            let (repo, _server) = World::new(climate, seed).open();
+        let climate = Climate { books, ..USUAL };
+        let trials = for_seeds(COMPARISONS, |seed| {
+            let (repo, server) = World::new(climate, seed).open();
             repo.write("old.md", &full);
             repo.write("new.md", &new);
+            let range = repo.json("compare shelve old.md new.md --dry-run")["calls_range"].take();
             let compared = repo.skillopt("compare shelve old.md new.md");
-            compared.code != Some(0) && compared.exits(1).stdout.contains("worse")
+            let calls = Some(server.count() as u64);
+            let has_failed = compared.code != Some(0) && compared.exits(1).stdout.contains("worse");
+            [has_failed.into(), server.count(), (range[0].as_u64()..=range[1].as_u64()).contains(&calls).into()]
         });
         let world = World::new(climate, 0);
-        println!(
-            "| {name} | {:.1} | {} |",
-            world.gain(&new) - world.gain(&full),
-            failed.iter().filter(|it| **it).count()
-        );
+        let [failed, calls, inside] = [0, 1, 2].map(|at| trials.iter().map(|it| it[at]).sum::<usize>());
+        let change = world.gain(&new) - world.gain(&full);
+        println!("| {books} | {name} | {change:.1} | {failed} | {} | {inside} |", calls / trials.len());
     }
 }
 

@@ -6,6 +6,7 @@
 #[expect(dead_code, reason = "the tests use the rest")]
 mod support;
 
+mod forecast;
 mod gain;
 mod plot;
 mod rules;
@@ -13,7 +14,7 @@ mod speed;
 
 fn main() {
     // Speed goes first: Linux counts the memory that this process has used towards each child's peak.
-    let parts: [(&str, fn()); 21] = [
+    let parts: [(&str, fn()); 22] = [
         ("speed", speed::speed),
         ("scale", speed::scale),
         ("hook", speed::hook),
@@ -25,6 +26,7 @@ fn main() {
         ("shrink", gain::shrink),
         ("bisect", gain::bisect),
         ("compare", gain::compare),
+        ("forecast", forecast::forecast),
         ("verdicts", rules::verdicts),
         ("mending", rules::mending),
         ("curve", gain::curve),

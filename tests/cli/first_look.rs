@@ -93,11 +93,16 @@ fn a_dry_run_of_a_measurement_calls_nothing_and_foretells_the_calls() {
         let _ = std::fs::remove_dir_all(repo.folder.join(".git/skillopt"));
         server.forget();
         repo.skillopt(&format!("{line} --dry-run")).exits(0).says("paid by").says("Nothing was called");
-        let quoted = repo.json(&format!("{line} --dry-run"))["likely_calls"].take();
+        let quoted = repo.json(&format!("{line} --dry-run"));
         assert!(server.count() == 0 && !repo.folder.join(".git/skillopt").exists(), "{line}");
         assert_eq!(repo.json(line)["calls"], calls, "{line}");
-        // A bisection keeps as many again for a search, which one commit does not need.
-        assert_eq!(quoted, json!(if line.starts_with("bisect") { 2 * calls } else { calls }), "{line}");
+        // A comparison goes on as far as the tasks move, and a bisection as far as its search takes.
+        let range = [0, 1].map(|end| quoted["calls_range"][end].as_u64().unwrap());
+        let is_exact = !line.starts_with("compare") && !line.starts_with("bisect");
+        assert!(
+            if is_exact { range == [calls; 2] } else { (range[0]..=range[1]).contains(&calls) },
+            "{line}: {quoted}"
+        );
     }
     repo.skillopt("eval --dry-run --max-calls 10").says("over the cap of 10; --max-calls 24");
 }

@@ -27,6 +27,7 @@ harvest
 sleep
 log
 status
+stop
 show shelve
 show shelve last/1
 show shelve last --rollouts

@@ -13,7 +13,7 @@ for file in "$@"; do . "./$file"; done
 exit ${failed:-0}
 "#;
 /// Does the task only if its instructions have the cure.
-const AGENT: &str = r#"name=$(grep -o 'f[0-9]*' | tail -1)
+pub const AGENT: &str = r#"name=$(grep -o 'f[0-9]*' | tail -1)
 grep -q catalogue "$SKILLOPT_SKILL" && echo "$name() { echo $name; }" >>lib.sh; echo "Looked at $name.""#;
 
 pub fn project() -> TestRepo {

@@ -3,13 +3,14 @@
 use std::process::Stdio;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use rmcp::model::{CallToolRequest, CallToolRequestParams, ClientRequest, ProgressNotificationParam};
-use rmcp::service::{NotificationContext, PeerRequestOptions, RunningService};
+use rmcp::model::{CallToolRequestParams, ProgressNotificationParam};
+use rmcp::service::{NotificationContext, RunningService};
 use rmcp::{ClientHandler, RoleClient, ServiceExt};
 use serde_json::{Value, json};
 
 use crate::scripted::*;
 use crate::support::*;
+use crate::watching::gated;
 
 #[derive(Default)]
 struct Client {
@@ -38,6 +39,11 @@ async fn call(client: &RunningService<RoleClient, Client>, tool: &'static str, a
     (result["isError"] == true, result["content"][0]["text"].as_str().unwrap().into())
 }
 
+/// Returns the run's id.
+async fn start(client: &RunningService<RoleClient, Client>, arguments: Value) -> Value {
+    serde_json::from_str::<Value>(&call(client, "run", arguments).await.1).unwrap()["id"].take()
+}
+
 #[tokio::test]
 async fn an_agent_trains_adopts_and_undoes_and_can_grant_no_trust() {
     let (repo, _server) = desk(&tasks(24), usual);
@@ -49,7 +55,9 @@ async fn an_agent_trains_adopts_and_undoes_and_can_grant_no_trust() {
         tools.as_array().unwrap().iter().flat_map(|it| it["inputSchema"]["properties"].as_object().unwrap());
     assert!(arguments.all(|(_, argument)| argument["description"].is_string()));
 
-    assert!(call(&client, "run", json!({"max_calls": 100})).await.1.contains("promoted"));
+    let id = start(&client, json!({"max_calls": 100})).await;
+    let status: Value = serde_json::from_str(&call(&client, "status", json!({"id": id, "wait": 45})).await.1).unwrap();
+    assert_eq!(status["background"][0]["result"]["outcome"], "promoted");
     assert!(client.service().reports.load(Ordering::Relaxed) > 0);
     call(&client, "adopt", json!({"skill": "shelve"})).await;
     assert!(repo.read(SKILL_PATH).contains(CURE));
@@ -68,47 +76,21 @@ async fn an_agent_trains_adopts_and_undoes_and_can_grant_no_trust() {
     }
 }
 
-#[cfg(unix)]
 #[tokio::test]
-async fn a_cancelled_run_stops_and_can_be_resumed() {
-    let (repo, server) = desk(&tasks(24), move |call| {
-        std::thread::sleep(std::time::Duration::from_millis(if call.number < 10 { 300 } else { 0 }));
-        usual(call)
-    });
-    let client = connect(&repo).await;
-    let run = ClientRequest::CallToolRequest(CallToolRequest::new(request("run", json!({}))));
-    let handle = client.send_cancellable_request(run, PeerRequestOptions::no_options()).await.unwrap();
-    while server.count() < 4 {
-        tokio::time::sleep(std::time::Duration::from_millis(20)).await;
-    }
-    handle.cancel(None).await.unwrap();
-    // The lock is held until the first has ended.
-    let resumed = loop {
-        let (has_failed, text) = call(&client, "run", json!({"resume": true})).await;
-        if !has_failed || !text.contains("is locked") {
-            break text;
+async fn a_run_ends_with_the_server_that_started_it_unless_it_is_detached() {
+    for detach in [false, true] {
+        let (repo, server, allowed) = gated(3);
+        let mut serving = tokio::process::Command::from(repo.command(PROGRAM, "mcp"));
+        let mut serving = serving.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let pipes = (serving.stdout.take().unwrap(), serving.stdin.take().unwrap());
+        let client = Client::default().serve(pipes).await.unwrap();
+        assert!(start(&client, json!({"detach": detach, "max_cost": 2.5})).await.is_string());
+        wait_until(|| server.count() == 4);
+        serving.kill().await.unwrap();
+        if !detach {
+            wait_until(|| repo.skillopt("status").stdout.contains("--resume"));
         }
-    };
-    assert!(resumed.contains("promoted"), "{resumed}");
-}
-
-#[cfg(unix)]
-#[tokio::test]
-async fn a_run_ends_with_the_server_that_started_it() {
-    let (repo, server) = desk(&tasks(24), |call| {
-        std::thread::sleep(std::time::Duration::from_secs(if call.number > 2 { 600 } else { 0 }));
-        usual(call)
-    });
-    let mut serving =
-        tokio::process::Command::from(repo.command(PROGRAM, "mcp")).stdin(Stdio::piped()).spawn().unwrap();
-    let client =
-        Client::default().serve((serving.stdout.take().unwrap(), serving.stdin.take().unwrap())).await.unwrap();
-    let run = ClientRequest::CallToolRequest(CallToolRequest::new(request("run", json!({}))));
-    let _handle = client.send_cancellable_request(run, PeerRequestOptions::no_options()).await.unwrap();
-    while server.count() < 3 {
-        tokio::time::sleep(std::time::Duration::from_millis(20)).await;
+        allowed.store(usize::MAX, Ordering::SeqCst);
+        repo.skillopt(if detach { "status --follow" } else { "run --resume" }).exits(0).says("promoted");
     }
-    repo.skillopt("status").says("kill ");
-    serving.kill().await.unwrap();
-    wait_until(|| repo.skillopt("status").stdout.contains("--resume"));
 }

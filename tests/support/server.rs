@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpListener;
 use std::sync::{Arc, Mutex};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
@@ -88,6 +88,7 @@ type Handler = Arc<dyn Fn(&Call) -> Response + Send + Sync>;
 pub struct Server {
     pub url: String,
     calls: Arc<Mutex<Vec<Call>>>,
+    delay: Arc<Mutex<Duration>>,
 }
 
 impl Server {
@@ -98,7 +99,13 @@ impl Server {
     pub fn listen(handler: Handler, tls: Option<Arc<rustls::ServerConfig>>) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let url = format!("{}://{}", if tls.is_some() { "https" } else { "http" }, listener.local_addr().unwrap());
-        let server = Self { url, calls: Arc::default() };
+        let server = Self { url, calls: Arc::default(), delay: Arc::default() };
+        let delay = server.delay.clone();
+        let handler: Handler = Arc::new(move |call| {
+            let usual = *delay.lock().unwrap();
+            std::thread::sleep(usual.mul_f64(0.5 + (call.number * 37 % 101) as f64 / 100.0));
+            handler(call)
+        });
         let log = Arc::downgrade(&server.calls);
         std::thread::spawn(move || {
             for (stream, calls) in listener.incoming().flatten().map_while(|stream| Some((stream, log.upgrade()?))) {
@@ -112,6 +119,11 @@ impl Server {
             }
         });
         server
+    }
+
+    /// From now on, each answer takes this long, give or take half.
+    pub fn delay(&self, usual: Duration) {
+        *self.delay.lock().unwrap() = usual;
     }
 
     pub fn calls(&self) -> Vec<Call> {

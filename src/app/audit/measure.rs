@@ -8,7 +8,7 @@ use super::{Audit, AuditRequest};
 use crate::app::models::{self, Models, Work};
 use crate::app::quote::Quote;
 use crate::app::tasks::adding::{append, destination};
-use crate::app::{Context, Subject, placeholders, project, revision, trust};
+use crate::app::{Context, Subject, placeholders, project, repositories, revision, trust};
 use crate::audit::{self, Project};
 use crate::config::{Config, Grant};
 use crate::error::Result;
@@ -89,7 +89,8 @@ impl<'a> Measure<'a> {
     }
 
     /// Fails if anything that will run is malformed or not trusted. A setup that the person typed is trusted from then on.
-    pub fn made_safe(self) -> Result<Self> {
+    pub fn made_safe(mut self) -> Result<Self> {
+        self.models.staging.repositories = repositories::named_by(&self.config, &self.suite()?);
         let path = &self.models.task_path;
         let typed = self.request.setup.iter().map(|line| Grant::command(line, path, ""));
         typed.into_iter().try_for_each(|grant| trust::of(self.subject)?.grant(&grant))?;
@@ -111,7 +112,7 @@ impl<'a> Measure<'a> {
         }
         let mut tasks = file.tasks;
         tasks.retain(|task| self.models.can_do(task));
-        project::resolve_commits(&self.subject.store.repo, &mut tasks)?;
+        repositories::resolve_commits(self.subject, &self.config, &mut tasks)?;
         tasks.sort_by_key(|task| !task.is_from_audit());
         Ok(tasks)
     }
@@ -143,8 +144,11 @@ impl<'a> Measure<'a> {
         let (ended, spent) = self.models.work(self.subject, Work::new(activity, self.workload(0)?), work).await?;
         audit.spent = audit.spent.plus(spent);
         match ended {
-            Err(error) if error.bill.as_ref().is_some_and(|it| it.has_met_cap) && !results.0.is_empty() => {
-                report::warn(&format!("a cap ended the measurement after {}", count(2 * results.0.len(), "rollout")));
+            Err(error)
+                if !results.0.is_empty()
+                    && let Some(cap) = error.bill.as_ref().and_then(|it| it.cap_met) =>
+            {
+                report::warn(&format!("{cap} ended the measurement after {}", count(2 * results.0.len(), "rollout")));
                 error.hints.iter().for_each(|hint| report::hint(hint));
             }
             ended => audit.failure = ended.err(),

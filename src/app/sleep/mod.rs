@@ -148,13 +148,9 @@ impl Slept {
             return Ok(None);
         }
         let config = settings.config(&subject)?;
-        let request = MineRequest {
-            max_commits: Some(commits),
-            ceiling: Some(settings.caps_left(config.caps(&BTreeMap::new())?, self.spent, 1)),
-            measuring: config.measuring,
-            ..MineRequest::default()
-        };
-        let mined = request.mine(&subject).await.inspect_err(|error| {
+        let caps = settings.caps_left(config.caps(&BTreeMap::new())?, self.spent, 1);
+        let request = MineRequest { max_commits: Some(commits), measuring: config.measuring, ..MineRequest::default() };
+        let mined = request.mine(&subject, None, caps).await.inspect_err(|error| {
             let bill = error.bill.as_deref().copied().map(Spend::from);
             self.spent = self.spent.plus(bill.unwrap_or_default());
         });

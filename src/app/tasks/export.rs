@@ -4,9 +4,10 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use crate::app::{Context, Subject, project};
+use crate::app::{Context, Subject, project, repositories};
 use crate::config::Measuring;
 use crate::error::{AtPath, Error, Result};
+use crate::model::Image;
 use crate::report;
 use crate::skill::{SKILL_FILE, bundle};
 use crate::tasks::harbor_export::Export;
@@ -59,10 +60,18 @@ pub fn to_harbor(
         steering.insert(skill.file_name(), Content::Text(skill.document.text().into()));
     }
     let without = project::withheld(subject, &path);
+    let (clones, copies) = (repositories::open(&repositories::named_by(&config, &tasks))?, project::copies(subject));
     let export =
         Export { repo: &subject.store.repo, without: &without, steering: &steering, evals: home(&path), image };
     let mut left_out = Vec::new();
-    for task in &tasks {
+    for task in &mut tasks {
+        task.files.extend(task.images.iter().map(Image::as_file));
+        let own = task.repo.as_ref().and_then(|name| clones.get(name));
+        let export = Export {
+            repo: own.unwrap_or(&subject.store.repo),
+            without: if own.is_some() { &copies } else { &without },
+            ..export
+        };
         if let Err(reason) = export.write(task, folder)? {
             report::warn(&format!("task \"{}\" is left out, as {reason}", task.id));
             left_out.push(LeftOut { task: task.id.clone(), reason: reason.to_string() });

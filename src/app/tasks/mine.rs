@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::path::PathBuf;
+use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
@@ -11,12 +12,12 @@ use super::recipe::RecipeRequest;
 use super::rewording;
 use super::search::{Found, Search};
 use crate::app::models::{self, Models};
-use crate::app::{Subject, project};
-use crate::config::{Config, Measuring};
+use crate::app::{Subject, project, repositories, trust};
+use crate::config::{Config, Grant, Measuring};
 use crate::error::{Error, Result};
 use crate::eval::{Caps, Evaluator, Spend};
 use crate::forecast::{Purpose, Workload};
-use crate::git::Id;
+use crate::git::{Id, Repo};
 use crate::history::{Lead, LeadKind, MiningLog, MiningResult, Recipe, TestRunner, writer};
 use crate::report;
 use crate::store::{Lock, Store};
@@ -43,6 +44,9 @@ pub enum Only {
 
 #[derive(Default, clap::Args)]
 pub struct MineRequest {
+    /// Mine these repositories, by their names in your config, and not the skill's own
+    #[arg(long = "repo", value_name = "NAME", value_delimiter = ',')]
+    pub repos: Vec<String>,
     /// The commits to read, such as v1.0..main [default: HEAD and its first parents]
     #[arg(long, value_name = "A..B")]
     pub range: Option<String>,
@@ -69,13 +73,11 @@ pub struct MineRequest {
     pub dry_run: bool,
     #[command(flatten)]
     pub measuring: Measuring,
-    /// What a night has left of its caps.
-    #[arg(skip)]
-    pub ceiling: Option<Caps>,
 }
 
 /// What one call did.
 pub struct Mined {
+    pub repo: Option<String>,
     pub file: PathBuf,
     pub commits: usize,
     pub recipes: Vec<Recipe>,
@@ -86,30 +88,63 @@ pub struct Mined {
     /// How many of those have got a model's request in the place of their commit's message.
     pub reworded: usize,
     pub is_sandboxed: bool,
+    pub took: Duration,
     pub spent: Spend,
 }
 
 impl MineRequest {
-    pub async fn mine(&self, subject: &Subject) -> Result<Mined> {
+    /// Each repository in turn, under one set of caps. It stops at the first that fails, and keeps what those before it gave.
+    pub async fn mine_all(&self, subject: &Subject) -> Result<Vec<Mined>> {
+        let config = subject.measuring_config(&self.measuring)?;
+        self.repos.iter().try_for_each(|name| repositories::open_one(&config, name).map(drop))?;
+        let names =
+            if self.repos.is_empty() { vec![None] } else { self.repos.iter().map(|it| Some(it.as_str())).collect() };
+        let (caps, began) = (config.caps(&BTreeMap::new())?, Instant::now());
+        let mut all: Vec<Mined> = Vec::new();
+        for (at, name) in names.iter().enumerate() {
+            let spent = all.iter().fold(Spend::default(), |sum, it| sum.plus(it.spent));
+            let share = caps.share(Spend { seconds: began.elapsed().as_secs_f64(), ..spent }, names.len() - at);
+            name.iter().for_each(|name| report::note(&format!("mining {name}")));
+            all.push(self.mine(subject, *name, share).await?);
+        }
+        Ok(all)
+    }
+
+    /// `name` is None for the skill's own repository.
+    pub async fn mine(&self, subject: &Subject, name: Option<&str>, caps: Caps) -> Result<Mined> {
         let began = Instant::now();
-        let repo = &subject.store.repo;
         let mut config = subject.measuring_config(&self.measuring)?;
         config.measuring.target = config.measuring.optimizer.clone().or(config.measuring.target);
         let file = destination(subject, self.output.clone().or(self.measuring.tasks.clone()), None)?;
-        let caps = config.caps(&BTreeMap::new())?;
-        let caps = self.ceiling.map_or(caps, |ceiling| caps.within(ceiling));
+        let repo = &name.map_or(Ok(subject.store.repo.clone()), |name| repositories::open_one(&config, name))?;
         let seconds_left = || caps.seconds.map(|cap| (cap - began.elapsed().as_secs_f64()).max(0.0));
         let _lock = if self.dry_run { None } else { Some(wait_for_turn(&subject.store, seconds_left).await?) };
-        let known: Vec<Task> = if file.exists() { TaskFile::read(&file)?.tasks } else { Vec::new() };
-        let commits = self.commits(subject)?;
+        let mut known: Vec<Task> = if file.exists() { TaskFile::read(&file)?.tasks } else { Vec::new() };
+        let earlier = known.iter().filter(|task| task.position.is_some()).count();
+        known.retain(|task| task.repo.as_deref() == name);
+        let commits = self.commits(repo)?;
         let recipes = if self.only == Some(Only::Reviews) {
             Vec::new()
         } else {
-            self.recipe_request().choose(subject, &config, &known, &file)?
+            RecipeRequest {
+                test: self.test.as_deref(),
+                setup: self.setup.as_deref(),
+                is_dry_run: self.dry_run,
+                repo,
+                name,
+            }
+            .choose(subject, &config, &known, &file)?
         };
         let specs = config.models(true, false).map(|models| config.specs(&models)).transpose()?;
         let mut models = Models::new(&config, specs.unwrap_or_default(), file.clone())?;
+        models.staging.repositories = name.map(String::from).into_iter().zip(repo.root.clone()).collect();
         if !self.dry_run {
+            // The person has named it themselves.
+            models
+                .staging
+                .repositories
+                .iter()
+                .try_for_each(|(name, clone)| trust::of(subject)?.grant(&Grant::repository(name, clone)))?;
             models.ensure_safe(subject, &config, [])?;
             recipes.iter().try_for_each(|_| models.ensure_sandbox(subject))?;
             project::warn_of_gaps(repo, commits[0])?;
@@ -125,7 +160,8 @@ impl MineRequest {
         let search = Search {
             repo,
             journal: &journal,
-            test_runner: (!recipes.is_empty()).then(|| self.test_runner(subject, &config, &models, recipes.clone())),
+            test_runner: (!recipes.is_empty())
+                .then(|| self.test_runner(subject, repo, &config, &models, recipes.clone())),
             wants_fixes: self.only != Some(Only::Reviews),
             wants_reviews: self.only != Some(Only::Fixes),
             is_known: &|id| ids.contains(id) || (file.exists() && is_settled(id)),
@@ -137,8 +173,8 @@ impl MineRequest {
             max_time: seconds_left().map(|left| Duration::from_secs_f64(share_of_search * left)),
         };
         let found = search.run(&commits).await?;
-        let earlier = known.iter().filter(|task| task.position.is_some()).count();
         let mut mined = Mined {
+            repo: name.map(String::from),
             file: file.clone(),
             commits: commits.len(),
             recipes,
@@ -147,6 +183,7 @@ impl MineRequest {
             earlier,
             reworded: 0,
             is_sandboxed: !self.dry_run && models.sandbox(subject).is_enforced(),
+            took: began.elapsed(),
             spent: Spend::default(),
         };
         if self.dry_run {
@@ -161,6 +198,7 @@ impl MineRequest {
         let (mut rows, failure) = word(subject, &models, &leads, &mut mined.spent).await?;
         let reworded = leads.drain(new..).filter_map(|lead| Some((lead.id(), rows.remove(&lead.id())??))).collect();
         mined.reworded = rewording::apply(subject, &file, &reworded)?;
+        name.iter().for_each(|name| rows.values_mut().flatten().for_each(|row| row["repo"] = (*name).into()));
         mined.tasks = rows.values().flatten().filter_map(task_of).collect();
         append(subject, &file, leads.iter().filter_map(|lead| rows.get(&lead.id())?.clone()).collect(), "mine")?;
         let entry = subject.store.last_step()?.map(|(entry, _)| entry.to_string());
@@ -176,12 +214,11 @@ impl MineRequest {
                     format!("{} had been added; the same command goes on from here", count(mined.tasks.len(), "task"));
                 Err(Error { bill: Some(mined.spent.bill().into()), ..error.hint(hint) })
             }
-            None => Ok(mined),
+            None => Ok(Mined { took: began.elapsed(), ..mined }),
         }
     }
 
-    fn commits(&self, subject: &Subject) -> Result<Vec<Id>> {
-        let repo = &subject.store.repo;
+    fn commits(&self, repo: &Repo) -> Result<Vec<Id>> {
         if repo.root.is_none() || repo.resolve("HEAD")?.is_none() {
             return Err(Error::usage("there is no history here to make tasks from")
                 .hint("`git skillopt tasks draft` has a model write some"));
@@ -204,18 +241,25 @@ impl MineRequest {
         Ok(commits)
     }
 
-    fn test_runner(&self, subject: &Subject, config: &Config, models: &Models, recipes: Vec<Recipe>) -> TestRunner {
+    fn test_runner(
+        &self,
+        subject: &Subject,
+        repo: &Rc<Repo>,
+        config: &Config,
+        models: &Models,
+        recipes: Vec<Recipe>,
+    ) -> TestRunner {
         let timeout = config.measuring.timeout.as_ref().map(|_| models.pace.retry.timeout);
         TestRunner {
-            depot: project::depot(subject, &models.task_path, models.sandbox(subject).clone()),
+            depot: project::depot(repo, &models.task_path, models.sandbox(subject).clone()),
             recipes,
-            without: project::withheld(subject, &models.task_path),
+            without: if repo.common_dir == subject.store.repo.common_dir {
+                project::withheld(subject, &models.task_path)
+            } else {
+                project::copies(subject)
+            },
             time_limit: self.time_limit.or(timeout).unwrap_or(USUAL_TIME_LIMIT),
         }
-    }
-
-    fn recipe_request(&self) -> RecipeRequest<'_> {
-        RecipeRequest { test: self.test.as_deref(), setup: self.setup.as_deref(), is_dry_run: self.dry_run }
     }
 }
 

@@ -6,6 +6,7 @@ use std::path::Path;
 use crate::app::{Subject, trust};
 use crate::config::{Config, Grant};
 use crate::error::{Error, Result};
+use crate::git::Repo;
 use crate::history::{Recipe, extension};
 use crate::report;
 use crate::tasks::Task;
@@ -42,6 +43,9 @@ pub(super) struct RecipeRequest<'a> {
     pub test: Option<&'a str>,
     pub setup: Option<&'a str>,
     pub is_dry_run: bool,
+    /// The repository that is mined, with its name if it is not the skill's own.
+    pub repo: &'a Repo,
+    pub name: Option<&'a str>,
 }
 
 impl RecipeRequest<'_> {
@@ -53,7 +57,7 @@ impl RecipeRequest<'_> {
             recipes = earlier(known);
         }
         if recipes.is_empty() {
-            recipes = Recipe::suggested(&subject.store.repo);
+            recipes = Recipe::suggested(self.repo);
         }
         if recipes.is_empty() {
             report::warn("with no test command, only reviews can become tasks; name one with --test");
@@ -72,7 +76,7 @@ impl RecipeRequest<'_> {
     /// What a person types or agrees to is trusted from then on, so that the tasks run with no further step.
     fn ensure_trusted(&self, subject: &Subject, config: &Config, lines: &[&str], file: &Path) -> Result<()> {
         let trust = trust::of(subject)?;
-        let grant = |line: &str| Grant::command(line, file, "");
+        let grant = |line: &str| Grant::command(line, file, &Grant::scope(self.name));
         self.test.iter().chain(&self.setup).try_for_each(|line| trust.grant(&grant(line)))?;
         if config.measuring.trust || lines.iter().all(|line| trust.covers(&grant(line))) {
             return Ok(());
@@ -85,7 +89,10 @@ impl RecipeRequest<'_> {
         }
         let lasting = format!("run `git skillopt trust {}`, or ", subject.argument);
         Err(Error::usage("these commands come from the repository's files, and you have not trusted them")
-            .hint(format!("{}pass --trust for this once", if trust::covers_mining(subject) { &lasting } else { "" }))
+            .hint(format!(
+                "{}pass --trust for this once",
+                if trust::covers_mining(subject) && self.name.is_none() { &lasting } else { "" }
+            ))
             .hint("or name your own with --test and --setup"))
     }
 }

@@ -22,7 +22,7 @@ pub fn leads(repo: &Repo, known: &[Task]) -> Result<Vec<Lead>> {
         let change = CommitDiff::between(repo, start.parse()?, tests.from.parse()?)?;
         let names = NewNames::of(repo, &change)?;
         let CommitDiff { from, to, patch, test_patch, .. } = change;
-        let kind = LeadKind::Fix { tests: tests.clone(), setup: task.setup.clone(), test_patch, names };
+        let kind = LeadKind::Fix { tests: Box::new(tests.clone()), setup: task.setup.clone(), test_patch, names };
         let position = task.position.unwrap_or_default();
         leads.push(Lead { source: to, start: from, position, message: task.prompt.clone(), reference: patch, kind });
     }

@@ -239,7 +239,7 @@ impl Search<'_> {
     ) -> Result<Lead> {
         let message = change.message(self.repo)?;
         let (setup, names) = (test_runner.recipe_for(&change).setup.clone(), NewNames::of(self.repo, &change)?);
-        let kind = LeadKind::Fix { tests, setup, test_patch: change.test_patch, names };
+        let kind = LeadKind::Fix { tests: Box::new(tests), setup, test_patch: change.test_patch, names };
         Ok(Lead { source: change.to, start: change.from, position, message, reference: change.patch, kind })
     }
 }

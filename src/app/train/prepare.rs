@@ -195,9 +195,12 @@ impl Preparation {
         };
         // Tasks that were mined from this repository's past have their fixes in its present.
         let head = store.repo.root.is_some().then(|| store.repo.resolve("HEAD")).transpose()?.flatten();
+        let is_elsewhere = |task: &Task| task.repo.as_ref().is_some_and(|name| staging.repositories.contains_key(name));
+        // The skill's own repository says nothing of the others, and one of those would mislead about the rest.
+        let head = head.filter(|_| !splits.all().any(is_elsewhere));
         let export = match splits
             .all()
-            .filter(|task| task.commit.is_some() && !task.is_from_audit())
+            .filter(|task| task.commit.is_some() && !task.is_from_audit() && !is_elsewhere(task))
             .min_by_key(|task| task.position)
         {
             Some(earliest) => earliest.commit.clone().filter(|_| earliest.position.is_some()),

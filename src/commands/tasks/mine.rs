@@ -1,7 +1,6 @@
 use std::collections::BTreeMap;
-use std::time::{Duration, Instant};
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::app::tasks::mine::{ENOUGH_TASKS, MineRequest, Mined, Only, USUAL_COMMITS};
 use crate::app::tasks::recipe;
@@ -35,20 +34,38 @@ pub struct Args {
 impl Args {
     pub async fn run(self, context: &Context) -> Result<Output> {
         let subject = context.subject(self.skill.as_deref())?;
-        let began = Instant::now();
-        let mined = self.request.mine(&subject).await?;
-        let has_nothing = mined.tasks.len() + mined.earlier + mined.found.leads.len() == 0;
-        let lacks_recipe = has_nothing && mined.recipes.is_empty() && self.request.only != Some(Only::Reviews);
-        Ok(output(&self.request, context, &subject, &mined, began.elapsed())
-            .with_errors(lacks_recipe.then(recipe::none_known)))
+        if self.request.repos.is_empty()
+            && context.repo.as_ref().is_some_and(|it| it.common_dir != subject.store.repo.common_dir)
+        {
+            report::warn(
+                "this mines the skill's repository, and not the one that you are in; --repo NAME mines another",
+            );
+        }
+        let all = self.request.mine_all(&subject).await?;
+        let is_barren = |it: &Mined| it.tasks.len() + it.earlier + it.found.leads.len() == 0 && it.recipes.is_empty();
+        let lacks_recipe = all.iter().all(is_barren) && self.request.only != Some(Only::Reviews);
+        let (mut fields, mut texts): (Vec<Value>, Vec<String>) =
+            all.iter().map(|it| describe(&self.request, context, it)).unzip();
+        texts.extend(
+            all.last()
+                .map(|last| format!("next: {}", next_step(&self.request, &subject, last, &context.shown(&last.file)))),
+        );
+        let added: usize = all.iter().map(|it| it.tasks.len()).sum();
+        let fields = match fields.len() {
+            1 => fields.remove(0),
+            _ => json!({"file": fields[0]["file"], "tasks": added, "repositories": fields}),
+        };
+        let spent = all.iter().fold(Spend::default(), |sum, it| sum.plus(it.spent));
+        Ok(Output::new(&fields, texts.join("\n\n")).costing(spent).with_errors(lacks_recipe.then(recipe::none_known)))
     }
 }
 
-fn output(request: &MineRequest, context: &Context, subject: &Subject, mined: &Mined, took: Duration) -> Output {
-    let Mined { found, tasks, .. } = mined;
+fn describe(request: &MineRequest, context: &Context, mined: &Mined) -> (Value, String) {
+    let Mined { found, tasks, took, .. } = mined;
     let shown = context.shown(&mined.file);
     let reviews = tasks.iter().filter(|task| task.hidden_tests.is_none()).count();
-    let commits = count(mined.commits, "commit");
+    let commits =
+        count(mined.commits, "commit") + &mined.repo.as_ref().map(|name| format!(" of {name}")).unwrap_or_default();
     let mut lines = vec![match request.dry_run {
         true => format!(
             "{commits}: it would try the tests of {}, and it has {} ready to add",
@@ -93,7 +110,6 @@ fn output(request: &MineRequest, context: &Context, subject: &Subject, mined: &M
     if all >= ENOUGH_TASKS && !request.dry_run {
         lines.push(format!("\n  {}.", figures::bill(&Spend { seconds: took.as_secs_f64(), ..mined.spent })));
     }
-    lines.push(format!("\nnext: {}", next_step(request, subject, mined, &shown)));
     let ids = |commits: &Vec<Id>| commits.iter().map(Id::to_string).collect::<Vec<String>>();
     let skipped: BTreeMap<&Skip, Vec<String>> =
         found.skipped.iter().map(|(skip, commits)| (skip, ids(commits))).collect();
@@ -103,12 +119,12 @@ fn output(request: &MineRequest, context: &Context, subject: &Subject, mined: &M
         .map(|(commit, cause)| json!({"commit": commit, "cause": cause}))
         .collect();
     let fields = json!({
-        "file": shown, "tasks": tasks.len(), "fixes": tasks.len() - reviews, "reviews": reviews, "commits": mined.commits,
+        "file": shown, "repo": mined.repo, "tasks": tasks.len(), "fixes": tasks.len() - reviews, "reviews": reviews, "commits": mined.commits,
         "known": found.known, "reworded": mined.reworded, "untried": found.untried, "skipped": skipped,
         "test": mined.recipes.first().map(|it| &it.test), "setup": mined.recipes.first().and_then(|it| it.setup.as_ref()),
         "recipes": mined.recipes, "causes": causes, "seconds": took.as_secs_f64(),
     });
-    Output::new(&fields, lines.join("\n")).costing(mined.spent)
+    (fields, lines.join("\n").trim_end().to_owned())
 }
 
 fn next_step(request: &MineRequest, subject: &Subject, mined: &Mined, file: &str) -> String {

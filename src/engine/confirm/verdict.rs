@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::engine::table::Table;
 use crate::engine::version::Version;
+use crate::eval::by_repository;
 use crate::record::{Evidence, Remedy};
 use crate::stats::{mean, spread};
 use crate::tasks::{Split, Task};
@@ -11,6 +12,9 @@ use crate::tasks::{Split, Task};
 pub const NO_ROOM: &str = "the cap left no room for the confirmation";
 pub const CUT_SHORT: &str = "the cap was reached during the confirmation";
 pub const FAILS_CALLS: &str = "more rollouts gave no score with it";
+
+/// Each repository has few sealed tasks, and a false alarm only leaves a result unconfirmed, so this level is lenient.
+const LOSS_IN_A_REPOSITORY: f64 = 0.2;
 
 #[derive(Default)]
 pub struct Confirmed {
@@ -48,5 +52,6 @@ pub fn evidence(
         spread(&by_repeat.into_values().filter_map(mean).collect::<Vec<f64>>())
     };
     let spread = spread_of_repeats(sides[0]).zip(spread_of_repeats(sides[1])).map(Into::into);
-    Some(Evidence { repeats, spread, ..Evidence::new(split, table.paired(sides, tasks).comparison()?) })
+    let repositories = by_repository(tasks.iter().copied(), |own| table.paired(sides, own), LOSS_IN_A_REPOSITORY);
+    Some(Evidence { repeats, spread, repositories, ..Evidence::new(split, table.paired(sides, tasks).comparison()?) })
 }

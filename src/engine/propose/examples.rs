@@ -6,11 +6,11 @@ use crate::engine::table::Table;
 use crate::engine::tasks::Example;
 use crate::engine::version::Version;
 use crate::eval::Metric;
-use crate::model::LONGEST_TEXT;
+use crate::model::{Image, LARGEST_IMAGES, LONGEST_TEXT};
 use crate::record::Goal;
 use crate::stats::mean;
 use crate::tasks::Task;
-use crate::text::{clip, count, one_line, tagged};
+use crate::text::{clip, count, one_line, slug, tagged};
 
 /// Limits on each text of a rollout, in characters, from which the largest that fits is taken.
 const LIMITS: [usize; 7] = [LONGEST_TEXT, 32_000, 12_000, 6_000, 2_000, 800, 300];
@@ -30,6 +30,9 @@ pub fn describe(Example { task, rollout }: &Example, longest: usize) -> String {
     let block =
         |tag: &str, text: &str| (!text.trim().is_empty()).then(|| tagged(tag, "", &clip(&condensed(text), longest)));
     let mut parts: Vec<String> = Vec::from_iter(block("request", &task.prompt));
+    parts.extend(
+        (!task.images.is_empty()).then(|| format!("The request came with {}.", count(task.images.len(), "image"))),
+    );
     parts.extend(block("steps", &rollout.trace.transcript(longest / 4)));
     parts.push(block("reply", &rollout.output).unwrap_or("The reply was empty.".into()));
     parts.extend(block("diff", &rollout.trace.diff));
@@ -65,6 +68,21 @@ pub fn fit(failures: &[Example], room: usize) -> (usize, usize) {
     let mut options = LIMITS.into_iter().map(|longest| (fitting(longest), longest));
     let smallest = LIMITS[LIMITS.len() - 1];
     options.find(|(count, longest)| *count >= wanted(*longest)).unwrap_or_else(|| (fitting(smallest).max(1), smallest))
+}
+
+/// The first images of some failures, as many as one request holds. Each is named for its task.
+pub fn images_of(failures: &[Example], most: usize) -> Vec<Image> {
+    let named = failures.iter().flat_map(|failure| {
+        let task = failure.task.task();
+        let name =
+            move |number: usize, image: &Image| format!("images/task-{}-{number}.{}", slug(&task.id), image.format);
+        task.images.iter().zip(1..).map(move |(image, number)| Image { name: name(number, image), ..image.clone() })
+    });
+    // Base64 makes them a third larger.
+    let fitting = named.scan(LARGEST_IMAGES * 2 / 3, |left, image| {
+        left.checked_sub(image.bytes).map(|rest| *left = rest).and(Some(image))
+    });
+    fitting.take(most).collect()
 }
 
 /// Without the middle of each long run of lines that differ only in their numbers.

@@ -27,9 +27,12 @@ use crate::tasks::Task;
 use crate::workspace::{Content, Files, texts_of};
 use briefing::ProposalContext;
 use diagnose::{Diagnose, Inquiry};
+use examples::images_of;
 
 /// Replies in a row that cannot be used, after which a model is asked more simply or given up.
 const MOST_UNUSABLE: usize = 3;
+/// In one request. They take about 13,000 tokens.
+const MOST_IMAGES: usize = 8;
 
 pub struct Proposer<'a> {
     evaluator: &'a Evaluator,
@@ -136,13 +139,16 @@ impl<'a> Proposer<'a> {
             may_quote: !caller.quotations.borrow().has_private_tasks(),
         };
         let Inquiry { mut question, form, mut files, shown } = diagnose.inquiry(role, context);
-        let mut request = Request { can_shrink: true, ..Request::default() };
+        let images = images_of(&context.briefing.failures[..shown], MOST_IMAGES >> self.halvings);
+        let mut request = Request { can_shrink: true, ..self.evaluator.showing(role, images) };
+        if !request.images.is_empty() {
+            let names = Vec::from_iter(request.images.iter().map(|it| it.name.as_str())).join(", ");
+            question.user += &format!("\n\nThe images of the first failures come with this, in this order: {names}.");
+        }
         if diagnose.reads_files {
             files =
                 texts_of(&files).into_iter().map(|(path, text)| (path, Content::Text(caller.scrub(&text)))).collect();
             files.extend(self.export.clone());
-            // An agent that has a workspace takes no system message.
-            question.user = format!("{}\n\n{}", std::mem::take(&mut question.system), question.user);
             request.scene = Some(Scene { files, sandbox: stage.sandbox.clone(), ..Scene::default() });
         }
         let tries = MOST_UNUSABLE.saturating_sub(self.unusable).clamp(1, 2);

@@ -20,13 +20,13 @@ pub use launch::Launch;
 pub use turn::Turn;
 
 use super::scene::{Layout, Site};
-use super::{Alias, Fault, LONGEST_TEXT, Model, Reply, Request, Steering, Trace, TraceStep, patch};
+use super::{Alias, Fault, Image, LONGEST_TEXT, Model, Reply, Request, Steering, Trace, TraceStep, patch};
 use crate::error::{Error, Result};
 use crate::git::Baseline;
 use crate::sandbox::Sandbox;
 use crate::scripts::{file_mark, script_folder_mark};
 use crate::text::{clip, tagged};
-use crate::workspace::Workspace;
+use crate::workspace::{Files, Workspace};
 use failure::no_workspace;
 
 /// Bytes of a diff that checks read. A larger one would fill the cache.
@@ -111,6 +111,8 @@ impl Program {
             Some(scene) => Some(scene.open(&self.layout()).await.map_err(no_workspace)?),
             None => None,
         };
+        let images = Files::from_iter(request.images.iter().map(Image::as_file));
+        site.iter().try_for_each(|site| site.workspace.write("", &images)).map_err(no_workspace)?;
         // A program that is asked a question leaves no work to look at.
         let baseline =
             site.as_ref().filter(|_| request.schema.is_none()).map(Site::baseline).transpose().map_err(no_workspace)?;
@@ -124,7 +126,11 @@ impl Program {
         let mut earlier = String::new();
         let began = std::time::Instant::now();
         let mut steps = Vec::new();
-        for message in [&request.user].into_iter().chain(scene.iter().flat_map(|scene| &scene.turns)) {
+        let opening = match Vec::from_iter(images.keys().map(String::as_str)).join(", ") {
+            none if none.is_empty() => request.user.clone(),
+            names => format!("{}\n\nThe images are these files in your working folder: {names}", request.user),
+        };
+        for message in [&opening].into_iter().chain(scene.iter().flat_map(|scene| &scene.turns)) {
             let prompt = match &request.schema {
                 Some(schema) => format!("{message}\n\nReply with one JSON object that fits this schema: {schema}"),
                 None if earlier.is_empty() => message.clone(),

@@ -3,6 +3,7 @@
 //! A row lists under `unsupported` what we cannot run. Its task is then left out, and never passed.
 
 mod articles;
+mod docvqa;
 mod gbrain;
 mod harbor;
 mod plugin_eval;
@@ -21,11 +22,12 @@ use crate::error::Result;
 use crate::text::line_of;
 
 /// The first that knows an input reads it. Any folder is one of articles.
-const SOURCES: [&dyn TaskSource; 8] = [
+const SOURCES: [&dyn TaskSource; 9] = [
     &skill_creator::SkillCreator,
     &sleep::Sleep,
     &promptfoo::Promptfoo,
     &gbrain::Gbrain,
+    &docvqa::DocVqa,
     &trainer::Trainer,
     &plugin_eval::PluginEval,
     &harbor::Harbor,
