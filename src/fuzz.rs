@@ -124,8 +124,17 @@ pub fn records(input: &str) {
     report::summary::json(&record, &rounds);
     report::detail::rounds(&record, &rounds);
     traces.iter().for_each(|trace| drop(report::detail::rollout(&record.run, trace)));
-    let section = report::page::run::section(&record, &rounds, &traces, trace, &|_| Ok(String::new()));
-    let page = section.and_then(|section| report::page::render(&record.skill, vec![section]));
+    let run = report::standing::ReportedRun { record, vetoes: Vec::new(), edits_left: 0 };
+    let page = report::page::run::RunPage {
+        run: &run,
+        rounds: &rounds,
+        rollouts: &traces,
+        texts: (round, Some(trace)),
+        main_file: "SKILL.md",
+        next_step: String::new(),
+        patch_of: &|_| Ok(String::new()),
+    };
+    let page = page.section().and_then(|section| report::page::render(&run.record.skill, vec![section]));
     assert!(page.is_ok_and(|page| !page.contains("<script")));
 }
 

@@ -4,7 +4,8 @@ use super::{Context, Subject, revision};
 use crate::error::Result;
 use crate::record::{LoggedRollout, Race, Ruling};
 use crate::report;
-use crate::store::{RUN_TRAILER, RunRecord};
+use crate::report::standing::ReportedRun;
+use crate::store::{self, RUN_TRAILER, RunRecord, Store, Veto};
 
 /// The latest runs of a skill, or of all of them, the latest first.
 pub fn runs(context: &Context, skill: Option<&str>, most: usize) -> Result<Vec<RunRecord>> {
@@ -17,6 +18,17 @@ pub fn runs(context: &Context, skill: Option<&str>, most: usize) -> Result<Vec<R
     records.sort_by(|a, b| b.run.cmp(&a.run));
     records.truncate(most);
     Ok(records)
+}
+
+/// With its bill so far, and those of `vetoes` that concern its result.
+pub fn reported(store: &Store, record: RunRecord, vetoes: &[Veto]) -> Result<ReportedRun> {
+    let edits = match record.proposal()?.filter(|_| !vetoes.is_empty()) {
+        Some(proposal) => store.edits_beyond(proposal, &store.text(store::id(&record.best)?)?)?,
+        None => Vec::new(),
+    };
+    let own = vetoes.iter().filter(|veto| edits.iter().any(|edit| veto.covers(&edit.change)));
+    let left = edits.iter().filter(|edit| !vetoes.iter().any(|veto| veto.covers(&edit.change)));
+    Ok(ReportedRun { record: store.with_bill_so_far(record), vetoes: own.cloned().collect(), edits_left: left.count() })
 }
 
 /// A commit of a skill's own history, and what its run's record says of it.
@@ -44,7 +56,7 @@ pub fn proposal(subject: &Subject, typed: &str) -> Result<Option<ProposalRecord>
     let before = commit.parents.first().map_or(Ok(String::new()), |parent| store.text(*parent))?;
     Ok(Some(ProposalRecord {
         run: run.map(|run| run.record.run).unwrap_or_default(),
-        edit: rounds.iter().flat_map(|round| &round.edits).find(|it| it.commit.as_ref() == Some(&name)).cloned(),
+        edit: rounds.iter().flat_map(|round| &round.edits).rfind(|it| it.commit.as_ref() == Some(&name)).cloned(),
         gate: rounds.iter().flat_map(|round| &round.gates).rfind(|race| race.commit == name).cloned(),
         diff: report::patch(&store.file, &before, &store.text(id)?),
         commit: name,

@@ -4,13 +4,16 @@ use std::path::Path;
 
 use super::audit::Scope;
 use super::audit::assessment::{self, Assessment};
+use super::catalogue::reported;
 use super::{Context, Subject, delivery, revision};
 use crate::audit::baseline::Baseline;
 use crate::audit::{self, Project};
 use crate::error::{Error, Result};
 use crate::report::catalogue::{self, SkillRuns};
 use crate::report::page::audit::AuditedFile;
+use crate::report::page::run::RunPage;
 use crate::report::page::{self, MARK, Section};
+use crate::report::standing::ReportedRun;
 use crate::report::{self, markdown};
 use crate::store::{self, Run, UserFile};
 use crate::text::printable;
@@ -53,14 +56,17 @@ pub fn write(context: &Context, skill: Option<&str>, run: Option<&str>, format: 
             )
         }
         (DocumentFormat::Html, _) => {
-            let sections = one.map(|(subject, run)| run_as_section(subject, run)).into_iter();
-            let sections = sections.chain((!all.is_empty()).then(|| page::catalogue::section(&all)));
+            let shown = one.map(|(_, run)| run.record.run.as_str()).filter(|_| all.len() == 1);
+            let overview = (!all.is_empty()).then(|| page::catalogue::overview(&all, shown));
+            let history = (!all.is_empty()).then(|| page::catalogue::history(&all));
+            let sections = overview.into_iter().chain(one.map(|(subject, run)| run_as_section(subject, run)));
+            let sections = sections.chain(history).chain(audited.iter().map(AuditedFile::section));
             let title = match (one, &only) {
                 (Some((_, run)), _) => format!("{}: run {}", run.record.skill, run.record.run),
                 (None, Some(subject)) => subject.store.name.clone(),
                 (None, None) => "All skills".into(),
             };
-            page::render(&title, sections.chain(audited.iter().map(AuditedFile::section)).collect::<Result<_>>()?)?
+            page::render(&title, sections.collect::<Result<_>>()?)?
         }
     };
     Ok(Rendered { run: record.map(|run| run.record.run), text, subject: only })
@@ -116,31 +122,60 @@ impl Rendered {
 /// The skills that have runs.
 fn all_runs(context: &Context) -> Result<Vec<SkillRuns>> {
     let mut skills = Vec::new();
-    for Subject { store, .. } in context.trained(None)? {
-        let mut runs = store.runs()?.map(|run| Ok(run?.record)).collect::<Result<Vec<_>>>()?;
+    for Subject { store, argument, .. } in context.trained(None)? {
+        let vetoes = store.vetoes()?;
+        let mut runs = store.runs()?.map(|run| reported(&store, run?.record, &vetoes)).collect::<Result<Vec<_>>>()?;
         runs.reverse();
-        skills.extend((!runs.is_empty()).then_some(SkillRuns { skill: store.name, runs }));
+        skills.extend((!runs.is_empty()).then_some(SkillRuns { skill: store.name, argument, runs }));
     }
     Ok(skills)
 }
 
-fn run_as_section(Subject { store, .. }: &Subject, run: &Run) -> Result<Section> {
-    let patch = |from: Option<_>, to| {
-        Ok(report::patch(&store.file, &from.map_or(Ok(String::new()), |it| store.text(it))?, &store.text(to)?))
+fn run_as_section(subject: &Subject, run: &Run) -> Result<Section> {
+    let store = &subject.store;
+    let patch_of = |commit: &str| {
+        let commit = store::id(commit)?;
+        let parent = store.repo.commit(commit)?.parents.first().map_or(Ok(String::new()), |it| store.text(*it))?;
+        Ok(report::patch(&store.file, &parent, &store.text(commit)?))
     };
-    let of_commit =
-        |commit: &str| patch(store.repo.commit(store::id(commit)?)?.parents.first().copied(), store::id(commit)?);
-    let best = store::id(&run.record.best)?;
-    let whole = run.record.proposal()?.map_or(Ok(String::new()), |proposal| patch(Some(best), proposal))?;
-    page::run::section(&run.record, &store.rounds(run)?, &store.rollouts(run)?, &whole, &of_commit)
+    let reported = reported(store, run.record.clone(), &store.vetoes()?)?;
+    let before = store.text(store::id(&run.record.best)?)?;
+    let after = run.record.proposal()?.map(|proposal| store.text(proposal)).transpose()?;
+    let page = RunPage {
+        run: &reported,
+        rounds: &store.rounds(run)?,
+        rollouts: &store.rollouts(run)?,
+        texts: (&before, after.as_deref()),
+        main_file: &store.file,
+        next_step: next_step(subject, &reported, after.as_deref())?,
+        patch_of: &patch_of,
+    };
+    page.section()
 }
 
-fn run_as_markdown(Subject { store, .. }: &Subject, Run { record, .. }: &Run) -> Result<String> {
-    let Some(proposal) = record.proposal()? else {
-        let title = markdown::escaped(&format!("{}: {}", record.skill, report::run::state(record)));
-        return Ok(format!("{MARK}\n### {title}\n\n{}.\n", report::figures::bill(&record.spent)));
+/// What the run itself suggested holds only until something else has happened.
+fn next_step(subject: &Subject, run: &ReportedRun, result: Option<&str>) -> Result<String> {
+    let Subject { store, argument, skill, .. } = subject;
+    let is_last = store.last_run()?.is_some_and(|last| last.record.run == run.record.run);
+    Ok(if !is_last || !run.vetoes.is_empty() || result == Some(skill.document.text()) {
+        format!("git skillopt status {argument}")
+    } else if store.invocation().is_some() {
+        format!("git skillopt status {argument} --follow")
+    } else if run.advice().tone == "bad" {
+        format!("git skillopt run {argument} --from best")
+    } else {
+        report::run::next_step(&run.record, argument)
+    })
+}
+
+fn run_as_markdown(Subject { store, .. }: &Subject, run: &Run) -> Result<String> {
+    let run = reported(store, run.record.clone(), &store.vetoes()?)?;
+    let (record, advice) = (&run.record, markdown::escaped(&run.advice().sentence));
+    let Some(proposal) = record.proposal()?.filter(|_| !run.is_turned_down()) else {
+        let title = markdown::escaped(&format!("{}: {}", record.skill, run.headline()));
+        return Ok(format!("{MARK}\n### {title}\n\n{advice}\n\n{}.\n", report::figures::bill(&record.spent)));
     };
     let before = store.text(store::id(&record.best)?)?;
     let message = delivery::message(store, proposal, &before, &store.text(proposal)?, Some(&record.run))?;
-    Ok(format!("{MARK}\n### {}\n\n{}\n", message.title, message.body))
+    Ok(format!("{MARK}\n### {}\n\n{advice}\n\n{}\n", message.title, message.body))
 }

@@ -56,14 +56,16 @@ impl Args {
 }
 
 fn show_run(subject: &Subject, run: &Run) -> Result<Output> {
-    let record = &subject.store.with_bill_so_far(run.record.clone());
+    let reported = catalogue::reported(&subject.store, run.record.clone(), &subject.store.vetoes()?)?;
+    let record = &reported.record;
     let rounds = subject.store.rounds(run)?;
     let mut fields = report::summary::json(record, &rounds);
     fields["log"] = json!(rounds);
     let running = subject.store.invocation().filter(|it| it.run() == Some(&record.run));
     fields["progress"] = json!(running.as_ref().and_then(|it| it.progress.as_ref()).map(report::progress::json));
     let now = running.map(|it| format!("\n  {}.", background::state(&it))).unwrap_or_default();
-    let summary = report::summary::text(record, &rounds) + &now;
+    let objection = reported.objection().map(|it| format!("{it}\n\n")).unwrap_or_default();
+    let summary = objection + &report::summary::text(record, &rounds) + &now;
     let log = detail::rounds(record, &rounds);
     let show = format!("git skillopt show {}", subject.argument);
     Ok(Output::new(&fields, format!("{summary}\n\n{log}\n\nnext: {show} COMMIT, or {show} {} --rollouts", record.run)))

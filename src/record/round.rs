@@ -75,6 +75,17 @@ pub enum Fate {
     Kept,
 }
 
+impl Fate {
+    pub fn words(self) -> &'static str {
+        match self {
+            Self::Refused => "refused",
+            Self::SetAside => "set aside",
+            Self::Rejected => "rejected",
+            Self::Kept => "kept",
+        }
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Ruling {
     pub number: usize,
@@ -164,6 +175,23 @@ pub enum Standing {
     Untested,
 }
 
+impl Ruling {
+    /// An edit that was kept is ruled on again if an earlier version gets the lead back.
+    pub fn last_of_each<'r>(rulings: impl IntoIterator<Item = &'r Self>) -> Vec<&'r Self> {
+        let mut all = Vec::from_iter(rulings);
+        let mut seen = std::collections::HashSet::new();
+        all.reverse();
+        all.retain(|ruling| seen.insert(ruling.number));
+        all.reverse();
+        all
+    }
+
+    /// The final ruling on each edit of a run.
+    pub fn final_ones(rounds: &[Round]) -> Vec<&Self> {
+        Self::last_of_each(rounds.iter().flat_map(|round| &round.edits))
+    }
+}
+
 impl Round {
     /// Whether nobody was asked anything, and no edit was written or judged.
     pub fn is_idle(&self) -> bool {
@@ -187,17 +215,41 @@ impl Round {
             let lines = |standing| self.worths.iter().filter(|it| it.verdict == standing).count();
             return format!("{} cut, {} needed", count(lines(Standing::Cut), "line"), lines(Standing::Needed));
         }
-        let mut parts = vec![
-            match self.dearest {
-                0 => format!("{} read", count(self.failures, "failure")),
-                rollouts => format!("{} read", count(rollouts, "expensive rollout")),
-            },
-            format!("{} proposed", count(self.proposed, "edit")),
-        ];
-        for (fate, word) in [(Fate::Refused, "refused"), (Fate::Rejected, "rejected"), (Fate::Kept, "kept")] {
-            let edits = self.edits.iter().filter(|ruling| ruling.fate == fate).count();
-            parts.extend((edits > 0).then(|| format!("{edits} {word}")));
-        }
-        parts.join(", ")
+        let read = match self.dearest {
+            0 => count(self.failures, "failure"),
+            rollouts => count(rollouts, "expensive rollout"),
+        };
+        let rulings = Ruling::last_of_each(&self.edits);
+        let fates = [Fate::Kept, Fate::Rejected, Fate::SetAside, Fate::Refused];
+        let counts = fates.map(|fate| (rulings.iter().filter(|it| it.fate == fate).count(), fate.words()));
+        let undecided = (self.proposed.saturating_sub(rulings.len()), "left for later");
+        let counts = counts.into_iter().chain([undecided]).filter(|(edits, _)| *edits > 0);
+        let counts = Vec::from_iter(counts.map(|(edits, fate)| format!("{edits} {fate}"))).join(", ");
+        let earlier = match rulings.len().saturating_sub(self.proposed) {
+            0 => String::new(),
+            edits => format!(" and {} looked at again", count(edits, "earlier one")),
+        };
+        let counts = if counts.is_empty() { counts } else { format!(": {counts}") };
+        format!("{read} read, {} proposed{earlier}{counts}", count(self.proposed, "edit"))
     }
+}
+
+#[test]
+fn a_rounds_counts_add_up() {
+    let summary = |proposed: usize, fates: &[(usize, &str)]| {
+        let ruling = |(number, fate): &(usize, &str)| {
+            let edit = serde_json::json!({"op": "add", "content": "A."});
+            let fields = serde_json::json!({"number": number, "edit": edit, "source": "reflection", "verdict": fate, "reason": ""});
+            serde_json::from_value(fields).unwrap()
+        };
+        Round { failures: 2, proposed, edits: fates.iter().map(ruling).collect(), ..Round::default() }.summary()
+    };
+    assert_eq!(
+        summary(3, &[(1, "kept"), (2, "set-aside")]),
+        "2 failures read, 3 edits proposed: 1 kept, 1 set aside, 1 left for later"
+    );
+    assert_eq!(
+        summary(1, &[(2, "kept"), (1, "set-aside"), (2, "set-aside")]),
+        "2 failures read, 1 edit proposed and 1 earlier one looked at again: 2 set aside"
+    );
 }

@@ -1,8 +1,8 @@
 //! Every skill's runs: where its score stands, and what it has cost.
 
 use super::figures::{self, percent};
+use super::standing::ReportedRun;
 use crate::eval::Spend;
-use crate::record::Verdict;
 use crate::store::RunRecord;
 use crate::text::count;
 
@@ -10,8 +10,10 @@ pub const COLUMNS: [&str; 7] = ["skill", "last result", "score", "runs", "calls"
 
 pub struct SkillRuns {
     pub skill: String,
+    /// What a person would type for it.
+    pub argument: String,
     /// The earliest first.
-    pub runs: Vec<RunRecord>,
+    pub runs: Vec<ReportedRun>,
 }
 
 /// The score of `best` when a run began, and that of its result if it has one. A judge's choices are no score.
@@ -24,18 +26,32 @@ pub fn scores(record: &RunRecord) -> Option<(f64, Option<f64>)> {
     }
 }
 
-pub fn outcome(record: &RunRecord) -> Option<Verdict> {
-    record.conclusion.as_ref().map(|it| it.verdict)
+/// "46% → 78%"
+pub fn score(record: &RunRecord) -> String {
+    match scores(record) {
+        Some((before, Some(after))) => format!("{} → {}", percent(before), percent(after)),
+        Some((score, None)) => percent(score),
+        None => "none".into(),
+    }
 }
 
-pub fn spent<'r>(runs: impl IntoIterator<Item = &'r RunRecord>) -> Spend {
-    runs.into_iter().fold(Spend::default(), |all, run| all.plus(run.spent))
+pub fn spent<'r>(runs: impl IntoIterator<Item = &'r ReportedRun>) -> Spend {
+    runs.into_iter().fold(Spend::default(), |all, run| all.plus(run.record.spent))
+}
+
+pub fn cost(runs: &[ReportedRun]) -> String {
+    let dollars = spent(runs).cost;
+    match runs.iter().all(|run| run.record.cost().is_some()) {
+        true => figures::dollars(dollars),
+        false if dollars > 0.0 => format!("over {}", figures::dollars(dollars)),
+        false => "unknown".into(),
+    }
 }
 
 /// "3 skills, 7 runs, 2 promoted: 612 calls, 94k tokens, $0.21, 3m 10s"
 pub fn summary(skills: &[SkillRuns]) -> String {
     let runs = || skills.iter().flat_map(|it| &it.runs);
-    let promoted = runs().filter(|run| outcome(run) == Some(Verdict::Promoted)).count();
+    let promoted = runs().filter(|run| run.is_promoted()).count();
     format!(
         "{}, {}, {promoted} promoted: {}",
         count(skills.len(), "skill"),
@@ -46,27 +62,15 @@ pub fn summary(skills: &[SkillRuns]) -> String {
 
 impl SkillRuns {
     pub fn row(&self) -> Vec<String> {
-        let spent = spent(&self.runs);
-        let result =
-            self.runs.last().and_then(outcome).map_or("unfinished".into(), |it| it.to_string().replace('-', " "));
-        let score = match self.runs.last().and_then(scores) {
-            Some((before, Some(after))) => format!("{} → {}", percent(before), percent(after)),
-            Some((score, None)) => percent(score),
-            None => String::new(),
-        };
-        let cost = match self.runs.iter().all(|run| run.cost().is_some()) {
-            true => figures::dollars(spent.cost),
-            false if spent.cost > 0.0 => format!("over {}", figures::dollars(spent.cost)),
-            false => "unknown".into(),
-        };
+        let (spent, last) = (spent(&self.runs), self.runs.last());
         vec![
             self.skill.clone(),
-            result,
-            score,
+            last.map(ReportedRun::outcome).unwrap_or_default(),
+            last.map(|run| score(&run.record)).unwrap_or_default(),
             self.runs.len().to_string(),
             spent.calls.to_string(),
             spent.tokens.to_string(),
-            cost,
+            cost(&self.runs),
         ]
     }
 }

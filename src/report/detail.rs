@@ -21,7 +21,7 @@ pub fn rounds(record: &RunRecord, rounds: &[Round]) -> String {
         );
         for ruling in &round.edits {
             let commit = ruling.commit.as_deref().map_or("", short);
-            let verdict = ruling.fate.to_string().replace('-', " ");
+            let verdict = ruling.fate.words();
             lines.push(format!(
                 "  {:>3} {commit:7} {}\n{:14}{verdict}: {}",
                 ruling.number,
@@ -32,7 +32,7 @@ pub fn rounds(record: &RunRecord, rounds: &[Round]) -> String {
         }
         for race in &round.gates {
             let edits: Vec<String> = race.edits.iter().map(usize::to_string).collect();
-            lines.push(format!(" gate {} edits {}: {}", short(&race.commit), edits.join(", "), race.reason));
+            lines.push(format!(" race {} edits {}: {}", short(&race.commit), edits.join(", "), race.reason));
         }
         lines.extend(round.advice.as_ref().map(|advice| format!("  the optimizer's advice to itself: {advice}")));
     }

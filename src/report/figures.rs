@@ -45,6 +45,10 @@ pub fn time(seconds: f64) -> String {
     humantime::format_duration(std::time::Duration::from_secs(seconds.round() as u64)).to_string()
 }
 
+pub fn date(at: jiff::Timestamp) -> String {
+    at.strftime("%F %H:%M UTC").to_string()
+}
+
 /// "45s", "12m" or "2h 10m", for a time that is not known exactly.
 pub fn rough_time(seconds: f64) -> String {
     time(if seconds < 90.0 { seconds.max(1.0) } else { (seconds / 60.0).round() * 60.0 })

@@ -20,6 +20,7 @@ pub mod progress;
 pub mod rules;
 pub mod run;
 pub mod shrink;
+pub mod standing;
 pub mod summary;
 pub mod survey;
 

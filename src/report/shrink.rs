@@ -12,7 +12,7 @@ fn worths(rounds: &[Round]) -> impl Iterator<Item = &Worth> {
 }
 
 fn bytes_saved(rounds: &[Round]) -> usize {
-    let kept = rounds.iter().flat_map(|round| &round.edits).filter(|ruling| ruling.fate == Fate::Kept);
+    let kept = crate::record::Ruling::final_ones(rounds).into_iter().filter(|ruling| ruling.fate == Fate::Kept);
     kept.map(|ruling| (ruling.edit.anchor.len() + 1).saturating_sub(ruling.edit.content.len())).sum()
 }
 

@@ -95,5 +95,5 @@ fn lasting(rounds: &[Round]) -> Vec<&Ruling> {
 }
 
 fn rulings(rounds: &[Round]) -> impl Iterator<Item = &Ruling> {
-    rounds.iter().flat_map(|round| &round.edits)
+    Ruling::final_ones(rounds).into_iter()
 }

@@ -177,7 +177,7 @@ fn a_report_holds_the_run_and_a_models_text_stays_text() {
     repo.json("report");
     let page = repo.read("skillopt-report.html");
     assert!(
-        ["promoted", "6 tasks did better", "class=\"added\">+- Consult", "<polyline", "alert(1)"]
+        ["promoted", "6 tasks did better", "class=\"added\">+- Consult", "<circle", "alert(1)"]
             .iter()
             .all(|it| page.contains(it))
     );

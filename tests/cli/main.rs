@@ -48,6 +48,7 @@ mod reading;
 mod real_agents;
 mod recovery;
 #[cfg(unix)]
+mod reporting;
 mod repositories;
 mod results;
 mod reviewing;

@@ -101,31 +101,3 @@ fn day_one_with_many_skills_and_no_config_ends_in_a_command_that_runs() {
     repo.json("init a");
     repo.skillopt("run a --model openai:m --dry-run").says("placeholders").says("0 sealed, and it takes 5");
 }
-
-#[test]
-fn a_report_leads_with_the_diagnosis_the_diff_and_a_failure_and_with_no_skill_has_them_all() {
-    let (repo, _server) = desk(&tasks(24), |call| match call.is_rollout() {
-        true => usual(call),
-        false => Response::text(call, json!({"diagnosis": "It <b>guesses</b>.", "edits": [add(CURE)]})),
-    });
-    let first = repo.json("run");
-    let page = repo.skillopt("report -o -").exits(0).stdout;
-    let parts = [
-        "It &#60;b&#62;guesses",
-        &format!("class=\"added\">+{CURE}"),
-        "<pre>stack",
-        "<pre>mark",
-        "Every proposal",
-        "Calls spent",
-    ];
-    assert!(parts.map(|part| page.find(part).expect(part)).is_sorted());
-
-    repo.write("skills/other/SKILL.md", SKILL.replace("shelve", "other"));
-    let second = repo.json(&format!("run other --tasks {TASKS_PATH} --max-calls 8"));
-    let calls = first["calls"].as_u64().unwrap() + second["calls"].as_u64().unwrap();
-    repo.skillopt("report -o -")
-        .exits(0)
-        .says(&format!("2 skills, 2 runs, 1 promoted: {calls} calls"))
-        .says("Scores over time");
-    repo.skillopt("report --format md").exits(0).says("| shelve | promoted |");
-}

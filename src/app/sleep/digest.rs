@@ -36,7 +36,7 @@ pub fn parts(context: &Context, night: &Night) -> Result<Vec<Part>> {
 
 impl Part {
     pub fn rulings(&self, are_kept: bool) -> impl Iterator<Item = &Ruling> {
-        self.rounds.iter().flat_map(|round| &round.edits).filter(move |it| (it.fate == Fate::Kept) == are_kept)
+        Ruling::final_ones(&self.rounds).into_iter().filter(move |it| (it.fate == Fate::Kept) == are_kept)
     }
 
     pub fn is_staged(&self) -> bool {

@@ -1,8 +1,8 @@
 //! The file itself, with each line's verdict and evidence beside it.
 
-use askama::Template;
+use serde::Serialize;
 
-use super::Section;
+use super::{Section, anchor};
 use crate::audit::{Finding, Page};
 use crate::error::Result;
 use crate::eval::RuleResult;
@@ -20,8 +20,7 @@ pub struct AuditedFile {
     pub notes: Vec<String>,
 }
 
-#[derive(Template)]
-#[template(path = "audit.html")]
+#[derive(Serialize)]
 struct AuditSection<'a> {
     title: &'a str,
     headline: String,
@@ -33,6 +32,7 @@ struct AuditSection<'a> {
 }
 
 /// Lines that follow each other, of which only the first may have remarks.
+#[derive(Serialize)]
 struct Block {
     /// The verdict that colours it, if there is one.
     class: String,
@@ -40,11 +40,12 @@ struct Block {
     remarks: Vec<Remark>,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Serialize)]
 struct Remark {
     anchor: String,
     place: String,
     verdict: String,
+    is_urgent: bool,
     summary: String,
     details: Vec<String>,
 }
@@ -63,7 +64,8 @@ impl AuditedFile {
 
     fn remarks(&self, place: Option<(&str, usize)>) -> Vec<Remark> {
         let remark = |verdict: String, summary: String, details: Vec<String>| Remark {
-            anchor: format!("line-{:.8}", crate::text::digest(&place)),
+            anchor: anchor("line", &place),
+            is_urgent: ["stale", "wrong", "ignored"].contains(&verdict.as_str()),
             place: place
                 .map(
                     |(file, line)| if self.pages.len() > 1 { format!("{file}:{line}") } else { format!("Line {line}") },
@@ -107,8 +109,7 @@ impl AuditedFile {
             match blocks.last_mut().filter(|last| remarks.is_empty() && goes_on(last)) {
                 Some(last) => last.lines.push((number, text.into())),
                 None => {
-                    let class =
-                        remarks.iter().find(|it| it.is_urgent()).or(remarks.first()).map(|it| it.verdict.clone());
+                    let class = remarks.iter().find(|it| it.is_urgent).or(remarks.first()).map(|it| it.verdict.clone());
                     blocks.push(Block {
                         class: class.unwrap_or_default(),
                         lines: vec![(number, text.into())],
@@ -124,16 +125,19 @@ impl AuditedFile {
         let files: Vec<(&str, Vec<Block>)> =
             self.pages.iter().map(|page| (page.path.as_str(), self.blocks(page))).collect();
         let remarks = files.iter().flat_map(|(_, blocks)| blocks).flat_map(|block| &block.remarks);
-        let urgent = remarks.filter(|it| it.is_urgent()).cloned().collect();
+        let urgent = remarks.filter(|it| it.is_urgent).cloned().collect();
         let title = self.pages.first().map_or("", |page| &page.path);
-        Section::of(&AuditSection {
-            title,
-            headline: self.headline(),
-            notes: &self.notes,
-            urgent,
-            files,
-            unstated: self.remarks(None),
-        })
+        Section::of(
+            "audit.html",
+            &AuditSection {
+                title,
+                headline: self.headline(),
+                notes: &self.notes,
+                urgent,
+                files,
+                unstated: self.remarks(None),
+            },
+        )
     }
 
     pub fn markdown(&self) -> String {
@@ -145,11 +149,5 @@ impl AuditedFile {
         let lines: String = faults.chain(self.notes.iter().map(|note| format!("{note}\n"))).collect();
         let table = rules::markdown(&self.rules).map(|it| format!("\n{it}")).unwrap_or_default();
         format!("### {title}\n\n{}\n\n{}{table}", self.headline(), markdown::verbatim(&redact(&lines)))
-    }
-}
-
-impl Remark {
-    fn is_urgent(&self) -> bool {
-        ["stale", "wrong", "ignored"].contains(&self.verdict.as_str())
     }
 }

@@ -1,100 +1,60 @@
-//! All skills: a table, each one's scores over time, and the spending.
+//! All skills: a table of where they stand, and each one's runs.
 
-use askama::Template;
-use jiff::Timestamp;
+use minijinja::{Value, context};
 
-use super::{Section, plotted};
+use super::chart::{self, Dot};
+use super::{Section, anchor};
 use crate::error::Result;
-use crate::record::Verdict;
 use crate::report::catalogue::{self, COLUMNS, SkillRuns};
-use crate::report::run;
-use crate::store::RunRecord;
+use crate::report::figures::{self, percent};
+use crate::report::standing::ReportedRun;
 
-#[derive(Template)]
-#[template(path = "catalogue.html")]
-struct CatalogueSection<'a> {
-    summary: String,
-    columns: &'a [&'a str],
-    rows: Vec<Vec<String>>,
-    scores: Vec<ScorePlot<'a>>,
-    /// The corners of a line that steps up at each run.
-    spending: Vec<(f64, f64)>,
-    calls: u64,
-    /// The height and the label of each line across the plot of calls.
-    ticks: [(u32, u64); 3],
-    first: String,
-    last: String,
-}
-
-struct ScorePlot<'a> {
-    skill: &'a str,
-    rises: Vec<Rise>,
-    first: String,
-    last: String,
-}
-
-/// A run, from the score of `best` to that of its result.
-struct Rise {
-    x: f64,
-    before: f64,
-    after: f64,
-    class: &'static str,
-    label: String,
-}
-
-pub fn section(skills: &[SkillRuns]) -> Result<Section> {
-    let mut runs: Vec<&RunRecord> = skills.iter().flat_map(|it| &it.runs).collect();
-    runs.sort_by_key(|run| run.started);
-    let [first, last] = [runs.first(), runs.last()].map(|run| run.map(|run| run.started).unwrap_or_default());
-    let across = |at: Timestamp| match last.duration_since(first).as_secs_f64() {
-        0.0 => 0.5,
-        span => 0.03 + 0.94 * at.duration_since(first).as_secs_f64() / span,
+/// A skill links to its last run if the page has that, and otherwise to the list of its runs.
+pub fn overview(skills: &[SkillRuns], run_shown: Option<&str>) -> Result<Section> {
+    let row = |skill: &SkillRuns| {
+        let link = run_shown.map_or_else(|| anchor("runs", &skill.skill), |run| anchor("run", run));
+        context! { link, cells => skill.row() }
     };
+    let rows = Vec::from_iter(skills.iter().map(row));
+    Section::of("overview.html", &context! { summary => catalogue::summary(skills), columns => COLUMNS, rows })
+}
 
-    let calls = catalogue::spent(runs.iter().copied()).calls;
-    let mut spending = vec![plotted(0.0, 0.0)];
-    let mut share = 0.0;
-    for run in &runs {
-        spending.push(plotted(across(run.started), share));
-        share += run.spent.calls as f64 / calls.max(1) as f64;
-        spending.push(plotted(across(run.started), share));
+pub fn history(skills: &[SkillRuns]) -> Result<Section> {
+    Section::of("history.html", &context! { skills => Vec::from_iter(skills.iter().map(of_skill)) })
+}
+
+fn of_skill(skill: &SkillRuns) -> Value {
+    let row = |(at, run): (usize, &ReportedRun)| {
+        let cells = [
+            figures::date(run.record.started),
+            run.outcome(),
+            catalogue::score(&run.record),
+            run.record.spent.calls.to_string(),
+            catalogue::cost(std::slice::from_ref(run)),
+            catalogue::cost(&skill.runs[..=at]),
+        ];
+        context! { cells, command => format!("git skillopt report {} {}", skill.argument, run.record.run) }
+    };
+    context! {
+        anchor => anchor("runs", &skill.skill),
+        name => skill.skill,
+        bill => figures::bill(&catalogue::spent(&skill.runs)),
+        dots => dots(skill),
+        rows => Vec::from_iter(skill.runs.iter().enumerate().rev().map(row)),
     }
-    spending.push(plotted(1.0, share));
-    Section::of(&CatalogueSection {
-        summary: catalogue::summary(skills),
-        columns: &COLUMNS,
-        rows: skills.iter().map(SkillRuns::row).collect(),
-        scores: skills.iter().filter_map(score_plot).collect(),
-        spending,
-        calls,
-        ticks: [(14, calls), (94, calls / 2), (174, 0)],
-        first: date(first),
-        last: date(last),
-    })
 }
 
 /// Runs come in bursts, which a time axis would draw on top of each other. So they are evenly spaced.
-fn score_plot(skill: &SkillRuns) -> Option<ScorePlot<'_>> {
-    let mut scored: Vec<_> = skill.runs.iter().filter_map(|run| Some((run, catalogue::scores(run)?))).collect();
-    scored.sort_by_key(|(run, _)| run.started);
-    let rise = |(at, &(run, (before, after))): (usize, &(&RunRecord, (f64, Option<f64>)))| {
-        let (x, y) = plotted((at as f64 + 0.5) / scored.len() as f64, before);
-        let class = match catalogue::outcome(run) {
-            Some(Verdict::Promoted) => "promoted",
-            Some(Verdict::Unconfirmed) => "unconfirmed",
-            _ => "flat",
-        };
-        let label = format!("{}: {}", date(run.started), run::state(run));
-        Rise { x, before: y, after: plotted(0.0, after.unwrap_or(before)).1, class, label }
-    };
-    Some(ScorePlot {
-        skill: &skill.skill,
-        rises: scored.iter().enumerate().map(rise).collect(),
-        first: date(scored.first()?.0.started),
-        last: date(scored.last()?.0.started),
-    })
-}
-
-fn date(at: Timestamp) -> String {
-    at.strftime("%F %H:%M").to_string()
+fn dots(skill: &SkillRuns) -> Vec<Dot> {
+    let scored = Vec::from_iter(skill.runs.iter().filter_map(|run| Some((run, catalogue::scores(&run.record)?))));
+    let mut dots = Vec::new();
+    for (at, (run, (before, after))) in scored.iter().enumerate() {
+        let (across, date) = ((at as f64 + 0.5) / scored.len() as f64, figures::date(run.record.started));
+        let start = Dot::new(across, *before, "before", format!("{date}: {} before the run", percent(*before)));
+        let result =
+            after.map(|after| Dot::new(across, after, run.advice().tone, format!("{date}: {}", run.headline())));
+        let result = result.map(|it| it.joined_to(Some(&start)));
+        dots.extend([start].into_iter().chain(result));
+    }
+    chart::legible(dots)
 }
