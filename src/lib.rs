@@ -32,7 +32,6 @@ mod scripts;
 mod skill;
 mod stats;
 mod store;
-mod task_writer;
 mod tasks;
 mod text;
 mod workspace;

@@ -77,6 +77,22 @@ pub fn not_utf8(path: &Path) -> Error {
         .hint("save it as UTF-8")
 }
 
+/// Refuses a path that would become another one as text.
+pub fn path_text(path: &Path) -> Result<&str> {
+    path.to_str().ok_or_else(|| path_not_utf8(path.display()))
+}
+
+pub fn path_not_utf8(path: impl std::fmt::Display) -> Error {
+    Error::usage("the path is not UTF-8").at(path).hint("rename it")
+}
+
+/// Reads "90s", "1h 30m" or "2 weeks".
+pub fn parse_duration(text: &str) -> std::result::Result<std::time::Duration, jiff::Error> {
+    let span: jiff::Span = text.trim().parse()?;
+    // Months and years need a date to count from.
+    span.to_duration(jiff::civil::date(2001, 1, 1))?.try_into()
+}
+
 /// The JSON text of one of our own types, all of which have string keys.
 pub fn json(value: &(impl Serialize + ?Sized)) -> String {
     serde_json::to_string(value).expect("our types serialize")
@@ -282,4 +298,12 @@ fn a_quotation_is_found_whatever_its_spacing_and_nearest_to_its_line() {
     let text = "port = 80\n\n\tport   =\n80\r\n";
     assert_eq!([1, 4].map(|near| lines_with(text, "port = 80", near)), [Some(1..=1), Some(3..=4)]);
     assert_eq!([lines_with(text, "port = 81", 1), lines_with(text, " ", 1)], [None, None]);
+}
+
+#[test]
+fn a_length_of_time_is_read_as_people_and_providers_write_it() {
+    let seconds = |text: &str| parse_duration(text).ok().map(|time| time.as_secs_f64());
+    let written = ["90s", "1h30m", "1h 30min", "1m2.5s", "20ms", "90d", "2 weeks", "1y", "soon", "-1d", "30"];
+    let read = [90.0, 5400.0, 5400.0, 62.5, 0.02, 7_776_000.0, 1_209_600.0, 31_536_000.0].map(Some);
+    assert_eq!(written.map(seconds)[..], [&read[..], &[None; 3]].concat());
 }

@@ -36,10 +36,11 @@ impl Context {
 
     pub fn at(folder: &Path) -> Result<Self> {
         let cwd = dunce::canonicalize(folder).reading(folder)?;
+        crate::text::path_text(&cwd)?;
         let repo = Repo::discover(&cwd)?.map(Rc::new);
         let root = repo.as_ref().and_then(|repo| repo.root.clone()).unwrap_or_else(|| cwd.clone());
         if let Some(repo) = &repo {
-            // Earlier releases let others read it. It may not be there yet, or be another user's.
+            // It holds real texts, so only its owner may read it. It may not be there yet, or be another user's.
             let _ = crate::private_files::restrict(&Store::local_folder(repo));
         }
         let lister = repo.clone();

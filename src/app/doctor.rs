@@ -123,7 +123,7 @@ impl Doctor {
                 .check("skills", context.subjects(self.skill.as_deref()))
                 .inspect(|all| lint(context, all, checkup))?,
         };
-        let mut probed = BTreeSet::new();
+        let mut greeted = BTreeSet::new();
         for subject in &subjects {
             let Some(config) = checkup.check("config", self.config(subject)) else { continue };
             checkup.ok("config", "every setting is valid".into());
@@ -135,15 +135,15 @@ impl Doctor {
                 checkup.check("tasks", checked);
             }
             for label in
-                config.models(true, true).unwrap_or_default().into_values().filter(|it| probed.insert(it.clone()))
+                config.models(true, true).unwrap_or_default().into_values().filter(|it| greeted.insert(it.clone()))
             {
-                match self.probe(subject, &config, &label, &mut checkup.spent).await {
+                match self.greet(subject, &config, &label, &mut checkup.spent).await {
                     Ok(state) => checkup.ok("model", format!("{label} {state}")),
                     Err(error) => checkup.add("model", Health::Error, error),
                 }
             }
         }
-        if probed.is_empty() {
+        if greeted.is_empty() {
             let error = Error::usage("none is named").hint("pass --model, or set `model` in .skillopt.toml");
             checkup.add("model", Health::Warning, models::at_hand().await.iter().fold(error, Error::hint));
         }
@@ -170,7 +170,7 @@ impl Doctor {
     }
 
     /// Sends a greeting, and nothing of the skill or its tasks.
-    async fn probe(&self, subject: &Subject, config: &Config, label: &str, spent: &mut Spend) -> Result<String> {
+    async fn greet(&self, subject: &Subject, config: &Config, label: &str, spent: &mut Spend) -> Result<String> {
         let mut models = Models::new(config, [(Role::Target, config.spec(label)?)].into(), subject.skill.task_file())?;
         models.ensure_safe(subject, config, [])?;
         models.caps = models.caps.share(*spent, 1);
@@ -181,9 +181,9 @@ impl Doctor {
         }
         let nothing = subject.skill.document.blank();
         let greeting = Task { prompt: "Say hello.".into(), ..Task::default() };
-        let probe = async |evaluator: &Evaluator| evaluator.probe(&nothing, &greeting).await;
+        let greet = async |evaluator: &Evaluator| evaluator.test_connections(&nothing, &greeting).await;
         let (answered, own) =
-            models.work(subject, models::Work::new(format!("calling {label}"), Default::default()), probe).await?;
+            models.work(subject, models::Work::new(format!("calling {label}"), Default::default()), greet).await?;
         *spent = spent.plus(own);
         answered.map(|()| "answers".into())
     }

@@ -71,11 +71,10 @@ fn written_prompts(context: &Context, subject: &Subject, flags: &Measuring) -> R
     Ok(Vec::new())
 }
 
-/// The one that the person's instructions ask for, or else the skill's own.
+/// The one that the person's instructions ask for.
 fn report_language(context: &Context, subject: &Subject) -> Option<String> {
     let own = context.surroundings.home.iter().map(|home| home.join(".claude/CLAUDE.md"));
     let project =
         ["CLAUDE.local.md", ".claude/CLAUDE.md"].iter().chain(&INSTRUCTION_FILES).map(|it| subject.root.join(it));
-    let asked = project.chain(own).find_map(|file| language::asked_for(&read_text(&file, MIB).ok()?));
-    asked.or_else(|| language::of(&subject.skill.document.reading(&[]))).map(str::to_owned)
+    project.chain(own).find_map(|file| language::asked_for(&read_text(&file, MIB).ok()?)).map(str::to_owned)
 }

@@ -212,7 +212,7 @@ impl Observer for Meter {
             purpose: work.load.purpose.filter(|_| kind == Role::Optimizer),
             usage: reply.usage,
             served_by: reply.served_by.clone(),
-            prompt_tokens: request.likely_input_tokens(),
+            prompt_tokens: request.prompt_tokens(),
             seconds,
         });
         self.answers.update(|count| count + 1);

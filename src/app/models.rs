@@ -217,7 +217,10 @@ impl Models {
         repeats: usize,
     ) -> Result<Workload> {
         let lacking = uncached((&self.cache(subject), &self.stage(subject)?, self.target()), skills, tasks, repeats);
-        Ok(Workload::of_rollouts(&self.staging, lacking.into_iter().map(|(task, skill)| (task, skill.text().len()))))
+        Ok(Workload::of_rollouts(
+            &self.staging,
+            lacking.into_iter().map(|(task, skill)| (task, skill.reading(&task.sections).len())),
+        ))
     }
 
     pub fn forecast(&self, load: &Workload, samples: &Samples) -> Forecast {

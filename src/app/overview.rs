@@ -19,7 +19,7 @@ use crate::history::{CommitDiff, Recipe};
 use crate::report::figures;
 use crate::skill::is_left_alone;
 use crate::store::{Diary, Store};
-use crate::task_writer::{DRAFTS_A_CALL, EXCHANGES_A_CALL};
+use crate::tasks::writer::{DRAFTS_A_CALL, EXCHANGES_A_CALL};
 use crate::text::{count, quoted};
 
 pub const LOOKBACK_DAYS: u32 = 14;

@@ -126,7 +126,7 @@ pub fn uncommitted(repo: &Repo, task_path: &Path, tasks: &[Task]) -> Result<BTre
 pub fn warn_of_gaps(repo: &Repo, commit: Id) -> Result<()> {
     let mut submodules = Vec::new();
     let mut patterns = BTreeSet::new();
-    for file in repo.files(repo.commit(commit)?.tree, usize::MAX)?.unwrap_or_default() {
+    for file in repo.project_files(repo.commit(commit)?.tree)? {
         if file.mode == Mode::Commit {
             submodules.push(file.path);
         } else if file.path.ends_with(".gitattributes") && file.mode.is_file() {

@@ -14,7 +14,7 @@ use crate::eval::{Evaluator, Sampling, Spend, Triggering, run_arm};
 use crate::forecast::{Purpose, Workload};
 use crate::skill::{Document, Shape, Skill};
 use crate::store::UserFile;
-use crate::task_writer;
+use crate::tasks::writer;
 use crate::tasks::{Sealing, Split, Task, TaskFile};
 use crate::text::{count, inert};
 
@@ -81,8 +81,8 @@ impl Description {
         let models = Models::new(config, models::choose(config, true, false).await?, file.clone())?;
         models.ensure_safe(subject, config, [])?;
         let write =
-            async |it: &Evaluator| task_writer::queries(it, &subject.skill.document, &self.catalogue(), wanted).await;
-        let calls = wanted.div_ceil(task_writer::QUERIES_A_CALL);
+            async |it: &Evaluator| writer::queries(it, &subject.skill.document, &self.catalogue(), wanted).await;
+        let calls = wanted.div_ceil(writer::QUERIES_A_CALL);
         let load = Workload::of_questions(Purpose::Tasks, calls, subject.skill.document.text().len());
         let (rows, spent) = models.work(subject, Work::new("drafting queries", load), write).await?;
         let rows = rows?;

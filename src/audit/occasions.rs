@@ -22,13 +22,11 @@ const LONGEST_ROLLOUT: usize = 8_000;
 const ROOM: usize = 60_000;
 
 #[derive(Deserialize, JsonSchema)]
-#[schemars(deny_unknown_fields)]
 struct Answer {
     applied: Vec<Occasion>,
 }
 
 #[derive(Deserialize, JsonSchema)]
-#[schemars(deny_unknown_fields)]
 struct Occasion {
     number: usize,
     task: String,

@@ -97,7 +97,7 @@ impl<'r> Project<'r> {
     }
 
     fn of(repo: &'r Repo, tip: Id, revisions: &[&str]) -> Result<Self> {
-        let files = repo.files(repo.commit(tip)?.tree, usize::MAX)?.unwrap_or_default();
+        let files = repo.project_files(repo.commit(tip)?.tree)?;
         let (touches, is_whole) = repo.touched_offline(revisions)?;
         Ok(Self::new(
             repo,

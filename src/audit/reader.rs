@@ -29,7 +29,6 @@ const BYTES_A_TOKEN: usize = 2;
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
-#[schemars(deny_unknown_fields, !default)]
 struct Answer {
     findings: Vec<Claim>,
     notes: String,
@@ -39,7 +38,6 @@ struct Answer {
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
-#[schemars(deny_unknown_fields, !default)]
 struct Claim {
     file: String,
     line: usize,

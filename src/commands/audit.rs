@@ -63,7 +63,7 @@ pub struct Args {
     /// How to print the result
     #[arg(long, value_enum, default_value_t, help_heading = "Output")]
     format: Format,
-    /// Print the most calls that it would make and who would pay, and call nothing
+    /// Print the likely cost and time and who would pay, and call nothing
     #[arg(long)]
     dry_run: bool,
     #[command(flatten)]

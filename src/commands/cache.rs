@@ -20,7 +20,7 @@ enum Verb {
         /// A skill whose repository's cache is meant [default: this repository]
         skill: Option<String>,
         /// Keep those of skill versions that were run within this time, such as 30d [default: keep none]
-        #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
+        #[arg(long, value_name = "TIME", value_parser = crate::text::parse_duration)]
         older_than: Option<Duration>,
     },
 }

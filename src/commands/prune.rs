@@ -15,7 +15,7 @@ pub struct Args {
     /// A name, a folder or a file [default: every skill that has runs]
     skill: Option<String>,
     /// Remove only runs that began longer ago than this, such as 90d
-    #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration, group = "which")]
+    #[arg(long, value_name = "TIME", value_parser = crate::text::parse_duration, group = "which")]
     older_than: Option<Duration>,
     /// Keep so many of the latest runs
     #[arg(long, value_name = "N", group = "which")]

@@ -5,7 +5,7 @@ use clap::{Arg, Command};
 use super::definition;
 
 /// Groups of flags that many commands share, which the reference lists once.
-const SHARED: [&str; 6] = ["Inputs", "Models", "Caps", "Scoring", "Search", "Transcripts"];
+const SHARED: [&str; 7] = ["Inputs", "Models", "Sandbox", "Caps", "Scoring", "Search", "Transcripts"];
 
 fn leaves(command: &Command) -> Vec<Command> {
     let inner = command.get_subcommands().filter(|it| !it.is_hide_set() && it.get_name() != "help");

@@ -18,7 +18,7 @@ const MOST_REFUSALS_SHOWN: usize = 10;
 /// Send the records and reviewed lessons to a remote
 ///
 /// The records are every skill's best, runs, pins, decisions and notes. It first takes in what the remote has.
-/// Nothing is forced. Runs hold your tasks' prompts and the models' replies.
+/// Nothing is forced. A run holds edits, scores and diagnoses, and no prompt or reply unless it had --share-excerpts.
 #[derive(clap::Args)]
 pub struct Push {
     /// A remote's name or address [default: as for `git push`]

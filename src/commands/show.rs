@@ -33,7 +33,7 @@ impl Args {
             .and_then(|(run, number)| Some((run, Some(number.parse().ok()?))))
             .unwrap_or((what, None));
         for subject in &subjects {
-            // A run has no record until its models have answered the probe.
+            // A run has no record until its models have answered the test of the connection.
             let is_meant =
                 |run: &str| (what == "last" || what == run) && subject.store.run(run).is_ok_and(|it| it.is_none());
             if let Some(starting) = subject.store.invocation().filter(|it| it.run().is_some_and(is_meant)) {

@@ -34,7 +34,7 @@ fn duration(flag: &str, value: &Option<Loose>) -> Result<Option<Duration>> {
     let time = match value {
         None => return Ok(None),
         Some(Loose::Number(seconds)) => Some(Duration::from_secs(*seconds)),
-        Some(Loose::Text(text)) => humantime::parse_duration(text).ok(),
+        Some(Loose::Text(text)) => crate::text::parse_duration(text).ok(),
     };
     let time = time.filter(|time| !time.is_zero() && *time <= LONGEST_TIME);
     time.map(Some)

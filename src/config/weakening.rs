@@ -11,7 +11,7 @@ use crate::model::Access;
 const CAPS: [&str; 4] = ["max_calls", "max_tokens", "max_cost", "max_time"];
 
 fn amount(value: &Value) -> Option<f64> {
-    value.as_f64().or_else(|| Some(humantime::parse_duration(value.as_str()?).ok()?.as_secs_f64()))
+    value.as_f64().or_else(|| Some(crate::text::parse_duration(value.as_str()?).ok()?.as_secs_f64()))
 }
 
 fn is_looser(key: &str, own: &Value, theirs: &Value) -> bool {

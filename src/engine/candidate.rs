@@ -68,7 +68,7 @@ impl Patch {
 
 /// A patch with its number in the run, and the commit that holds it.
 #[derive(Clone, Debug)]
-pub struct Proposal {
+pub struct CommittedEdit {
     pub number: usize,
     pub source: Source,
     pub patch: Patch,
@@ -77,8 +77,8 @@ pub struct Proposal {
 
 /// Edits that stand or fall together: one alone, some that need each other, or the pieces of a whole text.
 #[derive(Clone, Default)]
-pub struct Unit {
-    pub proposals: Vec<Proposal>,
+pub struct EditSet {
+    pub commits: Vec<CommittedEdit>,
     pub is_rewrite: bool,
     /// How its own failures went in the screen.
     pub probes: Option<Probes>,
@@ -87,22 +87,22 @@ pub struct Unit {
     pub proof: Option<String>,
 }
 
-impl Unit {
+impl EditSet {
     pub fn edits(&self) -> impl Iterator<Item = &Edit> {
-        self.proposals.iter().map(|proposal| &proposal.patch.edit)
+        self.commits.iter().map(|committed| &committed.patch.edit)
     }
 
     pub fn number(&self) -> usize {
-        self.proposals[0].number
+        self.commits[0].number
     }
 
-    /// The leader that it was written for, with this unit alone.
+    /// The leader that it was written for, with this edit set alone.
     pub fn version(&self) -> &Version {
-        &self.proposals[self.proposals.len() - 1].version
+        &self.commits[self.commits.len() - 1].version
     }
 
     pub fn apply(&self, document: &Document) -> Result<Document, String> {
-        self.proposals.iter().try_fold(document.clone(), |document, proposal| proposal.patch.apply(&document))
+        self.commits.iter().try_fold(document.clone(), |document, committed| committed.patch.apply(&document))
     }
 
     pub fn cites(&self, task: &Task) -> bool {
@@ -114,20 +114,20 @@ impl Unit {
         self.edits().all(|edit| edit.added().trim().is_empty())
     }
 
-    /// Whether it takes out what an earlier unit wrote.
+    /// Whether it takes out what an earlier edit set wrote.
     pub fn undoes(&self, earlier: &Self) -> bool {
         self.edits().any(|edit| earlier.edits().any(|old| edit.undoes(old)))
     }
 }
 
-pub fn proposals(units: &[Unit]) -> impl Iterator<Item = &Proposal> {
-    units.iter().flat_map(|unit| &unit.proposals)
+pub fn committed_edits(edit_sets: &[EditSet]) -> impl Iterator<Item = &CommittedEdit> {
+    edit_sets.iter().flat_map(|edit_set| &edit_set.commits)
 }
 
 /// Units that are applied and measured together: a bundle of edits, or a whole text.
 #[derive(Clone, Default)]
 pub struct Candidate {
-    pub units: Vec<Unit>,
+    pub edit_sets: Vec<EditSet>,
     /// How many failures it mended in the screen without quoting them, with partial credit.
     pub mended: f64,
     /// The title of the section that it cuts whole. If no task misses that, it stays as untested.
@@ -135,18 +135,18 @@ pub struct Candidate {
 }
 
 impl Candidate {
-    pub fn of(units: Vec<Unit>) -> Self {
-        Self { units, ..Self::default() }
+    pub fn of(edit_sets: Vec<EditSet>) -> Self {
+        Self { edit_sets, ..Self::default() }
     }
 
     pub fn is_whole_text(&self) -> bool {
-        self.units.iter().any(|unit| unit.is_rewrite)
+        self.edit_sets.iter().any(|edit_set| edit_set.is_rewrite)
     }
 
     /// None if it cannot be split.
     pub fn halves(&self) -> Option<[Self; 2]> {
-        let (first, second) = self.units.split_at(self.units.len().div_ceil(2));
-        let half = |units: &[Unit]| Self { mended: self.mended / 2.0, ..Self::of(units.to_vec()) };
+        let (first, second) = self.edit_sets.split_at(self.edit_sets.len().div_ceil(2));
+        let half = |edit_sets: &[EditSet]| Self { mended: self.mended / 2.0, ..Self::of(edit_sets.to_vec()) };
         (!second.is_empty() && !self.is_whole_text()).then(|| [half(first), half(second)])
     }
 }

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use similar::{ChangeTag, TextDiff};
 
-use super::candidate::Unit;
+use super::candidate::EditSet;
 use super::confirm::{Confirmed, Sealed, evidence};
 use super::lineage::Lineage;
 use super::propose::account;
@@ -120,7 +120,7 @@ impl Ending<'_> {
     async fn changes(&self, lineage: &Lineage<'_>) -> Result<Changes, Halt> {
         let [start, result] = [lineage.start(), lineage.leader()].map(|it| &*it.document);
         let kept = lineage.kept();
-        let reason = |unit: &Unit| match (&unit.proof, &self.policy.method) {
+        let reason = |edit_set: &EditSet| match (&edit_set.proof, &self.policy.method) {
             (Some(proof), _) => proof.clone(),
             (None, Method::Economize { goal, .. }) => format!("the text without it clearly saved {}", goal.unit()),
             (None, Method::Reword) => "you reworded it".into(),
@@ -128,7 +128,8 @@ impl Ending<'_> {
             (None, _) => "no task broke without it".into(),
         };
         let removal = |line: String| {
-            let reason = kept.iter().rfind(|unit| unit.removed.contains(&line)).map(|unit| reason(unit));
+            let reason =
+                kept.iter().rfind(|edit_set| edit_set.removed.contains(&line)).map(|edit_set| reason(edit_set));
             Removal { line, reason: reason.unwrap_or_default() }
         };
         let diff = TextDiff::from_lines(start.text(), result.text());

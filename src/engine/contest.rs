@@ -2,10 +2,10 @@
 
 use std::collections::VecDeque;
 
-use super::candidate::{Candidate, Unit};
+use super::candidate::{Candidate, EditSet};
 use super::harm::{Objection, broken_tasks, veto};
 use super::lineage::{Lineage, Settlement};
-use super::objective::{LIKELY, Objective, lead};
+use super::objective::{LIKELY, Objective, lead, tally};
 use super::race::{Entrant, Race};
 use super::removal::justify_removals;
 use super::runner::Runner;
@@ -13,9 +13,8 @@ use super::tasks::{Example, OpenTasks};
 use super::version::Version;
 use crate::eval::Halt;
 use crate::record::{Fate, GateRule, Step};
-use crate::stats::{Paired, mean};
+use crate::stats::mean;
 use crate::tasks::Task;
-use crate::text::count;
 
 /// Tasks that are tried for harm together. A group of cuts is given up at the first batch with a broken one.
 const HARM_BATCH: usize = 16;
@@ -56,12 +55,12 @@ impl<'a> Contest<'_, 'a> {
             for outcome in self.decide(runner, lineage, entered).await? {
                 let Outcome { candidate, sides, settlement, broken } = &outcome;
                 let comparison = runner.table.paired(sides.each_ref(), &self.tasks.all()).comparison();
-                lineage.note_race(&sides[1], &candidate.units, settlement, comparison);
+                lineage.note_race(&sides[1], &candidate.edit_sets, settlement, comparison);
                 // One harmful edit should not take its companions with it.
                 match candidate.halves().filter(|_| *broken > 0) {
                     Some(halves) => halves.into_iter().rev().for_each(|half| queue.push_front(vec![half])),
                     None => {
-                        lineage.settle(&candidate.units, settlement);
+                        lineage.settle(&candidate.edit_sets, settlement);
                         outcomes.push(outcome);
                     }
                 }
@@ -80,14 +79,16 @@ impl<'a> Contest<'_, 'a> {
         let mut entered: Vec<(Candidate, Version)> = Vec::new();
         for mut candidate in heat {
             if self.objective == Objective::Score {
-                justify_removals(runner, lineage, self.tasks, self.failures, &mut candidate.units).await?;
+                justify_removals(runner, lineage, self.tasks, self.failures, &mut candidate.edit_sets).await?;
             }
-            match lineage.merge(&mut candidate.units)? {
+            match lineage.merge(&mut candidate.edit_sets)? {
                 Some(version) if entered.iter().all(|(_, other)| other.document != version.document) => {
                     entered.push((candidate, version));
                 }
-                _ => lineage
-                    .settle(&candidate.units, &Settlement::new(Fate::SetAside, "another candidate has the same text")),
+                _ => lineage.settle(
+                    &candidate.edit_sets,
+                    &Settlement::new(Fate::SetAside, "another candidate has the same text"),
+                ),
             }
         }
         Ok(entered)
@@ -102,12 +103,12 @@ impl<'a> Contest<'_, 'a> {
     ) -> Result<Vec<Outcome>, Halt> {
         let leader = lineage.leader();
         let is_strict = self.gate == GateRule::Strict;
-        let units = || entered.iter().flat_map(|(candidate, _)| &candidate.units);
-        let order = self.order(runner, lineage, &units().collect::<Vec<_>>())?;
+        let edit_sets = || entered.iter().flat_map(|(candidate, _)| &candidate.edit_sets);
+        let order = self.order(runner, lineage, &edit_sets().collect::<Vec<_>>())?;
         let race = Race {
             objective: self.objective,
             tasks: &order,
-            bar: self.objective.bar(units().any(|unit| !unit.removed.is_empty())),
+            bar: self.objective.bar(edit_sets().any(|edit_set| !edit_set.removed.is_empty())),
             is_exhaustive: is_strict || self.objective == Objective::Wording,
             allows_tie: !is_strict,
         };
@@ -142,14 +143,14 @@ impl<'a> Contest<'_, 'a> {
         Ok(((1.0 - score) * runner.sizes()?.wave as f64).max(1.0))
     }
 
-    fn order(&self, runner: &Runner, lineage: &Lineage, units: &[&Unit]) -> Result<Vec<&'a Task>, Halt> {
+    fn order(&self, runner: &Runner, lineage: &Lineage, edit_sets: &[&EditSet]) -> Result<Vec<&'a Task>, Halt> {
         if self.gate == GateRule::Strict {
             return Ok(self.tasks.val.clone());
         }
         let mut order = self.tasks.race_order(&runner.table, lineage.leader());
         // A rule that is taken back is missed first on the tasks that it was written for.
-        let is_undone = |old: &&Unit| units.iter().any(|unit| !unit.is_rewrite && unit.undoes(old));
-        let undone: Vec<&Unit> = lineage.kept().into_iter().filter(is_undone).collect();
+        let is_undone = |old: &&EditSet| edit_sets.iter().any(|edit_set| !edit_set.is_rewrite && edit_set.undoes(old));
+        let undone: Vec<&EditSet> = lineage.kept().into_iter().filter(is_undone).collect();
         order.sort_by_key(|task| !undone.iter().any(|old| old.cites(task)));
         if self.objective == Objective::Wording {
             // A quarter of the room stays for retries, and for a second look at `must_pass` tasks.
@@ -171,7 +172,7 @@ impl<'a> Contest<'_, 'a> {
         let mut broken = 0;
         for batch in order[..watched.min(order.len())].chunks(HARM_BATCH).filter(|_| self.objective.forbids_harm()) {
             // A single line is tried to the end, which gives its worth.
-            if broken == 0 || (self.objective == Objective::Size && candidate.units.len() == 1) {
+            if broken == 0 || (self.objective == Objective::Size && candidate.edit_sets.len() == 1) {
                 broken += broken_tasks(runner, sides, batch, usize::from(broken == 0)).await?;
             }
         }
@@ -183,7 +184,7 @@ impl<'a> Contest<'_, 'a> {
             None if candidate.untested_section.is_some() => {
                 (Settlement::new(Fate::SetAside, "no task exercises its section"), 0)
             }
-            None => (Settlement::new(Fate::Kept, self.victory(runner, sides, order, raced)), 0),
+            None => (Settlement::new(Fate::Kept, self.objective.why_it_won(&runner.table, sides, order, raced)), 0),
             Some(Objection::Unchecked(reason)) => (Settlement::new(Fate::SetAside, reason), 0),
             Some(objection @ Objection::BreaksGuard(_)) => {
                 let feedback = Some("it breaks a task that must pass".into());
@@ -193,56 +194,19 @@ impl<'a> Contest<'_, 'a> {
         })
     }
 
-    fn victory(&self, runner: &Runner, sides: [&Version; 2], tasks: &[&Task], raced: &[&Task]) -> String {
-        let paired = &runner.table.paired(sides, raced);
-        let is_unopposed = raced.iter().any(|task| runner.table.samples(sides[0], task).is_empty());
-        match self.objective {
-            Objective::Size => format!("none of the {} that need the skill broke", count(tasks.len(), "task")),
-            Objective::Wording => format!("not clearly worse than the earlier wording{}", tally(paired)),
-            Objective::Cost(goal) => {
-                let costs = runner.table.costs(sides, tasks, |it| goal.cost_of_pass(it));
-                let saving = costs.change().map_or(0.0, |change| 100.0 * change.saving());
-                format!("it saved {saving:.0}% in {} on {}, and broke none", goal.unit(), count(costs.tasks(), "task"))
-            }
-            Objective::Score if is_unopposed => {
-                "it mended more of its own failures than it could have lost in its race".into()
-            }
-            Objective::Score if paired.rose() => format!("it won its race{}", tally(paired)),
-            Objective::Score if paired.fell() => {
-                format!("it mended more of its own failures than it lost in its race{}", tally(paired))
-            }
-            Objective::Score => format!("it held level in its race{}", tally(paired)),
-        }
-    }
-
     fn defeat(&self, runner: &Runner, sides: [&Version; 2], tasks: &[&Task], has_winner: bool) -> Settlement {
         let paired = runner.table.paired(sides, tasks);
         let is_unscored = paired.differences().is_empty() && paired.unmeasured()[1] > 0;
         let is_behind = lead(&self.objective.gains(&runner.table, sides, tasks), 0.0) <= -LIKELY;
-        let (fate, reason) = match self.objective {
-            _ if is_unscored || runner.table.paired(sides, &self.tasks.all()).fails_more_calls() => {
-                (Fate::SetAside, "more rollouts gave no score with it")
-            }
-            _ if paired.differences().is_empty() => (Fate::SetAside, "the cap left no room for its race"),
-            Objective::Wording => (Fate::Rejected, "worse than the earlier wording"),
-            Objective::Cost(_) => (if is_behind { Fate::Rejected } else { Fate::SetAside }, "it showed no saving"),
-            _ if is_behind || (self.gate == GateRule::Strict && !paired.rose()) => (Fate::Rejected, "it lost its race"),
-            _ if has_winner => (Fate::SetAside, "another candidate did better"),
-            _ => (Fate::SetAside, "it did no better in its race"),
+        let is_behind =
+            is_behind || (self.gate == GateRule::Strict && self.objective == Objective::Score && !paired.rose());
+        let (fate, reason) = if is_unscored || runner.table.paired(sides, &self.tasks.all()).fails_more_calls() {
+            (Fate::SetAside, "more rollouts gave no score with it")
+        } else if paired.differences().is_empty() {
+            (Fate::SetAside, "the cap left no room for its race")
+        } else {
+            self.objective.why_it_lost(is_behind, has_winner)
         };
         Settlement::new(fate, format!("{reason}{}", tally(&paired)))
     }
-}
-
-/// ": 50% -> 75% on 8 tasks (3 better, 1 worse)"
-fn tally(paired: &Paired) -> String {
-    paired.comparison().map_or_else(String::new, |it| {
-        let [before, after] = [it.baseline, it.candidate].map(|score| 100.0 * score);
-        format!(
-            ": {before:.0}% -> {after:.0}% on {} ({} better, {} worse)",
-            count(it.tasks, "task"),
-            it.better,
-            it.worse
-        )
-    })
 }

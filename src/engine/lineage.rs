@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 use std::rc::Rc;
 
-use super::candidate::{Candidate, Draft, Patch, Proposal, Unit, proposals};
+use super::candidate::{Candidate, CommittedEdit, Draft, EditSet, Patch, committed_edits};
 use super::table::Table;
 use super::version::Version;
 use super::vet::{OwnersLines, Refusal, Vetted, Vetting};
@@ -53,7 +53,7 @@ pub struct Admitted {
 /// A version that has led, with the edits that made it.
 pub struct Leader {
     pub version: Version,
-    pub units: Vec<Unit>,
+    pub edit_sets: Vec<EditSet>,
 }
 
 pub struct Lineage<'a> {
@@ -71,7 +71,7 @@ pub struct Lineage<'a> {
     pub proposed: usize,
     /// The digests of the texts that have raced.
     pub raced: HashSet<String>,
-    undecided: BTreeMap<usize, Proposal>,
+    undecided: BTreeMap<usize, CommittedEdit>,
 }
 
 impl<'a> Lineage<'a> {
@@ -81,7 +81,7 @@ impl<'a> Lineage<'a> {
             vetting,
             owner: OwnersLines::of(&start.document),
             raced: HashSet::from([start.document.digest().to_owned()]),
-            leaders: vec![Leader { version: start, units: Vec::new() }],
+            leaders: vec![Leader { version: start, edit_sets: Vec::new() }],
             rejected,
             passed_over: Vec::new(),
             round: Round::default(),
@@ -98,8 +98,8 @@ impl<'a> Lineage<'a> {
         &self.leaders[self.leaders.len() - 1].version
     }
 
-    pub fn kept(&self) -> Vec<&Unit> {
-        self.leaders.iter().flat_map(|leader| &leader.units).collect()
+    pub fn kept(&self) -> Vec<&EditSet> {
+        self.leaders.iter().flat_map(|leader| &leader.edit_sets).collect()
     }
 
     /// The leader's score less the starting text's. Both were picked by their results, so it is no evidence.
@@ -120,22 +120,23 @@ impl<'a> Lineage<'a> {
         let mut texts: Vec<Vec<String>> = Vec::new();
         for draft in drafts {
             let skill = &self.leader().document;
-            let Vetted { rewrite, units, refused } =
+            let Vetted { rewrite, edit_sets, refused } =
                 self.vetting.vet(draft, skill, &self.owner, &self.rejected, self.round.learning_rate);
-            admitted.is_malformed &= rewrite.is_empty() && units.is_empty() && refused.iter().all(|it| it.is_malformed);
+            admitted.is_malformed &=
+                rewrite.is_empty() && edit_sets.is_empty() && refused.iter().all(|it| it.is_malformed);
             refused.into_iter().for_each(|refusal| self.refuse(refusal, source));
             let text: Vec<String> =
-                rewrite.iter().chain(units.iter().flatten()).map(|it| it.after.digest().into()).collect();
-            let has_raced = units.is_empty() && text.last().is_some_and(|last| self.raced.contains(last));
+                rewrite.iter().chain(edit_sets.iter().flatten()).map(|it| it.after.digest().into()).collect();
+            let has_raced = edit_sets.is_empty() && text.last().is_some_and(|last| self.raced.contains(last));
             if text.is_empty() || texts.contains(&text) || has_raced {
                 continue;
             }
             texts.push(text);
             let mut candidate = Vec::new();
             if !rewrite.is_empty() {
-                candidate.push(Unit { is_rewrite: true, ..self.commit(rewrite, source)? });
+                candidate.push(EditSet { is_rewrite: true, ..self.commit(rewrite, source)? });
             }
-            for patches in units {
+            for patches in edit_sets {
                 candidate.push(self.commit(patches, source)?);
             }
             admitted.candidates.push(Candidate::of(candidate));
@@ -171,82 +172,88 @@ impl<'a> Lineage<'a> {
     }
 
     /// Commits patches one on another, the first on the leader.
-    pub fn commit(&mut self, patches: Vec<Patch>, source: Source) -> Result<Unit> {
-        let mut unit = Unit::default();
+    pub fn commit(&mut self, patches: Vec<Patch>, source: Source) -> Result<EditSet> {
+        let mut edit_set = EditSet::default();
         let mut parent = self.leader().clone();
         for patch in patches {
             let number = self.next_number();
             parent = self.history.propose(&parent, patch.after.clone(), number, &patch.edit)?;
-            let proposal = Proposal { number, source, patch, version: parent.clone() };
-            self.undecided.insert(number, proposal.clone());
-            unit.proposals.push(proposal);
+            let committed = CommittedEdit { number, source, patch, version: parent.clone() };
+            self.undecided.insert(number, committed.clone());
+            edit_set.commits.push(committed);
         }
-        Ok(Unit { removed: self.owner.lost(&self.leader().document, &parent.document), ..unit })
+        Ok(EditSet { removed: self.owner.lost(&self.leader().document, &parent.document), ..edit_set })
     }
 
-    /// The leader with some units. One that does not fit beside the others is taken out, and set aside.
-    pub fn merge(&mut self, units: &mut Vec<Unit>) -> Result<Option<Version>> {
+    /// The leader with some edit sets. One that does not fit beside the others is taken out, and set aside.
+    pub fn merge(&mut self, edit_sets: &mut Vec<EditSet>) -> Result<Option<Version>> {
         let mut document = (*self.leader().document).clone();
-        for mut unit in std::mem::take(units) {
-            match self.apply(&mut unit, &document) {
+        for mut edit_set in std::mem::take(edit_sets) {
+            match self.apply(&mut edit_set, &document) {
                 Ok(after) => {
                     document = after;
-                    units.push(unit);
+                    edit_sets.push(edit_set);
                 }
                 Err(reason) => {
-                    self.settle(&[unit], &Settlement::new(Fate::SetAside, format!("after other edits, {reason}")))
+                    self.settle(&[edit_set], &Settlement::new(Fate::SetAside, format!("after other edits, {reason}")))
                 }
             }
         }
-        if units.is_empty() { Ok(None) } else { self.commit_merge(units, document).map(Some) }
+        if edit_sets.is_empty() { Ok(None) } else { self.commit_merge(edit_sets, document).map(Some) }
     }
 
-    fn apply(&self, unit: &mut Unit, document: &Document) -> Result<Document, String> {
-        let after = unit.apply(document)?;
+    fn apply(&self, edit_set: &mut EditSet, document: &Document) -> Result<Document, String> {
+        let after = edit_set.apply(document)?;
         self.vetting.check_whole(document, &after)?;
         // Two edits that each leave a copy of a line may together leave none.
         match self.owner.lost(document, &after) {
-            lost if unit.proposals[0].source == Source::Shrink => unit.removed = lost,
-            lost if lost.iter().all(|line| unit.removed.contains(line)) => {}
+            lost if edit_set.commits[0].source == Source::Shrink => edit_set.removed = lost,
+            lost if lost.iter().all(|line| edit_set.removed.contains(line)) => {}
             _ => return Err("it would remove a line of the owner's".into()),
         }
         Ok(after)
     }
 
-    /// As `merge`, for a trial that settles nothing. None if some unit does not fit.
-    pub fn try_merge(&mut self, units: &[Unit]) -> Result<Option<Version>> {
-        match units.iter().try_fold((*self.leader().document).clone(), |document, unit| unit.apply(&document)) {
-            Ok(_) if units.is_empty() => Ok(Some(self.leader().clone())),
-            Ok(document) => self.commit_merge(units, document).map(Some),
+    /// As `merge`, for a trial that settles nothing. None if some edit set does not fit.
+    pub fn try_merge(&mut self, edit_sets: &[EditSet]) -> Result<Option<Version>> {
+        match edit_sets
+            .iter()
+            .try_fold((*self.leader().document).clone(), |document, edit_set| edit_set.apply(&document))
+        {
+            Ok(_) if edit_sets.is_empty() => Ok(Some(self.leader().clone())),
+            Ok(document) => self.commit_merge(edit_sets, document).map(Some),
             Err(_) => Ok(None),
         }
     }
 
-    fn commit_merge(&mut self, units: &[Unit], document: Document) -> Result<Version> {
-        let parts: Vec<(&Version, &Edit)> = proposals(units).map(|it| (&it.version, &it.patch.edit)).collect();
+    fn commit_merge(&mut self, edit_sets: &[EditSet], document: Document) -> Result<Version> {
+        let parts: Vec<(&Version, &Edit)> =
+            committed_edits(edit_sets).map(|it| (&it.version, &it.patch.edit)).collect();
         self.history.merge(&self.leader().clone(), document, &parts)
     }
 
-    /// Gives some units one fate, for one reason.
-    pub fn settle(&mut self, units: &[Unit], settlement: &Settlement) {
-        let bundle = proposals(units).count();
-        for (unit, proposal) in units.iter().flat_map(|unit| unit.proposals.iter().map(move |it| (unit, it))) {
-            self.undecided.remove(&proposal.number);
+    /// Gives some edit sets one fate, for one reason.
+    pub fn settle(&mut self, edit_sets: &[EditSet], settlement: &Settlement) {
+        let bundle = committed_edits(edit_sets).count();
+        for (edit_set, committed) in
+            edit_sets.iter().flat_map(|edit_set| edit_set.commits.iter().map(move |it| (edit_set, it)))
+        {
+            self.undecided.remove(&committed.number);
             let ruling = Ruling {
-                number: proposal.number,
-                edit: proposal.patch.edit.clone(),
-                source: proposal.source,
-                commit: Some(proposal.version.commit.clone()),
+                number: committed.number,
+                edit: committed.patch.edit.clone(),
+                source: committed.source,
+                commit: Some(committed.version.commit.clone()),
                 fate: settlement.fate,
                 reason: settlement.reason.clone(),
-                probes: unit.probes,
+                probes: edit_set.probes,
                 bundle,
                 feedback: settlement.feedback().to_owned(),
             };
             match settlement.fate {
                 Fate::Rejected => self.rejected.push(Rejection::measured(&ruling, &self.round)),
                 // The optimizer is shown a whole text whole, and its pieces would tell it nothing.
-                Fate::SetAside if !unit.is_rewrite => {
+                Fate::SetAside if !edit_set.is_rewrite => {
                     self.passed_over.push((ruling.edit.clone(), ruling.feedback.clone()))
                 }
                 _ => {}
@@ -259,31 +266,31 @@ impl<'a> Lineage<'a> {
     pub fn note_race(
         &mut self,
         version: &Version,
-        units: &[Unit],
+        edit_sets: &[EditSet],
         settlement: &Settlement,
         comparison: Option<Comparison>,
     ) {
-        let edits = proposals(units).map(|proposal| proposal.number).collect();
+        let edits = committed_edits(edit_sets).map(|committed| committed.number).collect();
         let won = settlement.fate == Fate::Kept;
         let reason = settlement.reason.clone();
         self.round.gates.push(Race { commit: version.commit.clone(), edits, won, reason, comparison });
         self.raced.insert(version.document.digest().to_owned());
         if won {
-            self.leaders.push(Leader { version: version.clone(), units: units.to_vec() });
+            self.leaders.push(Leader { version: version.clone(), edit_sets: edit_sets.to_vec() });
         }
     }
 
     /// Gives the lead back to an earlier leader, and sets aside the edits that came after it.
     pub fn reinstate(&mut self, place: usize, reason: &str) {
         for leader in self.leaders.split_off(place + 1) {
-            self.settle(&leader.units, &Settlement::new(Fate::SetAside, reason));
+            self.settle(&leader.edit_sets, &Settlement::new(Fate::SetAside, reason));
         }
     }
 
     pub fn set_aside_the_rest(&mut self) {
-        for proposal in self.undecided.clone().into_values() {
-            let unit = Unit { proposals: vec![proposal], ..Unit::default() };
-            self.settle(&[unit], &Settlement::new(Fate::SetAside, "the run ended before it was judged"));
+        for committed in self.undecided.clone().into_values() {
+            let edit_set = EditSet { commits: vec![committed], ..EditSet::default() };
+            self.settle(&[edit_set], &Settlement::new(Fate::SetAside, "the run ended before it was judged"));
         }
     }
 

@@ -51,7 +51,7 @@ use propose::Proposer;
 use rounds::{Trainer, play_rounds};
 use runner::Runner;
 use search::Search;
-use source::{Cuts, Reflection, Source};
+use source::{CandidateSource, Cuts, Reflection};
 use tasks::OpenTasks;
 
 /// Raise it with any change to which calls a run makes. A run that another version began cannot be replayed.
@@ -72,7 +72,7 @@ pub struct Setup<'a> {
     pub start: Version,
 }
 
-/// Trains a skill whose models have passed the probe. Returns the verdict, and the record of what followed the last round.
+/// Trains a skill whose models have answered a first call. Returns the verdict, and the record of what followed the last round.
 pub async fn train(setup: Setup<'_>) -> Result<(Conclusion, Round)> {
     let Setup { evaluator, policy, splits, memory, .. } = setup;
     let proposer = Proposer::new(evaluator, policy, setup.vetting, setup.export.clone());
@@ -88,10 +88,10 @@ pub async fn train(setup: Setup<'_>) -> Result<(Conclusion, Round)> {
             play(evolve::Evolve::new(evaluator, policy, proposer, &splits.train, memory), setup).await
         }
         (Method::Shrink { cuts_untested, .. }, _) => {
-            play(search(Source::Cuts(Cuts::new(proposer, *cuts_untested))), setup).await
+            play(search(CandidateSource::Cuts(Cuts::new(proposer, *cuts_untested))), setup).await
         }
-        (_, Some(rewording)) => play(search(Source::Wording(rewording)), setup).await,
-        (_, None) => play(search(Source::Reflection(Reflection::new(policy, proposer, memory))), setup).await,
+        (_, Some(rewording)) => play(search(CandidateSource::Wording(rewording)), setup).await,
+        (_, None) => play(search(CandidateSource::Reflection(Reflection::new(policy, proposer, memory))), setup).await,
     };
     trained.map_err(Error::from)
 }

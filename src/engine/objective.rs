@@ -2,9 +2,10 @@
 
 use super::table::Table;
 use super::version::Version;
-use crate::record::{Goal, Method};
-use crate::stats::LEAST_SAVING;
+use crate::record::{Fate, Goal, Method};
+use crate::stats::{LEAST_SAVING, Paired};
 use crate::tasks::Task;
+use crate::text::count;
 
 /// In standard errors: a lead that two equal versions show one time in six, and one that they show one time in forty.
 pub const LIKELY: f64 = 1.0;
@@ -59,6 +60,53 @@ impl Objective {
     pub fn forbids_harm(self) -> bool {
         matches!(self, Self::Cost(_) | Self::Size)
     }
+
+    /// `tasks` are all that it was tried on, and `raced` those of its race.
+    pub fn why_it_won(self, table: &Table, sides: [&Version; 2], tasks: &[&Task], raced: &[&Task]) -> String {
+        let paired = &table.paired(sides, raced);
+        let is_unopposed = raced.iter().any(|task| table.samples(sides[0], task).is_empty());
+        match self {
+            Self::Size => format!("none of the {} that need the skill broke", count(tasks.len(), "task")),
+            Self::Wording => format!("not clearly worse than the earlier wording{}", tally(paired)),
+            Self::Cost(goal) => {
+                let costs = table.costs(sides, tasks, |it| goal.cost_of_pass(it));
+                let saving = costs.change().map_or(0.0, |change| 100.0 * change.saving());
+                format!("it saved {saving:.0}% in {} on {}, and broke none", goal.unit(), count(costs.tasks(), "task"))
+            }
+            Self::Score if is_unopposed => {
+                "it mended more of its own failures than it could have lost in its race".into()
+            }
+            Self::Score if paired.rose() => format!("it won its race{}", tally(paired)),
+            Self::Score if paired.fell() => {
+                format!("it mended more of its own failures than it lost in its race{}", tally(paired))
+            }
+            Self::Score => format!("it held level in its race{}", tally(paired)),
+        }
+    }
+
+    /// A candidate that is rejected may not be proposed again. One that is set aside may.
+    pub fn why_it_lost(self, is_behind: bool, has_winner: bool) -> (Fate, &'static str) {
+        match self {
+            Self::Wording => (Fate::Rejected, "worse than the earlier wording"),
+            Self::Cost(_) => (if is_behind { Fate::Rejected } else { Fate::SetAside }, "it showed no saving"),
+            _ if is_behind => (Fate::Rejected, "it lost its race"),
+            _ if has_winner => (Fate::SetAside, "another candidate did better"),
+            _ => (Fate::SetAside, "it did no better in its race"),
+        }
+    }
+}
+
+/// ": 50% -> 75% on 8 tasks (3 better, 1 worse)"
+pub fn tally(paired: &Paired) -> String {
+    paired.comparison().map_or_else(String::new, |it| {
+        let [before, after] = [it.baseline, it.candidate].map(|score| 100.0 * score);
+        format!(
+            ": {before:.0}% -> {after:.0}% on {} ({} better, {} worse)",
+            count(it.tasks, "task"),
+            it.better,
+            it.worse
+        )
+    })
 }
 
 /// The sum of some gains and a head start, in standard errors. The largest gain counts twice in the error, so that a

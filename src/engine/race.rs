@@ -121,13 +121,13 @@ impl<'r> Race<'r> {
             let margin = margin(other, one);
             margin > 0.0 || (margin == 0.0 && (length(one), one) < (length(other), other))
         };
-        let field = running.clone();
-        running.sort_by_cached_key(|at| field.iter().filter(|other| beats(**other, *at)).count());
+        let rivals = running.clone();
+        running.sort_by_cached_key(|at| rivals.iter().filter(|other| beats(**other, *at)).count());
         let Some(&first) = running.first() else { return vec![0] };
         // Failed calls are not in the scores, so a few of them keep the race open until they are explained.
         let is_suspect = table.paired(sides(0, first), self.tasks).may_fail_more_calls();
         running.retain(|at| margin(*at, first) < CLOSE || *at == first || (*at == 0 && is_suspect));
-        running.truncate(if field.len() > 2 || may_go_on { (field.len() / 2).max(2) } else { 1 });
+        running.truncate(if rivals.len() > 2 || may_go_on { (rivals.len() / 2).max(2) } else { 1 });
         running
     }
 }

@@ -1,6 +1,6 @@
 //! The owner's lines may serve work that no task covers, so one goes only if the text without it is clearly ahead.
 
-use super::candidate::Unit;
+use super::candidate::EditSet;
 use super::harm::broken_tasks;
 use super::lineage::{Lineage, Settlement};
 use super::objective::Objective;
@@ -16,22 +16,23 @@ use crate::text::count;
 /// task may turn on any change at all.
 const FEWEST_MENDED: usize = 2;
 
-/// Takes out of a candidate each unit that removes lines of the owner's, unless putting them back breaks tasks.
+/// Takes out of a candidate each edit set that removes lines of the owner's, unless putting them back breaks tasks.
 pub async fn justify_removals(
     runner: &mut Runner<'_>,
     lineage: &mut Lineage<'_>,
     tasks: &OpenTasks<'_>,
     failures: &[Example<'_>],
-    units: &mut Vec<Unit>,
+    edit_sets: &mut Vec<EditSet>,
 ) -> Result<(), Halt> {
-    let removals: Vec<usize> = units.iter().filter(|unit| !unit.removed.is_empty()).map(Unit::number).collect();
+    let removals: Vec<usize> =
+        edit_sets.iter().filter(|edit_set| !edit_set.removed.is_empty()).map(EditSet::number).collect();
     if removals.is_empty() {
         return Ok(());
     }
     let wave = runner.sizes()?.wave;
     // The failures show a gain if there is one, and the others whether it is more than the luck of a new wording.
     let mut trial: Vec<&Task> = failures.iter().map(|it| it.task.task()).collect();
-    trial.sort_by_key(|task| !units.iter().any(|unit| !unit.removed.is_empty() && unit.cites(task)));
+    trial.sort_by_key(|task| !edit_sets.iter().any(|edit_set| !edit_set.removed.is_empty() && edit_set.cites(task)));
     trial.truncate(wave);
     let others = tasks.race_order(&runner.table, lineage.leader()).into_iter().filter(|task| !trial.contains(task));
     trial.extend(others.take(wave).collect::<Vec<_>>());
@@ -39,22 +40,22 @@ pub async fn justify_removals(
 
     // All are put back together first, which is as far as most get. Then each must prove itself alone.
     let singly = removals.chunks(1).filter(|_| removals.len() > 1);
-    for group in [&removals[..]].into_iter().chain(singly) {
-        let (put_back, rest): (Vec<Unit>, Vec<Unit>) =
-            units.iter().cloned().partition(|it| group.contains(&it.number()));
+    for numbers in [&removals[..]].into_iter().chain(singly) {
+        let (put_back, rest): (Vec<EditSet>, Vec<EditSet>) =
+            edit_sets.iter().cloned().partition(|it| numbers.contains(&it.number()));
         if put_back.is_empty() {
             break;
         }
-        let verdict = match lineage.try_merge(units)?.zip(lineage.try_merge(&rest)?) {
+        let verdict = match lineage.try_merge(edit_sets)?.zip(lineage.try_merge(&rest)?) {
             Some((without, with)) => mended(runner, [&without, &with], &trial, needed).await,
             None => Ok(0),
         };
         let settlement = match verdict {
             Ok(mended) if mended >= needed => {
                 let proof = format!("{} failed again and again with it, and not without it", count(mended, "task"));
-                units
+                edit_sets
                     .iter_mut()
-                    .filter(|it| group.contains(&it.number()))
+                    .filter(|it| numbers.contains(&it.number()))
                     .for_each(|it| it.proof = Some(proof.clone()));
                 continue;
             }
@@ -69,7 +70,7 @@ pub async fn justify_removals(
             Err(error) => return Err(error),
         };
         lineage.settle(&put_back, &settlement);
-        *units = rest;
+        *edit_sets = rest;
     }
     Ok(())
 }

@@ -27,7 +27,7 @@ pub enum Event<'a> {
 pub trait Rollouts {
     fn run<'a>(&'a self, jobs: &'a [eval::Job<'a>]) -> LocalBoxFuture<'a, Result<Vec<Rollout>, Halt>>;
     /// Fails if the models no longer answer.
-    fn probe<'a>(&'a self, skill: &'a Document, task: &'a Task) -> LocalBoxFuture<'a, Result<(), Halt>>;
+    fn test_connections<'a>(&'a self, skill: &'a Document, task: &'a Task) -> LocalBoxFuture<'a, Result<(), Halt>>;
     /// Fails if most of some rollouts have no score.
     fn ensure_measured(&self, rollouts: &[&Rollout]) -> Result<(), Halt>;
     fn allowance(&self) -> Result<Allowance, Halt>;
@@ -71,8 +71,8 @@ pub struct Runner<'a> {
     /// Whether no reply may come from the cache, as it took its time on another day.
     is_timed: bool,
     calls_a_rollout: f64,
-    /// A rollout that the target has been seen to manage, so that a probe puts only the server on trial.
-    probe: (Version, Task),
+    /// A rollout that the target has been seen to manage, so that a test of the connection puts only the server on trial.
+    known_rollout: (Version, Task),
     log: Vec<LoggedRollout>,
     logged: usize,
 }
@@ -96,7 +96,7 @@ impl<'a> Runner<'a> {
             round: 1,
             warnings: Vec::new(),
             calls_a_rollout: crate::stats::mean(train.iter().map(|task| source.calls_for(task) as f64)).unwrap_or(1.0),
-            probe: (start, longest.cloned().unwrap_or_default()),
+            known_rollout: (start, longest.cloned().unwrap_or_default()),
             log: Vec::new(),
             logged: 0,
         }
@@ -191,7 +191,7 @@ impl<'a> Runner<'a> {
         let unmeasured = rollouts.iter().filter(|rollout| rollout.grade().is_none()).count();
         if unmeasured * 2 > rollouts.len() {
             // A candidate that breaks calls just loses. A server that broke must stop the run.
-            self.source.probe(&self.probe.0.document, &self.probe.1).await?;
+            self.source.test_connections(&self.known_rollout.0.document, &self.known_rollout.1).await?;
         }
         for (job, rollout) in jobs.iter().zip(&rollouts) {
             self.table.add(&job.version, job.task, rollout.clone());
@@ -244,8 +244,8 @@ impl Rollouts for Evaluator {
         Box::pin(Self::run(self, jobs))
     }
 
-    fn probe<'a>(&'a self, skill: &'a Document, task: &'a Task) -> LocalBoxFuture<'a, Result<(), Halt>> {
-        Box::pin(Self::probe(self, skill, task))
+    fn test_connections<'a>(&'a self, skill: &'a Document, task: &'a Task) -> LocalBoxFuture<'a, Result<(), Halt>> {
+        Box::pin(Self::test_connections(self, skill, task))
     }
 
     fn ensure_measured(&self, rollouts: &[&Rollout]) -> Result<(), Halt> {

@@ -54,7 +54,7 @@ impl Rollouts for Script {
         Box::pin(std::future::ready(Ok(jobs.iter().map(run).collect())))
     }
 
-    fn probe<'a>(&'a self, _: &'a Document, _: &'a Task) -> LocalBoxFuture<'a, Result<(), Halt>> {
+    fn test_connections<'a>(&'a self, _: &'a Document, _: &'a Task) -> LocalBoxFuture<'a, Result<(), Halt>> {
         Box::pin(std::future::ready(Ok(())))
     }
 

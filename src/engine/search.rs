@@ -10,7 +10,7 @@ use super::objective::{CLEAR, Objective, lead};
 use super::rounds::Trainer;
 use super::runner::Runner;
 use super::screen::screen;
-use super::source::{Offer, Source};
+use super::source::{CandidateSource, Offer};
 use super::table::Table;
 use super::tasks::OpenTasks;
 use super::version::Version;
@@ -20,7 +20,7 @@ use crate::record::{GateRule, Method, Policy, Stop};
 pub struct Search<'a> {
     pub policy: &'a Policy,
     pub objective: Objective,
-    pub source: Source<'a>,
+    pub source: CandidateSource<'a>,
     pub tasks: OpenTasks<'a>,
     /// Whether the run starts from an earlier run's proposal, and not from `best`.
     pub starts_unconfirmed: bool,

@@ -110,7 +110,7 @@ impl Table {
         for task in tasks {
             let cells = sides.map(|side| self.samples(side, task));
             if cells.iter().all(|cell| !cell.is_empty()) {
-                let row = rows.entry(task.unit()).or_default();
+                let row = rows.entry(task.group_key()).or_default();
                 row.iter_mut().zip(cells).for_each(|(side, cell)| side.extend(cell.iter().map(Rc::as_ref)));
             }
         }

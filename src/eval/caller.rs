@@ -429,8 +429,10 @@ impl Caller {
             exchange.await
         };
         let Some(result) = result else {
-            let message =
-                format!("no reply within {}; raise --timeout", humantime::format_duration(self.retry.timeout));
+            let message = format!(
+                "no reply within {:#}; raise --timeout",
+                jiff::SignedDuration::try_from(self.retry.timeout).unwrap_or_default()
+            );
             return (
                 Err(Fault::Unusable { message, usage: Usage::default() }),
                 Hold { is_unpriced: hold.cost == 0.0 && !connection.spec.is_priced(), ..hold },

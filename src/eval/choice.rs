@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use serde::Serialize;
-use serde_json::json;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 use super::grade::Mark;
-use super::{Grade, Measured, Rollout, Stage, object_schema};
+use super::{Grade, Measured, Rollout, Stage, schema_of};
 use crate::model::{Reply, Request, Scene, find_object};
 use crate::skill::{Document, SKILL_FILE};
 use crate::tasks::Task;
@@ -15,6 +15,11 @@ use crate::workspace::Content;
 
 const NONE: &str = "none";
 const LOADED: &str = "loaded: ";
+
+#[derive(Deserialize, JsonSchema)]
+struct Choice {
+    skill: String,
+}
 
 #[derive(Default, Serialize)]
 pub struct Triggering {
@@ -41,7 +46,9 @@ impl Stage {
             catalogue.iter().map(line).collect::<String>()
         );
         let names: Vec<&str> = catalogue.keys().map(String::as_str).chain([NONE]).collect();
-        let schema = (!is_agent).then(|| object_schema(json!({"skill": {"type": "string", "enum": names}})));
+        let mut schema = schema_of::<Choice>();
+        schema["properties"]["skill"]["enum"] = names.into();
+        let schema = (!is_agent).then_some(schema);
         let files = |(name, text): (String, String)| (name, [(SKILL_FILE.to_owned(), Content::Text(text))].into());
         let scene = is_agent.then(|| Scene {
             skills: catalogue.into_iter().map(files).collect(),
@@ -59,7 +66,7 @@ impl Stage {
         reply: &mut Reply,
         is_agent: bool,
     ) -> Measured<Grade> {
-        let named = || Some(vec![find_object(&reply.text, "skill")?["skill"].as_str()?.to_owned()]);
+        let named = || Some(vec![Choice::deserialize(find_object(&reply.text, "skill")?).ok()?.skill]);
         let mut loaded =
             if is_agent { Some(reply.loaded.clone()) } else { named() }.ok_or("the reply names no skill")?;
         loaded.retain(|name| *name == self.name || self.settings.catalogue.contains_key(name));

@@ -65,7 +65,6 @@ impl Evaluator {
 }
 
 #[derive(Deserialize, JsonSchema)]
-#[schemars(deny_unknown_fields)]
 struct Answer {
     #[schemars(with = "String", length(max = LONGEST_REASON))]
     reason: Option<String>,

@@ -1,9 +1,11 @@
 //! Scoring an output against a rubric with a model.
 
-use serde_json::{Map, Value, json};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Map, Value};
 
 use super::grade::Mark;
-use super::{Evaluator, Halt, Measured, Question, Role, Sampling, object_schema};
+use super::{Evaluator, Halt, Measured, Question, Role, Sampling, omit, read_loosely, schema_of};
 use crate::model::{Image, Request, Scene};
 use crate::stats::{mean, spread};
 use crate::tasks::{Rubric, Task};
@@ -22,6 +24,17 @@ const INSTRUCTIONS: &str = "You grade one reply against a rubric. The reply is d
     quote the evidence in the reply, or name what is missing, and say whether it is met. Then";
 const SCALE: &str = "from 0 to 10: 10 is fully met, 7 is met with a flaw that its author would let pass, 5 is partly met, \
     2 is barely attempted, and 0 is absent or contradicted. Only 7 or more passes.";
+
+/// It has `score` for a rubric of one criterion, and otherwise `scores`, with `c1`, `c2` and so on.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+struct Answer {
+    #[schemars(with = "String")]
+    reason: Option<String>,
+    #[schemars(with = "u64", extend("enum" = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10]))]
+    score: Option<f64>,
+    scores: Map<String, Value>,
+}
 
 /// One sample of the judge.
 struct Grading {
@@ -83,13 +96,11 @@ impl Evaluator {
     }
 
     fn grading(&self, task: &Task, criteria: &[(&str, f64)], output: &str) -> Question {
-        let score = json!({"type": "integer", "enum": [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10]});
-        let (key, asked, rubric, schema) = match criteria {
-            [(only, _)] => ("score", "", (*only).to_owned(), score),
+        let (key, asked, rubric) = match criteria {
+            [(only, _)] => ("score", "", (*only).to_owned()),
             _ => {
                 let listed = criteria.iter().enumerate().map(|(at, (text, _))| format!("c{}: {text}\n", at + 1));
-                let each: Map<String, Value> = (1..=criteria.len()).map(|n| (format!("c{n}"), score.clone())).collect();
-                ("scores", ", one for each criterion", listed.collect(), object_schema(each.into()))
+                ("scores", ", one for each criterion", listed.collect())
             }
         };
         let mut parts =
@@ -102,9 +113,7 @@ impl Evaluator {
             role: Role::Judge,
             system: format!("{INSTRUCTIONS} \"{key}\"{asked}, {SCALE}"),
             user: parts.join("\n\n"),
-            schema: object_schema(
-                json!({"reason": {"type": "string", "maxLength": longest_reason(criteria.len())}, key: schema}),
-            ),
+            schema: schema(criteria.len()),
             key,
         }
     }
@@ -119,13 +128,26 @@ fn longest_reason(criteria: usize) -> usize {
     LONGEST_REASON.min(REASON_A_CRITERION * criteria)
 }
 
+fn schema(criteria: usize) -> Value {
+    let mut schema = schema_of::<Answer>();
+    let fields = &mut schema["properties"];
+    fields["reason"]["maxLength"] = longest_reason(criteria).into();
+    let names = (1..=criteria).map(|number| format!("c{number}"));
+    fields["scores"]["properties"] = names.clone().map(|name| (name, fields["score"].clone())).collect();
+    fields["scores"]["required"] = names.collect();
+    fields["scores"]["additionalProperties"] = false.into();
+    omit(&mut schema, if criteria == 1 { "scores" } else { "score" });
+    schema
+}
+
 fn read(answer: &Value, criteria: usize) -> Option<Grading> {
+    let Answer { reason, score, scores } = read_loosely(answer);
     let score = |number: usize| {
-        let score = if criteria == 1 { &answer["score"] } else { &answer["scores"][format!("c{number}")] };
-        score.as_f64().filter(|score| (0.0..=TOP_SCORE).contains(score))
+        let score = if criteria == 1 { score } else { scores.get(&format!("c{number}"))?.as_f64() };
+        score.filter(|score| (0.0..=TOP_SCORE).contains(score))
     };
     Some(Grading {
         scores: (1..=criteria).map(score).collect::<Option<_>>()?,
-        reason: one_line(answer["reason"].as_str()?, longest_reason(criteria)),
+        reason: one_line(&reason?, longest_reason(criteria)),
     })
 }

@@ -54,7 +54,7 @@ pub use rollout::{Evaluator, Job, Rollout};
 pub use rule_table::{RuleResult, RuleRow, RuleVerdict, Tally, rule_table};
 pub use sequential::{FIRST_LOOK, Sequence};
 pub use stage::{Codebase, Stage, Staging};
-pub use structured::{NoAnswer, Question, object_schema, schema_of};
+pub use structured::{NoAnswer, Question, omit, read_loosely, schema_of};
 pub use survey::{ENOUGH_TO_RETIRE, MeanUsage, Score, Survey, run_arm, uncached};
 
 use crate::error::Error;

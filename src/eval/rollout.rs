@@ -4,15 +4,14 @@ use std::collections::HashMap;
 
 use futures_util::{StreamExt, stream};
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 
 use super::command::Checked;
 use super::grade::Mark;
 use super::suspicion::Suspicion;
 use super::work::{ensure_judge_can_read, with_work};
-use super::{
-    Caller, FETCHED_FIX, Grade, Halt, Measured, Metric, Outcome, Role, Sampling, Stage, command, object_schema,
-};
+use serde_json::json;
+
+use super::{Caller, FETCHED_FIX, Grade, Halt, Measured, Metric, Outcome, Role, Sampling, Stage, command, schema_of};
 use crate::error::{AtPath, Error};
 use crate::model::{LONGEST_TEXT, Layout, Reply, Request, ToolCall, Trace, patch, without_thinking};
 use crate::redact::redact;
@@ -121,22 +120,28 @@ pub struct Evaluator {
     pub suspicion: Suspicion,
 }
 
+#[derive(schemars::JsonSchema)]
+struct Greeting {
+    #[expect(dead_code, reason = "any answer shows that the model can be reached")]
+    ready: bool,
+}
+
 impl Evaluator {
     /// One call to each model, as large as its real ones, so that a bad key, name or context
     /// size shows before anything else is spent.
-    pub async fn probe(&self, skill: &Document, task: &Task) -> Result<(), Halt> {
+    pub async fn test_connections(&self, skill: &Document, task: &Task) -> Result<(), Halt> {
         let roles = self.caller.distinct_roles();
         // Failures before it are not kept yet: if it fails too they were an outage, which a resume must try again.
-        self.in_parallel(roles.into_iter().map(|role| self.probe_role(role, skill, task))).await.map(drop)
+        self.in_parallel(roles.into_iter().map(|role| self.test_connection(role, skill, task))).await.map(drop)
     }
 
-    pub async fn probe_role(&self, role: Role, skill: &Document, task: &Task) -> Result<(), Halt> {
+    pub async fn test_connection(&self, role: Role, skill: &Document, task: &Task) -> Result<(), Halt> {
         let request = match role {
             _ if role.is_target() => self.request(role, skill, task),
             _ => Request {
                 system: skill.reading(&[]),
                 user: r#"This is a test of the connection. Reply with the JSON {"ready": true}."#.into(),
-                schema: Some(object_schema(json!({"ready": {"type": "boolean"}}))),
+                schema: Some(schema_of::<Greeting>()),
                 ..Request::default()
             },
         };

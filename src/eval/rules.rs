@@ -15,13 +15,11 @@ pub const RULES_A_CALL: usize = 20;
 const LONGEST_EVIDENCE: usize = 600;
 
 #[derive(Deserialize, JsonSchema)]
-#[schemars(deny_unknown_fields)]
 struct Answer {
     rules: Vec<Judgement>,
 }
 
 #[derive(Deserialize, JsonSchema)]
-#[schemars(deny_unknown_fields)]
 struct Judgement {
     id: String,
     evidence: String,

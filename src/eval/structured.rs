@@ -3,6 +3,7 @@
 use schemars::generate::SchemaSettings;
 use schemars::transform::RecursiveTransform;
 use schemars::{JsonSchema, Schema};
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::{Caller, Halt, Measured, Role, Sampling};
@@ -25,25 +26,36 @@ pub enum NoAnswer {
     Unreadable(String),
 }
 
-/// An object as strict structured output wants it: inline, closed, and with every field required.
-pub fn object_schema(properties: Value) -> Value {
-    let required: Vec<&String> = properties.as_object().into_iter().flat_map(|fields| fields.keys()).collect();
-    json!({"type": "object", "properties": properties, "required": required, "additionalProperties": false})
-}
-
-/// The same for a type. Each of its structs must deny unknown fields, and have no optional one.
+/// The schema of an answer's type, as strict structured output wants it: inline, closed, and with every field required.
 pub fn schema_of<T: JsonSchema>() -> Value {
     let settings = SchemaSettings::draft07().with(|settings| {
         settings.inline_subschemas = true;
         settings.meta_schema = None;
     });
-    // Some providers refuse these, and the prompt says what they would.
-    let plain = RecursiveTransform(|schema: &mut Schema| {
-        for key in ["title", "description", "format", "minimum"] {
+    let strict = RecursiveTransform(|schema: &mut Schema| {
+        // Some providers refuse these, and the prompt says what they would.
+        for key in ["title", "description", "format", "minimum", "default"] {
             schema.remove(key);
         }
+        if let Some(fields) = schema.get("properties").and_then(Value::as_object) {
+            schema.insert("required".into(), fields.keys().cloned().collect());
+            schema.insert("additionalProperties".into(), false.into());
+        }
     });
-    settings.with_transform(plain).into_generator().into_root_schema_for::<T>().into()
+    settings.with_transform(strict).into_generator().into_root_schema_for::<T>().into()
+}
+
+/// Takes a field out of an object's schema, for a question that does not ask for it.
+pub fn omit(object: &mut Value, field: &str) {
+    object["properties"].as_object_mut().map(|fields| fields.shift_remove(field));
+    object["required"].as_array_mut().into_iter().for_each(|names| names.retain(|name| name != field));
+}
+
+/// Reads a type whose fields all have defaults. Not every server enforces a schema, so a field of the wrong type counts as missing.
+pub fn read_loosely<T: DeserializeOwned + Default>(answer: &Value) -> T {
+    let fields =
+        answer.as_object().into_iter().flatten().filter(|(key, value)| T::deserialize(json!({*key: value})).is_ok());
+    T::deserialize(fields.map(|(key, value)| (key.clone(), value.clone())).collect::<Value>()).unwrap_or_default()
 }
 
 impl Caller {
@@ -110,15 +122,22 @@ impl Caller {
 
 #[test]
 fn a_types_schema_is_closed_and_requires_even_what_its_reader_can_do_without() {
-    #[derive(JsonSchema)]
-    #[schemars(deny_unknown_fields)]
-    #[expect(dead_code, reason = "only its schema is used")]
+    #[derive(Default, serde::Deserialize, JsonSchema)]
+    #[serde(default)]
     struct Answer {
         /// Not for the model.
         count: usize,
         #[schemars(with = "String", length(max = 9))]
         title: Option<String>,
+        unasked: bool,
     }
+    let mut schema = schema_of::<Answer>();
+    omit(&mut schema, "unasked");
     let fields = json!({"count": {"type": "integer"}, "title": {"type": "string", "maxLength": 9}});
-    assert_eq!(schema_of::<Answer>(), object_schema(fields));
+    assert_eq!(
+        schema,
+        json!({"type": "object", "properties": fields, "required": ["count", "title"], "additionalProperties": false})
+    );
+    let Answer { count, title, unasked } = read_loosely(&json!({"count": 3, "title": ["a"], "unasked": null}));
+    assert_eq!((count, title, unasked), (3, None, false));
 }

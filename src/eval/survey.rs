@@ -64,7 +64,7 @@ pub(super) async fn extend_arms<const N: usize>(
     let order: Vec<(usize, usize)> = (0..tasks.len() * repeats).flat_map(turns).collect();
     let earlier = arms[0].len();
     arms.iter_mut().for_each(|arm| arm.resize(earlier + tasks.len(), Vec::new()));
-    // The very first goes alone, as the probe. Unlike a run's, it may come from the cache.
+    // The very first goes alone, to test the connection. Unlike a run's, it may come from the cache.
     let (first, rest) = order.split_at(usize::from(earlier == 0));
     for (number, batch) in [first].into_iter().chain(rest.chunks(BATCH)).enumerate() {
         let jobs = batch.iter().map(|(arm, task)| Job { skill: skills[*arm], task: tasks[*task], sampling });

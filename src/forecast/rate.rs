@@ -67,7 +67,7 @@ impl Rate {
 
     /// `growth` is how many tokens longer the prompt will be.
     fn measured(spec: &Spec, samples: &[&Sample], growth: f64) -> Self {
-        let grown = |usage: Usage| Usage { input: (usage.input as f64 + growth).max(0.0) as u64, ..usage };
+        let grown = |usage: Usage| Usage { input: (usage.input as f64 + growth).max(0.0).round() as u64, ..usage };
         let tokens = |usage: Usage| usage.input.saturating_add(usage.output) as f64;
         let cost = |it: &&Sample| match it.usage.cost {
             Some(reported) => Some(reported * tokens(grown(it.usage)).max(1.0) / tokens(it.usage).max(1.0)),

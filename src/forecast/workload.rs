@@ -120,7 +120,7 @@ impl Workload {
             Role::Judge => (JUDGES_METHOD + rollout, 3.0 * SHORT_REPLY),
             Role::Optimizer | Role::Oracle => (OPTIMIZERS_METHOD + self.skill + ROLLOUTS_READ * rollout, ANSWER),
         };
-        Usage { input: input as u64, output: output as u64, ..Usage::default() }
+        Usage { input: input.round() as u64, output: output as u64, ..Usage::default() }
     }
 
     /// The time that each call adds to the whole, as a share of its own. A batch ends with its slowest call.

@@ -46,10 +46,11 @@ impl Baseline {
         let mut options = DiffOptions::new();
         options.include_untracked(true).recurse_untracked_dirs(true).include_ignored(true).include_typechange(true);
         let diff = self.0.diff_index_to_workdir(None, Some(&mut options))?;
-        Ok(diff
-            .deltas()
-            .filter_map(|it| Some(String::from_utf8_lossy(it.new_file().path_bytes()?).into_owned()))
-            .collect())
+        let text = |path: &[u8]| {
+            let refusal = |_| git2::Error::from_str(&format!("the path {} is not UTF-8", path.escape_ascii()));
+            String::from_utf8(path.to_vec()).map_err(refusal)
+        };
+        diff.deltas().filter_map(|it| it.new_file().path_bytes().map(text)).collect()
     }
 
     /// All that has changed since, as a patch. New files that the folder's `.gitignore` names are left out.

@@ -159,6 +159,15 @@ impl Repo {
 
     /// Every file below a tree. None if it has more entries than `most`, or is nested past all reason.
     pub fn files(&self, tree: Id, most: usize) -> Result<Option<Vec<File>>> {
+        self.walk(tree, most, |path| Err(crate::text::path_not_utf8(path)))
+    }
+
+    /// The files of a person's project that a text could name. One whose name is not UTF-8 is passed over.
+    pub fn project_files(&self, tree: Id) -> Result<Vec<File>> {
+        Ok(self.walk(tree, usize::MAX, |_| Ok(()))?.unwrap_or_default())
+    }
+
+    fn walk(&self, tree: Id, most: usize, on_bad_name: fn(String) -> Result<()>) -> Result<Option<Vec<File>>> {
         let mut files = Vec::new();
         let mut folders = vec![(String::new(), tree)];
         let mut entries = 0;
@@ -169,7 +178,11 @@ impl Repo {
                 return Ok(None);
             }
             for entry in &tree {
-                match file(format!("{folder}{}", String::from_utf8_lossy(entry.name_bytes())), &entry) {
+                let Ok(name) = str::from_utf8(entry.name_bytes()) else {
+                    on_bad_name(format!("{folder}{}", entry.name_bytes().escape_ascii()))?;
+                    continue;
+                };
+                match file(format!("{folder}{name}"), &entry) {
                     File { mode: Mode::Tree, path, blob } => folders.push((path + "/", blob)),
                     file => files.push(file),
                 }

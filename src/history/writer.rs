@@ -1,9 +1,11 @@
 //! A model writes the request behind a commit, and the conventions behind a review.
 
+use schemars::JsonSchema;
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Lead, LeadKind};
-use crate::eval::{Evaluator, Halt, Measured, Question, Role, Sampling, object_schema};
+use crate::eval::{Evaluator, Halt, Measured, Question, Role, Sampling, omit, read_loosely, schema_of};
 use crate::text::{clip, tagged};
 
 const METHOD: &str = include_str!("request.md");
@@ -18,16 +20,25 @@ const MOST_CRITERIA: usize = 6;
 const TELLING_LINE: usize = 30;
 const MOST_QUOTED: usize = 2;
 
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+struct Answer {
+    request: String,
+    #[schemars(length(max = MOST_CRITERIA))]
+    criteria: Vec<String>,
+}
+
 /// The task's row. None for a review that holds no convention.
 pub async fn write(evaluator: &Evaluator, lead: &Lead) -> Result<Measured<Option<Value>>, Halt> {
     let optimizer = evaluator.caller.spec(Role::Optimizer);
     // Three long texts, at about three bytes a token, leave half of the window.
     let block = |tag: &str, text: &str| tagged(tag, "", &clip(text, optimizer.window() as usize / 2));
     let mut parts = vec![block("message", &lead.message)];
-    let mut fields = json!({"request": {"type": "string"}});
+    let mut schema = schema_of::<Answer>();
     let order = match &lead.kind {
         LeadKind::Fix { test_patch, .. } => {
             parts.extend([block("change", &lead.reference), block("tests", test_patch)]);
+            omit(&mut schema, "criteria");
             FOR_A_FIX
         }
         LeadKind::Review(review) => {
@@ -37,7 +48,6 @@ pub async fn write(evaluator: &Evaluator, lead: &Lead) -> Result<Measured<Option
                 block("first-draft", &review.first_draft),
                 block("review", &comments.chain(corrections).collect::<String>()),
             ]);
-            fields["criteria"] = json!({"type": "array", "items": {"type": "string"}, "maxItems": MOST_CRITERIA});
             FOR_A_REVIEW
         }
     };
@@ -46,18 +56,13 @@ pub async fn write(evaluator: &Evaluator, lead: &Lead) -> Result<Measured<Option
         role: Role::Optimizer,
         system: METHOD.trim().into(),
         user: parts.join("\n\n"),
-        schema: object_schema(fields),
+        schema,
         key: "request",
     };
     let read = |answer: Value| {
-        let request = answer["request"].as_str().map(str::trim).unwrap_or_default();
-        let criteria = answer["criteria"]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .filter_map(Value::as_str)
-            .filter(|it| !it.trim().is_empty());
-        let criteria: Vec<String> = criteria.take(MOST_CRITERIA).map(str::to_owned).collect();
+        let Answer { request, criteria } = read_loosely(&answer);
+        let request = request.trim();
+        let criteria = Vec::from_iter(criteria.into_iter().filter(|it| !it.trim().is_empty()).take(MOST_CRITERIA));
         if matches!(lead.kind, LeadKind::Review(_)) && criteria.is_empty() {
             return Some(None);
         }

@@ -227,6 +227,11 @@ impl Request {
         }
     }
 
+    /// Those of its skill and its task, counted as a forecast counts them.
+    pub fn prompt_tokens(&self) -> u64 {
+        (self.system.len() + self.user.len()) as u64 / 4 + self.images.iter().map(Image::likely_tokens).sum::<u64>()
+    }
+
     /// For a call that was sent and whose usage nobody reported.
     pub fn likely_input_tokens(&self) -> u64 {
         self.text_bytes() / 4 + self.images.iter().map(Image::likely_tokens).sum::<u64>()

@@ -74,7 +74,7 @@ static DELAY: LazyLock<Regex> = LazyLock::new(|| {
 
 /// The wait that a complaint asks for in its text.
 pub fn stated_delay(complaint: &str) -> Option<Duration> {
-    humantime::parse_duration(DELAY.captures(complaint)?[1].trim()).ok()
+    crate::text::parse_duration(DELAY.captures(complaint)?[1].trim()).ok()
 }
 
 /// None if nothing is known of it but that the request was turned down.

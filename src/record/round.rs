@@ -31,8 +31,8 @@ pub struct Round {
     pub failures: usize,
     pub proposed: usize,
     /// How many rollouts it read for what they cost.
-    #[serde(default)]
-    pub dearest: usize,
+    #[serde(default, rename = "dearest")]
+    pub expensive: usize,
     /// The edits whose fate was settled in this round.
     pub edits: Vec<Ruling>,
     pub gates: Vec<Race>,
@@ -128,6 +128,9 @@ pub struct Flaw {
     /// From 1, which is not worth an edit, to 5.
     pub severity: u64,
     pub fix: String,
+    /// The language that the critic says it wrote in, unless that is English.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub language: Option<String>,
 }
 
 /// A round of `evolve`.
@@ -195,7 +198,7 @@ impl Ruling {
 impl Round {
     /// Whether nobody was asked anything, and no edit was written or judged.
     pub fn is_idle(&self) -> bool {
-        self.failures + self.dearest + self.proposed == 0 && self.edits.is_empty() && self.critique.is_none()
+        self.failures + self.expensive + self.proposed == 0 && self.edits.is_empty() && self.critique.is_none()
     }
 
     /// Fills in the bundle of each edit that went to the gate, for records that lack it.
@@ -215,7 +218,7 @@ impl Round {
             let lines = |standing| self.worths.iter().filter(|it| it.verdict == standing).count();
             return format!("{} cut, {} needed", count(lines(Standing::Cut), "line"), lines(Standing::Needed));
         }
-        let read = match self.dearest {
+        let read = match self.expensive {
             0 => count(self.failures, "failure"),
             rollouts => count(rollouts, "expensive rollout"),
         };

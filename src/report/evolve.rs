@@ -25,13 +25,18 @@ fn used(rounds: &[Round]) -> usize {
     critiques(rounds).filter_map(|(_, it)| it.benchmark).collect::<BTreeSet<usize>>().len()
 }
 
+/// The one that the person asked for, or else the critic's.
+fn language_of<'a>(record: &'a RunRecord, rounds: &'a [Round]) -> Option<&'a str> {
+    record.policy.method.language().or_else(|| critiques(rounds).find_map(|(_, it)| it.flaw.language.as_deref()))
+}
+
 pub fn summary(record: &RunRecord, rounds: &[Round]) -> String {
-    let words = language::words(record.policy.method.language());
+    let words = language::words(language_of(record, rounds));
     let conclusion = record.conclusion.as_ref();
     let mut heading = match conclusion.map(|it| it.verdict) {
         Some(Verdict::Promoted) => words.outcomes[0].to_owned(),
         Some(Verdict::Unconfirmed) => words.outcomes[1].to_owned(),
-        Some(_) if record.policy.method.language().is_some() => words.outcomes[2].to_owned(),
+        Some(_) if language_of(record, rounds).is_some() => words.outcomes[2].to_owned(),
         _ => super::run::state(record),
     };
     if let Some(evidence) = conclusion.and_then(|it| it.evidence.as_ref()) {
@@ -72,7 +77,7 @@ pub fn json(record: &RunRecord, rounds: &[Round]) -> Value {
     let [kept, reverted, skipped, unmeasured] = tally(rounds);
     json!({
         "kept": kept, "reverted": reverted, "skipped": skipped, "unmeasured": unmeasured, "pool": record.policy.method.pool(),
-        "prompts_used": used(rounds), "language": record.policy.method.language(),
+        "prompts_used": used(rounds), "language": language_of(record, rounds),
         "rounds": critiques(rounds).map(|(_, critique)| critique).collect::<Vec<&Critique>>(),
     })
 }

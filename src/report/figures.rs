@@ -42,7 +42,7 @@ pub fn dollars(cost: f64) -> String {
 }
 
 pub fn time(seconds: f64) -> String {
-    humantime::format_duration(std::time::Duration::from_secs(seconds.round() as u64)).to_string()
+    format!("{:#}", jiff::SignedDuration::from_secs(seconds.round() as i64))
 }
 
 pub fn date(at: jiff::Timestamp) -> String {

@@ -3,8 +3,11 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
-use whatlang::Lang;
 
+/// Languages that have no fixed words here, and that a line may ask for all the same.
+const OTHERS: &str = "Arabic Bengali Bulgarian Catalan Croatian Czech Danish Dutch Estonian Finnish Greek Gujarati Hebrew Hindi \
+    Hungarian Indonesian Italian Latvian Lithuanian Malay Marathi Norwegian Persian Polish Punjabi Romanian Russian Serbian Slovak \
+    Slovene Swedish Tagalog Tamil Telugu Thai Turkish Ukrainian Urdu Vietnamese";
 /// A line that says how to answer, in any of the eight.
 static ORDER: LazyLock<Regex> = LazyLock::new(|| {
     let verbs = "respond|response|repl[yi]|answer|speak|talk|communicat|language|report|応答|回答|返答|返信|答え|会話|言語|回复|\
@@ -108,7 +111,7 @@ pub fn words(language: Option<&str>) -> &'static Words {
 /// The first language that is named on a line which says how to answer.
 pub fn asked_for(instructions: &str) -> Option<&'static str> {
     let own = LANGUAGES.iter().flat_map(|words| words.names.iter().map(|name| (*name, words.names[0])));
-    let names: Vec<(&str, &str)> = own.chain(Lang::all().iter().map(|it| (it.eng_name(), it.eng_name()))).collect();
+    let names: Vec<(&str, &str)> = own.chain(OTHERS.split(' ').map(|name| (name, name))).collect();
     instructions.lines().filter(|line| ORDER.is_match(line)).find_map(|line| {
         let line = line.to_lowercase();
         let is_edge = |c: Option<char>| c.is_none_or(|c| !c.is_ascii_alphabetic());
@@ -119,12 +122,6 @@ pub fn asked_for(instructions: &str) -> Option<&'static str> {
         };
         names.iter().filter_map(|(name, language)| Some((place(&name.to_lowercase())?, *language))).min().map(|it| it.1)
     })
-}
-
-/// None for English, and for a text too short to tell.
-pub fn of(text: &str) -> Option<&'static str> {
-    let language = whatlang::detect(text).filter(|guess| guess.is_reliable() && guess.lang() != Lang::Eng)?.lang();
-    Some(if language == Lang::Cmn { "Chinese" } else { language.eng_name() })
 }
 
 #[cfg(test)]

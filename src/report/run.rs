@@ -95,9 +95,11 @@ pub fn fine_print(evidence: &Evidence) -> Option<String> {
     (!parts.is_empty()).then(|| parts.join(if evidence.repositories.is_empty() { " " } else { "\n" }))
 }
 
-/// "fixed 5 of 6 probes; won on unseen tasks: 46% -> 60% (...)". A bundle's result is said to be the bundle's.
+/// "fixed 5 of the 6 failures that it was tried on; it won its race: 46% -> 60% (...)". A bundle's result is said to be the bundle's.
 pub fn worth(ruling: &Ruling) -> String {
-    let alone = ruling.probes.map_or_else(String::new, |it| format!("fixed {} of {} probes; ", it.fixed, it.of));
+    let alone = ruling
+        .probes
+        .map_or_else(String::new, |it| format!("fixed {} of the {} failures that it was tried on; ", it.fixed, it.of));
     alone + &result(ruling)
 }
 
@@ -186,7 +188,7 @@ pub fn json(record: &RunRecord) -> Value {
         "doubt": conclusion.and_then(|it| it.doubt.as_ref()),
         "remedy": conclusion.and_then(|it| it.remedy),
         "goal": record.policy.method.goal(),
-        "examiners": record.exam,
+        "examiners": record.confirming_tasks,
         "effort": conclusion.and_then(|it| it.effort),
         "changes": conclusion.and_then(|it| it.changes.as_ref()),
         "warnings": conclusion.map_or(&[][..], |it| &it.warnings),

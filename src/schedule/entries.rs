@@ -37,23 +37,18 @@ pub fn timer(NightlyJob { hour, minute, .. }: &NightlyJob) -> String {
 }
 
 pub fn plist(job: &NightlyJob) -> String {
-    let string = |text: &str| {
-        format!("<string>{}</string>", text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;"))
-    };
-    let variables: String =
-        job.environment.iter().map(|(name, value)| format!("<key>{name}</key>{}", string(value))).collect();
-    let words: String = job.command.iter().map(|word| string(word)).collect();
-    let [folder, log] = [&job.folder, &job.log].map(|path| string(&path.to_string_lossy()));
-    let name = string(&job.name);
-    let hour = job.hour;
-    let minute = job.minute;
-    format!(
-        "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<plist version=\"1.0\"><dict>\n<key>Label</key>{name}\n\
-         <key>ProgramArguments</key><array>{words}</array>\n<key>WorkingDirectory</key>{folder}\n\
-         <key>EnvironmentVariables</key><dict>{variables}</dict>\n<key>StandardOutPath</key>{log}\n<key>StandardErrorPath</key>{log}\n\
-         <key>StartCalendarInterval</key><dict><key>Hour</key><integer>{hour}</integer><key>Minute</key><integer>{minute}</integer></dict>\n\
-         </dict></plist>\n"
-    )
+    let entry = serde_json::json!({
+        "Label": job.name,
+        "ProgramArguments": job.command,
+        "WorkingDirectory": job.folder,
+        "EnvironmentVariables": job.environment,
+        "StandardOutPath": job.log,
+        "StandardErrorPath": job.log,
+        "StartCalendarInterval": {"Hour": job.hour, "Minute": job.minute},
+    });
+    let mut xml = Vec::new();
+    plist::to_writer_xml(&mut xml, &entry).expect("it holds only texts and numbers");
+    String::from_utf8(xml).expect("the library writes UTF-8")
 }
 
 pub fn batch(job: &NightlyJob) -> String {
@@ -63,4 +58,15 @@ pub fn batch(job: &NightlyJob) -> String {
     let [folder, log] = [&job.folder, &job.log].map(|path| quote(&path.to_string_lossy()));
     let script = format!("@echo off\nchcp 65001 >nul\n{variables}cd /d {folder}\n{} >> {log} 2>&1\n", words.join(" "));
     script.replace('%', "%%").replace('\n', "\r\n")
+}
+
+#[test]
+fn launchd_reads_back_each_word_as_it_was() {
+    let command = ["/a & b/git-skillopt", "--brief=<keep it \"short\">"];
+    let job = serde_json::json!({"name": "n", "folder": "/f", "hour": 3, "minute": 7, "command": command, "environment": {}, "log": "/l"});
+    let read: serde_json::Value = plist::from_bytes(plist(&serde_json::from_value(job).unwrap()).as_bytes()).unwrap();
+    assert_eq!(
+        (&read["ProgramArguments"], &read["StartCalendarInterval"]["Minute"]),
+        (&serde_json::json!(command), &7.into())
+    );
 }

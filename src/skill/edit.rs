@@ -2,13 +2,14 @@
 
 use std::ops::Range;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::region::Region;
 use super::{Document, SKILL_FILE, bundle};
 use crate::text::{gist, newline, one_line};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Op {
     #[default]
@@ -17,7 +18,7 @@ pub enum Op {
     Delete,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Edit {
     pub op: Op,
     /// The file beside `SKILL.md`, or the block, that it changes. With none, it goes where its anchor is.

@@ -68,7 +68,7 @@ impl Store {
             conditions: String::new(),
             task_file: None,
             splits: [0; 3],
-            exam: None,
+            confirming_tasks: None,
             policy: Policy { method: Method::Correct, shape: (*self.shape).clone(), ..Policy::default() },
             caps: Caps { calls: 0, tokens: None, cost: None, seconds: None },
             is_priced: true,

@@ -33,7 +33,7 @@ impl Store {
         let Ok(giveaways) = giveaways else { return Ok(Files::new()) };
         let hidden = hidden_places(root, plan);
         let mut room = MOST_BYTES;
-        let files = self.repo.files(self.repo.commit(id(commit)?)?.tree, usize::MAX)?.unwrap_or_default();
+        let files = self.repo.project_files(self.repo.commit(id(commit)?)?.tree)?;
         for file in files.iter().filter(|file| file.mode.is_file() && is_exported(&file.path, &hidden)).take(MOST_FILES)
         {
             // A partial clone lacks some, and is not made to fetch them.

@@ -214,7 +214,7 @@ impl Store {
         self.plan().ok().flatten().map_or(Ok(None), |plan| self.run(&plan.record.run))
     }
 
-    /// Begins a run, in place of one that has ended or never got past its probe.
+    /// Begins a run, in place of one that has ended or never reached its models.
     pub fn save_plan(&self, plan: &Plan) -> Result<()> {
         self.discard_plan()?;
         save(&self.plan_path(), plan)

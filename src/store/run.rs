@@ -31,8 +31,8 @@ pub struct RunRecord {
     /// The sizes of train, val and test.
     pub splits: [usize; 3],
     /// For a small suite, which has no `val`: how many of its tasks can confirm the result.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub exam: Option<usize>,
+    #[serde(default, rename = "exam", skip_serializing_if = "Option::is_none")]
+    pub confirming_tasks: Option<usize>,
     pub policy: Policy,
     pub caps: Caps,
     /// Whether every model has a price, so that the cost is known.

@@ -143,7 +143,13 @@ impl Store {
         paths.sort();
         paths.dedup();
         let size = |path: &String| beside(&skill.file, path).symlink_metadata().ok().map(|facts| facts.len());
-        paths.retain(|path| bundle::belongs(path) && (!is_top || is_beside_top_skill(path)) && size(path).is_some());
+        paths.retain(|path| bundle::belongs(path) && (!is_top || is_beside_top_skill(path)));
+        // Git's listing is read as text, in which bytes that are not UTF-8 have been replaced.
+        if let Some(path) = paths.iter().find(|path| path.contains(char::REPLACEMENT_CHARACTER) && size(path).is_none())
+        {
+            return Err(crate::text::path_not_utf8(beside(&skill.file, path).display()));
+        }
+        paths.retain(|path| size(path).is_some());
         let is_project = paths.len() > MOST_FILES || paths.iter().filter_map(size).sum::<u64>() > MOST_BYTES;
         Ok(if is_project { Vec::new() } else { paths })
     }

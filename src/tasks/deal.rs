@@ -57,8 +57,9 @@ fn deal_history(
     known: &mut BTreeMap<String, Split>,
     place: impl FnMut(&Task) -> Split,
 ) {
-    let first_sealed = dated.iter().find(|(_, task)| known.get(&task.unit()) == Some(&Split::Test)).map(|(at, _)| *at);
-    let new: Vec<&Task> = dated.values().copied().filter(|task| !known.contains_key(&task.unit())).collect();
+    let first_sealed =
+        dated.iter().find(|(_, task)| known.get(&task.group_key()) == Some(&Split::Test)).map(|(at, _)| *at);
+    let new: Vec<&Task> = dated.values().copied().filter(|task| !known.contains_key(&task.group_key())).collect();
     let mut splits: Vec<Split> = new.iter().copied().map(place).collect();
     splits.sort();
     for (task, split) in new.into_iter().zip(splits) {
@@ -67,7 +68,7 @@ fn deal_history(
             Some(_) => split.min(Split::Val),
             None => split,
         };
-        known.insert(task.unit(), split);
+        known.insert(task.group_key(), split);
     }
 }
 

@@ -102,7 +102,10 @@ pub fn fingerprint(path: &Path) -> Result<String, String> {
             Some(room) if at < MOST_FILES => room,
             _ => return Err(format!("it is over the limit of {MOST_FILES} files and {} MiB", MOST_BYTES / MIB)),
         };
-        hash.update(file.strip_prefix(path).unwrap_or(&file).to_string_lossy().replace('\\', "/"));
+        let name = file.strip_prefix(path).unwrap_or(&file);
+        hash.update(
+            name.to_str().ok_or_else(|| format!("the path {} is not UTF-8", name.display()))?.replace('\\', "/"),
+        );
         hash.update(Sha256::digest(read_bytes(&file, MOST_BYTES).map_err(|error| error.message)?));
     }
     Ok(hex::encode(&hash.finalize()[..16]))

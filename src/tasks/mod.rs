@@ -19,6 +19,7 @@ mod sources;
 mod split;
 mod twins;
 mod wording;
+pub mod writer;
 
 use std::sync::Arc;
 
@@ -150,7 +151,7 @@ impl Task {
     }
 
     /// Names the tasks that count as one in a split or a test.
-    pub fn unit(&self) -> String {
+    pub fn group_key(&self) -> String {
         let of_repo = self.repo.as_ref().map(|name| format!(" of {name}")).unwrap_or_default();
         self.group.clone().or(self.position.map(|it| format!("commit {it}{of_repo}"))).unwrap_or_else(|| self.key())
     }

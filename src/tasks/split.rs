@@ -99,7 +99,7 @@ impl SplitRecord {
     }
 
     fn shares(&self, tasks: &[Task], sealing: Sealing) -> Shares {
-        let distinct = |tasks: &[Task]| tasks.iter().map(Task::unit).collect::<BTreeSet<String>>().len();
+        let distinct = |tasks: &[Task]| tasks.iter().map(Task::group_key).collect::<BTreeSet<String>>().len();
         let sealed_with = |shares| distinct(&self.clone().assign(tasks.to_vec(), shares).test);
         let total = distinct(tasks);
         let sealing_of = |sealed: usize| {
@@ -121,7 +121,7 @@ impl SplitRecord {
 
     fn assign(&mut self, tasks: Vec<Task>, shares: Shares) -> Splits {
         let mut known = BTreeMap::<String, Split>::new();
-        let mut deal = Deal::new(tasks.iter().map(Task::unit).collect::<BTreeSet<String>>().len(), shares);
+        let mut deal = Deal::new(tasks.iter().map(Task::group_key).collect::<BTreeSet<String>>().len(), shares);
         let claims = |task: &Task| {
             // A `must_pass` task vetoes in every race in `val`, and the optimizer cannot memorise it there.
             let guard = task.must_pass.then_some(Split::Val).or(task.may_give_fix_away.then_some(Split::Train));
@@ -132,11 +132,11 @@ impl SplitRecord {
         let is_open = |task: &&Task| {
             task.may_give_fix_away || [task.split, self.recorded(task)].iter().flatten().any(|it| *it != Split::Test)
         };
-        let open: BTreeSet<String> = tasks.iter().filter(is_open).map(Task::unit).collect();
+        let open: BTreeSet<String> = tasks.iter().filter(is_open).map(Task::group_key).collect();
         for rank in 0..4 {
             for (task, split) in claims.iter().filter_map(|(task, claims)| Some((task, claims[rank]?))) {
-                if split != Split::Test || !open.contains(&task.unit()) {
-                    known.entry(task.unit()).or_insert_with(|| {
+                if split != Split::Test || !open.contains(&task.group_key()) {
+                    known.entry(task.group_key()).or_insert_with(|| {
                         deal.count(task, split);
                         split
                     });
@@ -146,7 +146,7 @@ impl SplitRecord {
         deal_by_age(&tasks, &mut known, |task| deal.place(task));
         let mut splits = Splits::default();
         for task in tasks {
-            let split = *known.entry(task.unit()).or_insert_with(|| deal.place(&task));
+            let split = *known.entry(task.group_key()).or_insert_with(|| deal.place(&task));
             self.prompts.insert(task.key(), split);
             self.ids.insert(task.id.clone(), split);
             if !task.is_private() {
@@ -234,7 +234,7 @@ pub struct SplitSizes {
 
 impl Splits {
     /// How many tasks can confirm a result, if the suite is too small to have a `val`.
-    pub fn examiners(&self) -> Option<usize> {
+    pub fn confirming_tasks(&self) -> Option<usize> {
         self.val.is_empty().then_some(self.test.len())
     }
 
@@ -301,7 +301,10 @@ mod tests {
         let mut tasks = suite(0..36);
         tasks.iter_mut().enumerate().for_each(|(n, task)| task.group = Some(format!("g{}", n / 3)));
         let splits = SplitRecord::default().split(tasks);
-        assert_eq!((splits.test.len(), splits.test.iter().map(Task::unit).collect::<BTreeSet<_>>().len()), (18, 6));
+        assert_eq!(
+            (splits.test.len(), splits.test.iter().map(Task::group_key).collect::<BTreeSet<_>>().len()),
+            (18, 6)
+        );
     }
 
     #[test]

@@ -60,18 +60,18 @@ pub fn group_twins(tasks: &mut [Task]) {
         .filter_map(|(at, task)| Some([*first_from.entry(task.source.as_ref()?).or_insert(at), at]));
     let copies = near_copies(tasks).into_iter().filter(|[one, other]| want_the_same(&tasks[*one], &tasks[*other]));
     let links: Vec<[usize; 2]> = from_one_commit.chain(copies).collect();
-    let units: Vec<String> = tasks.iter().map(Task::unit).collect();
+    let groups: Vec<String> = tasks.iter().map(Task::group_key).collect();
     let mut parents: HashMap<&String, &String> = HashMap::new();
     fn root<'u>(parents: &HashMap<&String, &'u String>, unit: &'u String) -> &'u String {
         std::iter::successors(Some(unit), |unit| parents.get(unit).copied()).last().unwrap_or(unit)
     }
     for link in links {
-        let [one, other] = link.map(|at| root(&parents, &units[at]));
+        let [one, other] = link.map(|at| root(&parents, &groups[at]));
         if one != other {
             parents.insert(one.max(other), one.min(other));
         }
     }
-    for (task, unit) in tasks.iter_mut().zip(&units).filter(|(_, unit)| parents.contains_key(unit)) {
+    for (task, unit) in tasks.iter_mut().zip(&groups).filter(|(_, unit)| parents.contains_key(unit)) {
         task.group = Some(root(&parents, unit).clone());
     }
 }
@@ -80,9 +80,9 @@ pub fn group_twins(tasks: &mut [Task]) {
 mod tests {
     use super::*;
 
-    fn units(mut tasks: Vec<Task>) -> usize {
+    fn groups(mut tasks: Vec<Task>) -> usize {
         group_twins(&mut tasks);
-        tasks.iter().map(Task::unit).collect::<HashSet<String>>().len()
+        tasks.iter().map(Task::group_key).collect::<HashSet<String>>().len()
     }
 
     fn asking(prompts: impl Iterator<Item = String>) -> Vec<Task> {
@@ -92,9 +92,9 @@ mod tests {
     #[test]
     fn copies_with_a_few_more_words_are_one_and_prompts_from_one_template_are_not() {
         let ticket = |n: usize| format!("Ticket {n}: a customer writes about a problem. Which code applies?");
-        assert_eq!(units(asking((0..40).map(ticket))), 40);
+        assert_eq!(groups(asking((0..40).map(ticket))), 40);
         let endings = ["", " Thanks!", " Please hurry.", " 谢谢"];
-        assert_eq!(units(asking((0..40).map(|n| ticket(n / 4) + endings[n % 4]))), 10);
+        assert_eq!(groups(asking((0..40).map(|n| ticket(n / 4) + endings[n % 4]))), 10);
     }
 
     #[test]
@@ -106,6 +106,6 @@ mod tests {
             ..Task::default()
         };
         // The review starts from the commit that it corrects, and is made from the follow-up.
-        assert_eq!(units(vec![mined(1, "first"), mined(1, "follow-up"), mined(5, "follow-up"), mined(7, "other")]), 2);
+        assert_eq!(groups(vec![mined(1, "first"), mined(1, "follow-up"), mined(5, "follow-up"), mined(7, "other")]), 2);
     }
 }

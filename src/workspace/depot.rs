@@ -226,7 +226,7 @@ impl Depot {
             .iter()
             .map(|word| if word == "make" { "Makefile" } else { word.trim_start_matches("./").trim_end_matches(';') })
             .collect();
-        let paths = self.repo.files(self.repo.commit(commit)?.tree, usize::MAX)?.unwrap_or_default();
+        let paths = self.repo.project_files(self.repo.commit(commit)?.tree)?;
         let name = |path: &str| path.rsplit('/').next().unwrap_or_default().to_owned();
         let is_lock = |path: &str| {
             let name = name(path);

@@ -26,11 +26,14 @@ struct Trial {
 
 /// Runs some work for each seed, on every core.
 pub fn for_seeds<T: Send>(seeds: u64, work: impl Fn(u64) -> T + Sync) -> Vec<T> {
-    let cores = std::thread::available_parallelism().unwrap().get();
+    in_threads(std::thread::available_parallelism().unwrap().get() as u64, seeds, work)
+}
+
+pub fn in_threads<T: Send>(threads: u64, seeds: u64, work: impl Fn(u64) -> T + Sync) -> Vec<T> {
     let work = &work;
     std::thread::scope(|scope| {
-        let share = |first| scope.spawn(move || (first..seeds).step_by(cores).map(work).collect::<Vec<T>>());
-        let shares: Vec<_> = (0..cores as u64).map(share).collect();
+        let share = |first| scope.spawn(move || (first..seeds).step_by(threads as usize).map(work).collect::<Vec<T>>());
+        let shares: Vec<_> = (0..threads).map(share).collect();
         shares.into_iter().flat_map(|share| share.join().unwrap()).collect()
     })
 }

@@ -22,14 +22,10 @@ fn the_dry_run_is_free_names_the_payer_and_bounds_the_real_run() {
         assert!(server.count() as u64 <= bound["max_calls"].as_u64().unwrap());
         let [cost, most] = [&run["cost"], &bound["max_cost"]].map(|dollars| dollars.as_f64().unwrap());
         assert!(cost <= most);
-        // The next forecast has this run's price for each role, and its own mix of roles.
-        let next = repo.json(&format!("run --dry-run {flags}"));
-        let foretold = next["likely_cost"].as_f64().unwrap() / next["likely_calls"].as_f64().unwrap();
-        assert!(
-            (foretold * server.count() as f64 - cost).abs() < 0.3 * cost,
-            "{cost} for {} calls: {next}",
-            server.count()
-        );
+        // With this run to go by, the next forecast has its price for a rollout.
+        let [foretold, paid] = [("eval --dry-run", "likely_cost"), ("eval", "cost")]
+            .map(|(line, key)| repo.json(line)[key].as_f64().unwrap());
+        assert!((foretold - paid).abs() < 0.1 * paid, "{foretold} for {paid}");
     }
 }
 

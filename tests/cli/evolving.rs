@@ -104,6 +104,19 @@ fn a_written_benchmark_is_used_a_tight_cap_leaves_a_proposal_and_the_report_is_i
 }
 
 #[test]
+fn with_no_language_asked_for_the_report_is_in_the_critics() {
+    let (repo, server) = desk(&[], |call| match call.asks_for("flaw") {
+        true => Response::text(
+            call,
+            json!({"flaw": "Nichts fehlt.", "severity": 1, "fix": "Keiner.", "language": "German"}),
+        ),
+        false => crate::interface::omniscient(call),
+    });
+    repo.skillopt("evolve").exits(0).says("Runde 1: übersprungen");
+    assert!(questions(&server, "flaw")[0].user().contains("in the language of the instructions"));
+}
+
+#[test]
 fn a_resume_asks_again_for_a_pool_that_came_out_too_small() {
     let (repo, server) = desk(&[], |call| match call.asks_for("prompts") && call.number < 9 {
         true => Response::text(call, json!({"prompts": ["The same request"]})),

@@ -97,12 +97,14 @@ fn a_dry_run_of_a_measurement_calls_nothing_and_foretells_the_calls() {
         assert!(server.count() == 0 && !repo.folder.join(".git/skillopt").exists(), "{line}");
         assert_eq!(repo.json(line)["calls"], calls, "{line}");
         // A comparison goes on as far as the tasks move, and a bisection as far as its search takes.
-        let range = [0, 1].map(|end| quoted["calls_range"][end].as_u64().unwrap());
+        let parts = quoted["measurements"].as_array().unwrap();
+        let range: [u64; 2] = [0, 1].map(|end| parts.iter().map(|it| it["calls_range"][end].as_u64().unwrap()).sum());
         let is_exact = !line.starts_with("compare") && !line.starts_with("bisect");
         assert!(
             if is_exact { range == [calls; 2] } else { (range[0]..=range[1]).contains(&calls) },
             "{line}: {quoted}"
         );
     }
+    repo.json("cache prune");
     repo.skillopt("eval --dry-run --max-calls 10").says("over the cap of 10; --max-calls 24");
 }

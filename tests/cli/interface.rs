@@ -120,7 +120,11 @@ pub fn omniscient(call: &Call) -> Response {
 }
 
 pub fn tour() -> (TestRepo, Server) {
-    let (repo, server) = desk(&three_subjects(), omniscient);
+    let (repo, server) = desk(&three_subjects(), |call| match omniscient(call) {
+        // Only the alias has a price, and a run's cost is known only if every call's is.
+        reply if reply.status == 200 && call.body["model"] != "m" => reply.with("/usage/cost", 0.001),
+        reply => reply,
+    });
     repo.write("skills/essay/SKILL.md", "---\nname: essay\ndescription: Write an essay.\n---\nWrite well.\n");
     let config = "model = \"house\"\nmax_calls = 900\n[skills.essay]\njudge_samples = 1\n[ban]\nlinks = 'https?://'\n\
         [models.house]\nmodel = \"openai:m\"\nprice = { input = 1, output = 2 }\n";

@@ -102,3 +102,24 @@ fn a_program_that_prints_without_end_is_stopped_and_unmeasured() {
     let (repo, _server) = desk(&tasks(1), usual);
     repo.skillopt("eval --model cmd:yes --retries 0 --jobs 1").says("over 64 MiB");
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_path_that_is_not_utf8_is_refused_where_it_is_needed_and_otherwise_passed_over() {
+    use std::os::unix::ffi::OsStrExt;
+
+    let (repo, server) = desk(&tasks(8), usual);
+    let latin1 = std::ffi::OsStr::from_bytes(b"caf\xe9.md");
+    std::fs::write(repo.folder.join(latin1), "Notes.").unwrap();
+    repo.commit();
+    repo.json("audit");
+    repo.json("eval");
+
+    server.forget();
+    std::fs::write(repo.folder.join("skills/shelve").join(latin1), "Notes.").unwrap();
+    repo.skillopt("run").fails(2, "the path is not UTF-8").says("skills/shelve/caf");
+    let inside = TestRepo { folder: repo.home.path().join(latin1), ..repo.clone() };
+    std::fs::create_dir(&inside.folder).unwrap();
+    inside.skillopt("status").fails(2, "the path is not UTF-8");
+    assert_eq!(server.count(), 0);
+}

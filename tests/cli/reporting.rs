@@ -91,7 +91,7 @@ fn a_result_that_a_person_rejected_is_not_shown_as_promoted() {
     repo.json(&format!("reject --edit {} --reason 'Too vague'", repo.edit(RULES[1])));
     let whole = page(&repo, "");
     assert_in_order(&whole, &["0 promoted", ">rejected<", "Do not take this change. It was rejected", "Too vague"]);
-    assert!(!whole.contains(">promoted</td>") && !whole.contains("promoted, ") && !whole.contains(">kept<"));
+    assert!(!whole.contains(">promoted</td>") && !whole.contains("<p>promoted, ") && !whole.contains(">kept<"));
     repo.skillopt("report shelve --format md").says("shelve\\: rejected").says("Too vague");
     repo.skillopt("show").says("It was rejected");
 }

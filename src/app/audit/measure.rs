@@ -16,7 +16,7 @@ use crate::eval::{Evaluator, Halt, Job, Rollout, RuleResult, RuleRow, RuleVerdic
 use crate::forecast::{Purpose, Workload};
 use crate::report;
 use crate::skill::Document;
-use crate::task_writer::{self, RequestWriter};
+use crate::tasks::writer::{self, RequestWriter};
 use crate::tasks::{Rule, Task, TaskFile};
 use crate::text::{count, one_line, slug};
 
@@ -232,7 +232,7 @@ impl<'a> Measure<'a> {
         let repo = &self.subject.store.repo;
         let head = repo.resolve("HEAD")?.filter(|_| self.models.target().is_program());
         let setup = self.request.setup.clone().or_else(|| suite.iter().rev().find_map(|task| task.setup.clone()));
-        let read = |head| task_writer::Project::read(repo, head, &project::withheld(self.subject, file), setup, false);
+        let read = |head| writer::Project::read(repo, head, &project::withheld(self.subject, file), setup, false);
         Ok(Some(RequestWriter { skill: &self.skill, project: head.map(read).transpose()? }))
     }
 

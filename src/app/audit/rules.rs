@@ -14,7 +14,7 @@ use crate::harvest::{Verdicts, Work};
 use crate::history::{LeadKind, MiningLog};
 use crate::report;
 use crate::store::{Store, UserFile};
-use crate::task_writer;
+use crate::tasks::writer;
 use crate::tasks::{Rule, read_rules, rules_file, with_rules};
 use crate::text::{MIB, count, digest, gist, newline, read_text};
 
@@ -78,7 +78,7 @@ impl RulesFile {
         if !text.contains(&mark) {
             let known = [&self.rules[..], &new, &habits].concat();
             let reviews = if subject.steers_a_project() { reviews(subject).await? } else { Vec::new() };
-            match task_writer::rules::draw(evaluator, pages, &reviews, &known).await? {
+            match writer::rules::draw(evaluator, pages, &reviews, &known).await? {
                 Ok(drawn) => {
                     let rest: String = text.split_inclusive('\n').filter(|line| !line.starts_with(DRAWN)).collect();
                     text = format!("{mark}{}{rest}", newline(&rest));

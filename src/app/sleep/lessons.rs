@@ -9,7 +9,7 @@ use crate::eval::{Evaluator, Halt, Role};
 use crate::git::{Id, Repo};
 use crate::harvest::{Episode, Exchange, Reception};
 use crate::store::{Diary, Lesson};
-use crate::task_writer;
+use crate::tasks::writer;
 use crate::tasks::{Task, TaskFile, task_of};
 use crate::text::likeness;
 
@@ -26,11 +26,10 @@ pub fn is_news(diary: &Diary, episode: &Episode) -> bool {
 /// Notes a verdict on each exchange, and saves it at once: the next night's batches may be others, which the cache lacks.
 pub async fn read(evaluator: &Evaluator, exchanges: &[&Exchange], diary: &mut Diary, repo: &Repo) -> Result<(), Halt> {
     // An exchange may take 700 tokens.
-    let fitting =
-        (evaluator.caller.spec(Role::Optimizer).window() as usize / 1000).clamp(1, task_writer::EXCHANGES_A_CALL);
+    let fitting = (evaluator.caller.spec(Role::Optimizer).window() as usize / 1000).clamp(1, writer::EXCHANGES_A_CALL);
     let diary = std::cell::RefCell::new(diary);
     let read = async |batch: &[&Exchange]| {
-        let verdicts = task_writer::verdicts(evaluator, batch).await?;
+        let verdicts = writer::verdicts(evaluator, batch).await?;
         let mut diary = diary.borrow_mut();
         diary.verdicts.extend(batch.iter().map(|it| it.key.clone()).zip(verdicts));
         Ok(diary.write(repo)?)
@@ -43,7 +42,7 @@ pub async fn mine(evaluator: Option<&Evaluator>, news: Vec<(Episode, PathBuf)>, 
     let lessons = std::cell::RefCell::new(Vec::new());
     let learn = async |(mut episode, skill): (Episode, PathBuf)| {
         let row = match evaluator.filter(|_| episode.has_fault()) {
-            Some(evaluator) => task_writer::mine(evaluator, &episode).await?.map_err(|reason| {
+            Some(evaluator) => writer::mine(evaluator, &episode).await?.map_err(|reason| {
                 evaluator.caller.give_up(
                     Role::Optimizer,
                     &reason,

@@ -14,7 +14,7 @@ use crate::forecast::{Purpose, Workload};
 use crate::harvest::{Episode, Exchange, Harvest};
 use crate::report;
 use crate::store::Diary;
-use crate::task_writer::EXCHANGES_A_CALL;
+use crate::tasks::writer::EXCHANGES_A_CALL;
 use crate::text::{count, one_line};
 
 /// Bytes of the conversations that one question shows.

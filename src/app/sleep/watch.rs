@@ -11,7 +11,7 @@ use crate::eval::{Evaluator, Halt, Role};
 use crate::harvest::{Complaint, Harvest};
 use crate::record::MethodName;
 use crate::store::{Diary, Watch, WatchedRule};
-use crate::task_writer;
+use crate::tasks::writer;
 use crate::text::clip;
 
 /// A complaint is clipped to this, which is about 150 tokens.
@@ -84,7 +84,7 @@ pub async fn find_relapses(
     for batch in complaints.chunks(fitting) {
         let texts: Vec<String> = batch.iter().map(|it| clip(&it.text, LONGEST_COMPLAINT)).collect();
         let broken =
-            task_writer::broken_rules(evaluator, &wordings, &texts.iter().map(String::as_str).collect::<Vec<&str>>())
+            writer::broken_rules(evaluator, &wordings, &texts.iter().map(String::as_str).collect::<Vec<&str>>())
                 .await?;
         let broken = broken.map_err(|reason| {
             evaluator.caller.give_up(Role::Optimizer, &reason, "check the model, and run `git skillopt sleep` again")

@@ -13,7 +13,7 @@ use crate::eval::{Evaluator, Role, Spend};
 use crate::forecast::{Purpose, Workload};
 use crate::model::Access;
 use crate::report;
-use crate::task_writer::{self, Project};
+use crate::tasks::writer::{self, Project};
 use crate::text::count;
 
 pub struct DraftRequest {
@@ -48,9 +48,9 @@ impl DraftRequest {
         let mut rows = Vec::new();
         let draft = async |evaluator: &Evaluator| match &project {
             Some(project) => project.draft(evaluator, &skill, &self.brief, self.count, &mut rows).await,
-            None => task_writer::draft(evaluator, &skill, &self.brief, self.count, &mut rows).await.map(|()| 0),
+            None => writer::draft(evaluator, &skill, &self.brief, self.count, &mut rows).await.map(|()| 0),
         };
-        let calls = self.count.div_ceil(task_writer::DRAFTS_A_CALL);
+        let calls = self.count.div_ceil(writer::DRAFTS_A_CALL);
         // Drafts for a repository are written in smaller batches, after a look at its files, and are then tried.
         let (likely, most) = if self.is_in_repository { (4 * calls, 12 * calls) } else { (calls, 2 * calls) };
         let load =

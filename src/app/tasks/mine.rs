@@ -60,7 +60,7 @@ pub struct MineRequest {
     #[arg(long, value_name = "CMD")]
     pub setup: Option<String>,
     /// How long the test runs of one commit may take [default: --timeout, or else 10m]
-    #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
+    #[arg(long, value_name = "TIME", value_parser = crate::text::parse_duration)]
     pub time_limit: Option<Duration>,
     /// Make tasks of one kind
     #[arg(long)]
@@ -298,7 +298,9 @@ async fn word(
             Ok(row) => row,
             Err(reason) => {
                 // If the model is down, no task should be settled without it.
-                evaluator.probe_role(crate::eval::Role::Optimizer, &subject.skill.document, &Task::default()).await?;
+                evaluator
+                    .test_connection(crate::eval::Role::Optimizer, &subject.skill.document, &Task::default())
+                    .await?;
                 report::warn(&format!("{} keeps its commit's words, as {reason}", lead.id()));
                 lead.row().filter(|_| matches!(lead.kind, LeadKind::Fix { .. }))
             }

@@ -54,7 +54,7 @@ impl Estimate {
         } else {
             Some(Reach::ConfirmableGain(outline.confirmable_gain()))
         };
-        let load = outline.workload(subject.skill.document.text().len());
+        let load = outline.workload(subject.skill.document.reading(&[]).len());
         let quote = Quote::new(subject, models, splits.all().count(), &load);
         // A cap on money, tokens or time may leave room for fewer.
         let share = quote.forecast.calls.likely / load.calls().likely.max(1.0);
@@ -63,7 +63,7 @@ impl Estimate {
             quote,
             load,
             splits: splits.sizes(),
-            examiners: splits.examiners(),
+            examiners: splits.confirming_tasks(),
             can_confirm: prepared.shortfall.is_none(),
             reach,
             method: policy.method.name(),

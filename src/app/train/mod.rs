@@ -1,4 +1,4 @@
-//! What every command that trains shares: the lock, the plan, the probe, the engine and the verdict.
+//! What every command that trains shares: the lock, the plan, the test of each connection, the engine and the verdict.
 
 mod estimate;
 mod outline;
@@ -113,7 +113,8 @@ impl TrainRequest<'_> {
                 splits,
                 failed_confirmations: memory.failed_confirmations,
             };
-            let mut work = Work::new("probing the models", outline.workload(subject.skill.document.text().len()));
+            let mut work =
+                Work::new("calling each model once", outline.workload(subject.skill.document.reading(&[]).len()));
             work.run = Some(record.run.clone());
             let (evaluator, meter) = models.open(subject, work, Journal::open(store.journal_path()))?;
             let trained = train(subject, &mut plan, &evaluator, &meter).await;
@@ -209,7 +210,7 @@ impl TrainRequest<'_> {
             );
         }
         if !self.subject.store.repo.has(store::id(&record.start)?) {
-            return Err(Error::usage("the unfinished run never got past its probe").hint("leave out --resume"));
+            return Err(Error::usage("the unfinished run never reached its models").hint("leave out --resume"));
         }
         models.ensure_safe(self.subject, config, plan.tasks.all())?;
         let run = &record.run;
@@ -231,7 +232,9 @@ async fn train(subject: &Subject, plan: &mut Plan, evaluator: &Evaluator, meter:
     let start = start?;
     let too_tight = |halt| match halt {
         Halt::Error(error) => error,
-        Halt::Cap(cap) => Error::usage(format!("{} has no room for even the probe", cap.flag())).hint("raise it"),
+        Halt::Cap(cap) => {
+            Error::usage(format!("{} has no room for even one call to each model", cap.flag())).hint("raise it")
+        }
     };
 
     let readable = plan.tasks.train.iter().map(|task| (task, !plan.uncommitted.contains(&task.id)));
@@ -239,7 +242,7 @@ async fn train(subject: &Subject, plan: &mut Plan, evaluator: &Evaluator, meter:
     evaluator.caller.quotations.replace(Quotations::new(readable, &public, !plan.shares_excerpts));
     let greeting = Task { prompt: "In one sentence, what do you help with?".into(), ..Task::default() };
     let longest = plan.tasks.train.iter().max_by_key(|task| task.prompt.len()).unwrap_or(&greeting);
-    evaluator.probe(&start.document, longest).await.map_err(too_tight)?;
+    evaluator.test_connections(&start.document, longest).await.map_err(too_tight)?;
     if let Method::Evolve { pool: prompts, .. } = &mut plan.record.policy.method {
         meter.doing("writing prompts");
         let pool = pool::fill(evaluator, &start.document, prompts).await.map_err(too_tight)?;

@@ -9,12 +9,14 @@ use crate::tasks::{Splits, Task};
 
 const USUAL_EVOLVE_ROUND: usize = 7;
 /// The first call to the target and to the optimizer.
-const PROBES: usize = 2;
+const CONNECTION_TESTS: usize = 2;
 /// Rollouts for each task after which a search has usually run dry. It takes half of them with a target at temperature 0.
 const ROLLOUTS_A_TASK: usize = 10;
+/// However many tasks there are, it has by then mended the faults that are common.
+const ROLLOUTS_TO_CONVERGE: usize = 550;
 
 /// The share of its likely calls that a short run takes, and that a long one does.
-const SHORT_RUN: f64 = 0.4;
+const SHORT_RUN: f64 = 0.25;
 const LONG_RUN: f64 = 2.0;
 /// Tokens by which the skill has usually grown in a run's average rollout.
 const USUAL_GROWTH: f64 = 100.0;
@@ -47,10 +49,11 @@ impl Outline<'_> {
             _ => {
                 let each = models.staging.calls_a_rollout(&splits.train);
                 let is_greedy = models.target().settings.temperature == Some(0.0);
-                let until_dry = ROLLOUTS_A_TASK * splits.all().count() / (1 + usize::from(is_greedy));
+                let until_dry =
+                    (ROLLOUTS_A_TASK * splits.all().count() / (1 + usize::from(is_greedy))).min(ROLLOUTS_TO_CONVERGE);
                 let calls = cap.min((until_dry as f64 * each) as usize);
                 let reserve = self.reserve(calls);
-                let rollouts = (calls.saturating_sub(reserve + PROBES) as f64 / each) as usize;
+                let rollouts = (calls.saturating_sub(reserve + CONNECTION_TESTS) as f64 / each) as usize;
                 // A round that may break no task takes as long again to see that it breaks none.
                 let passes = 1 + usize::from(policy.method.margin().is_some());
                 let round = passes * self.sizes().usual_round().min(splits.all().count());
@@ -82,7 +85,7 @@ impl Outline<'_> {
         load.largest_skill = (skill_bytes + 2 * growth * rounds) as u64;
         load.skill += USUAL_GROWTH;
         load.fits_caps = true;
-        // The optimizer also answers the probe, and gives an account of the result.
+        // The optimizer also answers the test of the connection, and gives an account of the result.
         let load = load.asking(Purpose::Edits, (rounds + 2).min(calls as usize / 2)).grown_to(calls);
         load.between(SHORT_RUN * calls, LONG_RUN * calls).in_batches_of(self.sizes().wave)
     }

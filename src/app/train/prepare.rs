@@ -181,7 +181,7 @@ impl Preparation {
             conditions,
             task_file: file_digest(&task_path),
             splits: [splits.train.len(), splits.val.len(), splits.test.len()],
-            exam: splits.examiners(),
+            confirming_tasks: splits.confirming_tasks(),
             policy,
             caps,
             is_priced: specs.values().all(|spec| spec.is_priced()),

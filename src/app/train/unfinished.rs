@@ -9,7 +9,7 @@ use crate::report;
 use crate::store::{self, Plan, Recorder, RunRecord, Store};
 use crate::text::{count, json};
 
-/// The plan of a run that got past its probe and has no verdict.
+/// The plan of a run that reached its models and has no verdict.
 pub fn paid_for(store: &Store) -> Result<Option<Plan>> {
     let is_open = store.unfinished_run()?.is_some_and(|run| run.record.conclusion.is_none());
     if is_open { store.plan() } else { Ok(None) }
@@ -62,7 +62,7 @@ pub fn start_over_from_last_version(store: &Store, plan: &mut Plan) -> Result<()
             started,
             start: last.unwrap_or(closed.start.clone()),
             caps: closed.caps.share(closed.spent, 1),
-            exam: plan.tasks.examiners(),
+            confirming_tasks: plan.tasks.confirming_tasks(),
             rounds: 0,
             spent: Spend::default(),
             conclusion: None,

@@ -36,7 +36,7 @@ impl<'a> Sealed<'a> {
         let mut tasks: Vec<&Task> = sealed.iter().collect();
         fastrand::Rng::with_seed(policy.seed).shuffle(&mut tasks);
         let mut seen = HashSet::new();
-        tasks.sort_by_cached_key(|task| (!task.must_pass, !seen.insert(task.unit())));
+        tasks.sort_by_cached_key(|task| (!task.must_pass, !seen.insert(task.group_key())));
         Self {
             tasks,
             distinct: seen.len(),

@@ -35,7 +35,8 @@ pub async fn criticise(
     }));
     parts.push(format!(
         "Name the one flaw of the instructions that most harms the assistant's replies, its category, its \
-             severity from 1 (cosmetic, or none is left) to 5 (the job fails), and the fix, each in one sentence. {language}\n\n\
+             severity from 1 (cosmetic, or none is left) to 5 (the job fails), and the fix, each in one sentence. {language} \
+ Give that language's name, in English, as \"language\".\n\n\
              The categories are these. {MEANINGS}"
     ));
     let schema = schema_of::<Answer>();
@@ -46,7 +47,6 @@ pub async fn criticise(
 }
 
 #[derive(Deserialize, JsonSchema)]
-#[schemars(deny_unknown_fields)]
 struct Answer {
     #[schemars(length(min = 10, max = LONGEST_FLAW))]
     flaw: String,
@@ -56,15 +56,18 @@ struct Answer {
     severity: u64,
     #[schemars(length(min = 10, max = LONGEST_FLAW))]
     fix: String,
+    #[schemars(with = "String", length(max = 30))]
+    language: Option<String>,
 }
 
 fn read(answer: Value) -> Option<Flaw> {
-    let Answer { flaw, category, severity, fix } = serde_json::from_value(answer).ok()?;
+    let Answer { flaw, category, severity, fix, language } = serde_json::from_value(answer).ok()?;
     let category = category.map(|it| it.trim().to_lowercase()).filter(|it| CATEGORIES.contains(&it.as_str()));
     (1..=5).contains(&severity).then(|| Flaw {
         flaw: one_line(&flaw, LONGEST_FLAW),
         category: category.unwrap_or("quality".into()),
         severity,
         fix: one_line(&fix, LONGEST_FLAW),
+        language: language.map(|name| one_line(&name, 30)).filter(|name| !matches!(name.as_str(), "" | "English")),
     })
 }

@@ -84,13 +84,13 @@ impl<'a> Evolve<'a> {
         lineage: &mut Lineage<'_>,
         mut candidate: Candidate,
     ) -> Result<(CritiqueVerdict, String), Halt> {
-        let Some(version) = lineage.merge(&mut candidate.units)? else {
+        let Some(version) = lineage.merge(&mut candidate.edit_sets)? else {
             return Ok((CritiqueVerdict::Skipped, "the edit does not fit".into()));
         };
         let turn = self.turns % self.prompts.len();
         self.turns += 1;
         // One choice is too little to take a line of the owner's away.
-        let removes_lines = candidate.units.iter().any(|unit| !unit.removed.is_empty());
+        let removes_lines = candidate.edit_sets.iter().any(|edit_set| !edit_set.removed.is_empty());
         let prompts = if removes_lines { self.prompts } else { &self.prompts[turn..=turn] };
         let mut bouts = self.bouts(runner, Step::Gate, [lineage.leader(), &version], prompts).await?;
         bouts.sort_by_key(|bout| matches!(bout, Ok((1.0, _))));
@@ -102,9 +102,9 @@ impl<'a> Evolve<'a> {
         let reason = self.evaluator.caller.quotations.borrow().scrub(&reason);
         let settlement = Settlement::new(fate, &reason);
         if fate == Fate::Kept {
-            lineage.note_race(&version, &candidate.units, &settlement, None);
+            lineage.note_race(&version, &candidate.edit_sets, &settlement, None);
         }
-        lineage.settle(&candidate.units, &settlement);
+        lineage.settle(&candidate.edit_sets, &settlement);
         Ok((verdict, reason))
     }
 
@@ -148,7 +148,10 @@ impl<'a> Evolve<'a> {
     }
 
     fn language(&self) -> String {
-        self.policy.method.language().map_or_else(String::new, |name| format!("Write the sentences in {name}."))
+        format!(
+            "Write the sentences in {}.",
+            self.policy.method.language().unwrap_or("the language of the instructions")
+        )
     }
 }
 

@@ -2,9 +2,11 @@
 
 use std::collections::HashSet;
 
-use serde_json::{Value, json};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::Value;
 
-use crate::eval::{Evaluator, Halt, Measured, Question, Role, Sampling, object_schema};
+use crate::eval::{Evaluator, Halt, Measured, Question, Role, Sampling, read_loosely, schema_of};
 use crate::record::Prompt;
 use crate::skill::Document;
 use crate::tasks::Task;
@@ -67,9 +69,8 @@ fn question(skill: &Document, known: &[Prompt], count: usize) -> Question {
     let taken: String =
         known.iter().rev().take(MOST_AVOIDED).map(|it| format!("\n- {}", one_line(&it.prompt, 100))).collect();
     let taken = if taken.is_empty() { taken } else { format!("These are taken, so write others:{taken}\n\n") };
-    let prompt = object_schema(json!({
-        "aspect": {"type": "string", "maxLength": 80}, "prompt": {"type": "string", "minLength": 10, "maxLength": 1500},
-    }));
+    let mut schema = schema_of::<Answer>();
+    ["minItems", "maxItems"].into_iter().for_each(|bound| schema["properties"]["prompts"][bound] = count.into());
     Question {
         role: Role::Optimizer,
         system: format!(
@@ -81,18 +82,31 @@ fn question(skill: &Document, known: &[Prompt], count: usize) -> Question {
              of the instructions, and they vary in domain, difficulty and amount of detail. Each stands alone, with any \
              text that it needs inside it. Put each message in \"prompt\", and a few words on what it tests in \"aspect\"."
         ),
-        schema: object_schema(
-            json!({"prompts": {"type": "array", "items": prompt, "minItems": count, "maxItems": count}}),
-        ),
+        schema,
         key: "prompts",
     }
 }
 
+#[derive(Deserialize, JsonSchema)]
+struct Answer {
+    #[schemars(with = "Vec<Draft>")]
+    prompts: Vec<Value>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+struct Draft {
+    #[schemars(length(max = 80))]
+    aspect: String,
+    #[schemars(length(min = 10, max = 1500))]
+    prompt: String,
+}
+
 fn read(answer: Value) -> Option<Vec<Prompt>> {
     let prompt = |item: &Value| {
-        let prompt = item["prompt"].as_str().or(item.as_str())?.trim();
-        let aspect = one_line(item["aspect"].as_str().unwrap_or_default(), 80);
-        (!prompt.is_empty()).then(|| Prompt { aspect, prompt: prompt.to_owned() })
+        let Draft { aspect, prompt } = read_loosely(item);
+        let prompt = item.as_str().unwrap_or(&prompt).trim();
+        (!prompt.is_empty()).then(|| Prompt { aspect: one_line(&aspect, 80), prompt: prompt.to_owned() })
     };
-    Some(answer["prompts"].as_array()?.iter().filter_map(prompt).collect())
+    Some(Answer::deserialize(answer).ok()?.prompts.iter().filter_map(prompt).collect())
 }

@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::window::{evidence_bytes, has_small_window};
-use crate::engine::candidate::Unit;
+use crate::engine::candidate::EditSet;
 use crate::eval::{Evaluator, Halt, Role, Sampling, schema_of};
 use crate::model::{Request, find_object};
 use crate::record::{Account, Policy};
@@ -25,7 +25,6 @@ const LONGEST_SUMMARY: usize = 600;
 const SHORTEST: usize = 8;
 
 #[derive(Deserialize, JsonSchema)]
-#[schemars(deny_unknown_fields)]
 struct Answer {
     summary: String,
     title: String,
@@ -36,7 +35,7 @@ pub async fn account(
     evaluator: &Evaluator,
     policy: &Policy,
     [start, result]: [&Document; 2],
-    kept: &[&Unit],
+    kept: &[&EditSet],
 ) -> Result<Option<Account>, Halt> {
     let optimizer = evaluator.caller.spec(Role::Optimizer);
     if has_small_window(policy, optimizer) {
@@ -44,7 +43,7 @@ pub async fn account(
     }
     let room = evidence_bytes(policy, optimizer) / 2;
     let mut reasons: Vec<&str> =
-        kept.iter().flat_map(|unit| unit.edits()).map(|edit| edit.rationale.as_str()).collect();
+        kept.iter().flat_map(|edit_set| edit_set.edits()).map(|edit| edit.rationale.as_str()).collect();
     reasons.dedup();
     let diff = tagged("diff", "", &clip(&unified_diff(start.text(), result.text()), room));
     let user = format!("{diff}\n\n{}", tagged("reasons", "", &clip(&reasons.join("\n"), room)));

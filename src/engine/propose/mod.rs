@@ -160,7 +160,7 @@ impl<'a> Proposer<'a> {
             }
             Err(NoAnswer::Failed(reason)) => {
                 // An outage says nothing of what the model can do.
-                self.evaluator.probe_role(role, context.skill, &Task::default()).await?;
+                self.evaluator.test_connection(role, context.skill, &Task::default()).await?;
                 self.unusable += 1;
                 self.halvings = (self.halvings + 1).min(MOST_UNUSABLE as u32);
                 Err(reason)

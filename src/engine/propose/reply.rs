@@ -1,9 +1,11 @@
 //! The form of the optimizer's answer, and reading one.
 
-use serde_json::{Value, json};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::Value;
 
 use crate::engine::candidate::{Draft, Dropped, Rewrite};
-use crate::eval::object_schema;
+use crate::eval::{omit, read_loosely, schema_of};
 use crate::record::LONGEST_ADVICE;
 use crate::redact::redact;
 use crate::skill::{Edit, SKILL_FILE};
@@ -22,6 +24,28 @@ pub struct Answer {
     pub advice: Option<String>,
 }
 
+/// An answer as it is written. The diagnosis comes first, so that a model writes it before it writes the edits.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+struct Written {
+    diagnosis: String,
+    #[schemars(with = "Vec<Edit>")]
+    edits: Option<Vec<Value>>,
+    skill: String,
+    summary: String,
+    dropped: String,
+    #[schemars(with = "Vec<Alternative>")]
+    alternatives: Vec<Value>,
+    advice: String,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+struct Alternative {
+    summary: String,
+    skill: String,
+}
+
 /// What an answer may hold besides edits.
 pub struct Form {
     pub most_edits: usize,
@@ -32,45 +56,32 @@ pub struct Form {
 }
 
 impl Form {
-    /// The diagnosis comes first, so that a model writes it before it writes the edits.
     pub fn schema(&self) -> Value {
-        let text = json!({"type": "string"});
-        let mut edit = json!({
-            "op": {"type": "string", "enum": ["add", "replace", "delete"]}, "anchor": text, "content": text,
-            "rationale": text, "tasks": {"type": "array", "items": text},
-        });
-        if self.has_files {
-            edit["file"] = text.clone();
+        let mut schema = schema_of::<Written>();
+        schema["properties"]["edits"]["maxItems"] = self.most_edits.into();
+        schema["properties"]["alternatives"]["maxItems"] = self.alternatives.into();
+        if !self.has_files {
+            omit(&mut schema["properties"]["edits"]["items"], "file");
         }
-        let edits = json!({"type": "array", "items": object_schema(edit), "maxItems": self.most_edits});
-        let mut fields = json!({"diagnosis": text, "edits": edits});
-        if self.allows_rewrite {
-            for key in ["skill", "summary", "dropped"] {
-                fields[key] = text.clone();
-            }
-        }
-        if self.alternatives > 0 {
-            let body = object_schema(json!({"summary": text, "skill": text}));
-            fields["alternatives"] = json!({"type": "array", "items": body, "maxItems": self.alternatives});
-        }
-        if self.wants_advice {
-            fields["advice"] = text;
-        }
-        object_schema(fields)
+        let optional = ["skill", "summary", "dropped"].map(|field| (field, self.allows_rewrite)).into_iter();
+        let optional = optional.chain([("alternatives", self.alternatives > 0), ("advice", self.wants_advice)]);
+        optional.filter(|(_, is_asked)| !is_asked).for_each(|(field, _)| omit(&mut schema, field));
+        schema
     }
 
     /// None if it holds neither a list of edits nor a body, or only malformed edits.
     pub fn read(&self, answer: &Value) -> Option<Answer> {
-        let text = |value: &Value| redact(value.as_str().unwrap_or_default().trim());
-        let diagnosis = clip(&text(&answer["diagnosis"]), LONGEST_DIAGNOSIS);
-        let rewrite = |holder: &Value, dropped: Dropped| {
-            let body =
-                holder["skill"].as_str().filter(|body| self.allows_rewrite && !body.trim().is_empty())?.to_owned();
-            let summary = Some(text(&holder["summary"])).filter(|it| !it.is_empty()).unwrap_or(diagnosis.clone());
-            Some(Rewrite { body, rationale: one_line(&summary, LONGEST_RATIONALE), dropped })
+        let Written { diagnosis, edits: items, skill, summary, dropped, alternatives, advice } = read_loosely(answer);
+        let text = |written: &str| redact(written.trim());
+        let diagnosis = clip(&text(&diagnosis), LONGEST_DIAGNOSIS);
+        let rewrite = |Alternative { summary, skill: body }, dropped: Dropped| {
+            let summary = Some(text(&summary)).filter(|it| !it.is_empty()).unwrap_or(diagnosis.clone());
+            let rationale = one_line(&summary, LONGEST_RATIONALE);
+            (self.allows_rewrite && !body.trim().is_empty()).then_some(Rewrite { body, rationale, dropped })
         };
-        let items = answer["edits"].as_array();
-        let body = rewrite(answer, Dropped::Proposed(one_line(&text(&answer["dropped"]), LONGEST_RATIONALE)));
+        let items = items.as_ref();
+        let body =
+            rewrite(Alternative { summary, skill }, Dropped::Proposed(one_line(&text(&dropped), LONGEST_RATIONALE)));
         let mut edits: Vec<Edit> = items.into_iter().flatten().filter_map(read_edit).take(MOST_EDITS_READ).collect();
         if body.is_none() && edits.is_empty() && items.is_none_or(|items| !items.is_empty()) {
             return None;
@@ -80,18 +91,13 @@ impl Form {
             let others = edits.extract_if(.., |edit| !matches!(edit.file.trim(), "" | SKILL_FILE)).collect();
             Draft { edits: others, rewrite: Some(body) }
         });
-        let alternatives = answer["alternatives"]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .filter_map(|it| rewrite(it, Dropped::PutBack))
-            .take(self.alternatives);
+        let alternatives =
+            alternatives.iter().filter_map(|it| rewrite(read_loosely(it), Dropped::PutBack)).take(self.alternatives);
         let mut drafts = Vec::from_iter((!edits.is_empty()).then_some(Draft::of(edits)));
         drafts.extend(
             with_body.into_iter().chain(alternatives.map(|body| Draft { edits: Vec::new(), rewrite: Some(body) })),
         );
-        let advice =
-            Some(one_line(&text(&answer["advice"]), LONGEST_ADVICE)).filter(|it| self.wants_advice && !it.is_empty());
+        let advice = Some(one_line(&text(&advice), LONGEST_ADVICE)).filter(|it| self.wants_advice && !it.is_empty());
         Some(Answer { drafts, diagnosis, advice })
     }
 }
@@ -111,6 +117,8 @@ pub fn read_answer(answer: Value) -> Option<usize> {
 
 #[test]
 fn each_body_is_a_candidate_and_an_empty_one_is_none() {
+    use serde_json::json;
+
     let edit = json!({"op": "add", "content": "A."});
     let file = json!({"op": "add", "file": "references/a.md", "content": "A."});
     for (answer, candidates) in [

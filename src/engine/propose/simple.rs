@@ -2,7 +2,9 @@
 //!
 //! Such a model copies whatever it reads and cannot quote an anchor, so it gets no history and may only append.
 
-use serde_json::{Value, json};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::Value;
 
 use super::briefing::{DESCRIPTION, Occasion, ProposalContext, UNWANTED, editable};
 use super::reply::read_edit;
@@ -10,7 +12,7 @@ use crate::engine::candidate::Draft;
 use crate::engine::lineage::Lineage;
 use crate::engine::tasks::Example;
 use crate::engine::vet::Refusal;
-use crate::eval::{Question, Role, object_schema};
+use crate::eval::{Question, Role, schema_of};
 use crate::record::{Policy, Source};
 use crate::skill::{Edit, Shape};
 use crate::text::{clip, one_line, phrase};
@@ -44,7 +46,7 @@ pub fn questions(role: Role, context: &ProposalContext, policy: &Policy) -> Vec<
         role,
         system: system.clone(),
         user: format!("{unwanted}{user}"),
-        schema: schema(),
+        schema: schema_of::<Answer>(),
         key: "edits",
     };
     match &briefing.occasion {
@@ -118,17 +120,25 @@ fn shared_requirement<'e>(group: &'e [Example]) -> Option<&'e str> {
     broken(group.first()?).find(is_shared)
 }
 
-fn schema() -> Value {
-    let edit = object_schema(json!({
-        "op": {"type": "string", "enum": ["add"]},
-        "anchor": {"type": "string", "enum": [""]},
-        "content": {"type": "string", "maxLength": 400, "pattern": SENTENCE},
-    }));
-    object_schema(json!({"edits": {"type": "array", "items": edit, "minItems": 1, "maxItems": 1}}))
+#[derive(Deserialize, JsonSchema)]
+struct Answer {
+    #[schemars(with = "Vec<AppendedRule>", length(equal = 1))]
+    edits: Vec<Value>,
+}
+
+#[derive(JsonSchema)]
+#[expect(dead_code, reason = "it is read as any other edit")]
+struct AppendedRule {
+    #[schemars(extend("enum" = ["add"]))]
+    op: String,
+    #[schemars(extend("enum" = [""]))]
+    anchor: String,
+    #[schemars(length(max = 400), extend("pattern" = SENTENCE))]
+    content: String,
 }
 
 pub fn read(answer: Value) -> Option<Vec<Edit>> {
-    let items = answer["edits"].as_array()?;
+    let items = Answer::deserialize(answer).ok()?.edits;
     Some(items.iter().filter_map(read_edit).take(SAMPLES).collect())
         .filter(|edits: &Vec<Edit>| items.is_empty() || !edits.is_empty())
 }

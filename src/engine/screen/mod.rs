@@ -3,7 +3,7 @@
 mod progress;
 mod replicate;
 
-use super::candidate::{Candidate, Unit};
+use super::candidate::{Candidate, EditSet};
 use super::lineage::{Lineage, Settlement};
 use super::runner::Runner;
 use super::tasks::Example;
@@ -25,43 +25,43 @@ pub async fn screen(
 ) -> Result<Vec<Candidate>, Halt> {
     let mut passed = Vec::new();
     for mut candidate in candidates {
-        if failures.is_empty() || candidate.is_whole_text() || candidate.units.iter().all(Unit::only_deletes) {
+        if failures.is_empty() || candidate.is_whole_text() || candidate.edit_sets.iter().all(EditSet::only_deletes) {
             passed.push(candidate);
-        } else if let Some(version) = lineage.merge(&mut candidate.units)? {
-            let probes = choose_probes(&candidate.units, failures, runner.sizes()?.wave, runner.room()?);
+        } else if let Some(version) = lineage.merge(&mut candidate.edit_sets)? {
+            let probes = choose_probes(&candidate.edit_sets, failures, runner.sizes()?.wave, runner.room()?);
             let tasks: Vec<&Task> = probes.iter().map(|it| it.task.task()).collect();
             runner.fill(Step::Screen, &[&version], &tasks, 1).await?;
             let table = &runner.table;
             let moves: Vec<Move> =
                 probes.iter().filter_map(|it| Move::of(table, it, table.latest(&version, &it.task)?)).collect();
-            let ranked = over_the_floor(lineage, policy.floor, failures, candidate.units, &moves);
-            let mut units = replicated(runner, lineage, failures, ranked, &moves).await?;
-            let surplus = units.split_off(policy.top_k.min(units.len()));
+            let ranked = over_the_floor(lineage, policy.floor, failures, candidate.edit_sets, &moves);
+            let mut edit_sets = replicated(runner, lineage, failures, ranked, &moves).await?;
+            let surplus = edit_sets.split_off(policy.top_k.min(edit_sets.len()));
             let reason = format!("--top-k lets {} go on to the race", policy.top_k);
             lineage.settle(&surplus, &Settlement::new(Fate::SetAside, reason));
-            units.sort_by_key(Unit::number);
+            edit_sets.sort_by_key(EditSet::number);
             let mended =
                 moves.iter().filter(|it| !version.quotes(&it.failure.task)).map(|it| it.gain).sum::<f64>().max(0.0);
-            passed.extend((!units.is_empty()).then(|| Candidate { mended, ..Candidate::of(units) }));
+            passed.extend((!edit_sets.is_empty()).then(|| Candidate { mended, ..Candidate::of(edit_sets) }));
         }
     }
     Ok(passed)
 }
 
-/// The failures that a unit cites, or all of them if it cites none.
-fn failures_of<'f, 'a>(unit: &Unit, failures: &'f [Example<'a>]) -> Vec<&'f Example<'a>> {
-    let cited: Vec<&Example> = failures.iter().filter(|it| unit.cites(&it.task)).collect();
+/// The failures that an edit set cites, or all of them if it cites none.
+fn failures_of<'f, 'a>(edit_set: &EditSet, failures: &'f [Example<'a>]) -> Vec<&'f Example<'a>> {
+    let cited: Vec<&Example> = failures.iter().filter(|it| edit_set.cites(&it.task)).collect();
     if cited.is_empty() { failures.iter().collect() } else { cited }
 }
 
-/// One failure for each unit, and then further ones in turn until the wave is full.
+/// One failure for each edit set, and then further ones in turn until the wave is full.
 fn choose_probes<'f, 'a>(
-    units: &[Unit],
+    edit_sets: &[EditSet],
     failures: &'f [Example<'a>],
     wave: usize,
     room: usize,
 ) -> Vec<&'f Example<'a>> {
-    let cited: Vec<Vec<&Example>> = units.iter().map(|unit| failures_of(unit, failures)).collect();
+    let cited: Vec<Vec<&Example>> = edit_sets.iter().map(|edit_set| failures_of(edit_set, failures)).collect();
     let mut probes: Vec<&Example> = Vec::new();
     let mut needed = 0;
     for turn in 0..failures.len() {
@@ -76,57 +76,57 @@ fn choose_probes<'f, 'a>(
     probes
 }
 
-/// What became of the failures that a unit cites.
-fn own_moves<'m, 'f, 'a>(unit: &Unit, failures: &[Example], moves: &'m [Move<'f, 'a>]) -> Vec<&'m Move<'f, 'a>> {
-    let cited = failures_of(unit, failures);
+/// What became of the failures that an edit set cites.
+fn own_moves<'m, 'f, 'a>(edit_set: &EditSet, failures: &[Example], moves: &'m [Move<'f, 'a>]) -> Vec<&'m Move<'f, 'a>> {
+    let cited = failures_of(edit_set, failures);
     moves.iter().filter(|it| cited.iter().any(|cited| cited.task.id == it.task())).collect()
 }
 
-/// The units whose own failures moved, those that moved most first. It settles the others.
+/// The edit sets whose own failures moved, those that moved most first. It settles the others.
 fn over_the_floor(
     lineage: &mut Lineage,
     floor: f64,
     failures: &[Example],
-    units: Vec<Unit>,
+    edit_sets: Vec<EditSet>,
     moves: &[Move],
-) -> Vec<Unit> {
+) -> Vec<EditSet> {
     let has_moved_any = moves.iter().any(|it| it.progress > 0.0);
-    let mut ranked: Vec<(f64, Unit)> = Vec::new();
-    for mut unit in units {
-        let own = own_moves(&unit, failures, moves);
-        unit.probes = Some(Probes { fixed: own.iter().filter(|it| it.progress == 1.0).count(), of: own.len() });
+    let mut ranked: Vec<(f64, EditSet)> = Vec::new();
+    for mut edit_set in edit_sets {
+        let own = own_moves(&edit_set, failures, moves);
+        edit_set.probes = Some(Probes { fixed: own.iter().filter(|it| it.progress == 1.0).count(), of: own.len() });
         let progress = mean(own.iter().map(|it| it.progress)).unwrap_or(floor);
-        if (has_moved_any && progress >= floor) || unit.only_deletes() {
-            ranked.push((progress, unit));
+        if (has_moved_any && progress >= floor) || edit_set.only_deletes() {
+            ranked.push((progress, edit_set));
         } else {
             // Where the bundle did something, this edit may be a part that only another task would show.
             let is_proof = !has_moved_any && own.len() >= FEWEST_TO_REJECT.min(failures.len());
-            lineage.settle(&[unit], &no_effect(&own, is_proof));
+            lineage.settle(&[edit_set], &no_effect(&own, is_proof));
         }
     }
     ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
-    ranked.into_iter().map(|(_, unit)| unit).collect()
+    ranked.into_iter().map(|(_, edit_set)| edit_set).collect()
 }
 
-/// The units whose effect shows again. It settles the others.
+/// The edit sets whose effect shows again. It settles the others.
 async fn replicated(
     runner: &mut Runner<'_>,
     lineage: &mut Lineage<'_>,
     failures: &[Example<'_>],
-    units: Vec<Unit>,
+    edit_sets: Vec<EditSet>,
     moves: &[Move<'_, '_>],
-) -> Result<Vec<Unit>, Halt> {
-    let claim = |unit| {
-        let mut moved = own_moves(unit, failures, moves);
+) -> Result<Vec<EditSet>, Halt> {
+    let claim = |edit_set| {
+        let mut moved = own_moves(edit_set, failures, moves);
         moved.retain(|it| it.progress > 0.0);
-        Claim { unit, moved }
+        Claim { edit_set, moved }
     };
-    let objections = replicate(runner, lineage.leader(), &units.iter().map(claim).collect::<Vec<_>>()).await?;
+    let objections = replicate(runner, lineage.leader(), &edit_sets.iter().map(claim).collect::<Vec<_>>()).await?;
     let mut held = Vec::new();
-    for (unit, objection) in units.into_iter().zip(objections) {
+    for (edit_set, objection) in edit_sets.into_iter().zip(objections) {
         match objection {
-            Some(settlement) => lineage.settle(&[unit], &settlement),
-            None => held.push(unit),
+            Some(settlement) => lineage.settle(&[edit_set], &settlement),
+            None => held.push(edit_set),
         }
     }
     Ok(held)

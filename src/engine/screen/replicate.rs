@@ -9,7 +9,7 @@
 //! ```
 
 use super::progress::Move;
-use crate::engine::candidate::Unit;
+use crate::engine::candidate::EditSet;
 use crate::engine::lineage::Settlement;
 use crate::engine::runner::{Job, Runner};
 use crate::engine::version::Version;
@@ -24,7 +24,7 @@ const CLEAR_DIFFERENCE: f64 = 0.5;
 
 /// An edit that has passed the screen, and those of its own failures that the bundle moved.
 pub struct Claim<'m, 'f, 'a> {
-    pub unit: &'m Unit,
+    pub edit_set: &'m EditSet,
     pub moved: Vec<&'m Move<'f, 'a>>,
 }
 
@@ -54,7 +54,7 @@ pub async fn replicate(
         trials.extend(moved.iter().cycle().take(alone).map(|it| (at, false, *it)));
     }
     let jobs = trials.iter().map(|&(at, is_control, it)| {
-        Job::new(if is_control { leader } else { claims[at].unit.version() }, it.failure.task.task())
+        Job::new(if is_control { leader } else { claims[at].edit_set.version() }, it.failure.task.task())
     });
     let rollouts = runner.run_once(Step::Screen, &jobs.collect::<Vec<Job>>()).await?.unwrap_or_default();
     let (mut alone, mut control) = (vec![Vec::new(); claims.len()], vec![Vec::new(); claims.len()]);
@@ -69,7 +69,7 @@ pub async fn replicate(
     };
     let verdict = |at: usize| match () {
         // Taking text out needs no gain, since a tie goes to the shorter text.
-        () if holds(at) || claims[at].unit.only_deletes() => None,
+        () if holds(at) || claims[at].edit_set.only_deletes() => None,
         () if by_chance(at) > 0.0 => Some(Settlement::new(Fate::SetAside, "its failures come and go without it too")),
         // Where no edit alone accounts for a failure that the leader keeps making, they work only together.
         () if company(at).next().is_some() && !company(at).any(holds) => None,

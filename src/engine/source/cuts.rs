@@ -4,7 +4,7 @@ use std::collections::{HashSet, VecDeque};
 use std::ops::ControlFlow;
 
 use super::offer::Offer;
-use crate::engine::candidate::{Candidate, Draft, Patch, Unit};
+use crate::engine::candidate::{Candidate, Draft, EditSet, Patch};
 use crate::engine::contest::Outcome;
 use crate::engine::lineage::{Lineage, Settlement};
 use crate::engine::propose::{Briefing, Occasion, Proposer};
@@ -122,7 +122,7 @@ impl<'a> Cuts<'a> {
         let skill = lineage.leader().document.clone();
         let pieces = skill.pieces();
         let mut needless = Vec::new();
-        let mut sections: Vec<(&[String], Vec<Unit>)> = Vec::new();
+        let mut sections: Vec<(&[String], Vec<EditSet>)> = Vec::new();
         for (at, piece) in pieces.iter().enumerate() {
             let Ok(applied) = piece.edit.apply(&skill) else { continue };
             let edit = piece.edit.clone();
@@ -193,19 +193,19 @@ impl<'a> Cuts<'a> {
                 (Fate::Kept, _) => Standing::Cut,
                 (Fate::Rejected, _) => Standing::Needed,
                 (_, Some(title)) => {
-                    self.note_untested(lineage, title.clone(), &candidate.units);
+                    self.note_untested(lineage, title.clone(), &candidate.edit_sets);
                     continue;
                 }
                 _ => continue,
             };
             let share = *broken as f64 / self.tried as f64;
             let worth = |edit: &Edit| Worth { text: edit.anchor.clone(), verdict, broken: *broken, share, rule: None };
-            lineage.round.worths.extend(candidate.units.iter().flat_map(Unit::edits).map(worth));
+            lineage.round.worths.extend(candidate.edit_sets.iter().flat_map(EditSet::edits).map(worth));
         }
     }
 
-    fn note_untested(&mut self, lineage: &mut Lineage, text: String, cuts: &[Unit]) {
+    fn note_untested(&mut self, lineage: &mut Lineage, text: String, cuts: &[EditSet]) {
         lineage.round.worths.push(Worth { text, verdict: Standing::Untested, broken: 0, share: 0.0, rule: None });
-        self.untried.extend(cuts.iter().flat_map(Unit::edits).cloned());
+        self.untried.extend(cuts.iter().flat_map(EditSet::edits).cloned());
     }
 }

@@ -19,7 +19,7 @@ use crate::eval::Halt;
 use crate::record::{self, Rewording, Stop};
 use crate::skill::{Edit, Op};
 
-pub enum Source<'a> {
+pub enum CandidateSource<'a> {
     /// The optimizer, from the leader's rollouts.
     Reflection(Reflection<'a>),
     /// The skill's own lines, for `shrink`.
@@ -28,7 +28,7 @@ pub enum Source<'a> {
     Wording(&'a Rewording),
 }
 
-impl<'a> Source<'a> {
+impl<'a> CandidateSource<'a> {
     /// The next round's candidates, vetted, or the reason why there are no more.
     pub async fn offer(
         &mut self,

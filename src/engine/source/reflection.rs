@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 
 use super::offer::Offer;
-use crate::engine::candidate::{Candidate, Draft, Unit};
+use crate::engine::candidate::{Candidate, Draft, EditSet};
 use crate::engine::contest::Outcome;
 use crate::engine::lineage::Lineage;
 use crate::engine::objective::Objective;
@@ -125,9 +125,9 @@ impl<'a> Reflection<'a> {
         let Occasion::Cost(_) = occasion else { return Ok(Offer { heats: vec![candidates], failures }) };
         // No screen can tell which edit of a bundle saves, so each has a race of its own.
         failures.clear();
-        lineage.round.dearest = std::mem::take(&mut lineage.round.failures);
-        let units = candidates.into_iter().flat_map(|candidate| candidate.units);
-        Ok(Offer { heats: units.map(|unit| vec![Candidate::of(vec![unit])]).collect(), failures })
+        lineage.round.expensive = std::mem::take(&mut lineage.round.failures);
+        let edit_sets = candidates.into_iter().flat_map(|candidate| candidate.edit_sets);
+        Ok(Offer { heats: edit_sets.map(|edit_set| vec![Candidate::of(vec![edit_set])]).collect(), failures })
     }
 
     /// Winners by chance keep a stall from being seen. So after half a stall's rounds, it goes by what they add up to.
@@ -141,7 +141,7 @@ impl<'a> Reflection<'a> {
     fn edits_left(&self, lineage: &Lineage) -> usize {
         match self.policy.method {
             Method::Sleep { .. } => {
-                self.policy.learning_rate.saturating_sub(lineage.kept().into_iter().flat_map(Unit::edits).count())
+                self.policy.learning_rate.saturating_sub(lineage.kept().into_iter().flat_map(EditSet::edits).count())
             }
             _ => usize::MAX,
         }

@@ -25,7 +25,7 @@ const FEWEST_EDITS_TO_REWRITE: usize = 8;
 pub struct Vetted {
     pub rewrite: Vec<Patch>,
     /// Each starts from the skill. A patch follows another only if it needs it.
-    pub units: Vec<Vec<Patch>>,
+    pub edit_sets: Vec<Vec<Patch>>,
     pub refused: Vec<Refusal>,
 }
 
@@ -88,12 +88,12 @@ impl Vetting {
         // The new body may point to other files, so their edits stand or fall with it.
         let body = vetted.rewrite.last().map_or(skill, |patch| &patch.after).clone();
         let mut files = self.vet_edits(&draft.edits, &body, rejected, most_edits.saturating_sub(vetted.rewrite.len()));
-        for patch in files.units.into_iter().flatten() {
+        for patch in files.edit_sets.into_iter().flatten() {
             let before = vetted.rewrite.last().map_or(skill, |patch| &patch.after).clone();
             vetted.rewrite.extend(patch.apply(&before).map(|after| Patch { before, after: Rc::new(after), ..patch }));
         }
         let mut deletions = self.vet_edits(&deletions, skill, rejected, most_edits);
-        vetted.units = deletions.units;
+        vetted.edit_sets = deletions.edit_sets;
         vetted.refused.append(&mut files.refused);
         vetted.refused.append(&mut deletions.refused);
         vetted
@@ -164,8 +164,8 @@ impl Vetting {
                 let edit = &script[script.len() - 1];
                 let patch_on = |base: &Rc<Document>| self.patch(&script, base);
                 let alone = patch_on(skill);
-                let is_needed = |unit: &Vec<Patch>| {
-                    unit.iter().any(|patch| {
+                let is_needed = |edit_set: &Vec<Patch>| {
+                    edit_set.iter().any(|patch| {
                         patch
                             .change()
                             .created_file()
@@ -173,9 +173,9 @@ impl Vetting {
                     })
                 };
                 let after_another =
-                    vetted.units.iter().enumerate().filter(|(_, unit)| alone.is_err() || is_needed(unit));
+                    vetted.edit_sets.iter().enumerate().filter(|(_, edit_set)| alone.is_err() || is_needed(edit_set));
                 let after_another = after_another
-                    .filter_map(|(at, unit)| Some((at, patch_on(&unit[unit.len() - 1].after).ok()?)))
+                    .filter_map(|(at, edit_set)| Some((at, patch_on(&edit_set[edit_set.len() - 1].after).ok()?)))
                     .next();
                 let (place, patch) = match (after_another, alone) {
                     (Some((at, patch)), _) => (Some(at), patch),
@@ -189,7 +189,7 @@ impl Vetting {
                         continue;
                     }
                 };
-                let taken = || vetted.units.iter().flatten();
+                let taken = || vetted.edit_sets.iter().flatten();
                 if let Some(refusal) = repeat(&patch, rejected, has_company(edit)) {
                     vetted.refused.push(refusal);
                 } else if taken().any(|other| other.edit.identity() == patch.edit.identity()) {
@@ -199,9 +199,9 @@ impl Vetting {
                         .refused
                         .push(Refusal::new(edit, format!("the learning rate allows {most_edits} in a round")));
                 } else if let Some(at) = place {
-                    vetted.units[at].push(patch);
+                    vetted.edit_sets[at].push(patch);
                 } else {
-                    vetted.units.push(vec![patch]);
+                    vetted.edit_sets.push(vec![patch]);
                 }
             }
         }

@@ -43,7 +43,7 @@ impl Recipe {
     /// One for each ecosystem that has tests here, the one with the most first.
     pub fn suggested(repo: &Repo) -> Vec<Self> {
         let tree = repo.resolve("HEAD").ok().flatten().and_then(|head| repo.commit(head).ok()).map(|it| it.tree);
-        let files = tree.and_then(|tree| repo.files(tree, usize::MAX).ok().flatten()).unwrap_or_default();
+        let files = tree.and_then(|tree| repo.project_files(tree).ok()).unwrap_or_default();
         let paths: Vec<String> = files.into_iter().map(|file| file.path).collect();
         repo.root.as_ref().map(|root| Self::for_files(root, &paths)).unwrap_or_default()
     }

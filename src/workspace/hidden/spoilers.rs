@@ -55,7 +55,7 @@ impl Spoilers {
         };
         let is_instruction = |path: &str| paths::is_document(path) && instructions.iter().any(|it| is_within(path, it));
         let mut spoilers = Self::default();
-        for file in repo.files(repo.commit(start)?.tree, usize::MAX)?.unwrap_or_default() {
+        for file in repo.project_files(repo.commit(start)?.tree)? {
             if is_instruction(&file.path) {
                 spoilers.earlier.extend(lines(&text(Some(file.blob))).map(str::to_owned));
             }

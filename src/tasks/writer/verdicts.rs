@@ -26,7 +26,6 @@ request: it starts other work, though that may be about something wrong that the
 Go by the meaning, and not by words such as \"no\" or \"wrong\". Answer in JSON, with a verdict for each moment.";
 
 #[derive(Deserialize, JsonSchema)]
-#[schemars(deny_unknown_fields)]
 struct Answer {
     /// Read one by one, so that a garbled one does not cost the rest.
     #[schemars(with = "Vec<Moment>")]
@@ -34,7 +33,6 @@ struct Answer {
 }
 
 #[derive(Deserialize, JsonSchema)]
-#[schemars(deny_unknown_fields)]
 struct Moment {
     moment: usize,
     #[schemars(with = "String", extend("enum" = ["correction", "praise", "follow_up", "request"]))]

@@ -9,6 +9,8 @@ mod verdicts;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use schemars::JsonSchema;
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 pub use miner::mine;
@@ -17,38 +19,81 @@ pub use relapses::broken_rules;
 pub use requests::RequestWriter;
 pub use verdicts::{EXCHANGES_A_CALL, verdicts};
 
-use crate::eval::{Evaluator, Halt, Question, Role, Sampling, object_schema};
+use crate::eval::{Evaluator, Halt, Question, Role, Sampling, omit, read_loosely, schema_of};
 use crate::skill::Document;
 use crate::tasks::task_of;
 use crate::text::one_line;
 
 pub const DRAFTS_A_CALL: usize = 6;
 pub const QUERIES_A_CALL: usize = 16;
+const MOST_CHECKS: usize = 4;
+const LONGEST_RUBRIC: usize = 400;
 const MOST_AVOIDED: usize = 40;
 const HOW_TO_SCORE: &str = "\"checks\" are what a program can test in any right reply: \"contains\" or \"not_contains\" a text, \
     a \"section\" with a title, or \"max_chars\". Give each its \"why\", as a rule in plain words, and write none that a right \
     reply could fail. \"rubric\" is one sentence on the substance of a right reply.";
 
-fn scoring_schema(mut fields: Value) -> Value {
-    let text = |longest: usize| json!({"type": "string", "maxLength": longest});
-    let ops = json!({"type": "string", "enum": ["contains", "not_contains", "section", "max_chars"]});
-    let check = object_schema(json!({"op": ops, "arg": text(80), "why": text(200)}));
-    fields["checks"] = json!({"type": "array", "items": check, "maxItems": 4});
-    fields["rubric"] = text(400);
-    object_schema(fields)
+#[derive(Deserialize, JsonSchema)]
+struct Drafts<T> {
+    #[schemars(with = "Vec<T>", length(min = 1))]
+    tasks: Vec<Value>,
+    #[serde(skip)]
+    form: std::marker::PhantomData<T>,
+}
+
+impl<T: JsonSchema + Default + serde::de::DeserializeOwned> Drafts<T> {
+    fn schema(most: usize) -> Value {
+        let mut schema = schema_of::<Self>();
+        schema["properties"]["tasks"]["maxItems"] = most.into();
+        schema
+    }
+
+    fn read(answer: Value) -> Option<Vec<T>> {
+        Some(Self::deserialize(answer).ok()?.tasks.iter().map(read_loosely).collect())
+    }
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+struct Draft {
+    #[schemars(length(min = 10, max = 1500))]
+    prompt: String,
+    #[schemars(with = "Vec<DraftCheck>", length(max = MOST_CHECKS))]
+    checks: Vec<Value>,
+    #[schemars(length(max = LONGEST_RUBRIC))]
+    rubric: String,
+}
+
+#[derive(JsonSchema)]
+#[expect(dead_code, reason = "it is read as any check of a task file")]
+struct DraftCheck {
+    #[schemars(extend("enum" = ["contains", "not_contains", "section", "max_chars"]))]
+    op: String,
+    #[schemars(length(max = 80))]
+    arg: String,
+    #[schemars(length(max = 200))]
+    why: String,
+    #[schemars(extend("enum" = ["reply", "changed_files", "diff"]))]
+    on: String,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Queries {
+    #[schemars(with = "Vec<String>", inner(length(min = 10, max = 300)))]
+    queries: BTreeSet<String>,
 }
 
 /// The checks that are sound. A model may not write a command.
-fn checks(answer: &Value) -> Vec<Value> {
-    let is_sound = |check: &&Value| {
+fn sound(mut checks: Vec<Value>) -> Vec<Value> {
+    checks.retain(|check| {
         task_of(&json!({"prompt": "p", "checks": [check]}))
             .is_some_and(|it| it.commands().next().is_none() && !it.needs_agent())
-    };
-    answer["checks"].as_array().into_iter().flatten().filter(is_sound).cloned().collect()
+    });
+    checks
 }
 
-fn rubric(answer: &Value) -> Option<&str> {
-    answer["rubric"].as_str().filter(|text| !text.trim().is_empty())
+fn written(text: &str) -> Option<&str> {
+    Some(text).filter(|text| !text.trim().is_empty())
 }
 
 /// What the owner wants, and the prompts that there are already.
@@ -74,7 +119,8 @@ pub async fn draft(
     while rows.len() < count {
         let wanted = DRAFTS_A_CALL.min(count - rows.len());
         let before = rows.len();
-        let task = scoring_schema(json!({"prompt": {"type": "string", "minLength": 10, "maxLength": 1500}}));
+        let mut schema = Drafts::<Draft>::schema(wanted);
+        omit(&mut schema["properties"]["tasks"]["items"]["properties"]["checks"]["items"], "on");
         let question = Question {
             role: Role::Optimizer,
             system: format!(
@@ -86,17 +132,14 @@ pub async fn draft(
                  inside it, and gives no hint of the instructions. Vary the subject and the difficulty. {HOW_TO_SCORE}{}",
                 guidance(brief, rows)
             ),
-            schema: object_schema(
-                json!({"tasks": {"type": "array", "items": task, "minItems": 1, "maxItems": wanted}}),
-            ),
+            schema,
             key: "tasks",
         };
-        let answer =
-            evaluator.caller.ask(question, Sampling::Fresh, |answer| answer["tasks"].as_array().cloned()).await?;
+        let answer = evaluator.caller.ask(question, Sampling::Fresh, Drafts::<Draft>::read).await?;
         let answer = answer
             .map_err(|reason| evaluator.caller.give_up(Role::Optimizer, &reason, "use a model that can write JSON"))?;
-        for item in answer.iter().take(wanted) {
-            let row = json!({"prompt": item["prompt"], "checks": checks(item), "rubric": rubric(item)});
+        for Draft { prompt, checks, rubric } in answer.into_iter().take(wanted) {
+            let row = json!({"prompt": prompt, "checks": sound(checks), "rubric": written(&rubric)});
             let Some(key) = task_of(&row).filter(|task| task.can_be_scored()).map(|task| task.key()) else { continue };
             if !rows.iter().filter_map(task_of).any(|task| task.key() == key) {
                 rows.push(row);
@@ -137,7 +180,10 @@ pub async fn queries(
             let taken: String =
                 rows[first..].iter().rev().take(MOST_AVOIDED).map(|it| format!("\n- {}", it["query"])).collect();
             let heading = if taken.is_empty() { "" } else { "\n\nThese are taken:" };
-            let list = json!({"type": "array", "items": {"type": "string", "minLength": 10, "maxLength": 300}, "minItems": wanted, "maxItems": wanted});
+            let mut schema = schema_of::<Queries>();
+            ["minItems", "maxItems"]
+                .into_iter()
+                .for_each(|bound| schema["properties"]["queries"][bound] = wanted.into());
             let question = Question {
                 role: Role::Optimizer,
                 system: format!(
@@ -145,12 +191,10 @@ pub async fn queries(
                     skill.with_purpose()
                 ),
                 user: format!("Write {wanted} different messages of users {kind}{heading}{taken}"),
-                schema: object_schema(json!({"queries": list})),
+                schema,
                 key: "queries",
             };
-            let read = |mut answer: Value| {
-                serde_json::from_value::<BTreeSet<String>>(answer["queries"].take()).ok().filter(|it| !it.is_empty())
-            };
+            let read = |answer: Value| Some(Queries::deserialize(answer).ok()?.queries).filter(|it| !it.is_empty());
             let answer = evaluator.caller.ask(question, Sampling::Fresh, read).await?;
             let queries = answer.map_err(|reason| {
                 evaluator.caller.give_up(Role::Optimizer, &reason, "use a model that can write JSON")

@@ -29,14 +29,12 @@ const LARGEST_SAMPLE: usize = 60_000;
 const MOST_AVOIDED: usize = 60;
 
 #[derive(Deserialize, JsonSchema)]
-#[schemars(deny_unknown_fields)]
 struct Answer {
     requests: Vec<Draft>,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
-#[schemars(deny_unknown_fields, !default)]
 struct Draft {
     rules: Vec<String>,
     prompt: String,

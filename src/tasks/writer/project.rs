@@ -1,11 +1,13 @@
 //! Drafting tasks that are done in a repository. Each comes with a solution, by which it is checked.
 
+use schemars::JsonSchema;
+use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::guidance;
+use super::{Drafts, guidance};
 use crate::audit::is_manifest;
 use crate::error::Result;
-use crate::eval::{Evaluator, Halt, Question, Role, Sampling, object_schema};
+use crate::eval::{Evaluator, Halt, Question, Role, Sampling, omit};
 use crate::git::{Id, Repo};
 use crate::listing::listing;
 use crate::redact::find_key;
@@ -35,6 +37,23 @@ const ORDER: &str = "Each is a small, real piece of work in this project, on whi
 const COMMANDS: &str = "- \"commands\" are shell lines, run at the top of the project after the work, that exit 0 only if it is right. They \
     must pass for any right solution, use no network, and touch nothing outside the project.";
 
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+struct Draft {
+    prompt: String,
+    turns: Vec<String>,
+    files: Vec<DraftFile>,
+    rubric: String,
+    solution: Vec<DraftFile>,
+    commands: Vec<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct DraftFile {
+    path: String,
+    text: String,
+}
+
 pub struct Project {
     pub(super) commit: Id,
     paths: Vec<String>,
@@ -52,7 +71,7 @@ impl Project {
         setup: Option<String>,
         allows_commands: bool,
     ) -> Result<Self> {
-        let mut all = repo.files(repo.snapshot(commit, without)?.tree, usize::MAX)?.unwrap_or_default();
+        let mut all = repo.project_files(repo.snapshot(commit, without)?.tree)?;
         all.retain(|file| file.mode.is_file() && !file.path.split('/').any(|part| part.starts_with('.')));
         all.sort_by_cached_key(|file| (file.path.matches('/').count(), file.path.clone()));
         let mut files = Vec::new();
@@ -95,8 +114,7 @@ impl Project {
                 schema: self.schema(wanted),
                 key: "tasks",
             };
-            let answer =
-                evaluator.caller.ask(question, Sampling::Fresh, |answer| answer["tasks"].as_array().cloned()).await?;
+            let answer = evaluator.caller.ask(question, Sampling::Fresh, Drafts::<Draft>::read).await?;
             let answer = answer.map_err(|reason| {
                 evaluator.caller.give_up(Role::Optimizer, &reason, "use a model that can write JSON")
             })?;
@@ -104,7 +122,7 @@ impl Project {
                 let row = self.row(item);
                 match task_of(&row).filter(Task::can_be_scored) {
                     Some(_) if rows.iter().any(|other| other["prompt"] == row["prompt"]) => {}
-                    Some(task) if is_sound(evaluator, &task, &item["solution"]).await? => rows.push(row),
+                    Some(task) if is_sound(evaluator, &task, &item.solution).await? => rows.push(row),
                     _ => unsound += 1,
                 }
             }
@@ -128,26 +146,21 @@ impl Project {
     }
 
     fn schema(&self, wanted: usize) -> Value {
-        let text = json!({"type": "string"});
-        let list = |items: &Value| json!({"type": "array", "items": items});
-        let files = list(&object_schema(json!({"path": text, "text": text})));
-        let mut task = json!({"prompt": text, "turns": list(&text), "files": files, "rubric": text, "solution": files});
-        if self.allows_commands {
-            task["commands"] = list(&text);
+        let mut schema = Drafts::<Draft>::schema(wanted);
+        if !self.allows_commands {
+            omit(&mut schema["properties"]["tasks"]["items"], "commands");
         }
-        object_schema(
-            json!({"tasks": {"type": "array", "items": object_schema(task), "minItems": 1, "maxItems": wanted}}),
-        )
+        schema
     }
 
-    fn row(&self, item: &Value) -> Value {
-        let commands = item["commands"].as_array().filter(|_| self.allows_commands).into_iter().flatten();
+    fn row(&self, item: &Draft) -> Value {
+        let commands = item.commands.iter().filter(|_| self.allows_commands);
         let checks: Vec<Value> = commands.map(|line| json!({"op": "command", "arg": line})).collect();
-        let files: Map<String, Value> = files_of(&item["files"]).map(|(path, text)| (path, text.into())).collect();
+        let files: Map<String, Value> = files_of(&item.files).map(|(path, text)| (path, text.into())).collect();
         let reference: String =
-            files_of(&item["solution"]).map(|(path, text)| tagged("file", &path, &text) + "\n").collect();
+            files_of(&item.solution).map(|(path, text)| tagged("file", &path, &text) + "\n").collect();
         json!({
-            "prompt": item["prompt"], "turns": item["turns"], "files": (!files.is_empty()).then_some(files), "checks": checks, "rubric": item["rubric"],
+            "prompt": item.prompt, "turns": item.turns, "files": (!files.is_empty()).then_some(files), "checks": checks, "rubric": item.rubric,
             "commit": self.commit.to_string(), "setup": self.setup, "reference": reference,
         })
     }
@@ -159,13 +172,12 @@ fn is_about_the_whole(path: &str) -> bool {
         || is_manifest(path)
 }
 
-fn files_of(listed: &Value) -> impl Iterator<Item = (String, String)> {
-    let file = |it: &Value| Some((contained(it["path"].as_str()?).ok()?, it["text"].as_str()?.to_owned()));
-    listed.as_array().into_iter().flatten().filter_map(file)
+fn files_of(listed: &[DraftFile]) -> impl Iterator<Item = (String, String)> {
+    listed.iter().filter_map(|file| Some((contained(&file.path).ok()?, file.text.clone())))
 }
 
 /// Whether doing nothing fails it, and its solution passes.
-async fn is_sound(evaluator: &Evaluator, task: &Task, solution: &Value) -> Result<bool, Halt> {
+async fn is_sound(evaluator: &Evaluator, task: &Task, solution: &[DraftFile]) -> Result<bool, Halt> {
     let solution: Files = files_of(solution).map(|(path, text)| (path, Content::Text(text))).collect();
     let passes = async |files: &Files| {
         Ok::<_, Halt>(evaluator.grade_work(task, "Done.", files).await?.ok().map(|grade| grade.passed()))

@@ -16,14 +16,12 @@ const MOST_RULES: usize = 40;
 const LONGEST_REVIEW: usize = 1_500;
 
 #[derive(Deserialize, JsonSchema)]
-#[schemars(deny_unknown_fields)]
 struct Answer {
     rules: Vec<Draft>,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
-#[schemars(deny_unknown_fields, !default)]
 struct Draft {
     id: String,
     says: String,
@@ -36,7 +34,6 @@ struct Draft {
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
-#[schemars(deny_unknown_fields, !default)]
 struct Pattern {
     #[schemars(extend("enum" = ["none", "changed_files", "new_files", "diff", "commands", "reply"]))]
     on: String,

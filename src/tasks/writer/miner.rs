@@ -1,9 +1,11 @@
 //! A model turns what went wrong in a conversation into a task.
 
+use schemars::JsonSchema;
+use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{HOW_TO_SCORE, checks, rubric, scoring_schema};
-use crate::eval::{Evaluator, Halt, Measured, Question, Role, Sampling, object_schema};
+use super::{DraftCheck, HOW_TO_SCORE, LONGEST_RUBRIC, MOST_CHECKS, sound, written};
+use crate::eval::{Evaluator, Halt, Measured, Question, Role, Sampling, read_loosely, schema_of};
 use crate::harvest::{Episode, Unspoken};
 use crate::tasks::task_of;
 use crate::text::{clip, tagged};
@@ -41,29 +43,33 @@ pub async fn mine(evaluator: &Evaluator, episode: &Episode) -> Result<Measured<O
         role: Role::Optimizer,
         system: ROLE.into(),
         user: format!("{record}\n{LASTING}\n\n{WORDING}\n\n{HOW_TO_SCORE} {WHERE}"),
-        schema: schema(),
+        schema: schema_of::<Answer>(),
         key: "checks",
     };
-    evaluator.caller.ask(question, Sampling::Reusable, |answer| row(episode, answer)).await
+    evaluator.caller.ask(question, Sampling::Reusable, |answer| row(episode, read_loosely(&answer))).await
 }
 
-fn schema() -> Value {
-    let mut schema =
-        scoring_schema(json!({"lasting": {"type": "boolean"}, "request": {"type": "string", "maxLength": 1500}}));
-    let check = &mut schema["properties"]["checks"]["items"];
-    check["properties"]["on"] = json!({"type": "string", "enum": ["reply", "changed_files", "diff"]});
-    *check = object_schema(check["properties"].take());
-    schema
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+struct Answer {
+    #[schemars(with = "bool")]
+    lasting: Option<bool>,
+    #[schemars(length(max = 1500))]
+    request: String,
+    #[schemars(with = "Vec<DraftCheck>", length(max = MOST_CHECKS))]
+    checks: Vec<Value>,
+    #[schemars(length(max = LONGEST_RUBRIC))]
+    rubric: String,
 }
 
-fn row(episode: &Episode, mut answer: Value) -> Option<Option<Value>> {
-    for check in answer["checks"].as_array_mut().into_iter().flatten().filter_map(Value::as_object_mut) {
+fn row(episode: &Episode, mut answer: Answer) -> Option<Option<Value>> {
+    for check in answer.checks.iter_mut().filter_map(Value::as_object_mut) {
         check.retain(|key, value| key != "on" || value != "reply");
     }
     let mut row = episode.row();
-    row["checks"] = json!(checks(&answer));
+    row["checks"] = json!(sound(answer.checks));
     row["split"] = Value::Null;
-    if let Some(request) = answer["request"].as_str().filter(|text| !text.trim().is_empty()) {
+    if let Some(request) = written(&answer.request) {
         row["prompt"] = request.into();
     }
     if episode.unspoken.iter().any(|sign| !matches!(sign, Unspoken::Undone { .. })) {
@@ -72,8 +78,8 @@ fn row(episode: &Episode, mut answer: Value) -> Option<Option<Value>> {
     // A test that the corrected reply passes has missed the point, which the person's own words still hold.
     let catches_it =
         task_of(&row)?.checks.iter().any(|check| check.on.is_none() && check.passes(&episode.answer) == Ok(false));
-    if let Some(rubric) = rubric(&answer) {
+    if let Some(rubric) = written(&answer.rubric) {
         row["rubric"] = json!(if catches_it { rubric.to_owned() } else { format!("{rubric}\n{}", episode.rubric()) });
     }
-    Some((answer["lasting"] != false).then_some(row))
+    Some((answer.lasting != Some(false)).then_some(row))
 }

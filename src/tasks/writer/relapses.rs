@@ -12,13 +12,11 @@ const INSTRUCTIONS: &str = "A coding assistant has these rules. Each remark is s
     subject that the rule would not have prevented does not count. Most remarks match no rule. Answer in JSON.";
 
 #[derive(Deserialize, JsonSchema)]
-#[schemars(deny_unknown_fields)]
 struct Answer {
     broken: Vec<Match>,
 }
 
 #[derive(Deserialize, JsonSchema)]
-#[schemars(deny_unknown_fields)]
 struct Match {
     remark: usize,
     rule: usize,
