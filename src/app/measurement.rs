@@ -68,7 +68,7 @@ impl Measurement {
         let activity = format!("{}: {} on {}", subject.store.name, count(tasks.len(), "task"), models.target().label);
         let nothing = skill.blank();
         let work = Work::new(activity, self.workload(&[&nothing, skill])?);
-        Ok(work.scoring("the skill", skill).scoring("no skill", &nothing))
+        Ok(work.scoring("the skill", skill).scoring("the model without it", &nothing))
     }
 
     /// Checks trust, also in the code of the versions that will be run. What it costs is added to `spent` however it ends.

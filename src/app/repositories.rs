@@ -65,7 +65,12 @@ pub fn resolve_commits(subject: &Subject, config: &Config, tasks: &mut [Task]) -
                 let is_here = |commit: &String| {
                     own.resolve(commit).ok().flatten().is_some_and(|id| id.to_string().starts_with(commit))
                 };
-                if !tasks.iter().filter_map(|task| task.commit.as_ref()).all(is_here) {
+                let needs_its_files = |task: &Task| {
+                    let looks_at_the_work =
+                        task.needs_agent() || task.commands().next().is_some() || task.rubric.is_some();
+                    !config.repositories.is_empty() || (task.files.is_empty() && looks_at_the_work)
+                };
+                if tasks.iter().any(|task| task.commit.as_ref().map_or(needs_its_files(task), |it| !is_here(it))) {
                     return Err(unmapped(name));
                 } else if tasks.iter().any(|task| task.commit.is_none()) {
                     report::warn_once(

@@ -151,6 +151,15 @@ impl<'a> Runner<'a> {
             .collect()
     }
 
+    /// The first jobs that the cap has room for. One always stays, so that running them reports a cap that is used up.
+    pub fn as_many_as_fit<'t>(&self, mut jobs: Vec<Job<'t>>) -> Result<Vec<Job<'t>>, Halt> {
+        let room = self.allowance()?.left.saturating_sub(self.reserve);
+        let fits =
+            |left: &mut usize, job: &Job| left.checked_sub(self.source.calls_for(job.task)).map(|rest| *left = rest);
+        jobs.truncate(jobs.iter().scan(room, fits).count().max(1));
+        Ok(jobs)
+    }
+
     /// Runs all of some jobs, or none if there is no room for them. A failed call is tried once more, as it may be chance.
     pub async fn run_if_room(&mut self, step: Step, jobs: Vec<Job<'_>>) -> Result<bool, Halt> {
         let Some(rollouts) = self.run_once(step, &jobs).await? else { return Ok(false) };

@@ -70,8 +70,8 @@ impl Rollouts for Script {
         Spend::default()
     }
 
-    fn calls_for(&self, _: &Task) -> usize {
-        1
+    fn calls_for(&self, task: &Task) -> usize {
+        1 + usize::from(task.rubric.is_some())
     }
 
     fn targets(&self) -> Targets {

@@ -46,7 +46,7 @@ fn the_overview_comes_first_then_the_advice_the_diagnosis_the_diff_and_a_failure
         "The start: 0%",
         "the result: 100%",
         "1 edit proposed: 1 kept",
-        "which the optimizer had read or could read",
+        "tasks that the optimizer could read",
         "over time",
     ];
     assert_in_order(&page(&repo, ""), &parts);

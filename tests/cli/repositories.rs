@@ -42,6 +42,11 @@ fn each_task_starts_in_its_own_repository_once_that_is_mapped_and_trusted() {
         [json!(["api", 1.0]), json!(["web", 1.0])]
     );
 
+    // With no commit either, it would be done in an empty folder.
+    suite[0]["repo"] = json!("shop");
+    repo.write_tasks(TASKS_PATH, &suite);
+    repo.skillopt("eval --trust").fails(2, "does not say where");
+
     suite[0]["commit"] = json!("main");
     for (name, cause) in
         [("shop", "does not say where the repository \"shop\" is"), ("inner", "has no clone in this folder")]

@@ -64,6 +64,15 @@ impl Focus {
         self.named.is_empty()
     }
 
+    /// What the result gained in the named parts, on the open tasks. None for the whole score.
+    pub fn gain(&self, table: &Table, sides: [&Version; 2], open: &[&Task]) -> Option<f64> {
+        let [before, after] = sides.map(|side| {
+            let rollouts = open.iter().flat_map(|task| table.samples(side, task));
+            mean(rollouts.filter_map(|it| mean(self.named.iter().filter_map(|part| part.score(it, table.metric)))))
+        });
+        Some(after? - before?)
+    }
+
     /// The scores that the test is on.
     pub fn paired(&self, table: &Table, sides: [&Version; 2], tasks: &[&Task]) -> Paired {
         if self.is_whole_score() { table.paired(sides, tasks) } else { paired(&self.named, table, sides, tasks) }

@@ -94,7 +94,10 @@ impl Sealed<'_> {
         let early_tasks = tasks.min(pairs.max(guards).max(early.fewest_tasks()));
         let early_repeats = pairs.div_ceil(tasks).clamp(self.repeats, repeats);
         // A first look costs the last some of its power, so it must be able to save a third of the calls.
-        Ok(match 3 * early_tasks * early_repeats <= 2 * tasks * repeats && early_tasks >= early.fewest_tasks() {
+        let saves = 3 * early_tasks * early_repeats <= 2 * tasks * repeats && early_tasks >= early.fewest_tasks();
+        // Whatever is gained in some repositories, the tasks that a first look leaves out could show a loss in another.
+        let is_one_repository = self.tasks.iter().all(|task| task.repo == self.tasks[0].repo);
+        Ok(match saves && is_one_repository {
             true => {
                 let last = Test { threshold: self.threshold - early.threshold, ..early };
                 vec![
@@ -136,8 +139,7 @@ async fn look(
         )));
     }
     // Second tries of failed calls may have used room that was planned for. The last tasks then go unpaired.
-    let mut jobs = runner.missing(&sides[1..], tasks, repeats);
-    jobs.truncate(runner.allowance()?.left.max(1));
+    let jobs = runner.as_many_as_fit(runner.missing(&sides[1..], tasks, repeats))?;
     runner.run(Step::Confirm, jobs).await?;
     let table = &runner.table;
     let paired = focus.paired(table, sides, tasks);
@@ -186,6 +188,14 @@ mod tests {
             task < 2
         });
         assert!(confirm(&script, 6, 0.0).await.doubt.unwrap().contains("no gain could show"));
+    }
+
+    #[test]
+    fn jobs_are_cut_to_the_room_with_their_judges_calls() {
+        let judged = Task { rubric: Some(serde_json::from_str("\"It is apt\"").unwrap()), ..Task::default() };
+        let script = Script::passing(|_, _| true);
+        let runner = script.runner();
+        assert_eq!(runner.as_many_as_fit(runner.missing(&[&version("new")], &[&judged], 600)).unwrap().len(), 500);
     }
 
     #[tokio::test]

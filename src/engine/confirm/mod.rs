@@ -29,6 +29,7 @@ impl Sealed<'_> {
             Some(margin) => self.confirm_no_worse(runner, sides, margin).await,
             None => {
                 let focus = Focus::choose(runner, sides, open).await?;
+                let gain = focus.gain(&runner.table, sides, open).unwrap_or(gain);
                 self.confirm_gain(runner, sides, &focus, gain).await
             }
         }

@@ -83,11 +83,11 @@ impl<'a> EditLog<'a> {
         };
         let has_val = self.run.record.splits[1] > 0;
         format!(
-            "{} → {} on {}, {} the optimizer had read or could read; {}",
+            "{} → {} on {}{} ({})",
             percent(it.baseline),
             percent(it.candidate),
             count(it.tasks, "task"),
-            if has_val { "which may include some that" } else { "which" },
+            if has_val { "" } else { " that the optimizer could read" },
             reading(it)
         )
     }
