@@ -123,6 +123,46 @@ fn what_0_2_0_stored_opens_and_is_trained_further() {
     assert!(repo.json("show shelve")["log"].to_string().contains("a person rejected it"));
 }
 
+/// The rest of what 0.2.0 stored: mined tasks with their journal, a rewording, a run with a goal, and pooled lessons.
+#[cfg(unix)]
+#[test]
+fn what_0_2_0_mined_reworded_and_pooled_opens_whole() {
+    const FORMAT: &str = "1-0.2.0-mined";
+    let server = Server::start(omniscient);
+    let repo = stored(FORMAT).using(&server);
+    repo.write(".git/skillopt/mined.jsonl", std::fs::read(fixture(FORMAT, "mined.jsonl")).unwrap());
+    let then: Value = serde_json::from_slice(&std::fs::read(fixture(FORMAT, "log.json")).unwrap()).unwrap();
+    assert_within(&then, &repo.json("log"), "");
+    for run in then["runs"].as_array().unwrap() {
+        let [skill, id] = ["skill", "run"].map(|key| run[key].as_str().unwrap());
+        repo.skillopt(&format!("report {skill} {id} -o -")).exits(0).says(id);
+        repo.skillopt(&format!("show {skill} {id}/1")).exits(0).says("checks");
+    }
+
+    repo.json("trust");
+    assert_eq!(repo.score(&crate::mining::AGENT.replace("grep -q catalogue", "test -f")), 1.0);
+    assert_eq!(repo.score("echo Nothing."), 0.0);
+    let mined = repo.read("evals/tasks.jsonl");
+    repo.configure("");
+    repo.json(crate::mining::MINE);
+    assert_eq!((repo.mined().len(), repo.read("evals/tasks.jsonl")), (3, mined));
+
+    repo.publish();
+    repo.git("push -q origin refs/skillopt-lessons/*:refs/skillopt-lessons/*");
+    let fetched = repo.another_clone("other", "").json("fetch");
+    assert_eq!((&fetched["lessons"]["received"], &fetched["refused"]), (&json!(2), &json!([])));
+}
+
+/// Asserts that every value of some JSON is in other JSON too, in the same place.
+#[cfg(unix)]
+fn assert_within(then: &Value, now: &Value, path: &str) {
+    match then {
+        Value::Object(all) => all.iter().for_each(|(key, it)| assert_within(it, &now[key], &format!("{path}.{key}"))),
+        Value::Array(all) => all.iter().enumerate().for_each(|(at, it)| assert_within(it, &now[at], path)),
+        _ => assert_eq!(then, now, "{path}"),
+    }
+}
+
 /// A repository in which an earlier release was cut short.
 fn left_unfinished(release: &str, server: &Server) -> TestRepo {
     let folder = format!("{}/fixtures/unfinished-run-{release}", env!("CARGO_MANIFEST_DIR"));

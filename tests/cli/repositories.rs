@@ -69,18 +69,17 @@ fn a_check_in_one_repository_can_read_neither_clone() {
     assert_eq!(repo.json("eval --trust")["candidate"], 1.0);
 }
 
+/// Six train and three val tasks, all of them in `api`.
+fn mostly_sealed(counts: [usize; 2]) -> Vec<Value> {
+    let mut suite = in_both(counts);
+    let splits = [["train"; 6].as_slice(), &["val"; 3]].concat().into_iter().chain(std::iter::repeat("test"));
+    suite.iter_mut().zip(splits).for_each(|(task, split)| task["split"] = json!(split));
+    suite
+}
+
 #[test]
 fn a_gain_in_one_repository_does_not_hide_a_loss_in_another() {
-    let mut suite = in_both([26, 8]);
-    (0..34).for_each(|n| {
-        suite[n]["split"] = json!(if n < 6 {
-            "train"
-        } else if n < 9 {
-            "val"
-        } else {
-            "test"
-        })
-    });
+    let suite = mostly_sealed([26, 8]);
     let (repo, _server) = platform(&suite);
     repo.script("../agent.sh", "if grep -qs catalogue \"$SKILLOPT_SKILL\"; then echo api; else echo web; fi");
     repo.write("cured.md", format!("{SKILL}{CURE}\n"));
@@ -91,16 +90,7 @@ fn a_gain_in_one_repository_does_not_hide_a_loss_in_another() {
 
 #[test]
 fn a_run_that_loses_in_one_repository_is_not_promoted() {
-    let mut suite = in_both([26, 4]);
-    (0..30).for_each(|n| {
-        suite[n]["split"] = json!(if n < 6 {
-            "train"
-        } else if n < 9 {
-            "val"
-        } else {
-            "test"
-        })
-    });
+    let mut suite = mostly_sealed([26, 4]);
     (0..26).step_by(2).for_each(|n| suite[n]["expect"] = json!("api too"));
     let (repo, _server) = platform(&suite);
     let answer = "n=$(tr -dc 0-9); [ $((n % 2)) = 0 ] && echo api too || echo api";
