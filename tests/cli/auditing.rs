@@ -279,3 +279,28 @@ fn a_bare_name_went_with_its_last_file_and_a_folder_that_became_a_dependency_is_
     let found = findings(&repo, "");
     assert_eq!((names(&found), &found[0]["since"]), (vec!["log.js"], &Value::from(repo.id("HEAD"))));
 }
+
+#[test]
+fn a_cargo_feature_is_stale_unless_it_is_an_optional_dependency_now_or_another_crates() {
+    let repo = project(
+        "Test with `cargo test --features json,tls`.\nBuild with `cargo build --features=gzip`.\n\
+         Check with `cargo check -F yaml`.\nFetch with `cargo add ureq --features tls`.\n\
+         Start with `cargo run -- --features tls`.\n",
+    );
+    repo.write("Cargo.toml", "[features]\njson = []\ntls = []\nyaml = []\ngzip = [\"json\"]\n");
+    repo.commit();
+    assert_eq!(findings(&repo, ""), Vec::<Value>::new());
+    repo.write(
+        "Cargo.toml",
+        "[features]\njson = []\ntrace = []\ncompress = [\"json\"]\n\n\
+         [dependencies]\nyaml = { version = \"1\", optional = true }\n",
+    );
+    repo.commit();
+    let found = findings(&repo, "");
+    let seen: Vec<String> =
+        found.iter().map(|it| format!("{} {} {}", it["line"], it["name"], it["now"]).replace('"', "")).collect();
+    assert_eq!(seen, ["1 tls null", "2 gzip compress"]);
+    assert_eq!(found[1]["correction"], "Build with `cargo build --features=compress`.");
+    let since = repo.id("HEAD");
+    assert!(found.iter().all(|it| it["since"] == since && it["kind"] == "stale"));
+}

@@ -1,6 +1,7 @@
 //! The kinds of thing that a commit can take away. Each has a file here, and a place in `ALL`.
 
 mod dependencies;
+mod features;
 mod manifests;
 mod paths;
 mod scripts;
@@ -16,7 +17,7 @@ use crate::error::Result;
 type Check = for<'m> fn(&Project, &'m [Mention<'m>]) -> Result<Vec<Gone<'m>>>;
 
 /// Where two find the same name on a line, the earlier one's finding stands.
-pub const ALL: [Check; 4] = [paths::gone, scripts::gone, dependencies::gone, symbols::gone];
+pub const ALL: [Check; 5] = [paths::gone, scripts::gone, features::gone, dependencies::gone, symbols::gone];
 
 /// Whether a file at the top lists the project's dependencies or scripts.
 pub fn is_manifest(path: &str) -> bool {
