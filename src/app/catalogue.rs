@@ -57,7 +57,7 @@ pub fn proposal(subject: &Subject, typed: &str) -> Result<Option<ProposalRecord>
     Ok(Some(ProposalRecord {
         run: run.map(|run| run.record.run).unwrap_or_default(),
         edit: rounds.iter().flat_map(|round| &round.edits).rfind(|it| it.commit.as_ref() == Some(&name)).cloned(),
-        gate: rounds.iter().flat_map(|round| &round.gates).rfind(|race| race.commit == name).cloned(),
+        gate: rounds.iter().flat_map(|round| &round.races).rfind(|race| race.commit == name).cloned(),
         diff: report::patch(&store.file, &before, &store.text(id)?),
         commit: name,
         message: commit.message,

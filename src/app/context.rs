@@ -228,7 +228,7 @@ impl Context {
         if warnings.len() > MOST_TASK_WARNINGS {
             report::hint(&format!("{check} lists all {}", count(warnings.len(), "warning")));
         }
-        if file.tasks.iter().any(placeholders::is_one) {
+        if file.tasks.iter().any(placeholders::matches_file_name) {
             report::warn(&format!("{} still holds the placeholders that `init` wrote", self.shown(&path)));
         }
         let mut usable = file.into_usable();

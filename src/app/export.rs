@@ -133,7 +133,7 @@ fn evolutions(subject: &Subject) -> Result<Vec<(RunRecord, Vec<Round>)>> {
 fn row(run: &str, round: &Round) -> String {
     let with_fate = |fate: Fate| round.edits.iter().filter(move |ruling| ruling.fate == fate);
     let gate =
-        round.gates.iter().rfind(|race| race.won).or(round.gates.last()).and_then(|race| race.comparison.as_ref());
+        round.races.iter().rfind(|race| race.won).or(round.races.last()).and_then(|race| race.comparison.as_ref());
     let [baseline, candidate] =
         gate.map(|it| [it.baseline, it.candidate].map(|score| format!("{score:.3}"))).unwrap_or_default();
     // Each starts with its number, so that a spreadsheet cannot take a model's text for a formula.

@@ -7,7 +7,7 @@ use crate::text::read_text;
 
 pub const TEXT: &str = include_str!("templates/tasks.jsonl");
 
-pub fn is_one(task: &Task) -> bool {
+pub fn matches_file_name(task: &Task) -> bool {
     TEXT.contains(&format!("\"prompt\": \"{}\"", task.prompt))
 }
 

@@ -68,7 +68,7 @@ pub fn renamed(line: &str, name: &str, new: &str) -> String {
         .map_or(line.to_owned(), |at| format!("{}{new}{}", &line[..at.start], renamed(&line[at.end..], name, new)))
 }
 
-struct Reader<'p> {
+struct MentionParser<'p> {
     page: &'p Page,
     line_starts: Vec<usize>,
     mentions: Vec<Mention<'p>>,
@@ -86,7 +86,7 @@ struct Reader<'p> {
 /// Those that claim that a thing exists, and are not silenced.
 pub fn of(page: &Page) -> Vec<Mention<'_>> {
     let text = &page.text;
-    let mut reader = Reader {
+    let mut reader = MentionParser {
         page,
         line_starts: text.match_indices('\n').map(|(at, _)| at + 1).collect(),
         mentions: Vec::new(),
@@ -130,7 +130,7 @@ pub fn of(page: &Page) -> Vec<Mention<'_>> {
     reader.mentions
 }
 
-impl<'p> Reader<'p> {
+impl<'p> MentionParser<'p> {
     fn read(&mut self, event: Event, span: Range<usize>) {
         match event {
             Event::Code(code) => {

@@ -22,7 +22,7 @@ pub struct Project<'r> {
     pub repo: &'r Repo,
     /// Each file, with its blob if it is committed.
     pub files: BTreeMap<String, Option<Id>>,
-    /// The latest first. A place in this list stands for a moment.
+    /// What each commit did to each file, the latest first. An index here serves as a time: a larger one is older.
     pub touches: Vec<Touch>,
     pub has_whole_history: bool,
     /// Whether the touches are those of a push alone.
@@ -60,7 +60,7 @@ impl Written {
     }
 }
 
-/// Whether a file is a part of the product or its tools, and no text about them.
+/// Whether a file is code or settings, such as `.env.example`, and no document.
 pub fn is_source(path: &str) -> bool {
     let name = path.rsplit('/').next().unwrap_or(path).to_lowercase();
     let is_document = DOCUMENTS.iter().any(|end| name.ends_with(end))
@@ -150,7 +150,7 @@ impl<'r> Project<'r> {
         Some(on_disk.map_or_else(|| self.blob(blob), |bytes| String::from_utf8_lossy(&bytes).into_owned()))
     }
 
-    /// Those of some names that no file has, of those that `is_searched`.
+    /// The names that are absent from every file that `is_searched` accepts.
     pub fn unused<'n>(&self, names: &Names<'n>, is_searched: impl Fn(&str) -> bool) -> BTreeSet<&'n str> {
         let mut unused: BTreeSet<&str> = names.all.iter().copied().collect();
         for path in self.files.keys().filter(|path| is_searched(path)) {

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use similar::{ChangeTag, TextDiff};
 
 use super::candidate::EditSet;
-use super::confirm::{Confirmed, Sealed, evidence};
+use super::confirm::{Confirmation, Sealed, evidence};
 use super::lineage::Lineage;
 use super::propose::account;
 use super::rounds::Trainer;
@@ -44,15 +44,15 @@ impl Ending<'_> {
         let has_winner = (has_kept || self.memory.inherits_winner) && sides[0].document != sides[1].document;
         let changes = if has_kept { Some(self.changes(lineage).await?) } else { None };
         let confirmed = match &self.memory.inherited_evidence {
-            _ if !has_winner => Ok(Confirmed::default()),
-            Some(earlier) if !has_kept => Ok(Confirmed {
+            _ if !has_winner => Ok(Confirmation::default()),
+            Some(earlier) if !has_kept => Ok(Confirmation {
                 evidence: Some(earlier.clone()),
-                ..Confirmed::unjudged("nothing new won, and these sealed tasks have already judged this proposal")
+                ..Confirmation::unjudged("nothing new won, and these sealed tasks have already judged this proposal")
             }),
             _ => trainer.confirm(runner, lineage, sealed, self.best).await,
         };
         let mut confirmed = match confirmed {
-            Err(Halt::Cap(_)) => Confirmed::unjudged("the cap was reached during the confirmation"),
+            Err(Halt::Cap(_)) => Confirmation::unjudged("the cap was reached during the confirmation"),
             confirmed => confirmed?,
         };
         if has_winner {

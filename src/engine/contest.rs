@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use super::candidate::{Candidate, EditSet};
 use super::harm::{Objection, broken_tasks, veto};
 use super::lineage::{Lineage, Settlement};
-use super::objective::{LIKELY, Objective, lead, tally};
+use super::objective::{LIKELY, Objective, tally, z_score};
 use super::race::{Entrant, Race};
 use super::removal::justify_removals;
 use super::runner::Runner;
@@ -55,7 +55,7 @@ impl<'a> Contest<'_, 'a> {
             for outcome in self.decide(runner, lineage, entered).await? {
                 let Outcome { candidate, sides, settlement, broken } = &outcome;
                 let comparison = runner.table.paired(sides.each_ref(), &self.tasks.all()).comparison();
-                lineage.note_race(&sides[1], &candidate.edit_sets, settlement, comparison);
+                lineage.record_race(&sides[1], &candidate.edit_sets, settlement, comparison);
                 // One harmful edit should not take its companions with it.
                 match candidate.halves().filter(|_| *broken > 0) {
                     Some(halves) => halves.into_iter().rev().for_each(|half| queue.push_front(vec![half])),
@@ -177,7 +177,7 @@ impl<'a> Contest<'_, 'a> {
             }
         }
         let objection = match broken {
-            0 => veto(runner, Step::Gate, sides, &self.tasks.all()).await?,
+            0 => veto(runner, Step::Race, sides, &self.tasks.all()).await?,
             _ => Some(Objection::Breaks(broken)),
         };
         Ok(match objection {
@@ -186,7 +186,7 @@ impl<'a> Contest<'_, 'a> {
             }
             None => (Settlement::new(Fate::Kept, self.objective.why_it_won(&runner.table, sides, order, raced)), 0),
             Some(Objection::Unchecked(reason)) => (Settlement::new(Fate::SetAside, reason), 0),
-            Some(objection @ Objection::BreaksGuard(_)) => {
+            Some(objection @ Objection::BreaksMustPass(_)) => {
                 let feedback = Some("it breaks a task that must pass".into());
                 (Settlement { fate: Fate::Rejected, reason: objection.reason(), feedback }, 1)
             }
@@ -197,7 +197,7 @@ impl<'a> Contest<'_, 'a> {
     fn defeat(&self, runner: &Runner, sides: [&Version; 2], tasks: &[&Task], has_winner: bool) -> Settlement {
         let paired = runner.table.paired(sides, tasks);
         let is_unscored = paired.differences().is_empty() && paired.unmeasured()[1] > 0;
-        let is_behind = lead(&self.objective.gains(&runner.table, sides, tasks), 0.0) <= -LIKELY;
+        let is_behind = z_score(&self.objective.gains(&runner.table, sides, tasks), 0.0) <= -LIKELY;
         let is_behind =
             is_behind || (self.gate == GateRule::Strict && self.objective == Objective::Score && !paired.rose());
         let (fate, reason) = if is_unscored || runner.table.paired(sides, &self.tasks.all()).fails_more_calls() {

@@ -2,13 +2,13 @@
 
 use std::rc::Rc;
 
-use super::objective::{CLEAR, lead};
+use super::objective::{CLEAR, z_score};
 use super::runner::Runner;
 use super::version::Version;
 use crate::eval::Halt;
 use crate::record::Step;
 use crate::skill::bundle;
-use crate::stats::{GUARD_SAMPLES, Tristate, is_guard_broken, separation};
+use crate::stats::{MUST_PASS_SAMPLES, Tristate, is_must_pass_broken, separation};
 use crate::tasks::Task;
 
 /// Enough to show a loss of about ten points.
@@ -22,7 +22,7 @@ const DECIDING_SAMPLES: usize = 4;
 
 pub enum Objection {
     /// The id of the task.
-    BreaksGuard(String),
+    BreaksMustPass(String),
     /// How many tasks.
     Breaks(usize),
     /// The label of the target.
@@ -34,7 +34,7 @@ pub enum Objection {
 impl Objection {
     pub fn reason(&self) -> String {
         match self {
-            Self::BreaksGuard(task) => format!("it breaks a task that must pass: {task}"),
+            Self::BreaksMustPass(task) => format!("it breaks a task that must pass: {task}"),
             Self::Breaks(tasks) => format!("it breaks {}", crate::text::count(*tasks, "task")),
             Self::Regresses(target) => format!("it regresses on {target}"),
             Self::Unchecked(reason) => reason.clone(),
@@ -92,7 +92,7 @@ async fn sample(
     let document = Rc::new(version.document.with_text(bundle::map(version.document.text(), mark)));
     let version = if is_marked { Version { document, ..version.clone() } } else { version.clone() };
     let nth = if is_marked { 0 } else { nth };
-    runner.run(Step::Gate, runner.missing(&[&version], tasks, nth + 1)).await?;
+    runner.run(Step::Race, runner.missing(&[&version], tasks, nth + 1)).await?;
     let score = |task: &&Task| runner.table.credit(&runner.table.samples(&version, task)[nth]);
     Ok(tasks.iter().map(score).collect())
 }
@@ -104,7 +104,7 @@ pub async fn veto(
     sides: [&Version; 2],
     tasks: &[&Task],
 ) -> Result<Option<Objection>, Halt> {
-    let objection = match broken_guard(runner, step, sides, tasks).await {
+    let objection = match broken_must_pass(runner, step, sides, tasks).await {
         Ok(None) => regression(runner, step, sides, tasks).await,
         other => other,
     };
@@ -114,24 +114,24 @@ pub async fn veto(
     }
 }
 
-/// A `must_pass` task is held to the very text. One that seems broken is run again on both sides before it counts.
-async fn broken_guard(
+/// Runs the `must_pass` tasks with this exact version. One that seems broken is run again on both sides before it counts.
+async fn broken_must_pass(
     runner: &mut Runner<'_>,
     step: Step,
     sides: [&Version; 2],
     tasks: &[&Task],
 ) -> Result<Option<Objection>, Halt> {
-    let mut guards: Vec<&Task> = tasks.iter().copied().filter(|task| task.must_pass).collect();
-    for samples in [runner.repeats, runner.repeats + GUARD_SAMPLES] {
-        if !runner.fill(step, &sides, &guards, samples).await? {
+    let mut must_pass: Vec<&Task> = tasks.iter().copied().filter(|task| task.must_pass).collect();
+    for samples in [runner.repeats, runner.repeats + MUST_PASS_SAMPLES] {
+        if !runner.fill(step, &sides, &must_pass, samples).await? {
             return Ok(Some(Objection::Unchecked("the cap left no room to run the must_pass tasks".into())));
         }
-        for task in std::mem::take(&mut guards) {
+        for task in std::mem::take(&mut must_pass) {
             let [before, after]: [Vec<Option<bool>>; 2] =
                 sides.map(|side| runner.table.samples(side, task).iter().map(|it| it.passed()).collect());
-            match is_guard_broken([&before, &after], runner.table.is_steady()) {
-                Tristate::Yes => return Ok(Some(Objection::BreaksGuard(task.id.clone()))),
-                Tristate::Unclear => guards.push(task),
+            match is_must_pass_broken([&before, &after], runner.table.is_steady()) {
+                Tristate::Yes => return Ok(Some(Objection::BreaksMustPass(task.id.clone()))),
+                Tristate::Unclear => must_pass.push(task),
                 Tristate::No if after.contains(&Some(true)) => {}
                 Tristate::No => {
                     runner.warn(format!("the must_pass task \"{}\" fails both with and without some edits", task.id))
@@ -140,7 +140,10 @@ async fn broken_guard(
         }
     }
     let is_unscored = |task: &&&Task| runner.table.latest(sides[1], task).is_none();
-    Ok(guards.iter().find(is_unscored).map(|_| Objection::Unchecked("a must_pass task gave no score with it".into())))
+    Ok(must_pass
+        .iter()
+        .find(is_unscored)
+        .map(|_| Objection::Unchecked("a must_pass task gave no score with it".into())))
 }
 
 /// With several targets the first is trained for, and a candidate may regress on none of the others.
@@ -164,7 +167,7 @@ async fn regression(
             return Ok(Some(Objection::Unchecked(format!("no task had a score on {label}"))));
         }
         // Where a model repeats itself, no loss is noise.
-        let is_behind = lead(&paired.differences(), 0.0) <= -CLEAR || (paired.fell() && runner.table.is_steady());
+        let is_behind = z_score(&paired.differences(), 0.0) <= -CLEAR || (paired.fell() && runner.table.is_steady());
         if is_behind || paired.fails_more_calls() {
             return Ok(Some(Objection::Regresses(label.clone())));
         }

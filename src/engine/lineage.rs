@@ -262,8 +262,8 @@ impl<'a> Lineage<'a> {
         }
     }
 
-    /// Records how a candidate did against the leader. One that is kept takes the lead.
-    pub fn note_race(
+    /// Records how a candidate did against the leader. One that is kept becomes the leader.
+    pub fn record_race(
         &mut self,
         version: &Version,
         edit_sets: &[EditSet],
@@ -273,7 +273,7 @@ impl<'a> Lineage<'a> {
         let edits = committed_edits(edit_sets).map(|committed| committed.number).collect();
         let won = settlement.fate == Fate::Kept;
         let reason = settlement.reason.clone();
-        self.round.gates.push(Race { commit: version.commit.clone(), edits, won, reason, comparison });
+        self.round.races.push(Race { commit: version.commit.clone(), edits, won, reason, comparison });
         self.raced.insert(version.document.digest().to_owned());
         if won {
             self.leaders.push(Leader { version: version.clone(), edit_sets: edit_sets.to_vec() });

@@ -68,7 +68,9 @@ pub struct Setup<'a> {
     pub memory: &'a Memory,
     /// The repository, for an agent as optimizer to read.
     pub export: Files,
+    /// The version that the result must beat in the confirmation.
     pub best: Version,
+    /// The first leader. It is `best`, or an earlier run's unconfirmed proposal, with any changes of the owner's.
     pub start: Version,
 }
 

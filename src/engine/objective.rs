@@ -15,7 +15,7 @@ pub const CLEAR: f64 = 2.0;
 pub enum Objective {
     Score,
     Cost(Goal),
-    /// A shorter text. Every candidate is one, so all tie, and it remains to see that they break nothing.
+    /// A shorter text. Every candidate is shorter, so only the check for broken tasks decides.
     Size,
     /// A person's own words, whose score only must not be clearly lower.
     Wording,
@@ -111,7 +111,7 @@ pub fn tally(paired: &Paired) -> String {
 
 /// The sum of some gains and a head start, in standard errors. The largest gain counts twice in the error, so that a
 /// single task is never a likely lead.
-pub fn lead(gains: &[f64], head_start: f64) -> f64 {
+pub fn z_score(gains: &[f64], head_start: f64) -> f64 {
     let squares = || gains.iter().map(|gain| gain * gain);
     let error = (squares().sum::<f64>() + squares().fold(0.0, f64::max)).sqrt();
     let sum = gains.iter().sum::<f64>() + head_start;

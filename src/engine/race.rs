@@ -10,7 +10,7 @@
 //!    24           15        18     c takes the lead.
 //! ```
 
-use super::objective::{Objective, lead};
+use super::objective::{Objective, z_score};
 use super::runner::Runner;
 use super::table::Table;
 use super::version::Version;
@@ -42,7 +42,7 @@ pub struct Race<'r> {
 }
 
 pub struct Finish<'r> {
-    /// The place of the challenger that won, if one did.
+    /// The winner's index among the challengers, which do not include the leader. None if the leader won.
     pub winner: Option<usize>,
     /// The tasks that were run. There are none if the cap left no room.
     pub tasks: &'r [&'r Task],
@@ -65,7 +65,7 @@ impl<'r> Race<'r> {
         while running.len() > 1 && done < turns.len() {
             let end = turns.len().min(done + wave);
             let versions: Vec<&Version> = running.iter().map(|at| &entrants[*at].version).collect();
-            if !runner.run_if_room(Step::Gate, runner.missing_turns(&versions, &turns[done..end])).await? {
+            if !runner.run_if_room(Step::Race, runner.missing_turns(&versions, &turns[done..end])).await? {
                 // With no room for all, the last in the ranking makes way. At first that is the optimizer's last choice.
                 running.truncate(if running.len() > 2 { running.len() - 1 } else { 1 });
                 continue;
@@ -87,7 +87,7 @@ impl<'r> Race<'r> {
         wave: &[&Task],
     ) -> Result<bool, Halt> {
         let [_, Entrant { version, head_start }] = entrants else { return Ok(false) };
-        if *head_start == 0.0 || !runner.fill(Step::Gate, &[version], wave, runner.repeats).await? {
+        if *head_start == 0.0 || !runner.fill(Step::Race, &[version], wave, runner.repeats).await? {
             return Ok(false);
         }
         let scores = runner.table.means(version, wave.iter().copied());
@@ -108,7 +108,7 @@ impl<'r> Race<'r> {
         let margin = |one: usize, other: usize| {
             let gains = self.objective.gains(table, sides(one, other), tasks);
             let bar = self.bar * (f64::from(one == 0) - f64::from(other == 0));
-            lead(&gains, entrants[other].head_start - entrants[one].head_start) - bar
+            z_score(&gains, entrants[other].head_start - entrants[one].head_start) - bar
         };
         let breaks_calls = |at: usize| {
             let paired = table.paired(sides(0, at), self.tasks);

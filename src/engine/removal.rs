@@ -77,7 +77,7 @@ pub async fn justify_removals(
 
 /// How many tasks reproducibly do better without some lines than with them. It is 0 unless the text is ahead in all.
 async fn mended(runner: &mut Runner<'_>, sides: [&Version; 2], tasks: &[&Task], needed: usize) -> Result<usize, Halt> {
-    runner.run(Step::Gate, runner.missing(&sides, tasks, 1)).await?;
+    runner.run(Step::Race, runner.missing(&sides, tasks, 1)).await?;
     let gain = |task: &&Task| -Objective::Score.gains(&runner.table, sides, &[task]).iter().sum::<f64>();
     let (better, worse): (Vec<&Task>, Vec<&Task>) =
         tasks.iter().filter(|task| gain(task) != 0.0).partition(|task| gain(task) > 0.0);

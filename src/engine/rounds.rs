@@ -1,6 +1,6 @@
 //! What every kind of training shares: rounds inside the cap, each recorded, and then a verdict.
 
-use super::confirm::{Confirmed, Sealed};
+use super::confirm::{Confirmation, Sealed};
 use super::lineage::Lineage;
 use super::runner::{Event, Runner};
 use super::sizes::SMALLEST_WAVE;
@@ -26,7 +26,7 @@ pub trait Trainer {
         lineage: &Lineage<'_>,
         sealed: Sealed<'_>,
         best: &Version,
-    ) -> Result<Confirmed, Halt>;
+    ) -> Result<Confirmation, Halt>;
 }
 
 /// Plays rounds until there is a reason to stop.
@@ -41,7 +41,7 @@ pub async fn play_rounds(
         (runner.observer)(Event::Leader(&lineage.leader().document));
         let allowance = runner.allowance()?;
         let number = runner.round;
-        // The account of the result takes one call more.
+        // One call more is for the optimizer's summary of the changes.
         runner.reserve = trainer.reserve(runner, lineage, sealed)? + 1;
         if policy.rounds.is_some_and(|rounds| number > rounds) {
             return Ok(Stop::Rounds);

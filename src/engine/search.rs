@@ -3,10 +3,10 @@
 
 use std::ops::ControlFlow;
 
-use super::confirm::{Confirmed, Sealed, strict_doubt};
+use super::confirm::{Confirmation, Sealed, strict_doubt};
 use super::contest::Contest;
 use super::lineage::Lineage;
-use super::objective::{CLEAR, Objective, lead};
+use super::objective::{CLEAR, Objective, z_score};
 use super::rounds::Trainer;
 use super::runner::Runner;
 use super::screen::screen;
@@ -41,7 +41,7 @@ impl Trainer for Search<'_> {
             Contest { objective: self.objective, gate: self.policy.gate, tasks: &self.tasks, failures: &failures };
         let mut outcomes = Vec::new();
         let ended = contest.run(runner, lineage, screened, &mut outcomes).await;
-        self.put_the_best_in_the_lead(&runner.table, lineage);
+        self.reinstate_earlier_leader(&runner.table, lineage);
         self.source.record(lineage, &outcomes);
         ended?;
         self.source.learn(runner, lineage, &mut self.tasks, outcomes).await
@@ -49,11 +49,11 @@ impl Trainer for Search<'_> {
 
     fn reserve(&self, runner: &Runner, lineage: &Lineage, sealed: &Sealed) -> Result<usize, Halt> {
         let total = runner.allowance()?.total;
-        let is_confirmed =
+        let needs_confirmation =
             self.policy.gate == GateRule::Confirm && (self.objective != Objective::Wording || self.starts_unconfirmed);
         let calls_for = |task: &_| runner.calls_on_every_target(task);
         let gain = lineage.gain(&runner.table, &self.tasks.all());
-        Ok(if is_confirmed { sealed.reserve(total, gain, calls_for, runner.table.is_steady()) } else { 0 })
+        Ok(if needs_confirmation { sealed.reserve(total, gain, calls_for, runner.table.is_steady()) } else { 0 })
     }
 
     async fn confirm(
@@ -62,7 +62,7 @@ impl Trainer for Search<'_> {
         lineage: &Lineage<'_>,
         sealed: Sealed<'_>,
         best: &Version,
-    ) -> Result<Confirmed, Halt> {
+    ) -> Result<Confirmation, Halt> {
         let sides = [best, lineage.leader()];
         let [before, after] = sides.map(|side| side.document.text());
         let only_cuts = || after.lines().all(|line| before.lines().any(|own| own == line));
@@ -70,7 +70,7 @@ impl Trainer for Search<'_> {
             // The run may have started from a text that never raced against `best`.
             _ if self.policy.gate == GateRule::Strict => {
                 let doubt = strict_doubt(runner, sides, &self.tasks.val).await?;
-                return Ok(Confirmed { doubt, ..Confirmed::default() });
+                return Ok(Confirmation { doubt, ..Confirmation::default() });
             }
             Method::Reword if lineage.kept().is_empty() => "your wording was not kept, so this is the earlier proposal",
             Method::Reword if !self.starts_unconfirmed => {
@@ -86,19 +86,20 @@ impl Trainer for Search<'_> {
                 return sealed.confirm(runner, sides, &open, lineage.gain(&runner.table, &open)).await;
             }
         };
-        Ok(Confirmed::unjudged(doubt))
+        Ok(Confirmation::unjudged(doubt))
     }
 }
 
 impl Search<'_> {
     /// A short race can crown the wrong version. Later rollouts correct that: the lead goes back to an earlier leader
     /// as soon as the table has it clearly ahead.
-    fn put_the_best_in_the_lead(&self, table: &Table, lineage: &mut Lineage) {
+    fn reinstate_earlier_leader(&self, table: &Table, lineage: &mut Lineage) {
         if self.objective != Objective::Score || self.policy.gate == GateRule::Strict {
             return;
         }
         let tasks = self.tasks.all();
-        let lead_of = |version: &Version| lead(&self.objective.gains(table, [lineage.leader(), version], &tasks), 0.0);
+        let lead_of =
+            |version: &Version| z_score(&self.objective.gains(table, [lineage.leader(), version], &tasks), 0.0);
         let leads = lineage.leaders.iter().map(|leader| lead_of(&leader.version)).enumerate();
         if let Some((place, _)) = leads.filter(|(_, lead)| *lead >= CLEAR).max_by(|a, b| a.1.total_cmp(&b.1)) {
             lineage.reinstate(place, "it led for a time, until an earlier version proved clearly better");

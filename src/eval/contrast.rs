@@ -8,7 +8,7 @@ use super::{
     rule_table,
 };
 use crate::skill::Document;
-use crate::stats::{GUARD_SAMPLES, SIGNIFICANT, Tristate, always_fails, fewest_tasks, is_guard_broken, mean};
+use crate::stats::{MUST_PASS_SAMPLES, SIGNIFICANT, Tristate, always_fails, fewest_tasks, is_must_pass_broken, mean};
 use crate::tasks::Task;
 
 /// A task that moved gets so many more samples of each text at a time, so many times at most.
@@ -64,14 +64,14 @@ impl<'a> Contrast<'a> {
         let mut broken = Vec::new();
         for (task, [before, after]) in change.rows.iter().filter(|(task, _)| task.must_pass) {
             // Taking one sample for the truth picks out the tasks that are worth more.
-            if is_guard_broken([&passes(before), &passes(after)], true) == Tristate::No {
+            if is_must_pass_broken([&passes(before), &passes(after)], true) == Tristate::No {
                 continue;
             }
-            let again = async |skill| run_arm(evaluator, skill, [*task], GUARD_SAMPLES, Sampling::Fresh).await;
+            let again = async |skill| run_arm(evaluator, skill, [*task], MUST_PASS_SAMPLES, Sampling::Fresh).await;
             let [old_again, new_again]: [Arm; 2] = [again(old).await?, again(new.unwrap_or(old)).await?];
             let [before, after] = [(before, old_again), (after, new_again)]
                 .map(|(first, more)| [passes(first), passes(&more[0])].concat());
-            broken.extend((is_guard_broken([&before, &after], false) == Tristate::Yes).then_some(*task));
+            broken.extend((is_must_pass_broken([&before, &after], false) == Tristate::Yes).then_some(*task));
         }
         let mut contrast = Self { lift, change, broken, always_failing: Vec::new(), skipped };
         if let Some(new) = new {

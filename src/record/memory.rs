@@ -58,7 +58,7 @@ pub struct Rejection {
 impl Rejection {
     /// Of an edit that was rejected in a round.
     pub fn measured(ruling: &Ruling, round: &Round) -> Self {
-        let has_raced = round.gates.iter().any(|race| race.edits.contains(&ruling.number));
+        let has_raced = round.races.iter().any(|race| race.edits.contains(&ruling.number));
         Self {
             edit: ruling.edit.clone(),
             reason: ruling.reason.clone(),

@@ -16,7 +16,8 @@ pub enum Step {
     RollOut,
     Reflect,
     Screen,
-    Gate,
+    #[serde(rename = "gate")]
+    Race,
     SlowUpdate,
     Confirm,
 }
@@ -26,6 +27,7 @@ pub struct Round {
     pub number: usize,
     /// The leader when the round ended.
     pub incumbent: String,
+    /// The most edits that a candidate may make. The term is SkillOpt's.
     pub learning_rate: usize,
     /// How many failures the optimizer read, and how many edits it wrote.
     pub failures: usize,
@@ -35,7 +37,8 @@ pub struct Round {
     pub expensive: usize,
     /// The edits whose fate was settled in this round.
     pub edits: Vec<Ruling>,
-    pub gates: Vec<Race>,
+    #[serde(rename = "gates")]
+    pub races: Vec<Race>,
     /// Edits that earlier releases left undecided at the end of a round. It is now always 0.
     pub pending: usize,
     /// The optimizer's account of the failures.
@@ -201,11 +204,11 @@ impl Round {
         self.failures + self.expensive + self.proposed == 0 && self.edits.is_empty() && self.critique.is_none()
     }
 
-    /// Fills in the bundle of each edit that went to the gate, for records that lack it.
+    /// Fills in the bundle of each edit that ran in a race, for records that lack it.
     pub fn with_bundle_sizes(mut self) -> Self {
         for ruling in self.edits.iter_mut().filter(|ruling| ruling.bundle == 0) {
             ruling.bundle =
-                self.gates.iter().rfind(|race| race.edits.contains(&ruling.number)).map_or(1, |race| race.edits.len());
+                self.races.iter().rfind(|race| race.edits.contains(&ruling.number)).map_or(1, |race| race.edits.len());
         }
         self
     }

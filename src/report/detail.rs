@@ -30,7 +30,7 @@ pub fn rounds(record: &RunRecord, rounds: &[Round]) -> String {
                 super::run::result(ruling)
             ));
         }
-        for race in &round.gates {
+        for race in &round.races {
             let edits: Vec<String> = race.edits.iter().map(usize::to_string).collect();
             lines.push(format!(" race {} edits {}: {}", short(&race.commit), edits.join(", "), race.reason));
         }

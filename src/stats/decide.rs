@@ -2,13 +2,13 @@
 
 use statrs::distribution::{Binomial, DiscreteCDF};
 
-use super::{FALSE_PROMOTIONS, Paired, TIE, betting_bound, fewest_tasks, mean, sign_flip};
+use super::{FIRST_THRESHOLD, Paired, TIE, betting_bound, fewest_tasks, mean, sign_flip};
 
 /// The level at which more failed calls, or a difference that `compare` reports, is no chance.
 pub const SIGNIFICANT: f64 = 0.025;
 /// Further samples of each side on a `must_pass` task that seems broken, and the lead in passes that shows it is.
 /// A task that passes nine times in ten either way gets that far less than once in a thousand.
-pub const GUARD_SAMPLES: usize = 4;
+pub const MUST_PASS_SAMPLES: usize = 4;
 /// In points.
 pub const WIDEST_MARGIN: usize = 50;
 
@@ -101,7 +101,7 @@ pub fn always_fails([before, after]: [&[Option<bool>]; 2], tasks: usize) -> Tris
         (0..passes).map(|nth| (before.len() - nth) as f64 / (before.len() + after.len() - nth) as f64).product();
     if after.contains(&true) || passes == 0 {
         Tristate::No
-    } else if chance * tasks as f64 <= FALSE_PROMOTIONS {
+    } else if chance * tasks as f64 <= FIRST_THRESHOLD {
         Tristate::Yes
     } else {
         Tristate::Unclear
@@ -136,14 +136,14 @@ pub enum Tristate {
 }
 
 /// Whether a `must_pass` task is broken, from each side's passes. A rollout with no score is neither a pass nor a failure.
-pub fn is_guard_broken([before, after]: [&[Option<bool>]; 2], is_steady: bool) -> Tristate {
+pub fn is_must_pass_broken([before, after]: [&[Option<bool>]; 2], is_steady: bool) -> Tristate {
     let [before, after]: [Vec<f64>; 2] =
         [before, after].map(|side| side.iter().flatten().map(|it| f64::from(*it)).collect());
     let samples = before.len().min(after.len());
     match mean(before).zip(mean(after)).map(|(before, after)| before - after) {
         Some(drop) if drop < TIE => Tristate::No,
-        Some(drop) if is_steady || drop * samples as f64 >= GUARD_SAMPLES as f64 - TIE => Tristate::Yes,
-        Some(_) if samples > GUARD_SAMPLES => Tristate::No,
+        Some(drop) if is_steady || drop * samples as f64 >= MUST_PASS_SAMPLES as f64 - TIE => Tristate::Yes,
+        Some(_) if samples > MUST_PASS_SAMPLES => Tristate::No,
         _ => Tristate::Unclear,
     }
 }

@@ -16,7 +16,8 @@ pub use power::{pairs_to_confirm, smallest_gain};
 pub use saving::{CostChange, Costs, LEAST_SAVING};
 pub use several::{ExactTest, significant};
 
-pub const FALSE_PROMOTIONS: f64 = 0.05;
+/// The p-value that a first confirmation must reach. `threshold` gives that of later ones.
+pub const FIRST_THRESHOLD: f64 = 0.05;
 const Z_95: f64 = 1.959_964;
 /// Differences are rounded to this grid for the exact test. It holds k/n for most small n.
 const GRID: f64 = 600.0;
@@ -82,7 +83,7 @@ pub fn betting_bound(differences: &[f64], margin: f64, threshold: f64) -> f64 {
 /// What the nth attempt on the same tasks must reach. The thresholds of any number of attempts add up to 10%.
 pub fn threshold(failed_before: f64) -> f64 {
     let attempt = 1.0 + failed_before;
-    FALSE_PROMOTIONS * 2.0 / (attempt * (attempt + 1.0))
+    FIRST_THRESHOLD * 2.0 / (attempt * (attempt + 1.0))
 }
 
 /// The fewest tasks whose all being better would reach a threshold.

@@ -62,11 +62,11 @@ fn a_baseline_that_passes_two_of_six_puts_a_gain_out_of_reach() {
 fn a_guard_breaks_only_once_its_failure_repeats_and_never_by_a_failed_call() {
     let pass = Some(true);
     let fail = Some(false);
-    assert_eq!(is_guard_broken([&[pass], &[fail]], false), Tristate::Unclear);
-    assert_eq!(is_guard_broken([&[pass], &[fail]], true), Tristate::Yes);
-    assert_eq!(is_guard_broken([&[pass; 5], &[fail, pass, pass, fail, pass]], false), Tristate::No);
-    assert_eq!(is_guard_broken([&[pass; 5], &[fail; 5]], false), Tristate::Yes);
-    assert_eq!(is_guard_broken([&[pass; 5], &[None, pass, None, pass, None]], false), Tristate::No);
+    assert_eq!(is_must_pass_broken([&[pass], &[fail]], false), Tristate::Unclear);
+    assert_eq!(is_must_pass_broken([&[pass], &[fail]], true), Tristate::Yes);
+    assert_eq!(is_must_pass_broken([&[pass; 5], &[fail, pass, pass, fail, pass]], false), Tristate::No);
+    assert_eq!(is_must_pass_broken([&[pass; 5], &[fail; 5]], false), Tristate::Yes);
+    assert_eq!(is_must_pass_broken([&[pass; 5], &[None, pass, None, pass, None]], false), Tristate::No);
 }
 
 /// Each task is lost for good with the chance `loss`, and the others vary by `noise` either way.

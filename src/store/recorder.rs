@@ -217,7 +217,7 @@ impl<'a> Recorder<'a> {
             let fields = json!({"verdict": ruling.fate, "reason": ruling.reason, "edit": ruling.edit, "probes": ruling.probes, "bundle": ruling.bundle});
             Some(note(ruling.commit.as_ref()?, fields))
         });
-        let races = round.gates.iter().map(|race| {
+        let races = round.races.iter().map(|race| {
             note(
                 &race.commit,
                 json!({"verdict": if race.won { "won" } else { "lost" }, "reason": race.reason, "round": round.number}),

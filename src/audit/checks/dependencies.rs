@@ -15,7 +15,7 @@ use crate::error::Result;
 
 pub const MANIFESTS: [Manifest; 5] = [
     Manifest {
-        is_one: |name| matches!(name, "package.json" | "composer.json"),
+        matches_file_name: |name| matches!(name, "package.json" | "composer.json"),
         read: |text| {
             Some(packages(
                 &manifests::json(text)?,
@@ -25,19 +25,22 @@ pub const MANIFESTS: [Manifest; 5] = [
         },
     },
     Manifest {
-        is_one: |name| name == "Cargo.toml",
+        matches_file_name: |name| name == "Cargo.toml",
         read: |text| {
             let lists = ["/dependencies", "/dev-dependencies", "/build-dependencies", "/workspace/dependencies"];
             Some(packages(&manifests::toml(text)?, &lists, "/package/name"))
         },
     },
-    Manifest { is_one: |name| name == "pyproject.toml", read: |text| Some(python_packages(&manifests::toml(text)?)) },
     Manifest {
-        is_one: |name| name.contains("requirements") && name.ends_with(".txt"),
+        matches_file_name: |name| name == "pyproject.toml",
+        read: |text| Some(python_packages(&manifests::toml(text)?)),
+    },
+    Manifest {
+        matches_file_name: |name| name.contains("requirements") && name.ends_with(".txt"),
         read: |text| Some(first_groups(&REQUIREMENT, text)),
     },
     Manifest {
-        is_one: |name| matches!(name, "go.mod" | "Gemfile"),
+        matches_file_name: |name| matches!(name, "go.mod" | "Gemfile"),
         read: |text| Some(first_groups(&MODULE_OR_GEM, text)),
     },
 ];
@@ -56,7 +59,7 @@ static TOOL_FILE: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 
-/// Names that stand for nothing, so that two packages are not taken for one because their versions are the same.
+/// Entries with blank values, so that two packages with the same version do not look like a rename.
 fn bare(names: impl IntoIterator<Item = impl AsRef<str>>) -> Entries {
     names.into_iter().map(|name| (name.as_ref().to_lowercase(), String::new())).collect()
 }

@@ -7,11 +7,11 @@ use crate::audit::mentions::Mention;
 use crate::audit::project::Names;
 use crate::error::Result;
 
-const CARGO_TOML: Manifest = Manifest { is_one: |name| name == "Cargo.toml", read: features };
+const CARGO_TOML: Manifest = Manifest { matches_file_name: |name| name == "Cargo.toml", read: features };
 /// With these subcommands, the features may be those of someone else's crate.
 const FOR_OTHER_CRATES: [&str; 2] = ["add", "install"];
 
-/// Each feature, with what it enables. Two that enable nothing are not taken for one because of that.
+/// Each feature, with what it enables. An empty list is left blank, so that two such features do not look like a rename.
 fn features(text: &str) -> Option<Entries> {
     let mut features = tables(&manifests::toml(text)?, &["/features"]);
     features.values_mut().filter(|enabled| enabled.as_str() == "[]").for_each(String::clear);

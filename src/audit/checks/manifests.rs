@@ -15,8 +15,7 @@ const MOST_VERSIONS: usize = 3_000;
 pub type Entries = BTreeMap<String, String>;
 
 pub struct Manifest {
-    /// By a file's name.
-    pub is_one: fn(&str) -> bool,
+    pub matches_file_name: fn(&str) -> bool,
     /// None for a text that cannot be parsed, which says nothing of what it lists.
     pub read: fn(&str) -> Option<Entries>,
 }
@@ -43,7 +42,7 @@ pub fn tables(document: &Value, pointers: &[&str]) -> Entries {
 
 impl Manifest {
     fn is_at(&self, path: &str) -> bool {
-        (self.is_one)(path.rsplit('/').next().unwrap_or(path))
+        (self.matches_file_name)(path.rsplit('/').next().unwrap_or(path))
             && !path.contains("node_modules/")
             && !path.contains("evals/")
     }

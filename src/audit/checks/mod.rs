@@ -17,12 +17,12 @@ use crate::error::Result;
 type Check = for<'m> fn(&Project, &'m [Mention<'m>]) -> Result<Vec<Gone<'m>>>;
 
 /// Where two find the same name on a line, the earlier one's finding stands.
-pub const ALL: [Check; 5] = [paths::gone, scripts::gone, features::gone, dependencies::gone, symbols::gone];
+pub const ALL: &[Check] = &[paths::gone, scripts::gone, features::gone, dependencies::gone, symbols::gone];
 
 /// Whether a file at the top lists the project's dependencies or scripts.
 pub fn is_manifest(path: &str) -> bool {
     let mut all = dependencies::MANIFESTS.iter().chain(scripts::RUNNERS.iter().map(|it| &it.manifest));
-    !path.contains('/') && all.any(|it| (it.is_one)(path))
+    !path.contains('/') && all.any(|it| (it.matches_file_name)(path))
 }
 
 pub struct Gone<'m> {
@@ -31,8 +31,9 @@ pub struct Gone<'m> {
     pub name: String,
     /// What kind of thing it is, for the message.
     pub what: &'static str,
-    /// The place of the touch that took it away.
+    /// The index in `Project::touches` of the change that took it away.
     pub removal: usize,
+    /// Its new name. With none, `--fix` deletes a line that is about nothing else.
     pub now: Option<String>,
     /// What the line should have in the place of `name`.
     pub replacement: Option<String>,

@@ -34,7 +34,7 @@ pub const RUNNERS: [Runner; 7] = [
         ],
         what: "script",
         manifest: Manifest {
-            is_one: |name| matches!(name, "package.json" | "deno.json" | "deno.jsonc"),
+            matches_file_name: |name| matches!(name, "package.json" | "deno.json" | "deno.jsonc"),
             read: |text| Some(tables(&manifests::json(text)?, &["/scripts", "/tasks"])),
         },
     },
@@ -42,7 +42,7 @@ pub const RUNNERS: [Runner; 7] = [
         commands: &["make", "gmake"],
         what: "make target",
         manifest: Manifest {
-            is_one: |name| name.to_lowercase().contains("makefile") || name.ends_with(".mk"),
+            matches_file_name: |name| name.to_lowercase().contains("makefile") || name.ends_with(".mk"),
             read: |text| Some(recipes(&TARGETS, text)),
         },
     },
@@ -50,7 +50,7 @@ pub const RUNNERS: [Runner; 7] = [
         commands: &["just"],
         what: "recipe",
         manifest: Manifest {
-            is_one: |name| name.to_lowercase().ends_with("justfile") || name.ends_with(".just"),
+            matches_file_name: |name| name.to_lowercase().ends_with("justfile") || name.ends_with(".just"),
             read: |text| Some(recipes(&RECIPE, text)),
         },
     },
@@ -58,7 +58,7 @@ pub const RUNNERS: [Runner; 7] = [
         commands: &["task"],
         what: "task",
         manifest: Manifest {
-            is_one: |name| name.to_lowercase().starts_with("taskfile."),
+            matches_file_name: |name| name.to_lowercase().starts_with("taskfile."),
             read: |text| Some(tables(&crate::yaml::parse(text).ok()?, &["/tasks"])),
         },
     },
@@ -66,7 +66,7 @@ pub const RUNNERS: [Runner; 7] = [
         commands: &["mise run", "mise r"],
         what: "task",
         manifest: Manifest {
-            is_one: |name| name.ends_with("mise.toml"),
+            matches_file_name: |name| name.ends_with("mise.toml"),
             read: |text| Some(tables(&manifests::toml(text)?, &["/tasks"])),
         },
     },
@@ -74,7 +74,7 @@ pub const RUNNERS: [Runner; 7] = [
         commands: &["composer run", "composer run-script", "composer"],
         what: "script",
         manifest: Manifest {
-            is_one: |name| name == "composer.json",
+            matches_file_name: |name| name == "composer.json",
             read: |text| Some(tables(&manifests::json(text)?, &["/scripts"])),
         },
     },
@@ -82,7 +82,7 @@ pub const RUNNERS: [Runner; 7] = [
         commands: &["uv run", "poetry run", "pdm run", "poe"],
         what: "script",
         manifest: Manifest {
-            is_one: |name| name == "pyproject.toml",
+            matches_file_name: |name| name == "pyproject.toml",
             read: |text| {
                 Some(tables(
                     &manifests::toml(text)?,

@@ -184,13 +184,13 @@ pub fn gone<'m>(project: &Project, mentions: &'m [Mention<'m>]) -> Result<Vec<Go
 
 #[test]
 fn a_definition_is_told_from_a_use() {
-    let is_one = |line: &&str| is_definition(line, line.find("makeRoute").unwrap(), "makeRoute");
+    let matches_file_name = |line: &&str| is_definition(line, line.find("makeRoute").unwrap(), "makeRoute");
     let definitions =
         ["pub fn makeRoute(a: u8)", "func (r *R) makeRoute() {", "  static Route makeRoute(int a) {", "makeRoute = 3"];
-    assert!(definitions.iter().all(is_one));
+    assert!(definitions.iter().all(matches_file_name));
     assert!(
         !["x.makeRoute(a)", "  makeRoute(a);", "import { makeRoute }", "// function makeRoute", "  makeRoute=3,"]
             .iter()
-            .any(is_one)
+            .any(matches_file_name)
     );
 }

@@ -2,7 +2,7 @@
 
 use super::focus::Focus;
 use super::sealed::{MOST_REPEATS, Sealed, USUAL_REPEATS};
-use super::verdict::{CUT_SHORT, Confirmed, FAILS_CALLS, NO_ROOM, evidence};
+use super::verdict::{CUT_SHORT, Confirmation, FAILS_CALLS, NO_ROOM, evidence};
 use crate::engine::harm::veto;
 use crate::engine::runner::Runner;
 use crate::engine::version::Version;
@@ -35,19 +35,19 @@ impl Sealed<'_> {
         sides: [&Version; 2],
         focus: &Focus,
         gain: f64,
-    ) -> Result<Confirmed, Halt> {
+    ) -> Result<Confirmation, Halt> {
         if let Some(shortfall) = self.shortfall() {
             let lacking = self.new_tasks_for(self.test().fewest_tasks());
-            return Ok(Confirmed::unjudged(shortfall).with_remedy(Remedy::Tasks(lacking)));
+            return Ok(Confirmation::unjudged(shortfall).with_remedy(Remedy::Tasks(lacking)));
         }
         let more_calls = self.larger_cap(runner, self.distinct.min(LARGEST_FIRST_LOOK))?;
-        let mut confirmed = Confirmed::unjudged(NO_ROOM).with_remedy(more_calls);
+        let mut confirmed = Confirmation::unjudged(NO_ROOM).with_remedy(more_calls);
         let mut judged: &[&Task] = &[];
         for Look { tasks, repeats, test } in self.looks(runner, gain)? {
             match look(runner, sides, focus, tasks, repeats, test).await {
                 Ok(look) => (confirmed, judged) = (look, tasks),
                 Err(Halt::Cap(_)) => {
-                    return Ok(Confirmed { doubt: Some(CUT_SHORT.into()), ..confirmed }.with_remedy(more_calls));
+                    return Ok(Confirmation { doubt: Some(CUT_SHORT.into()), ..confirmed }.with_remedy(more_calls));
                 }
                 Err(error) => return Err(error),
             }
@@ -76,11 +76,11 @@ impl Sealed<'_> {
     fn looks(&self, runner: &Runner, gain: f64) -> Result<Vec<Look<'_>>, Halt> {
         let left = runner.allowance()?.left;
         let costs = self.tasks.iter().map(|task| 2 * runner.calls_on_every_target(task));
-        let guards = self.tasks.iter().filter(|task| task.must_pass).count();
+        let must_pass = self.tasks.iter().filter(|task| task.must_pass).count();
         let fitting =
             costs.clone().scan(left, |left, cost| left.checked_sub(cost * self.repeats).map(|rest| *left = rest));
-        let tasks = fitting.count().min(MOST_TASKS.max(guards));
-        if tasks < self.test().fewest_tasks().max(guards) {
+        let tasks = fitting.count().min(MOST_TASKS.max(must_pass));
+        if tasks < self.test().fewest_tasks().max(must_pass) {
             return Ok(Vec::new());
         }
         let affordable = left / costs.take(tasks).sum::<usize>();
@@ -91,7 +91,7 @@ impl Sealed<'_> {
         let early = Test { threshold: self.threshold * FIRST_LOOK_SHARE, ..self.test() };
         let pairs =
             pairs_to_confirm(gain, early.threshold, FIRST_LOOK_POWER).unwrap_or(usize::MAX).min(LARGEST_FIRST_LOOK);
-        let early_tasks = tasks.min(pairs.max(guards).max(early.fewest_tasks()));
+        let early_tasks = tasks.min(pairs.max(must_pass).max(early.fewest_tasks()));
         let early_repeats = pairs.div_ceil(tasks).clamp(self.repeats, repeats);
         // A first look costs the last some of its power, so it must be able to save a third of the calls.
         let saves = 3 * early_tasks * early_repeats <= 2 * tasks * repeats && early_tasks >= early.fewest_tasks();
@@ -129,11 +129,11 @@ async fn look(
     tasks: &[&Task],
     repeats: usize,
     test: Test,
-) -> Result<Confirmed, Halt> {
+) -> Result<Confirmation, Halt> {
     runner.run(Step::Confirm, runner.missing(&sides[..1], tasks, repeats)).await?;
     runner.ensure_measured(sides[0], tasks)?;
     if !test.is_within_reach(focus.paired(&runner.table, [sides[0]; 2], tasks).baseline()) {
-        return Ok(Confirmed::unjudged(format!(
+        return Ok(Confirmation::unjudged(format!(
             "best already does so well on the sealed tasks that no gain could show: it takes {} that best falls short on; add harder tasks",
             test.fewest_tasks()
         )));
@@ -164,7 +164,7 @@ async fn look(
         rules: focus.changes(table, sides, tasks),
         ..whole
     });
-    Ok(Confirmed { evidence, doubt, ..Confirmed::default() })
+    Ok(Confirmation { evidence, doubt, ..Confirmation::default() })
 }
 
 #[cfg(test)]
@@ -172,7 +172,7 @@ mod tests {
     use super::*;
     use crate::engine::script::{Script, graded, policy, tasks, version};
 
-    async fn confirm(script: &Script, count: usize, gain: f64) -> Confirmed {
+    async fn confirm(script: &Script, count: usize, gain: f64) -> Confirmation {
         let tasks = tasks(count);
         let [old, new] = ["old", "new"].map(version);
         Sealed::new(&tasks, 0.0, &policy())

@@ -1,4 +1,4 @@
-//! Confirm: fresh rollouts of `best` and the result on the sealed tasks. Only this promotes.
+//! Confirm: fresh rollouts of `best` and the result on the sealed tasks. Nothing else promotes, but for `--gate strict`.
 
 mod focus;
 mod gain;
@@ -7,7 +7,7 @@ mod sealed;
 mod verdict;
 
 pub use sealed::Sealed;
-pub use verdict::{Confirmed, evidence};
+pub use verdict::{Confirmation, evidence};
 
 use super::runner::Runner;
 use super::version::Version;
@@ -24,7 +24,7 @@ impl Sealed<'_> {
         sides: [&Version; 2],
         open: &[&Task],
         gain: f64,
-    ) -> Result<Confirmed, Halt> {
+    ) -> Result<Confirmation, Halt> {
         match self.method.margin() {
             Some(margin) => self.confirm_no_worse(runner, sides, margin).await,
             None => {
@@ -42,7 +42,7 @@ pub async fn strict_doubt(
     sides: [&Version; 2],
     val: &[&Task],
 ) -> Result<Option<String>, Halt> {
-    runner.run(Step::Gate, runner.missing(&sides, val, runner.repeats)).await?;
+    runner.run(Step::Race, runner.missing(&sides, val, runner.repeats)).await?;
     let paired = runner.table.paired(sides, val);
     Ok((!paired.rose() || paired.fails_more_calls()).then(|| "it does not beat best on the val tasks".into()))
 }

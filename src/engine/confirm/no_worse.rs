@@ -2,7 +2,7 @@
 //! Both must hold, so each may use the whole threshold.
 
 use super::sealed::{MOST_REPEATS, Sealed};
-use super::verdict::{CUT_SHORT, Confirmed, FAILS_CALLS, NO_ROOM, evidence};
+use super::verdict::{CUT_SHORT, Confirmation, FAILS_CALLS, NO_ROOM, evidence};
 use crate::engine::harm::veto;
 use crate::engine::runner::{Job, Runner};
 use crate::engine::table::Table;
@@ -21,7 +21,7 @@ impl Sealed<'_> {
         runner: &mut Runner<'_>,
         sides: [&Version; 2],
         margin: f64,
-    ) -> Result<Confirmed, Halt> {
+    ) -> Result<Confirmation, Halt> {
         let test = self.test();
         let pairs =
             (runner.allowance()?.left as f64 / self.calls_a_pair(|it| runner.calls_on_every_target(it))) as usize;
@@ -30,7 +30,7 @@ impl Sealed<'_> {
         if tasks.is_empty() {
             return Ok(self
                 .shortfall()
-                .map_or(Confirmed::unjudged(NO_ROOM).with_remedy(more_calls), Confirmed::unjudged));
+                .map_or(Confirmation::unjudged(NO_ROOM).with_remedy(more_calls), Confirmation::unjudged));
         }
         // With too few tasks the pass is only for an estimate, and spends no threshold.
         let is_test = tasks.len() >= test.fewest_tasks();
@@ -39,7 +39,7 @@ impl Sealed<'_> {
         let mut dice = fastrand::Rng::with_seed(0);
         for _ in 0..passes {
             if runner.run_once(Step::Confirm, &in_turn(sides, tasks, &mut dice)).await?.is_none() {
-                return Ok(Confirmed::unjudged(CUT_SHORT).with_remedy(more_calls));
+                return Ok(Confirmation::unjudged(CUT_SHORT).with_remedy(more_calls));
             }
             runner.ensure_measured(sides[0], tasks)?;
         }
@@ -47,19 +47,19 @@ impl Sealed<'_> {
         let next_threshold = if is_test { self.next_threshold } else { self.threshold };
         let (saving, doubt_about_saving) = self.saving(&runner.table, sides, tasks, next_threshold);
         let mut confirmed = match (test.decide(&scores), doubt_about_saving) {
-            (TestResult::FailsMoreCalls, _) => Confirmed::unjudged(FAILS_CALLS),
+            (TestResult::FailsMoreCalls, _) => Confirmation::unjudged(FAILS_CALLS),
             (_, Some(doubt)) if doubt.remedy.is_none() => doubt,
             _ if tasks.len() < self.distinct.min(test.fewest_tasks()) => {
-                Confirmed::unjudged(NO_ROOM).with_remedy(more_calls)
+                Confirmation::unjudged(NO_ROOM).with_remedy(more_calls)
             }
             (TestResult::Accept, Some(doubt)) if is_test => doubt,
             (TestResult::Accept, None) if is_test => {
                 let doubt = veto(runner, Step::Confirm, sides, tasks).await?.map(|it| it.reason());
-                Confirmed { doubt, ..Confirmed::default() }
+                Confirmation { doubt, ..Confirmation::default() }
             }
-            _ => Confirmed {
+            _ => Confirmation {
                 remedy: margin_to_settle(&scores, next_threshold).map(Remedy::Margin),
-                ..Confirmed::unjudged(
+                ..Confirmation::unjudged(
                     self.shortfall().unwrap_or(format!("a loss of {:.0} points is not ruled out", 100.0 * margin)),
                 )
             },
@@ -81,7 +81,7 @@ impl Sealed<'_> {
         sides: [&Version; 2],
         tasks: &[&Task],
         next_threshold: f64,
-    ) -> (Option<Saving>, Option<Confirmed>) {
+    ) -> (Option<Saving>, Option<Confirmation>) {
         let goal = self.method.goal();
         if goal == Goal::Score {
             return (None, None);
@@ -96,9 +96,9 @@ impl Sealed<'_> {
             .is_some_and(|it| it.saving() > 0.0);
         let looks_cheaper = saves_in_all && saving.is_some_and(|it| it.change.saving() > LEAST_SAVING);
         let more_tasks = tasks_to_settle(&costs.shares(LEAST_SAVING), next_threshold).filter(|_| looks_cheaper);
-        let doubt = Confirmed {
+        let doubt = Confirmation {
             remedy: more_tasks.map(|more| Remedy::Tasks(self.new_tasks_for(self.distinct + more))),
-            ..Confirmed::unjudged(format!(
+            ..Confirmation::unjudged(format!(
                 "it is not clearly cheaper: it must save over {:.0}% on the tasks that it passes",
                 100.0 * LEAST_SAVING
             ))

@@ -19,7 +19,7 @@ pub const USUAL_REPEATS: usize = 3;
 /// The most that are run when the search has left room.
 pub const MOST_REPEATS: usize = 10;
 
-/// No other module can read them, and confirming uses them up.
+/// The sealed tasks. The search gets them only in this form, which it cannot read, and confirming uses them up.
 pub struct Sealed<'a> {
     /// Those that must pass come first, and those that repeat a question last.
     pub(super) tasks: Vec<&'a Task>,

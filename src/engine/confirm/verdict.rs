@@ -17,14 +17,14 @@ pub const FAILS_CALLS: &str = "more rollouts gave no score with it";
 const LOSS_IN_A_REPOSITORY: f64 = 0.2;
 
 #[derive(Default)]
-pub struct Confirmed {
+pub struct Confirmation {
     pub evidence: Option<Evidence>,
     /// Why it is not promoted.
     pub doubt: Option<String>,
     pub remedy: Option<Remedy>,
 }
 
-impl Confirmed {
+impl Confirmation {
     pub fn unjudged(doubt: impl Into<String>) -> Self {
         Self { doubt: Some(doubt.into()), ..Self::default() }
     }

@@ -8,7 +8,7 @@ use std::rc::Rc;
 use similar::{ChangeTag, TextDiff};
 
 use super::candidate::Candidate;
-use super::confirm::{Confirmed, Sealed};
+use super::confirm::{Confirmation, Sealed};
 use super::lineage::{Lineage, Settlement};
 use super::propose::{Briefing, Occasion, Proposer};
 use super::rounds::{SMALLEST_ROUND, Trainer};
@@ -16,7 +16,7 @@ use super::runner::{Job, Runner};
 use super::version::Version;
 use crate::eval::{Duel, Evaluator, Halt, Measured, Role, Rollout, Sampling};
 use crate::record::{Critique, CritiqueVerdict, Evidence, Fate, Flaw, Memory, Policy, Source, Step, Stop};
-use crate::stats::{Claim, FALSE_PROMOTIONS, Paired, Test, TestResult};
+use crate::stats::{Claim, FIRST_THRESHOLD, Paired, Test, TestResult};
 use crate::tasks::{Split, Task};
 
 const FRESH_PROMPTS: std::ops::RangeInclusive<usize> = 8..=10;
@@ -92,7 +92,7 @@ impl<'a> Evolve<'a> {
         // One choice is too little to take a line of the owner's away.
         let removes_lines = candidate.edit_sets.iter().any(|edit_set| !edit_set.removed.is_empty());
         let prompts = if removes_lines { self.prompts } else { &self.prompts[turn..=turn] };
-        let mut bouts = self.bouts(runner, Step::Gate, [lineage.leader(), &version], prompts).await?;
+        let mut bouts = self.bouts(runner, Step::Race, [lineage.leader(), &version], prompts).await?;
         bouts.sort_by_key(|bout| matches!(bout, Ok((1.0, _))));
         let (verdict, fate, reason) = match bouts.into_iter().next().unwrap_or(Err("the cap left no room".into())) {
             Ok((1.0, reason)) => (CritiqueVerdict::Kept, Fate::Kept, reason),
@@ -102,7 +102,7 @@ impl<'a> Evolve<'a> {
         let reason = self.evaluator.caller.quotations.borrow().scrub(&reason);
         let settlement = Settlement::new(fate, &reason);
         if fate == Fate::Kept {
-            lineage.note_race(&version, &candidate.edit_sets, &settlement, None);
+            lineage.record_race(&version, &candidate.edit_sets, &settlement, None);
         }
         lineage.settle(&candidate.edit_sets, &settlement);
         Ok((verdict, reason))
@@ -184,17 +184,17 @@ impl Trainer for Evolve<'_> {
         lineage: &Lineage<'_>,
         _: Sealed<'_>,
         best: &Version,
-    ) -> Result<Confirmed, Halt> {
+    ) -> Result<Confirmation, Halt> {
         let sides = [best, lineage.leader()];
         if runner.room()? <= 4 * FRESH_PROMPTS.start() {
-            return Ok(Confirmed::unjudged("the cap left no room for the confirmation"));
+            return Ok(Confirmation::unjudged("the cap left no room for the confirmation"));
         }
         runner.announce(Step::Confirm);
         let mut tasks =
             match pool::write(self.evaluator, &sides[0].document, self.policy.method.pool(), FRESH_PROMPTS).await? {
                 Ok(prompts) => pool::as_tasks(&prompts, 'f'),
                 Err(reason) => {
-                    return Ok(Confirmed::unjudged(format!(
+                    return Ok(Confirmation::unjudged(format!(
                         "the optimizer wrote no fresh prompts to confirm it on: {reason}"
                     )));
                 }
@@ -206,13 +206,11 @@ impl Trainer for Evolve<'_> {
             paired.add(&[share.map(|share| 1.0 - share)], &[share]);
         }
         let judged = paired.differences().len();
-        let test = Test { claim: Claim::Better, threshold: FALSE_PROMOTIONS };
+        let test = Test { claim: Claim::Better, threshold: FIRST_THRESHOLD };
         let doubt = match test.decide(&paired) {
             _ if judged < *FRESH_PROMPTS.start() => Some(format!("only {judged} fresh prompts were judged")),
             TestResult::Accept => None,
-            TestResult::CouldBeChance => {
-                Some(format!("the gain could be chance: p must be at most {FALSE_PROMOTIONS}"))
-            }
+            TestResult::CouldBeChance => Some(format!("the gain could be chance: p must be at most {FIRST_THRESHOLD}")),
             TestResult::NoRise | TestResult::FailsMoreCalls => Some("it did no better on the fresh prompts".into()),
         };
         let evidence = paired.comparison().map(|comparison| Evidence {
@@ -221,7 +219,7 @@ impl Trainer for Evolve<'_> {
             is_by_duel: true,
             ..Evidence::new(Split::Test, comparison)
         });
-        Ok(Confirmed { evidence, doubt, ..Confirmed::default() })
+        Ok(Confirmation { evidence, doubt, ..Confirmation::default() })
     }
 }
 

@@ -36,7 +36,7 @@ pub struct Reflection<'a> {
     /// The latest last.
     attempts: Vec<Attempt>,
     /// Rounds in a row that kept nothing.
-    idle: usize,
+    rounds_without_winner: usize,
     /// Whether the last answer held no edit at all, so that there is no news of it to give.
     had_no_idea: bool,
 }
@@ -51,7 +51,7 @@ impl<'a> Reflection<'a> {
             advice,
             epoch_start: None,
             attempts: Vec::new(),
-            idle: 0,
+            rounds_without_winner: 0,
             had_no_idea: false,
         }
     }
@@ -157,7 +157,9 @@ impl<'a> Reflection<'a> {
             _ if ends_epoch && self.role == Role::Optimizer && !self.proposer.is_simple() => {
                 Occasion::Epoch(std::mem::replace(earlier, leader.clone()).document)
             }
-            _ if self.idle >= DISCOURAGING || self.role == Role::Oracle => Occasion::Stuck(self.idle),
+            _ if self.rounds_without_winner >= DISCOURAGING || self.role == Role::Oracle => {
+                Occasion::Stuck(self.rounds_without_winner)
+            }
             _ => Occasion::Failures,
         }
     }
@@ -179,16 +181,17 @@ impl<'a> Reflection<'a> {
         );
         self.attempts.drain(..self.attempts.len().saturating_sub(MOST_ATTEMPTS));
         if !won.is_empty() {
-            (self.idle, self.role) = (0, Role::Optimizer);
+            (self.rounds_without_winner, self.role) = (0, Role::Optimizer);
             return Ok((self.edits_left(lineage) == 0).then_some(Stop::Converged));
         }
-        self.idle += 1;
+        self.rounds_without_winner += 1;
         // Where the goal is a saving, the outputs should stay as they are.
         let wants_other_outputs = !matches!(self.policy.method, Method::Economize { .. });
         Ok(if wants_other_outputs && ignores_skill(runner, tasks, lineage.leader()).await? {
             Some(Stop::FlatSignal)
         } else {
-            (self.idle >= self.policy.stall && !self.turn_to_the_oracle(tasks)).then_some(Stop::Converged)
+            (self.rounds_without_winner >= self.policy.stall && !self.turn_to_the_oracle(tasks))
+                .then_some(Stop::Converged)
         })
     }
 
@@ -226,7 +229,7 @@ async fn find_what_it_breaks(runner: &mut Runner<'_>, tasks: &OpenTasks<'_>, los
     let mut passes: Vec<&Task> = passes.map(|it| it.task.task()).collect();
     if passes.iter().all(|task| table.samples(loser, task).is_empty()) {
         passes.truncate(runner.sizes()?.wave / 2);
-        runner.fill(Step::Gate, &[loser], &passes, 1).await?;
+        runner.fill(Step::Race, &[loser], &passes, 1).await?;
     }
     Ok(())
 }

@@ -56,7 +56,7 @@ pub fn of_run(record: &RunRecord, rounds: &[Round]) -> Vec<Dot> {
         let description = format!("{name}: {} on {}, after {calls} calls", percent(score), count(tasks, "task"));
         Dot::new(calls as f64 / record.spent.calls.max(1) as f64, score, class, description)
     };
-    let races = rounds.iter().flat_map(|round| round.gates.iter().map(move |race| (round, race)));
+    let races = rounds.iter().flat_map(|round| round.races.iter().map(move |race| (round, race)));
     let races = Vec::from_iter(races.filter_map(|(round, race)| Some((round, race.won, race.comparison.as_ref()?))));
     let conclusion = record.conclusion.as_ref();
     let first_race = races.first().map(|(.., it)| (it.baseline, it.tasks));

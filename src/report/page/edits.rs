@@ -44,7 +44,7 @@ pub struct EditLog<'a> {
 
 impl<'a> EditLog<'a> {
     pub fn entries(&self) -> Result<Vec<RoundEntry<'a>>> {
-        let eventful = self.rounds.iter().filter(|round| !round.edits.is_empty() || !round.gates.is_empty());
+        let eventful = self.rounds.iter().filter(|round| !round.edits.is_empty() || !round.races.is_empty());
         eventful.map(|round| self.round(round)).collect()
     }
 
@@ -54,7 +54,7 @@ impl<'a> EditLog<'a> {
         };
         let mut groups: Vec<Result<EditGroup>> = Vec::new();
         let mut unraced = Ruling::last_of_each(&round.edits);
-        for race in round.gates.iter().rev() {
+        for race in round.races.iter().rev() {
             let raced = Vec::from_iter(unraced.extract_if(.., |it| race.edits.contains(&it.number)));
             groups.insert(0, group(self.race_title(race), raced, Some(race)));
         }
