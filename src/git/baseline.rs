@@ -6,6 +6,8 @@ use git2::{DiffFormat, DiffOptions, IndexAddOption, Repository, RepositoryInitOp
 
 use crate::model::patch::CUT;
 
+/// In the sandbox pnpm cannot link to its usual store, and makes this one in the project. No `.gitignore` expects that.
+pub const PNPM_STORE: &str = ".pnpm-store";
 /// A larger file shows as changed, without its lines.
 const LARGEST_SHOWN: u64 = 16 << 20;
 
@@ -17,6 +19,7 @@ impl Baseline {
         let mut repository =
             Repository::init_opts(storage, RepositoryInitOptions::new().bare(true).external_template(false))?;
         repository.set_workdir(folder, false)?;
+        repository.add_ignore_rule(PNPM_STORE)?;
         repository.index()?.add_all(["*"], IndexAddOption::DEFAULT, None)?;
         Ok(Self(repository))
     }

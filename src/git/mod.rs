@@ -19,7 +19,7 @@ use std::cell::Cell;
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-pub use baseline::Baseline;
+pub use baseline::{Baseline, PNPM_STORE};
 pub use checkout::Staged;
 pub use forge::{Opening, PullRequest, Review, ReviewComment};
 pub use git2::Oid as Id;

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::checkout::{OWN_EMAIL, OWN_NAME};
 use super::program::Git;
-use super::{Id, Repo};
+use super::{Id, PNPM_STORE, Repo};
 use crate::error::{AtPath, Result};
 
 const EMPTY_TREE: &str = "4b825dc642cb6eb9a060e54bf8d69288fbee4904";
@@ -71,6 +71,7 @@ pub fn untracked(folder: &Path) -> Result<Vec<String>> {
 pub fn commit_all(folder: &Path, ignored: &[String], tag: Option<&str>) -> Result<()> {
     let escaped = |path: &String| path.replace('\\', "\\\\").replace('[', "\\[").replace('*', "\\*");
     let rules: String = ignored.iter().map(|path| format!("/{}\n", escaped(path))).collect();
+    let rules = format!("{rules}{PNPM_STORE}/\n");
     let info = folder.join(".git/info");
     std::fs::create_dir_all(&info).and_then(|()| std::fs::write(info.join("exclude"), rules)).writing(&info)?;
     let mut git = plain(folder);

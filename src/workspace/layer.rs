@@ -8,6 +8,7 @@ use std::time::{Duration, SystemTime};
 use serde::{Deserialize, Serialize};
 
 use crate::folders::{copy, entries, keep_time};
+use crate::git::PNPM_STORE;
 use crate::private_files::remove_folder;
 use crate::text::MIB;
 
@@ -56,6 +57,10 @@ impl Layer {
         let mut layer =
             Self { folder: folder.to_owned(), made_in: workspace.to_string_lossy().into(), ..Self::default() };
         for path in &paths {
+            // It is a second copy of `node_modules`.
+            if path == PNPM_STORE {
+                remove_folder(&workspace.join(path)).and_then(|()| fs::create_dir(workspace.join(path)))?;
+            }
             for (file, size) in copy(workspace, path, &folder.join(FILES), |target| target)? {
                 let text = (size <= LARGEST_SCRIPT).then(|| fs::read_to_string(workspace.join(&file)).ok()).flatten();
                 layer.placed.extend(text.is_some_and(|text| text.contains(&layer.made_in)).then_some(file));
@@ -138,4 +143,14 @@ fn a_layer_follows_its_workspace_and_the_idlest_makes_room() {
         fs::read_to_string(next.path().join("env/run")).unwrap(),
         format!("#!{}/env/python", next.path().display())
     );
+}
+
+#[test]
+fn a_layer_keeps_pnpms_packages_once() {
+    let [made, layers_folder, next] = [(); 3].map(|()| tempfile::tempdir().unwrap());
+    let paths = [PNPM_STORE, "node_modules"];
+    paths.iter().for_each(|path| fs::create_dir_all(made.path().join(path).join("package")).unwrap());
+    let layer = Layer::save(made.path(), paths.map(String::from).into(), &layers_folder.path().join("one")).unwrap();
+    layer.copy_to(next.path()).unwrap();
+    assert_eq!(paths.map(|path| fs::read_dir(next.path().join(path)).unwrap().count()), [0, 1]);
 }

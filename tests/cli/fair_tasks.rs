@@ -115,6 +115,21 @@ fn a_workspace_has_its_own_tools_builds_and_version() {
 }
 
 #[test]
+fn the_store_that_pnpm_makes_in_a_workspace_is_no_change() {
+    let repo = project();
+    repo.script("../agent.sh", "mkdir .pnpm-store; touch .pnpm-store/package work.txt; echo Done");
+    let checks = json!([{"op": "regex", "arg": r"\Awork.txt\s*\z", "on": "changed_files"}]);
+    repo.write_tasks(
+        "evals/tasks.jsonl",
+        &[
+            json!({"prompt": "In a commit", "commit": "main", "checks": checks}),
+            json!({"prompt": "Alone", "checks": checks}),
+        ],
+    );
+    assert_eq!(repo.json("eval CLAUDE.md --model cmd:../agent.sh")["candidate"], 1.0);
+}
+
+#[test]
 fn an_enterprise_s_host_is_asked_and_a_login_that_sees_nothing_settles_nothing() {
     let repo = project();
     repo.git("remote add origin git@code.example.com:o/r.git");
