@@ -339,6 +339,18 @@ fn a_fault_of_the_machine_settles_no_commit() {
 }
 
 #[test]
+fn a_fix_that_fails_with_one_toolchain_is_tried_again_with_another() {
+    let repo = project();
+    repo.fix(1);
+    repo.change("Add f2", &[("lib.sh", "f2() { tool; }"), ("tests/all.sh", "check f2 new")]);
+    repo.script("../bin/tool", "echo old");
+    repo.script("../newer/tool", "echo new");
+    repo.skillopt(MINE).says("added 1 task").says("its tests fail with the fix");
+    let path = format!("{}:{}", repo.home.path().join("newer").display(), std::env::var("PATH").unwrap());
+    repo.with("PATH", &path).skillopt(MINE).says("added 1 task");
+}
+
+#[test]
 fn two_at_once_pay_once_and_an_undone_one_can_be_repeated() {
     let server = Server::start(optimizer);
     let repo = project().using(&server);

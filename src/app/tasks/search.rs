@@ -154,6 +154,7 @@ impl Search<'_> {
 
     async fn try_all(&self, candidates: Vec<Candidate>, found: &mut Found) -> Result<()> {
         let Some(test_runner) = &self.test_runner else { return Ok(()) };
+        // More time may cure a slow commit, and another toolchain one whose own fix fails.
         let key = |it: &Candidate, skip: Option<Skip>| {
             digest(&(
                 it.change.to.to_string(),
@@ -161,10 +162,14 @@ impl Search<'_> {
                 test_runner.recipe_for(&it.change),
                 &test_runner.depot.sandbox,
                 (skip == Some(Skip::TooSlow)).then_some(test_runner.time_limit),
+                (skip == Some(Skip::FailsAfter)).then(|| std::env::var_os("PATH")),
             ))
         };
-        let earlier =
-            |it: &Candidate| self.journal.find(&key(it, None)).or(self.journal.find(&key(it, Some(Skip::TooSlow))));
+        let earlier = |it: &Candidate| {
+            [None, Some(Skip::TooSlow), Some(Skip::FailsAfter)]
+                .into_iter()
+                .find_map(|skip| self.journal.find(&key(it, skip)))
+        };
         let mut untried = Vec::new();
         for candidate in candidates {
             match earlier(&candidate) {
