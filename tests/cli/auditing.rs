@@ -304,3 +304,41 @@ fn a_cargo_feature_is_stale_unless_it_is_an_optional_dependency_now_or_another_c
     let since = repo.id("HEAD");
     assert!(found.iter().all(|it| it["since"] == since && it["kind"] == "stale"));
 }
+
+#[test]
+fn a_task_that_moved_to_an_included_file_or_became_an_alias_is_not_stale() {
+    let cases = [
+        ("make", "Makefile", "serve:\nbench:\n", "-include build/rules.inc\n", ("build/rules.inc", "serve:\n")),
+        ("just", "justfile", "serve:\nbench:\n", "import 'ci/recipes'\n", ("ci/recipes", "serve:\n")),
+        (
+            "mise run",
+            "mise.toml",
+            "[tasks.serve]\n[tasks.bench]\n",
+            "[task_config]\nincludes = [\n  'jobs',\n]\n",
+            ("jobs/up", "#MISE alias='serve'\n"),
+        ),
+        (
+            "mise run",
+            "mise.toml",
+            "[tasks.serve]\n[tasks.bench]\n",
+            "[tasks.up]\nalias = 'serve'\n",
+            ("notes", "bench\n"),
+        ),
+        (
+            "task",
+            "Taskfile.yml",
+            "tasks: {serve: a, bench: b}",
+            "includes:\n  web: {taskfile: ./web.yml, flatten: true}\n",
+            ("web.yml", "tasks: {serve: a}"),
+        ),
+    ];
+    for (runner, manifest, before, after, (other, text)) in cases {
+        let repo = project(&format!("Start with `{runner} serve`.\nMeasure with `{runner} bench`.\n"));
+        repo.write(manifest, before);
+        repo.commit();
+        repo.write(manifest, after);
+        repo.write(other, text);
+        repo.commit();
+        assert_eq!(names(&findings(&repo, "")), ["bench"], "{after}");
+    }
+}

@@ -2,6 +2,7 @@
 
 mod dependencies;
 mod features;
+mod includes;
 mod manifests;
 mod paths;
 mod scripts;

@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::Gone;
+use super::includes::included_texts;
 use super::manifests::{self, Entries, Manifest, tables};
 use crate::audit::Project;
 use crate::audit::mentions::Mention;
@@ -103,6 +104,9 @@ static TARGETS: LazyLock<Regex> = LazyLock::new(|| {
 });
 static RECIPE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(?m)^(?:alias +|@)?([\w-]+)[^:\n]*:.*$((?:\n[ \t]+.*)*)").expect("a valid pattern"));
+/// In a task's settings, as JSON.
+static ALIASES: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r#""alias(?:es)?":(?:\[[^\]]*|"[^"]*")"#).expect("a valid pattern"));
 
 /// `pattern` captures the names and the body of one.
 fn recipes(pattern: &Regex, text: &str) -> Entries {
@@ -134,7 +138,7 @@ impl Runner {
     }
 }
 
-/// Whether a name that is no script may still run: as a package's program, by a pattern, or as a task in a file of its own.
+/// Whether a name that is no script may still run: as a package's program, by a pattern or an alias, or as a task in a file of its own.
 fn runs_otherwise(project: &Project, words: &[&str], name: &str, lists: &[&Entries]) -> bool {
     let matches = |target: &String| {
         target.split_once('%').is_some_and(|(start, end)| name.starts_with(start) && name.ends_with(end))
@@ -148,9 +152,17 @@ fn runs_otherwise(project: &Project, words: &[&str], name: &str, lists: &[&Entri
     let is_task_file = |path: &String| {
         path.split_once(&task_file).is_some_and(|(_, rest)| rest.is_empty() || rest.starts_with(['.', '/']))
     };
-    lists.iter().flat_map(|it| it.keys()).any(matches)
+    let is_alias = |task: &String| ALIASES.find(task).is_some_and(|it| it.as_str().contains(&format!("\"{name}\"")));
+    lists.iter().flat_map(|it| it.iter()).any(|(target, task)| matches(target) || is_alias(task))
         || (words[0] != "npm" && ["package.json", "pyproject.toml"].into_iter().any(is_package))
         || (words.contains(&"mise") && project.files.keys().any(is_task_file))
+}
+
+/// Included files come in many forms, so it is enough that one has the word. The include itself may add a prefix, as in `docs:serve`.
+fn is_included(texts: &[String], name: &str) -> bool {
+    let last = name.rsplit(':').next();
+    let is_separator = |it: char| !(it.is_alphanumeric() || "_-./".contains(it));
+    texts.iter().flat_map(|text| text.split(is_separator)).any(|word| Some(word) == last)
 }
 
 pub fn gone<'m>(project: &Project, mentions: &'m [Mention<'m>]) -> Result<Vec<Gone<'m>>> {
@@ -160,6 +172,9 @@ pub fn gone<'m>(project: &Project, mentions: &'m [Mention<'m>]) -> Result<Vec<Go
     for runner in &RUNNERS {
         let present = LazyCell::new(|| runner.manifest.present(project));
         let removals = LazyCell::new(|| runner.manifest.removals(project, usize::MAX));
+        // A package's `include` lists its sources, and no scripts.
+        let includers = || present.keys().filter(|_| runner.what != "script");
+        let included = LazyCell::new(|| Vec::from_iter(includers().flat_map(|path| included_texts(project, path))));
         for (mention, words, name) in
             commands.iter().flat_map(|(it, words)| runner.names(words).into_iter().map(move |name| (*it, words, name)))
         {
@@ -172,6 +187,7 @@ pub fn gone<'m>(project: &Project, mentions: &'m [Mention<'m>]) -> Result<Vec<Go
                 is_for_here && present.get(own.as_str()).is_some_and(|entries| !entries.contains_key(name));
             if (is_anywhere && !is_lacking_here)
                 || runs_otherwise(project, words, name, &Vec::from_iter(present.values()))
+                || is_included(&included, name)
             {
                 continue;
             }
