@@ -58,9 +58,9 @@ impl Trace {
         Self { steps: self.steps.iter().map(step).collect(), diff: change(&self.diff) }
     }
 
-    /// The steps as a person or a model reads them, each text cut to `longest` characters.
+    /// The steps as a person or a model reads them, each text without its colours and cut to `longest` characters.
     pub fn transcript(&self, longest: usize) -> String {
-        let cut = |text: &str| clip(text.trim_end(), longest);
+        let cut = |text: &str| clip(&anstream::adapter::strip_str(text.trim_end()).to_string(), longest);
         let entry = |step: &TraceStep| match step {
             TraceStep::User { text } => format!("User: {}", cut(text)),
             TraceStep::Message { text } => format!("Message: {}", cut(text)),
@@ -74,4 +74,10 @@ impl Trace {
         };
         self.steps.iter().map(entry).collect::<Vec<String>>().join("\n")
     }
+}
+
+#[test]
+fn a_transcript_has_no_colour_codes() {
+    let steps = vec![TraceStep::Log { text: "test_a \x1b[32mPASSED\x1b[0m\n\tin größe.py".into() }];
+    assert_eq!(Trace { steps, ..Trace::default() }.transcript(100), "Log: test_a PASSED\n\tin größe.py");
 }
