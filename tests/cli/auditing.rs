@@ -342,3 +342,20 @@ fn a_task_that_moved_to_an_included_file_or_became_an_alias_is_not_stale() {
         assert_eq!(names(&findings(&repo, "")), ["bench"], "{after}");
     }
 }
+
+#[test]
+fn a_name_that_only_happens_to_match_something_removed_is_left_alone() {
+    let repo = project(
+        "Rebase on `origin/main`.\n\n```js\nrowCount = makeRoute(rowCount)\n```\n\n```\nmy-example/\n├── index.js\n└── app.css\n```\n",
+    );
+    let removed = ["tests/fixtures/git/origin/main", "projects/a.md", "index.js", "src/count.js"];
+    removed.iter().for_each(|path| repo.write(path, "const rowCount = 1;\n"));
+    repo.write("shop/index.js", "");
+    repo.git("add --all");
+    repo.git("commit -q --amend --no-edit");
+    repo.git(&format!("rm -q src/routes.js {}", removed.join(" ")));
+    repo.commit();
+    repo.write("shop/AGENTS.md", "Customers keep their notes in `projects/`.\n");
+    repo.commit();
+    assert_eq!(names(&findings(&repo, "")), ["makeRoute"]);
+}

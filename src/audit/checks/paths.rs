@@ -17,6 +17,9 @@ use crate::git::Id;
 const MOST_RENAMES: usize = 10;
 /// What these commands name need not be there.
 const MAKERS: [&str; 4] = ["mkdir", "touch", "rm", "tee"];
+/// What lies in these folders is another project's, and is not meant by the end of its path alone.
+const FOREIGN: [&str; 7] =
+    ["vendor", "third_party", "third-party", "node_modules", "fixtures", "__fixtures__", "testdata"];
 
 /// What follows a path: a line, a symbol, a test, an anchor, or a pattern for what is below it.
 static TAIL: LazyLock<Regex> =
@@ -158,20 +161,32 @@ impl<'p> Index<'p> {
         if places.iter().take(if is_whole_gone { 2 } else { usize::MAX }).any(|place| self.is_at(place)) {
             return None;
         }
+        let removed = self.removal(|it| places.iter().any(|place| place == it), last_part(path));
+        // A drawing's top may stand for any folder, as `my-example/` does.
+        let is_below_top =
+            removed.is_some_and(|(gone, _)| !ends_with(gone, path)) && matches!(mention.form, Form::TreeEntry(_));
+        let path = path.split_once('/').filter(|_| is_below_top).map_or(path.as_str(), |(_, rest)| rest);
         let is_elsewhere = mention.form != Form::Link && self.is_anywhere(path);
-        match self.removal(|it| places.iter().any(|place| place == it), last_part(path)) {
+        match removed {
             Some(_) if is_elsewhere && !path.contains('/') => None,
             Some((gone, at)) => {
+                // Far from its page, one word such as `logs/` may well mean something else.
+                let is_plain = path.contains('/') || parent(gone) == mention.page.folder();
+                let is_certain = is_plain && !is_elsewhere && (looks_like_a_path(name) || named.path.contains('/'));
                 // A file's bare name still held after a move to another folder, and until the last such file went.
                 let is_bare_name = mention.form == Form::Code && !name.contains('/');
                 let last = self.removal(|_| is_bare_name && FILE_NAME.is_match(name), last_part(path));
                 let (gone, at) = last.unwrap_or((gone, at));
-                Some((gone, at, !is_elsewhere && (looks_like_a_path(name) || path.contains('/'))))
+                Some((gone, at, is_certain))
             }
             None if is_elsewhere || mention.form == Form::Link || !(looks_like_a_path(name) || path.contains('/')) => {
                 None
             }
-            None => self.removal(|it| ends_with(it, path), last_part(path)).map(|(gone, at)| (gone, at, false)),
+            None => {
+                let is_own = |above: &str| !above.split('/').any(|folder| FOREIGN.contains(&folder));
+                let is_meant = |it: &str| ends_with(it, path) && it.strip_suffix(path).is_some_and(is_own);
+                self.removal(is_meant, last_part(path)).map(|(gone, at)| (gone, at, false))
+            }
         }
     }
 

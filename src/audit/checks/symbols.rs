@@ -52,8 +52,13 @@ fn names<'m>(mention: &'m Mention) -> Vec<&'m str> {
             && found.as_str().starts_with(char::is_uppercase)
             && found.as_str().contains(char::is_lowercase);
         let is_distinct = COMPOUND.is_match(found.as_str()) || is_type || after.starts_with('(');
-        // A sample's own definitions are not the project's.
+        let is_variable = found.as_str().starts_with(char::is_lowercase)
+            && !before.ends_with(['.', ':'])
+            && !after.starts_with('(')
+            && !text.contains("import ");
+        // A sample's own variables and definitions are not the project's.
         is_distinct
+            && !(mention.form == Form::Sample && is_variable)
             && found.len() >= SHORTEST
             && !is_in_a_path
             && !((mention.form == Form::Sample || mention.stance.is_example) && KEYWORD.is_match(before))
