@@ -15,6 +15,8 @@ const LONGEST_RECORD: u64 = 16 * MIB;
 /// An escaped backslash, a whole pair of surrogates, or in the group half of one.
 static SURROGATE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(?i-u)\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w|(\\ud[89a-f]\w\w)").expect("a valid pattern"));
+/// Far quicker to search for, and few lines have it.
+static ANY_SURROGATE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\\u[dD]").expect("a valid pattern"));
 
 pub struct Records {
     lines: BufReader<File>,
@@ -39,7 +41,9 @@ impl Records {
         }
         // JavaScript can cut a text in the middle of an emoji, and then writes what is no JSON to a strict reader.
         let mended = |found: &Captures| if found.get(1).is_some() { br"\ufffd".to_vec() } else { found[0].to_vec() };
-        if let Cow::Owned(line) = SURROGATE.replace_all(&self.line, mended) {
+        if ANY_SURROGATE.is_match(&self.line)
+            && let Cow::Owned(line) = SURROGATE.replace_all(&self.line, mended)
+        {
             self.line = line;
         }
         Ok(Some(self.line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&self.line).trim_ascii()))

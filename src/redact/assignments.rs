@@ -9,7 +9,8 @@ use super::{Secret, pattern};
 /// What the name of a secret ends in.
 const NAME: &str = r"(?:pass(?:word|wd|phrase)|[_.-]pass|[_.-]pwd|secret|token|credentials?|(?:api|access|secret|private|auth|signing|encryption|master|account|app|client|license)[_-]?key)(?:[_-]?(?:base|b64|base64|value|prod|live|[0-9]))?";
 /// A quoted value ends at its quote, and a bare one at a space. Neither takes in a backslash, which may escape a quote.
-const VALUE: &str = r#"(?:[bru@]?"(?<double>[^"\\\n]{1,500})"|[bru]?'(?<single>[^'"\\\n]{1,500})'|`(?<tick>[^`"\\\s]{1,500})`|(?<bare>[^\s"'`\\]{1,500}))"#;
+const VALUE: &str =
+    r#"(?:[bru@]?"(?<double>[^"\\\n]+)"|[bru]?'(?<single>[^'"\\\n]+)'|`(?<tick>[^`"\\\s]+)`|(?<bare>[^\s"'`\\]+))"#;
 
 /// A shorter number is a count or a limit.
 const SHORTEST_NUMBER: usize = 8;
@@ -17,7 +18,7 @@ const SHORTEST_NUMBER: usize = 8;
 const SHORTEST_RUN_OF_LETTERS: usize = 16;
 
 static ASSIGNMENT: LazyLock<Regex> = LazyLock::new(|| {
-    let type_of_constant = r"(?:: *[\w&'<>\[\]|. ]{1,30}? *=)";
+    let type_of_constant = r"(?:: *[[:word:]&'<>\[\]|. ]{1,30}? *=)";
     let sign = format!(r#"["'*`\] ]{{0,8}}(?:{type_of_constant}|=>|:=|=|:|>)[ \t*]*"#);
     pattern(&format!(r"(?i)(?<name>{NAME})(?<sign>{sign}){VALUE}"))
 });

@@ -25,12 +25,12 @@ const SHORTEST_SECRET: usize = 6;
 /// Levels of Base64 that are looked into.
 const DEEPEST: usize = 2;
 
+/// With ASCII's word boundaries, so that a secret is found right after a word of a script that has no spaces.
 fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("a valid pattern")
+    Regex::new(&text.replace(r"\b", r"(?-u:\b)")).expect("a valid pattern")
 }
 
-/// With ASCII's word boundaries, so that a key is found right after a word of a script that has no spaces.
-static KEY_PATTERNS: LazyLock<[Regex; 6]> = LazyLock::new(|| KEYS.map(|it| pattern(&it.replace(r"\b", r"(?-u:\b)"))));
+static KEY_PATTERNS: LazyLock<[Regex; 6]> = LazyLock::new(|| KEYS.map(pattern));
 /// A terminal's colour, an escape of JSON or HTML, or one of an address.
 static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(

@@ -66,7 +66,7 @@ pub fn with_file(text: &str, path: &str, content: &str) -> String {
 }
 
 pub fn is_text(text: &str) -> bool {
-    !text.contains(['\0', SEPARATOR])
+    !text.contains('\0') && !text.contains(SEPARATOR)
 }
 
 /// Leaves out what is no text, holds a key, or is past the limits.
