@@ -16,7 +16,7 @@ use crate::error::Result;
 use crate::git::Id;
 
 /// Old versions of files that are searched. It is reached only where a page is far older than most of a large project.
-const MOST_BLOBS: usize = 20_000;
+const MOST_BLOBS: usize = 100_000;
 const SHORTEST: usize = 4;
 
 fn pattern(text: &str) -> Regex {
