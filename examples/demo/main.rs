@@ -11,15 +11,18 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::Parser;
+use serde_json::Value;
 use tokio::process::Command;
 
 use ollama::Ollama;
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
-const FILES: [(&str, &str); 2] = [
+const FILES: [(&str, &str); 4] = [
     ("skills/destination/SKILL.md", include_str!("../destination/SKILL.md")),
     ("skills/destination/evals/tasks.jsonl", include_str!("../destination/evals/tasks.jsonl")),
+    ("skills/brief/SKILL.md", include_str!("../brief/SKILL.md")),
+    ("skills/brief/evals/tasks.jsonl", include_str!("../brief/evals/tasks.jsonl")),
 ];
 
 /// Train the example skill in a scratch repository
@@ -72,22 +75,30 @@ async fn demo(args: Args) -> Result<()> {
     };
 
     let repository = scratch_repository().await?;
-    let mut flags = format!("--max-calls 200 --max-time 40m --seed {}", args.seed);
+    let flags = format!("--max-calls 200 --max-time 40m --seed {}", args.seed);
     // A city fits in 16 tokens, and a slow model need not finish its essay. One that thinks first needs room.
-    if let Some(name) = model.strip_prefix("ollama:")
-        && !ollama.can(name, "thinking").await
-    {
-        flags += " --max-reply-tokens 16";
-    }
+    let reply_limit = match model.strip_prefix("ollama:") {
+        Some(name) if !ollama.can(name, "thinking").await => " --max-reply-tokens 16",
+        _ => "",
+    };
     let skillopt = || {
         let mut command = Command::new(&program);
         command.current_dir(&repository).env("OLLAMA_HOST", &ollama.address);
         command
     };
-    eprintln!("\n$ cd {}\n$ git skillopt run destination --model {model} {flags}", repository.display());
-    run(skillopt().args(["run", "destination", "--model", &model]).args(flags.split(' '))).await?;
-    eprintln!("\n$ git skillopt diff destination");
-    run(skillopt().args(["diff", "destination"])).await?;
+    eprintln!("\n$ cd {}", repository.display());
+    // A capable model needs no help with the first.
+    for (skill, flags) in [("destination", format!("{flags}{reply_limit}")), ("brief", flags)] {
+        eprintln!("\n$ git skillopt run {skill} --model {model} {flags}");
+        run(skillopt().args(["run", skill, "--model", &model]).args(flags.split(' '))).await?;
+        let status: Value =
+            serde_json::from_slice(&skillopt().args(["status", skill, "--json"]).output().await?.stdout)?;
+        if status["skills"][0]["last_run"]["outcome"] != "no-headroom" {
+            eprintln!("\n$ git skillopt diff {skill}");
+            run(skillopt().args(["diff", skill])).await?;
+            break;
+        }
+    }
     let folder = program.parent().ok_or("the program has no folder")?;
     eprintln!("\nTo look around, put {} on your PATH, and go to {}", folder.display(), repository.display());
     Ok(())
