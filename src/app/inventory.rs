@@ -142,7 +142,7 @@ impl Entry {
 
 impl Total {
     pub fn line(&self) -> String {
-        format!("agents read {} {}, of at most {}", self.size, self.what, self.limit)
+        format!("{} {} (limit {})", self.size, self.what, self.limit)
     }
 }
 

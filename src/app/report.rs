@@ -98,7 +98,11 @@ fn audited_files(scope: &Scope) -> Result<Vec<AuditedFile>> {
             }
             None if findings.is_empty() && !files.is_empty() => continue,
             None => {
-                notes.push(format!("`git skillopt audit {} --measure` gives each rule a verdict.", subject.argument));
+                notes.push(format!(
+                    "`git skillopt audit {}{} --measure` gives each rule a verdict.",
+                    subject.argument,
+                    subject.model_flag()
+                ));
                 Vec::new()
             }
         };
@@ -162,9 +166,9 @@ fn next_step(subject: &Subject, run: &ReportedRun, result: Option<&str>) -> Resu
     } else if store.invocation().is_some() {
         format!("git skillopt status {argument} --follow")
     } else if run.advice().tone == "bad" {
-        format!("git skillopt run {argument} --from best")
+        format!("git skillopt run {argument}{} --from best", subject.model_flag())
     } else {
-        report::run::next_step(&run.record, argument)
+        report::run::next_step(&run.record, argument, &subject.model_flag())
     })
 }
 

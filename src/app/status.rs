@@ -9,7 +9,8 @@ use crate::config::Measuring;
 use crate::error::Result;
 use crate::eval::Role;
 use crate::git::Id;
-use crate::record::MethodName;
+use crate::record::{MethodName, Verdict};
+use crate::report;
 use crate::skill::{Shape, is_left_alone};
 use crate::store::{Invocation, Review, RunRecord, Store, Veto};
 use crate::tasks::{TaskFile, suite_digest};
@@ -195,10 +196,19 @@ impl Records {
             Next::AdoptProposal { needs_flag: self.proposal_label != Some(crate::store::CHECKED) }
         } else if self.copy == Some(CopyState::Behind) {
             Next::AdoptBest
+        } else if let Some(run) = self.last_run.as_ref().filter(|run| was_futile(run, subject)) {
+            Next::Train(report::run::next_step(run, &subject.argument, &subject.model_flag()))
         } else {
             Next::Train(subject.training_command())
         }
     }
+}
+
+/// Whether a run found that today's tasks all pass, so that another like it would find nothing either.
+fn was_futile(run: &RunRecord, subject: &Subject) -> bool {
+    let has_same_tasks = |config| run.task_file == file_digest(&subject.task_path(&config, &subject.root));
+    run.conclusion.as_ref().is_some_and(|it| it.verdict == Verdict::NoHeadroom)
+        && subject.usual_config().is_ok_and(has_same_tasks)
 }
 
 /// Why the last evidence may not hold today: another model, or other tasks.

@@ -140,7 +140,11 @@ fn headline(audit: &Audit) -> String {
     };
     let known =
         (audit.baselined > 0).then(|| format!(", besides {} in {}", count(audit.baselined, "finding"), baseline::FILE));
-    let files = if let [only] = &audit.files[..] { only.clone() } else { count(audit.files.len(), "file") };
+    let files = if let [only] = &audit.files[..] {
+        only.clone()
+    } else {
+        format!("{} checked", count(audit.files.len(), "file"))
+    };
     format!("{files}: {found}{}", known.unwrap_or_default())
 }
 
@@ -160,10 +164,13 @@ fn conventions(audit: &Audit) -> Option<String> {
 
 fn paragraphs(audit: &Audit, fixes: Option<&Fixes>, request: &AuditRequest) -> Vec<String> {
     let mut parts = vec![headline(audit), faults(audit).join("\n")];
+    let has_faults = audit.findings.iter().any(Finding::is_fault);
+    parts.extend(has_faults.then(|| "If a line is right as it is, put <!-- skillopt:ignore --> on it.".into()));
     parts.extend(rules::text(&audit.rules).into_iter().chain(conventions(audit)));
     if let Some(Fixes { proposals, left }) = fixes {
-        let proposed =
-            proposals.iter().map(|it| format!("{}: proposed to correct {}.", it.skill, count(it.lines, "line")));
+        let proposed = proposals
+            .iter()
+            .map(|it| format!("{}: proposed to correct or delete {}.", it.argument, count(it.lines, "line")));
         let mut lines: Vec<String> = proposed.collect();
         lines.push(
             if lines.is_empty() {

@@ -54,7 +54,8 @@ fn story(BlamedEdit { edit, record, ruling, failures }: &BlamedEdit) -> String {
         row("why", &edit.rationale);
     }
     for it in failures {
-        row("failure", &format!("{}: {} -> {}", it.task, one_line(&it.prompt, 80), one_line(&it.rollout.output, 40)));
+        let excerpt = format!(": {} -> {}", one_line(&it.prompt, 80), one_line(&it.rollout.output, 40));
+        row("failure", &format!("{}{}", it.task, if it.is_withheld() { "" } else { &excerpt }));
     }
     ruling.iter().for_each(|ruling| row("gain", &report::run::worth(ruling)));
     row("run", &record.as_ref().map_or(format!("{}, which is not in this clone", edit.run), report::run::state));

@@ -122,7 +122,10 @@ pub fn of_run(estimate: &Estimate) -> String {
         }
         Reach::NarrowestMargin(None) => format!("nothing: {TOO_FEW}"),
         Reach::ConfirmableGain(Some(gain)) => {
-            format!("a true gain of about {:.0} points, four times in five", 100.0 * gain)
+            format!(
+                "a gain, if there is one of about {:.0} points, four times in five; a smaller one less often",
+                100.0 * gain
+            )
         }
         Reach::ConfirmableGain(None) => format!("no gain reliably: {TOO_FEW}"),
     });

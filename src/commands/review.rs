@@ -43,8 +43,11 @@ fn text(review: &ReviewBranch, is_pushed: bool) -> String {
         _ if !is_pushed => format!("next: git show {branch}, then merge it or push it; --pr opens a pull request"),
         Some(url) if review.opened => format!("opened {url}\n\n{share}"),
         page => {
-            let place = page.as_ref().map_or_else(String::new, |page| format!(" at\n{page}"));
-            format!("{body}\n\nIt is pushed. Open a pull request with that text{place}\n\n{share}")
+            let step = match page {
+                Some(page) => format!("Open a pull request with that title and text at\n{page}"),
+                None => format!("Open a pull request with that title and text, or merge it with git merge {branch}"),
+            };
+            format!("{}\n\nThe branch is pushed. {step}\n\n{share}", textwrap::indent(body, "  "))
         }
     };
     format!("{skill}: made the branch {branch} on {base}\n\n  {title}\n\n{rest}")

@@ -5,7 +5,6 @@ use std::time::Duration;
 use super::output::Output;
 use super::{background, nights};
 use crate::app::background::{Selection, follow};
-use crate::app::inventory::Total;
 use crate::app::status::{self, CopyState, Next, SkillStatus, Status};
 use crate::app::{Context, revision};
 use crate::error::Result;
@@ -54,8 +53,8 @@ impl Args {
     fn describe(&self, context: &Context, invocations: &[Invocation]) -> Result<Output> {
         let skill = self.selection.skill.as_deref();
         let Status { skills, totals, nights, next } = status::status(context, skill, self.model.as_deref())?;
-        let sums: Vec<String> = totals.iter().filter(|it| it.size > 0).map(Total::line).collect();
-        let mut texts = Vec::from_iter((!sums.is_empty()).then(|| sums.join("\n") + "\n"));
+        let sums: String = totals.iter().filter(|it| it.size > 0).map(|it| format!("  {}\n", it.line())).collect();
+        let mut texts = Vec::from_iter((!sums.is_empty()).then(|| format!("What agents load on every turn:\n{sums}")));
         texts.extend(skills.iter().map(text));
         texts.extend(next.map(|command| format!("\nnext: {command}, or the same for any other\n")));
         let has_slept =
@@ -95,8 +94,9 @@ fn fields(status: &SkillStatus) -> Value {
 }
 
 fn text(status: &SkillStatus) -> String {
-    let SkillStatus { skill, entry, records, .. } = status;
-    let heading = format!("{skill} ({}): {}", entry.file, entry.summary());
+    let SkillStatus { argument, entry, records, .. } = status;
+    let place = if *argument == entry.file { String::new() } else { format!(" ({})", entry.file) };
+    let heading = format!("{argument}{place}: {}", entry.summary());
     let Some(next) = &status.next else { return format!("{heading}, never trained") };
     let mut text = heading + "\n";
     let mut row = |label: &str, words: &str| text += &format!("  {label:10} {words}\n");

@@ -47,7 +47,7 @@ impl Summary {
                 let mut result = summary::text(record, rounds);
                 result
                     .extend(run::remedy(record, skill, model_flag).map(|remedy| format!("\n  To settle it: {remedy}")));
-                Self { paragraphs: vec![result], next: Some(run::next_step(record, skill)) }
+                Self { paragraphs: vec![result], next: Some(run::next_step(record, skill, model_flag)) }
             }
             Trained::CutShort { .. } => Self::default(),
         }

@@ -11,6 +11,7 @@ use crate::text::clip;
 const LONGEST_OUTPUT: usize = 16_000;
 const LONGEST_PROMPT: usize = 2_000;
 const LONGEST_EXCERPT: usize = 1_000;
+const WITHHELD: &str = "[kept out of git]";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct LoggedRollout {
@@ -40,9 +41,12 @@ impl LoggedRollout {
         short
     }
 
+    pub fn is_withheld(&self) -> bool {
+        self.prompt == WITHHELD
+    }
+
     /// With its scores, and none of its text.
     pub fn withheld(&self) -> Self {
-        const WITHHELD: &str = "[kept out of git]";
         let mut bare = Self { images: Vec::new(), ..self.clone() };
         bare.prompt = WITHHELD.into();
         bare.rollout = Rollout { output: WITHHELD.into(), tools: Vec::new(), trace: Trace::default(), ..bare.rollout };

@@ -32,7 +32,7 @@ pub fn rounds(record: &RunRecord, rounds: &[Round]) -> String {
         }
         for race in &round.races {
             let edits: Vec<String> = race.edits.iter().map(usize::to_string).collect();
-            lines.push(format!(" race {} edits {}: {}", short(&race.commit), edits.join(", "), race.reason));
+            lines.push(format!("  candidate {} (edits: {}): {}", short(&race.commit), edits.join(", "), race.reason));
         }
         lines.extend(round.advice.as_ref().map(|advice| format!("  the optimizer's advice to itself: {advice}")));
     }

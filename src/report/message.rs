@@ -76,7 +76,7 @@ impl Story<'_> {
                 "The facts were checked against the repository. The effect on the agent was not measured.".into(),
             );
         } else if exact.is_none() {
-            parts.push("No run has scored this very text. `git skillopt compare` measures it.".into());
+            parts.push("No run has confirmed this very text. `git skillopt compare` measures it.".into());
         }
         let lost = self
             .lost

@@ -142,7 +142,7 @@ pub fn remedy(record: &RunRecord, skill: &str, model_flag: &str) -> Option<Strin
 }
 
 /// `skill` is what a person would type for it.
-pub fn next_step(record: &RunRecord, skill: &str) -> String {
+pub fn next_step(record: &RunRecord, skill: &str, model_flag: &str) -> String {
     let Some(conclusion) = &record.conclusion else { return format!("git skillopt run {skill} --resume") };
     match (conclusion.verdict, conclusion.stop) {
         (verdict, _) if verdict == Verdict::Promoted || record.policy.method == Method::Correct => {
@@ -152,7 +152,7 @@ pub fn next_step(record: &RunRecord, skill: &str) -> String {
             format!("git skillopt diff {skill}, then git skillopt adopt {skill} --unconfirmed")
         }
         (Verdict::NoHeadroom, _) => format!(
-            "add harder tasks, make these cheaper with git skillopt run {skill} --goal tokens, or see whether the skill is needed with git skillopt eval {skill}"
+            "add harder tasks, make these cheaper with git skillopt run {skill}{model_flag} --goal tokens, or see whether the skill is needed with git skillopt eval {skill}{model_flag}"
         ),
         (_, Stop::Cap(cap)) => format!("raise {} and run again, or read git skillopt show {}", cap.flag(), record.run),
         _ => format!("git skillopt show {}", record.run),

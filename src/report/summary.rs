@@ -4,8 +4,9 @@ use serde_json::{Value, json};
 
 use super::run::{self, fine_print, state, why_it_stopped};
 use super::{changes, effort, figures};
-use crate::record::{Fate, Method, Round, Ruling};
+use crate::record::{Evidence, Fate, Method, Round, Ruling};
 use crate::store::RunRecord;
+use crate::tasks::Split;
 use crate::text::{count, within_columns};
 
 const WIDEST_EDIT: usize = 88;
@@ -48,13 +49,30 @@ pub fn text(record: &RunRecord, rounds: &[Round]) -> String {
     evidence.push(format!("{search}{}.", figures::bill(&record.spent)));
     if let Some(conclusion) = conclusion {
         evidence.extend(conclusion.evidence.as_ref().and_then(fine_print));
+        evidence.extend(conclusion.evidence.as_ref().and_then(|it| early_end(it, record)));
         evidence.extend(conclusion.effort.iter().flat_map(|it| effort::lines(it, conclusion.proposal.is_some())));
         evidence.extend(conclusion.doubt.as_ref().map(|doubt| format!("Not promoted: {doubt}.")));
-        evidence.push(format!("Stopped after {}: {}.", count(record.rounds, "round"), why_it_stopped(conclusion.stop)));
+        let when = match record.rounds {
+            0 => "in its first round".into(),
+            rounds => format!("after {}", count(rounds, "round")),
+        };
+        evidence.push(format!("Stopped {when}: {}.", why_it_stopped(conclusion.stop)));
     }
     story.retain(|paragraph| !paragraph.is_empty());
     story.push(evidence.join("\n"));
     format!("{}: {}\n\n{}", record.skill, state(record), textwrap::indent(&story.join("\n\n"), "  "))
+}
+
+/// Says why a confirmation has fewer tasks than the run announced.
+fn early_end(evidence: &Evidence, record: &RunRecord) -> Option<String> {
+    let [.., sealed] = record.splits;
+    let tried = evidence.comparison.tasks;
+    let is_whole_suite = evidence.rules.is_empty() && evidence.comparison.unmeasured == [0, 0];
+    (evidence.split == Split::Test && is_whole_suite && tried < sealed).then(|| {
+        format!(
+            "The confirmation took {tried} of the {sealed} sealed tasks: it ends once the result is clear, or at a cap."
+        )
+    })
 }
 
 fn of_rewording(record: &RunRecord, rounds: &[Round]) -> String {

@@ -11,6 +11,7 @@ use crate::text::{MIB, digest, nearest, not_utf8, read_bytes};
 /// A skill at the top of a repository owns only these, and not the whole project.
 pub const TOP_SKILL_FOLDERS: [&str; 4] = ["references", "scripts", "assets", "evals"];
 const MOST_REDIRECTS: usize = 5;
+const MOST_CHOICES: usize = 20;
 
 /// Where to look for skills.
 pub struct Surroundings {
@@ -207,7 +208,12 @@ impl Surroundings {
     fn choices(&self) -> String {
         match &self.names()[..] {
             [] => "give the path of a skill's folder or file, or start one with `git skillopt init NAME`".into(),
-            names => format!("name one of: {}", names[..names.len().min(20)].join(", ")),
+            names if names.len() <= MOST_CHOICES => format!("name one of: {}", names.join(", ")),
+            names => format!(
+                "name one of: {}, or another of the {} that `git skillopt status` lists",
+                names[..MOST_CHOICES].join(", "),
+                names.len()
+            ),
         }
     }
 

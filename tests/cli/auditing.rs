@@ -182,7 +182,7 @@ fn corrections_are_one_proposal_that_is_labelled_checked_and_counts_as_evidence(
     repo.publish();
     repo.skillopt("audit --fix")
         .exits(1)
-        .says("correct 2 lines")
+        .says("correct or delete 2 lines")
         .says("was not measured")
         .says("Left for you to reword: AGENTS.md:5");
     assert_eq!(repo.git("status --short"), "");

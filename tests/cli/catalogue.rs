@@ -164,7 +164,7 @@ fn the_inventory_has_each_skill_once_its_broken_references_and_the_totals() {
     let lint =
         repo.skillopt("lint").exits(0).says("3 skills: 0 errors, 1 warning").says("points to references/forms.md");
     lint.says(&format!("copied at {SKILL_PATH}")).says("54 characters in the descriptions of 2 skills are over");
-    repo.skillopt("status").says("40000 bytes in the longest chain of AGENTS.md, of at most 32768");
+    repo.skillopt("status").says("40000 bytes in the longest chain of AGENTS.md (limit 32768)");
 }
 
 #[test]

@@ -19,6 +19,15 @@ fn each_command_that_a_run_or_status_suggests_works() {
 }
 
 #[test]
+fn status_suggests_no_second_run_on_tasks_that_all_passed() {
+    let (repo, _server) = desk(&tasks(24), right);
+    repo.json("run");
+    repo.skillopt("status").says("next       add harder tasks");
+    repo.write_tasks(TASKS_PATH, &tasks(30));
+    repo.skillopt("status").says("next       git skillopt run");
+}
+
+#[test]
 fn status_and_log_follow_the_runs() {
     let (repo, _server, first) = trained();
     let second = repo.json("run");

@@ -92,7 +92,7 @@ fn a_result_that_a_person_rejected_is_not_shown_as_promoted() {
     let whole = page(&repo, "");
     assert_in_order(&whole, &["0 promoted", ">rejected<", "Do not take this change. It was rejected", "Too vague"]);
     assert!(!whole.contains(">promoted</td>") && !whole.contains("<p>promoted, ") && !whole.contains(">kept<"));
-    repo.skillopt("report shelve --format md").says("shelve\\: rejected").says("Too vague");
+    repo.skillopt("report shelve --format md").says("shelve: rejected").says("Too vague");
     repo.skillopt("show").says("It was rejected");
 }
 

@@ -33,7 +33,7 @@ fn where_only_harm_saves_best_stays() {
 #[test]
 fn a_small_suite_says_which_loss_it_can_rule_out_and_a_margin_accepts_it() {
     let (repo, _server) = Errands::open(Town { errands: 32, ..SURE }, 1);
-    let plan = repo.skillopt("run --goal tokens --dry-run --json").says("which --margin 18 accepts").json();
+    let plan = repo.skillopt("run --goal tokens --dry-run --json").says("so pass --margin 18").json();
     assert_eq!((&plan["narrowest_margin"], &plan["can_confirm"]), (&json!(18), &json!(false)));
     repo.skillopt("run --goal tokens").says("unconfirmed").says("git skillopt run shelve --goal tokens --margin 18");
     assert_eq!(repo.json("run --goal tokens --margin 18")["outcome"], "promoted");

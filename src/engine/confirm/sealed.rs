@@ -63,7 +63,7 @@ impl<'a> Sealed<'a> {
             ),
             Some(margin) => {
                 let wider = narrowest_margin(have, self.threshold)
-                    .map_or("add tasks".into(), |it| format!("they can rule out {it}, which --margin {it} accepts"));
+                    .map_or("add tasks".into(), |it| format!("they can rule out a loss of {it} points, so pass --margin {it} if you accept that"));
                 let points = 100.0 * margin;
                 format!("it takes {need} sealed tasks to rule out a loss of {points:.0} points, and there are {have}; {wider}")
             }
