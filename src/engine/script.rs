@@ -133,7 +133,7 @@ impl Stage {
     }
 }
 
-fn marked(mark: Mark) -> Rollout {
+pub fn marked(mark: Mark) -> Rollout {
     let outcome = Outcome::Scored(Grade { checks: vec![mark], threshold: None });
     Rollout { output: String::new(), outcome, tools: Vec::new(), trace: Default::default(), tokens: 0, seconds: 0.0 }
 }
