@@ -15,12 +15,12 @@ mod speed;
 fn main() {
     // Speed goes first: Linux counts the memory that this process has used towards each child's peak.
     let parts: [(&str, fn()); 22] = [
+        ("harvest", speed::harvest),
         ("speed", speed::speed),
         ("scale", speed::scale),
         ("hook", speed::hook),
         ("audit", speed::audit),
         ("inventory", speed::inventory),
-        ("harvest", speed::harvest),
         ("workspace", speed::workspace),
         ("sandbox", speed::sandbox),
         ("shrink", gain::shrink),

@@ -39,8 +39,11 @@ impl RunPage<'_> {
         };
         let [worse, better] = [-1.0, 1.0].map(|sign| Vec::from_iter(moved.iter().filter(|it| it.went(sign))));
         let titles = [(&worse, "worse"), (&better, "better")];
+        // The verdict's own counts are then of the named rules alone.
+        let is_on_rules = record.conclusion.iter().flat_map(|it| &it.evidence).any(|it| !it.rules.is_empty());
+        let scope = if is_on_rules { ", counting every check and rule" } else { "" };
         let [worse_title, better_title] =
-            titles.map(|(tasks, word)| format!("{} did {word}", count(tasks.len(), "task")));
+            titles.map(|(tasks, word)| format!("{} did {word}{scope}", count(tasks.len(), "task")));
         let rise = |it: &Movement| it.scores[1] - it.scores[0];
         let example = better.iter().copied().max_by(|a, b| rise(a).total_cmp(&rise(b)));
         let (before, after) = self.texts;
