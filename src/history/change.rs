@@ -46,6 +46,14 @@ fn is_about_the_project(path: &str) -> bool {
     path.starts_with('.') || path.starts_with("docs/") || paths::is_document(path)
 }
 
+/// Of a test's input or output.
+fn is_named_as_an_example(touch: &Touch) -> bool {
+    let mut words = touch.path.split(|c: char| !c.is_alphabetic());
+    words.any(|word| {
+        ["expected", "golden", "want", "input", "output", "out", "sample", "samples", "cases"].contains(&word)
+    })
+}
+
 /// A submodule, generated data and a file that is no text show as changed, and have no diff.
 fn text(repo: &Repo, blob: Id) -> String {
     let bytes = repo.size(blob).ok().filter(|size| *size <= MIB).and_then(|_| repo.bytes(blob).ok());
@@ -62,6 +70,18 @@ fn diff(path: &str, [old, new]: [Option<&str>; 2]) -> String {
 impl CommitDiff {
     pub fn between(repo: &Repo, from: Id, to: Id) -> Result<Self> {
         let touches = repo.changes(from, to)?;
+        let change = Self::sorted(repo, [from, to], &touches, |_| true)?;
+        // With no other fix, a table or a template is itself what the tests are about.
+        let lacks_fix = change.code_files == 0 && change.test_files.iter().any(|path| !paths::is_test(path));
+        if lacks_fix { Self::sorted(repo, [from, to], &touches, is_named_as_an_example) } else { Ok(change) }
+    }
+
+    fn sorted(
+        repo: &Repo,
+        [from, to]: [Id; 2],
+        touches: &[Touch],
+        may_be_test_data: fn(&Touch) -> bool,
+    ) -> Result<Self> {
         let paths = touches.iter().map(|touch| touch.path.clone()).collect();
         let (test_files, readers, patch, test_patch, new_words) = Default::default();
         let mut change = Self { from, to, paths, test_files, readers, patch, test_patch, new_words, code_files: 0 };
@@ -70,9 +90,9 @@ impl CommitDiff {
         }
         let tests = touches.iter().filter(|it| paths::is_test(&it.path) && paths::is_program(&it.path));
         let tests: String = tests.filter_map(|it| it.after).map(|blob| text(repo, blob)).collect();
-        for touch in &touches {
+        for touch in touches {
             if !change.is_too_large() {
-                change.add(repo, touch, &tests)?;
+                change.add(repo, touch, if may_be_test_data(touch) { &tests } else { "" })?;
             }
         }
         Ok(change)

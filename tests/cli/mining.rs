@@ -351,6 +351,22 @@ fn a_fix_that_fails_with_one_toolchain_is_tried_again_with_another() {
 }
 
 #[test]
+fn a_fix_may_be_to_data_that_only_the_tests_name() {
+    let repo = project();
+    repo.change("Add rates", &[("src/rates.txt", "tea 5")]);
+    repo.change(
+        "Add a rate",
+        &[("src/rates.txt", "jam 7"), ("tests/all.sh", "jam() { grep jam src/rates.txt; }; check jam 'jam 7'")],
+    );
+    repo.change(
+        "Add a sample",
+        &[("src/out.txt", "old"), ("tests/all.sh", "out() { cat src/out.txt; }; check out old")],
+    );
+    repo.skillopt(MINE).says("added 1 task").says("1  only tests or docs changed");
+    assert_eq!(repo.mined()[0]["hidden_tests"]["files"], json!(["tests/all.sh"]));
+}
+
+#[test]
 fn two_at_once_pay_once_and_an_undone_one_can_be_repeated() {
     let server = Server::start(optimizer);
     let repo = project().using(&server);
