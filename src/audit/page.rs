@@ -25,6 +25,11 @@ pub(super) fn joined(folder: &str, path: &str) -> Option<String> {
     Some(parts.join("/")).filter(|path| !path.is_empty())
 }
 
+/// Empty for a path at the top.
+pub(super) fn parent(path: &str) -> &str {
+    path.rsplit_once('/').map_or("", |(folder, _)| folder)
+}
+
 impl Page {
     /// Counted from 1.
     pub fn line(&self, number: usize) -> &str {
@@ -32,7 +37,7 @@ impl Page {
     }
 
     pub fn folder(&self) -> &str {
-        self.path.rsplit_once('/').map_or("", |(folder, _)| folder)
+        parent(&self.path)
     }
 
     /// Itself, and then a skill's other Markdown files, or all that an instruction file imports.

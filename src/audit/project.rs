@@ -122,9 +122,12 @@ impl<'r> Project<'r> {
 
     /// Whether there is such a file or folder.
     pub fn has(&self, path: &str) -> bool {
-        let folder = format!("{path}/");
-        self.files.contains_key(path)
-            || self.files.range(folder.clone()..).next().is_some_and(|(own, _)| own.starts_with(&folder))
+        self.files.contains_key(path) || self.files_below(path).next().is_some()
+    }
+
+    pub fn files_below(&self, folder: &str) -> impl Iterator<Item = &String> + use<'_, 'r> {
+        let start = format!("{folder}/");
+        self.files.range(start.clone()..).map(|(path, _)| path).take_while(move |path| path.starts_with(&start))
     }
 
     /// Whether the checkout has it, tracked or not.

@@ -72,7 +72,8 @@ impl CommitDiff {
         let touches = repo.changes(from, to)?;
         let change = Self::sorted(repo, [from, to], &touches, |_| true)?;
         // With no other fix, a table or a template is itself what the tests are about.
-        let lacks_fix = change.code_files == 0 && change.test_files.iter().any(|path| !paths::is_test(path));
+        let is_data = |path: &String| !paths::is_test(path) && !paths::is_program(path);
+        let lacks_fix = change.code_files == 0 && change.test_files.iter().any(is_data);
         if lacks_fix { Self::sorted(repo, [from, to], &touches, is_named_as_an_example) } else { Ok(change) }
     }
 

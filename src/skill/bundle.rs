@@ -66,6 +66,7 @@ pub fn with_file(text: &str, path: &str, content: &str) -> String {
 }
 
 pub fn is_text(text: &str) -> bool {
+    // A search for one character is far quicker than one for either of two.
     !text.contains('\0') && !text.contains(SEPARATOR)
 }
 

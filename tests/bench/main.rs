@@ -13,7 +13,7 @@ mod rules;
 mod speed;
 
 fn main() {
-    // Speed goes first: Linux counts the memory that this process has used towards each child's peak.
+    // The parts that report memory go first: Linux counts the memory that this process has used towards each child's peak.
     let parts: [(&str, fn()); 22] = [
         ("harvest", speed::harvest),
         ("speed", speed::speed),

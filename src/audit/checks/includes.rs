@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use crate::audit::Project;
-use crate::audit::page::joined;
+use crate::audit::page::{joined, parent};
 
 /// Of one included folder.
 const MOST_FILES: usize = 200;
@@ -19,13 +19,8 @@ static PATH: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"[\w./-]+").expect("
 /// The texts of the files that a manifest includes, and of those in a folder that it includes.
 pub fn included_texts(project: &Project, manifest: &str) -> Vec<String> {
     let text = project.read(manifest).unwrap_or_default();
-    let folder = manifest.rsplit_once('/').map_or("", |(folder, _)| folder);
     let words = INCLUDE.captures_iter(&text).flat_map(|found| PATH.find_iter(found.extract::<1>().1[0]));
-    let files_at = |place: String| {
-        let start = format!("{place}/");
-        let below = project.files.range(start.clone()..).map(|(path, _)| path.clone());
-        below.take_while(move |path| path.starts_with(&start)).take(MOST_FILES).chain([place])
-    };
-    let files = words.filter_map(|word| joined(folder, word.as_str())).flat_map(files_at);
+    let files_at = |place: String| project.files_below(&place).take(MOST_FILES).cloned().chain([place]);
+    let files = words.filter_map(|word| joined(parent(manifest), word.as_str())).flat_map(files_at);
     files.filter_map(|path| project.read(&path)).collect()
 }

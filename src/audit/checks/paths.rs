@@ -8,7 +8,7 @@ use regex::Regex;
 use super::{Gone, is_manifest};
 use crate::audit::Project;
 use crate::audit::mentions::{Form, Mention};
-use crate::audit::page::joined;
+use crate::audit::page::{joined, parent};
 use crate::audit::project::Names;
 use crate::error::Result;
 use crate::git::Id;
@@ -38,10 +38,6 @@ struct Named<'m> {
 
 fn last_part(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
-}
-
-fn parent(path: &str) -> &str {
-    path.rsplit_once('/').map_or("", |(folder, _)| folder)
 }
 
 fn ends_with(path: &str, end: &str) -> bool {
@@ -129,7 +125,7 @@ impl<'p> Index<'p> {
 
     /// The places that a path may mean: beside its page, or from the top. A drawing may start with the project's own name.
     fn places(named: &Named) -> Vec<String> {
-        let folder = parent(&named.mention.page.path);
+        let folder = named.mention.page.folder();
         let below_top = named.path.split_once('/').filter(|_| matches!(named.mention.form, Form::TreeEntry(_)));
         let paths = [named.path.as_str()].into_iter().chain(below_top.map(|(_, rest)| rest));
         paths.flat_map(|path| [joined(folder, path), joined("", path)]).flatten().collect()
@@ -223,7 +219,7 @@ fn respelt(named: &Named, old: &str, new: &str) -> Option<String> {
     let spelt = match &named.mention.form {
         Form::TreeEntry(_) => above.filter(|it| it.matches('/').count() == bare.matches('/').count())?.to_owned(),
         Form::Link if !named.name.starts_with('/') => {
-            let folder = parent(&named.mention.page.path);
+            let folder = named.mention.page.folder();
             let shared = with_folders(folder).find(|it| new.starts_with(&format!("{it}/"))).unwrap_or_default();
             let ups = folder[shared.len()..].split('/').filter(|part| !part.is_empty()).count();
             "../".repeat(ups) + new[shared.len()..].trim_start_matches('/')
