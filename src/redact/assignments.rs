@@ -18,7 +18,7 @@ const SHORTEST_NUMBER: usize = 8;
 const SHORTEST_RUN_OF_LETTERS: usize = 16;
 
 static ASSIGNMENT: LazyLock<Regex> = LazyLock::new(|| {
-    let type_of_constant = r"(?:: *[[:word:]&'<>\[\]|. ]{1,30}? *=)";
+    let type_of_constant = r"(?:: *[[:word:][:^ascii:]&'<>\[\]|. ]{1,30}? *=)";
     let sign = format!(r#"["'*`\] ]{{0,8}}(?:{type_of_constant}|=>|:=|=|:|>)[ \t*]*"#);
     pattern(&format!(r"(?i)(?<name>{NAME})(?<sign>{sign}){VALUE}"))
 });
@@ -93,7 +93,12 @@ fn bare_value(value: &str) -> &str {
 }
 
 pub fn secrets(text: &str) -> Vec<Secret> {
-    let named = [&*ASSIGNMENT, &*FLAG].into_iter().flat_map(|it| it.captures_iter(text)).filter_map(|it| secret(&it));
+    // A bare value runs to the next space, and so hides the assignments behind it, as in `token=none&password=...`.
+    static SEPARATOR: LazyLock<Regex> = LazyLock::new(|| pattern(r"[&;,{]([[:word:].-]+[=:])"));
+    let spaced = SEPARATOR.replace_all(text, " $1");
+    let searches =
+        [(&*ASSIGNMENT, text), (&*FLAG, text)].into_iter().chain((spaced != text).then(|| (&*ASSIGNMENT, &*spaced)));
+    let named = searches.flat_map(|(it, text)| it.captures_iter(text)).filter_map(|it| secret(&it));
     let certain = CERTAIN.iter().flat_map(|it| it.captures_iter(text)).filter_map(|it| it.get(1));
     named.chain(certain.map(|value| Secret { span: value.range(), is_key: false })).collect()
 }

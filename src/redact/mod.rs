@@ -256,3 +256,16 @@ Name branches as in sk-1234-fix-the-login-page or sk-PROJ-77-add-oauth2-login-fl
         }
     }
 }
+
+#[test]
+fn a_secret_is_found_behind_a_harmless_assignment_or_a_type_in_any_script() {
+    let filler = "page=1&".repeat(100);
+    for text in [
+        "?token=none&password=Tr0ub4dor3x".to_owned(),
+        format!("?token=none&{filler}password=Tr0ub4dor3x"),
+        format!("f({{token:none,{}password:\"Tr0ub4dor3x\"}})", "page:1,".repeat(100)),
+        "password: Пароль = \"Tr0ub4dor3x\"".to_owned(),
+    ] {
+        assert!(!redact(&text).contains("Tr0ub4dor3x"), "{text}");
+    }
+}
