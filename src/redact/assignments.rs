@@ -17,11 +17,9 @@ const SHORTEST_NUMBER: usize = 8;
 /// Fewer letters in a row than this, with no digit or sign among them, are a word.
 const SHORTEST_RUN_OF_LETTERS: usize = 16;
 
-static ASSIGNMENT: LazyLock<Regex> = LazyLock::new(|| {
-    let type_of_constant = r"(?:: *[[:word:][:^ascii:]&'<>\[\]|. ]{1,30}? *=)";
-    let sign = format!(r#"["'*`\] ]{{0,8}}(?:{type_of_constant}|=>|:=|=|:|>)[ \t*]*"#);
-    pattern(&format!(r"(?i)(?<name>{NAME})(?<sign>{sign}){VALUE}"))
-});
+/// An assignment up to its value.
+static LEFT_SIDE: LazyLock<Regex> = LazyLock::new(|| pattern(&left_side()));
+static ASSIGNMENT: LazyLock<Regex> = LazyLock::new(|| pattern(&(left_side() + VALUE)));
 static FLAG: LazyLock<Regex> = LazyLock::new(|| {
     let in_list = r#"(?:["'] *, *| +)"#;
     pattern(&format!(
@@ -50,6 +48,12 @@ static CODE_WORD: LazyLock<Regex> = LazyLock::new(|| {
         r"^(?:[a-z]+[0-9]{0,5}[a-z]*_)+[a-z]*[0-9]{0,5}$|^[A-Za-z]*(?:password|[Ss]ecret|[Tt]oken|[Kk]ey|[Hh]ash|[a-z]Password)[0-9]$|^[A-Za-z_]*(?i:u?int|float|bytes|base|sha|utf|aes|rsa|ed|x|oauth|argon|md|uuid|pbkdf|[uibv])-?(?:[1-8]|16|32|64|128|256|384|509|512|25519)[A-Za-z_]*$",
     )
 });
+
+fn left_side() -> String {
+    let type_of_constant = r"(?:: *[[:word:][:^ascii:]&'<>\[\]|. ]{1,30}? *=)";
+    let sign = format!(r#"["'*`\] ]{{0,8}}(?:{type_of_constant}|=>|:=|=|:|>)[ \t*]*"#);
+    format!(r"(?i)(?<name>{NAME})(?<sign>{sign})")
+}
 
 /// Whether it could be no word of a language, no name and no count.
 fn is_arbitrary(value: &str) -> bool {
@@ -92,13 +96,21 @@ fn bare_value(value: &str) -> &str {
     &value[..NEXT.find(value).map_or(value.len(), |next| next.start())]
 }
 
+/// The assignments that begin inside the value of another, as in `token=none&password=...`.
+fn assignments_within<'t>(text: &'t str, outer: &Captures) -> Vec<Captures<'t>> {
+    let whole = outer.get_match();
+    let from = outer.name("sign").map_or(whole.start(), |sign| sign.end());
+    let starts = LEFT_SIDE.find_iter(&text[from..]).map(|it| from + it.start());
+    let starts: Vec<usize> = starts.take_while(|start| *start < whole.end()).collect();
+    // Each is read only as far as the next but one, so that a long line of them takes linear time.
+    let end_of = |at: usize| starts.get(at + 2).copied().unwrap_or(text.len());
+    starts.iter().enumerate().filter_map(|(at, start)| ASSIGNMENT.captures_at(&text[..end_of(at)], *start)).collect()
+}
+
 pub fn secrets(text: &str) -> Vec<Secret> {
-    // A bare value runs to the next space, and so hides the assignments behind it, as in `token=none&password=...`.
-    static SEPARATOR: LazyLock<Regex> = LazyLock::new(|| pattern(r"[&;,{]([[:word:].-]+[=:])"));
-    let spaced = SEPARATOR.replace_all(text, " $1");
-    let searches =
-        [(&*ASSIGNMENT, text), (&*FLAG, text)].into_iter().chain((spaced != text).then(|| (&*ASSIGNMENT, &*spaced)));
-    let named = searches.flat_map(|(it, text)| it.captures_iter(text)).filter_map(|it| secret(&it));
+    let outer: Vec<Captures> = ASSIGNMENT.captures_iter(text).collect();
+    let inner: Vec<Captures> = outer.iter().flat_map(|it| assignments_within(text, it)).collect();
+    let named = outer.into_iter().chain(inner).chain(FLAG.captures_iter(text)).filter_map(|it| secret(&it));
     let certain = CERTAIN.iter().flat_map(|it| it.captures_iter(text)).filter_map(|it| it.get(1));
     named.chain(certain.map(|value| Secret { span: value.range(), is_key: false })).collect()
 }

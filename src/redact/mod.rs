@@ -264,6 +264,10 @@ fn a_secret_is_found_behind_a_harmless_assignment_or_a_type_in_any_script() {
         "?token=none&password=Tr0ub4dor3x".to_owned(),
         format!("?token=none&{filler}password=Tr0ub4dor3x"),
         format!("f({{token:none,{}password:\"Tr0ub4dor3x\"}})", "page:1,".repeat(100)),
+        "token=get(a)|password=Tr0ub4dor3x".to_owned(),
+        "token=/a/b/password:'Tr0ub4dor3x'".to_owned(),
+        "token = \"log in with password=Tr0ub4dor3x first\"".to_owned(),
+        format!("{}password=Tr0ub4dor3x", "token=f()+".repeat(5_000)),
         "password: Пароль = \"Tr0ub4dor3x\"".to_owned(),
     ] {
         assert!(!redact(&text).contains("Tr0ub4dor3x"), "{text}");
