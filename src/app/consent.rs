@@ -33,10 +33,22 @@ pub fn note_spent(dollars: f64) {
     SPENT.set(SPENT.get() + dollars);
 }
 
+pub fn is_attended() -> bool {
+    std::io::stdin().is_terminal() && std::io::stderr().is_terminal()
+}
+
+/// Anything but a yes is a no.
+pub async fn ask(question: &str) -> bool {
+    // On a thread of its own, so that work in flight goes on and Ctrl-C is heard.
+    let (sender, answer) = tokio::sync::oneshot::channel();
+    let question = format!("{question} [y/N]");
+    std::thread::spawn(move || sender.send(report::agrees(&question)));
+    answer.await == Ok(true)
+}
+
 /// Whether there is anybody to ask, and any reason to.
 pub fn may_ask(terms: Terms) -> bool {
-    let has_terminal = std::io::stdin().is_terminal() && std::io::stderr().is_terminal();
-    has_terminal && std::env::var_os("CI").is_none() && terms == Terms::Open && !HAS_AGREED.get()
+    is_attended() && std::env::var_os("CI").is_none() && terms == Terms::Open && !HAS_AGREED.get()
 }
 
 pub fn is_needed(terms: Terms, dollars: f64) -> bool {
@@ -48,12 +60,9 @@ pub async fn obtain(terms: Terms, dollars: f64) -> Result<()> {
     if !is_needed(terms, dollars) {
         return Ok(());
     }
-    let question =
-        format!("This will likely cost {}, and has no cap on money. Go on? [y/N]", figures::dollars(dollars));
-    // On a thread of its own, so that calls in flight go on and Ctrl-C is heard.
-    let (sender, answer) = tokio::sync::oneshot::channel();
-    std::thread::spawn(move || sender.send(report::agrees(&question)));
-    HAS_AGREED.set(answer.await == Ok(true));
+    HAS_AGREED.set(
+        ask(&format!("This will likely cost {}, and has no cap on money. Go on?", figures::dollars(dollars))).await,
+    );
     HAS_AGREED.get().then_some(()).ok_or_else(|| {
         Error::usage("stopped, as you did not agree to the cost")
             .hint("--max-cost USD sets a cap, and --yes goes on without asking")

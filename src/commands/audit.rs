@@ -1,10 +1,11 @@
 use serde_json::json;
 
-use super::dry_run;
 use super::output::{Output, Text};
+use super::{background, dry_run};
 use crate::app::audit::fix::{self, Fixes};
 use crate::app::audit::{Audit, AuditRequest, Scope};
-use crate::app::{AGENT_CALLS, Context, Subject};
+use crate::app::consent::{self, Terms};
+use crate::app::{AGENT_CALLS, Context, Subject, invocation};
 use crate::audit::{Finding, Kind, baseline};
 use crate::config::Measuring;
 use crate::error::{Error, Result};
@@ -66,6 +67,9 @@ pub struct Args {
     /// Print the likely cost and time and who would pay, and call nothing
     #[arg(long)]
     dry_run: bool,
+    /// Run in the background; `status --follow` watches it, and `stop` stops it
+    #[arg(long, conflicts_with_all = ["dry_run", "format"])]
+    detach: bool,
     #[command(flatten)]
     measuring: Measuring,
 }
@@ -76,6 +80,7 @@ fn sentence(text: &str) -> std::result::Result<String, &'static str> {
 
 impl Args {
     pub async fn run(self, context: &Context) -> Result<Output> {
+        let detaches = self.detach && !invocation::enter_background()?;
         let Measuring { model, optimizer, targets, .. } = &self.measuring;
         let request = AuditRequest {
             reads: self.read || self.measure || model.is_some() || optimizer.is_some() || !targets.is_empty(),
@@ -90,6 +95,13 @@ impl Args {
         let scope = Scope::new(context, request.skill.as_deref())?;
         if self.dry_run && request.reads {
             return Ok(dry_run::of_measurements(&[request.quote(context, &scope).await?]));
+        }
+        if detaches {
+            let terms = Terms::of(&scope.main().measuring_config(&request.measuring)?.measuring);
+            if request.reads && consent::may_ask(terms) {
+                consent::obtain(terms, request.quote(context, &scope).await?.likely_cost()).await?;
+            }
+            return background::start(&scope.main().store.repo).await;
         }
         let audit = request.audit(context, &scope).await?;
         let fixes = (self.fix && !self.dry_run).then(|| fix::propose(context, &scope, &audit, self.all)).transpose()?;

@@ -11,7 +11,7 @@ use crate::report::{self, Format};
 use crate::store::Ending;
 
 /// The exit code of a check that ran and failed.
-const CHECK_FAILED: u8 = 1;
+pub const CHECK_FAILED: u8 = 1;
 
 pub struct Output {
     json: Value,

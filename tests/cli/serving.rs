@@ -77,6 +77,29 @@ async fn an_agent_trains_adopts_and_undoes_and_can_grant_no_trust() {
 }
 
 #[tokio::test]
+async fn an_audit_s_findings_are_no_error_and_one_with_a_model_returns_an_id() {
+    let server = Server::start(|call| Response::text(call, json!({"findings": []})));
+    let repo = TestRepo::plain().using(&server);
+    repo.git("init -q -b main");
+    repo.write("AGENTS.md", "Routes are in `src/routes.js`.\n");
+    repo.write("src/routes.js", "");
+    repo.commit();
+    repo.git("mv src/routes.js src/router.js");
+    repo.commit();
+    let client = connect(&repo).await;
+    let json_of = async |tool, arguments| {
+        let (has_failed, text) = call(&client, tool, arguments).await;
+        assert!(!has_failed, "{text}");
+        serde_json::from_str::<Value>(&text).unwrap()
+    };
+    assert_eq!(json_of("audit", json!({})).await["findings"][0]["now"], "src/router.js");
+    let started = json_of("audit", json!({"model": "openai:m"})).await;
+    let status = json_of("status", json!({"id": started["id"].as_str().unwrap(), "wait": 45})).await;
+    let result = &status["background"][0]["result"];
+    assert_eq!((&result["findings"][0]["now"], &result["calls"]), (&json!("src/router.js"), &json!(server.count())));
+}
+
+#[tokio::test]
 async fn a_run_ends_with_the_server_that_started_it_unless_it_is_detached() {
     for detach in [false, true] {
         let (repo, server, allowed) = gated(3);

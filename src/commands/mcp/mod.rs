@@ -16,7 +16,7 @@ use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
 use tokio::process::ChildStdin;
 
-use super::output::Output;
+use super::output::{CHECK_FAILED, Output};
 use crate::error::{Error, Result};
 
 /// Serve this tool to an agent by the Model Context Protocol
@@ -129,6 +129,8 @@ impl Server {
             .for_each(|(mut all, own)| all.push(own));
         let texts =
             [printed, notes.join("\n")].into_iter().filter(|text| !text.is_empty()).map(ContentBlock::text).collect();
-        Ok(if status.success() { CallToolResult::success(texts) } else { CallToolResult::error(texts) })
+        // An audit that finds a stale line has done its job.
+        let has_result = status.success() || status.code() == Some(CHECK_FAILED.into());
+        Ok(if has_result { CallToolResult::success(texts) } else { CallToolResult::error(texts) })
     }
 }

@@ -19,7 +19,7 @@ const TOOLS: [(&str, Effect, &[&str]); 9] = [
     (
         "audit",
         Effect::Audits,
-        &["skill", "model", "read", "measure", "rollouts", "max_calls", "max_cost", "fix", "dry_run"],
+        &["skill", "model", "read", "measure", "rollouts", "max_calls", "max_cost", "fix", "dry_run", "detach"],
     ),
     ("status", Effect::Reads, &["skill", "id", "wait"]),
     ("stop", Effect::Records, &["skill", "id"]),
@@ -30,6 +30,9 @@ const TOOLS: [(&str, Effect, &[&str]); 9] = [
     ("adopt", Effect::ChangesFiles, &["skill", "unconfirmed", "commit"]),
     ("undo", Effect::ChangesFiles, &["skill"]),
 ];
+
+const SPENDING: &str = "calls models, which costs money: try dry_run first. It then returns an id at once: call status with \
+    that id and wait, until its `background` has the result";
 
 fn kind(argument: &str) -> &'static str {
     match argument {
@@ -48,7 +51,7 @@ pub fn all(top: &clap::Command) -> Vec<Tool> {
             let help = command.get_arguments().find(|it| it.get_id() == id).and_then(|it| it.get_help());
             let help = match *id {
                 "detach" => Some("Let it go on after this server has ended".to_owned()),
-                "id" => Some("Only the command with this id, which run or sleep returned".to_owned()),
+                "id" => Some("Only the command with this id, which run, sleep or audit returned".to_owned()),
                 "wait" => Some(
                     "Wait up to so many seconds for what is running to end; 45 is within every client's limit"
                         .to_owned(),
@@ -60,15 +63,12 @@ pub fn all(top: &clap::Command) -> Vec<Tool> {
         let properties: JsonObject = arguments.iter().map(property).collect();
         let schema = json!({"type": "object", "properties": properties, "additionalProperties": false});
         let warning = match effect {
-            Effect::Spends => {
-                ". It calls models, which costs money: try dry_run first. It returns an id at once: call status with that id \
-                 and wait, until its `background` has the result"
-            }
+            Effect::Spends => format!(". It {SPENDING}"),
             Effect::Audits => {
-                ". Start here: it is free and takes seconds. With model, read or measure it costs money: try dry_run first"
+                format!(". Start here: it is free and takes seconds. With model, read or measure it {SPENDING}")
             }
-            Effect::ChangesFiles => ". It changes the user's files",
-            Effect::Reads | Effect::Records => "",
+            Effect::ChangesFiles => ". It changes the user's files".into(),
+            Effect::Reads | Effect::Records => String::new(),
         };
         let marks = ToolAnnotations::new()
             .read_only(effect == Effect::Reads)
@@ -81,7 +81,7 @@ pub fn all(top: &clap::Command) -> Vec<Tool> {
 
 pub struct CommandLine {
     pub words: Vec<String>,
-    /// A run takes longer than clients wait for a call.
+    /// Work with a model takes longer than clients wait for a call.
     pub is_background: bool,
     pub outlives_server: bool,
 }
@@ -104,9 +104,11 @@ pub fn command_line(name: &str, given: &JsonObject) -> Result<CommandLine, Strin
             (kind, _) => return Err(format!("`{id}` must be of type {kind}")),
         }
     }
-    let has = |flag: &str| words.iter().any(|word| word == flag);
+    let has = |flag: &str| words.iter().any(|word| word.split('=').next() == Some(flag));
     let outlives_server = has("--detach");
-    let is_background = *effect == Effect::Spends && !has("--dry-run");
+    let spends = *effect == Effect::Spends
+        || (*effect == Effect::Audits && ["--model", "--read", "--measure"].into_iter().any(has));
+    let is_background = spends && !has("--dry-run");
     words.retain(|word| word != "--detach");
     words.extend(is_background.then(|| "--detach".into()));
     words.extend(skill.into_iter().flat_map(|skill| ["--".into(), skill]));
