@@ -2,8 +2,10 @@
 
 use std::collections::BTreeSet;
 use std::rc::Rc;
+use std::sync::LazyLock;
 use std::time::Duration;
 
+use regex::Regex;
 use tokio::time::Instant;
 
 use super::change::words;
@@ -20,8 +22,6 @@ const MOST_TRIED_ALONE: usize = 4;
 /// Runs tests in the same workspaces and sandbox as rollouts get, so that a task which passes here can be passed there.
 pub struct TestRunner {
     pub depot: Rc<Depot>,
-    /// At least one.
-    pub recipes: Vec<Recipe>,
     pub without: Vec<String>,
     /// For all the test runs of one commit. A setup is shared, and does not count.
     pub time_limit: Duration,
@@ -33,6 +33,18 @@ pub struct Skipped {
     pub cause: String,
     /// What the command printed, where that may show a fault of the set-up.
     pub printed: String,
+}
+
+impl Skipped {
+    /// Whether another try could end otherwise. A setup mostly fails for want of a network, and a test's own time-out
+    /// mostly comes of a busy machine.
+    pub fn may_be_chance(&self) -> bool {
+        static TIME_OUT: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r"(?i): .*(timed out|exceeded timeout|timeout of \d+ ?ms exceeded|Failed: Timeout)")
+                .expect("a valid pattern")
+        });
+        matches!(self.skip, Skip::SetupFails | Skip::CannotRun) || TIME_OUT.is_match(&self.cause)
+    }
 }
 
 pub enum Failure {
@@ -65,12 +77,12 @@ struct Trial<'a> {
 }
 
 impl TestRunner {
-    pub fn recipe_for(&self, change: &CommitDiff) -> &Recipe {
-        Recipe::for_tests(&self.recipes, &change.test_files).expect("there is a recipe")
-    }
-
-    pub async fn try_commit(&self, change: &CommitDiff, show_step: &dyn Fn(&str)) -> Result<CommitTests, Failure> {
-        let recipe = self.recipe_for(change);
+    pub async fn try_commit(
+        &self,
+        change: &CommitDiff,
+        recipe: &Recipe,
+        show_step: &dyn Fn(&str),
+    ) -> Result<CommitTests, Failure> {
         let start = Start {
             commit: Some(change.from.to_string()),
             without: self.without.clone(),

@@ -43,6 +43,11 @@ pub enum Skip {
 }
 
 impl Skip {
+    /// Whether the commands may not suit the commit.
+    pub fn may_be_the_commands_fault(self) -> bool {
+        matches!(self, Self::SetupFails | Self::FailsAfter | Self::CannotRun)
+    }
+
     pub fn words(self) -> &'static str {
         match self {
             Self::NoParent => "no parent in this clone",

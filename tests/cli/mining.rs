@@ -253,7 +253,7 @@ fn what_stands_in_the_way_is_named_with_the_next_step() {
     repo.fix(1);
     repo.skillopt("tasks mine CLAUDE.md").fails(2, "there is no test command");
     repo.skillopt("tasks mine CLAUDE.md --test no-such-runner").says("no-such-runner").says("could not run");
-    repo.write("package.json", r#"{"scripts": {"test": "jest"}}"#);
+    repo.change("Package", &[("package.json", r#"{"scripts": {"test": "jest"}}"#)]);
     repo.skillopt("tasks mine CLAUDE.md").fails(2, "have not trusted").says("{reports}/jest.json {tests}");
     repo.publish();
     repo.another_clone("shallow", "--depth 1").skillopt(MINE).fails(2, "git fetch --unshallow");
@@ -272,6 +272,40 @@ fn trust_covers_mining_whatever_the_task_file_holds_and_a_broken_setup_is_named(
         repo.skillopt("trust CLAUDE.md").exits(0).says("npm test");
         repo.skillopt("tasks mine CLAUDE.md").exits(0).says("no such module").says("your own --setup");
     }
+}
+
+#[test]
+fn a_commit_from_before_a_change_of_tools_is_tried_with_its_own_commands_once_they_are_trusted() {
+    let repo = project();
+    repo.change("Package", &[("package.json", r#"{"scripts": {"test": "sh run.sh"}}"#)]);
+    repo.fix(1);
+    repo.change("Move to pnpm", &[("pnpm-lock.yaml", "lockfileVersion: 9")]);
+    repo.fix(2);
+    repo.script("../bin/npm", "[ $1 = install ] || sh run.sh tests/all.sh");
+    repo.script("../bin/pnpm", "[ -f pnpm-lock.yaml ] || { echo no lock file; exit 1; }");
+    repo.json("trust CLAUDE.md");
+
+    let line = "tasks mine CLAUDE.md";
+    repo.skillopt(line)
+        .exits(0)
+        .says("added 1 task")
+        .says("setup: npm install")
+        .says("--trust, to try 1 skipped commit");
+    assert_eq!(repo.json(&format!("{line} --trust"))["skipped"].get("setup-fails"), None);
+    let setups = Vec::from_iter(repo.mined().into_iter().map(|mut task| task["setup"].take()));
+    assert_eq!(setups, ["pnpm install --frozen-lockfile", "npm install"]);
+}
+
+#[test]
+fn a_test_that_ran_out_of_its_own_time_settles_nothing() {
+    let repo = project();
+    repo.fix(1);
+    let slow =
+        r#"[ -f "$LOG.idle" ] || { echo "Error: Test timed out in 5000ms"; echo "not ok 1 - g"; failed=1; return; }"#;
+    repo.change("Add g", &[("lib.sh", "g() { echo g; }"), ("tests/slow.sh", &format!("{slow}\ncheck g g"))]);
+    repo.skillopt(MINE).says("added 1 task").says("timed out");
+    repo.write("../out/log.idle", "");
+    repo.skillopt(MINE).says("running the tests of 1 commit,").says("added 1 task");
 }
 
 #[test]

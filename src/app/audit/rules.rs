@@ -127,11 +127,10 @@ async fn reviews(subject: &Subject) -> Result<Vec<String>> {
     let search = Search {
         repo,
         journal: &MiningLog::open(Store::local_folder(repo).join("mined.jsonl")),
-        test_runner: None,
+        trials: None,
         wants_fixes: false,
         wants_reviews: true,
         is_known: &|_| false,
-        jobs: 1,
         is_dry_run: false,
         max_time: Some(LONGEST_SEARCH),
     };

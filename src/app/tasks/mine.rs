@@ -11,6 +11,7 @@ use super::adding::{append, destination};
 use super::recipe::RecipeRequest;
 use super::rewording;
 use super::search::{Found, Search};
+use super::trials::Trials;
 use crate::app::models::{self, Models};
 use crate::app::{Subject, project, repositories, trust};
 use crate::config::{Config, Grant, Measuring};
@@ -123,18 +124,17 @@ impl MineRequest {
         let earlier = known.iter().filter(|task| task.position.is_some()).count();
         known.retain(|task| task.repo.as_deref() == name);
         let commits = self.commits(repo)?;
-        let recipes = if self.only == Some(Only::Reviews) {
-            Vec::new()
-        } else {
-            RecipeRequest {
-                test: self.test.as_deref(),
-                setup: self.setup.as_deref(),
-                is_dry_run: self.dry_run,
-                repo,
-                name,
-            }
-            .choose(subject, &config, &known, &file)?
+        let request = RecipeRequest {
+            test: self.test.as_deref(),
+            setup: self.setup.as_deref(),
+            is_dry_run: self.dry_run,
+            repo,
+            name,
+            subject,
+            config: &config,
+            file: &file,
         };
+        let recipes = if self.only == Some(Only::Reviews) { Vec::new() } else { request.choose(&known).await? };
         let specs = config.models(true, false).map(|models| config.specs(&models)).transpose()?;
         let mut models = Models::new(&config, specs.unwrap_or_default(), file.clone())?;
         models.staging.repositories = name.map(String::from).into_iter().zip(repo.root.clone()).collect();
@@ -160,15 +160,19 @@ impl MineRequest {
         let search = Search {
             repo,
             journal: &journal,
-            test_runner: (!recipes.is_empty())
-                .then(|| self.test_runner(subject, repo, &config, &models, recipes.clone())),
+            trials: (!recipes.is_empty()).then(|| Trials {
+                request: &request,
+                recipes: &recipes,
+                runner: self.test_runner(subject, repo, &config, &models),
+                journal: &journal,
+                jobs: config
+                    .measuring
+                    .jobs
+                    .unwrap_or(std::thread::available_parallelism().map_or(1, |it| it.get().min(MOST_USUAL_JOBS))),
+            }),
             wants_fixes: self.only != Some(Only::Reviews),
             wants_reviews: self.only != Some(Only::Fixes),
             is_known: &|id| ids.contains(id) || (file.exists() && is_settled(id)),
-            jobs: config
-                .measuring
-                .jobs
-                .unwrap_or(std::thread::available_parallelism().map_or(1, |it| it.get().min(MOST_USUAL_JOBS))),
             is_dry_run: self.dry_run,
             max_time: seconds_left().map(|left| Duration::from_secs_f64(share_of_search * left)),
         };
@@ -241,18 +245,10 @@ impl MineRequest {
         Ok(commits)
     }
 
-    fn test_runner(
-        &self,
-        subject: &Subject,
-        repo: &Rc<Repo>,
-        config: &Config,
-        models: &Models,
-        recipes: Vec<Recipe>,
-    ) -> TestRunner {
+    fn test_runner(&self, subject: &Subject, repo: &Rc<Repo>, config: &Config, models: &Models) -> TestRunner {
         let timeout = config.measuring.timeout.as_ref().map(|_| models.pace.retry.timeout);
         TestRunner {
             depot: project::depot(repo, &models.task_path, models.sandbox(subject).clone()),
-            recipes,
             without: if repo.common_dir == subject.store.repo.common_dir {
                 project::withheld(subject, &models.task_path)
             } else {

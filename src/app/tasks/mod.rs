@@ -10,3 +10,4 @@ pub mod recipe;
 pub mod review;
 mod rewording;
 pub(super) mod search;
+mod trials;

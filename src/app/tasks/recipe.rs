@@ -1,13 +1,12 @@
 //! Which commands set a project up and test it, and whether they may run.
 
-use std::io::IsTerminal;
 use std::path::Path;
 
-use crate::app::{Subject, trust};
+use crate::app::{Subject, consent, trust};
 use crate::config::{Config, Grant};
 use crate::error::{Error, Result};
 use crate::git::Repo;
-use crate::history::{Recipe, extension};
+use crate::history::{CommitDiff, Recipe, extension};
 use crate::report;
 use crate::tasks::Task;
 use crate::workspace::hidden::{HiddenTests, paths};
@@ -46,11 +45,15 @@ pub(super) struct RecipeRequest<'a> {
     /// The repository that is mined, with its name if it is not the skill's own.
     pub repo: &'a Repo,
     pub name: Option<&'a str>,
+    pub subject: &'a Subject,
+    pub config: &'a Config,
+    /// The task file, for whose tasks the commands are trusted.
+    pub file: &'a Path,
 }
 
 impl RecipeRequest<'_> {
     /// The person's own, or else those of the tasks mined before, or else a suggestion for each ecosystem.
-    pub fn choose(&self, subject: &Subject, config: &Config, known: &[Task], file: &Path) -> Result<Vec<Recipe>> {
+    pub async fn choose(&self, known: &[Task]) -> Result<Vec<Recipe>> {
         // A suggested setup goes with its own test command, and with no other.
         let mut recipes = Vec::from_iter(self.test.map(|test| Recipe { test: test.into(), ..Recipe::default() }));
         if recipes.is_empty() {
@@ -62,31 +65,11 @@ impl RecipeRequest<'_> {
         if recipes.is_empty() {
             report::warn("with no test command, only reviews can become tasks; name one with --test");
         }
-        for recipe in &mut recipes {
-            recipe.setup = self.setup.map(str::to_owned).or(recipe.setup.take()).filter(|line| !line.trim().is_empty());
-            recipe.setup.iter().for_each(|setup| report::note(&format!("setup: {setup}")));
-            report::note(&format!("test: {}", recipe.test));
+        let recipes: Vec<Recipe> = recipes.into_iter().map(|recipe| self.with_typed_setup(recipe)).collect();
+        if self.show_and_trust(&Vec::from_iter(&recipes)).await? {
+            return Ok(recipes);
         }
-        if !self.is_dry_run {
-            self.ensure_trusted(subject, config, &Vec::from_iter(recipes.iter().flat_map(Recipe::lines)), file)?;
-        }
-        Ok(recipes)
-    }
-
-    /// What a person types or agrees to is trusted from then on, so that the tasks run with no further step.
-    fn ensure_trusted(&self, subject: &Subject, config: &Config, lines: &[&str], file: &Path) -> Result<()> {
-        let trust = trust::of(subject)?;
-        let grant = |line: &str| Grant::command(line, file, &Grant::scope(self.name));
-        self.test.iter().chain(&self.setup).try_for_each(|line| trust.grant(&grant(line)))?;
-        if config.measuring.trust || lines.iter().all(|line| trust.covers(&grant(line))) {
-            return Ok(());
-        }
-        let is_attended = std::io::stdin().is_terminal() && std::io::stderr().is_terminal();
-        if is_attended
-            && report::choose("These run the repository's code, old and new. Trust them? [y/n]", "yn") == Some('y')
-        {
-            return lines.iter().try_for_each(|line| trust.grant(&grant(line)));
-        }
+        let subject = self.subject;
         let lasting = format!("run `git skillopt trust {}`, or ", subject.argument);
         Err(Error::usage("these commands come from the repository's files, and you have not trusted them")
             .hint(format!(
@@ -94,5 +77,38 @@ impl RecipeRequest<'_> {
                 if trust::covers_mining(subject) && self.name.is_none() { &lasting } else { "" }
             ))
             .hint("or name your own with --test and --setup"))
+    }
+
+    /// What a commit's own files suggest for its tests. The project may have changed its runner or its installer since.
+    pub fn of_commit(&self, change: &CommitDiff) -> Option<Recipe> {
+        let suggested = if self.test.is_none() { Recipe::suggested_at(self.repo, change.to) } else { Vec::new() };
+        Some(self.with_typed_setup(Recipe::for_tests(&suggested, &change.test_files)?.clone()))
+    }
+
+    fn with_typed_setup(&self, recipe: Recipe) -> Recipe {
+        let setup = self.setup.map(str::to_owned).or(recipe.setup).filter(|line| !line.trim().is_empty());
+        Recipe { setup, ..recipe }
+    }
+
+    /// Whether they may run. What a person types or agrees to is trusted from then on, so that the tasks run with no further step.
+    pub async fn show_and_trust(&self, recipes: &[&Recipe]) -> Result<bool> {
+        for recipe in recipes {
+            recipe.setup.iter().for_each(|setup| report::note(&format!("setup: {setup}")));
+            report::note(&format!("test: {}", recipe.test));
+        }
+        if self.is_dry_run {
+            return Ok(true);
+        }
+        let trust = trust::of(self.subject)?;
+        let grant = |line: &str| Grant::command(line, self.file, &Grant::scope(self.name));
+        self.test.iter().chain(&self.setup).try_for_each(|line| trust.grant(&grant(line)))?;
+        let lines = || recipes.iter().flat_map(|recipe| recipe.lines());
+        if self.config.measuring.trust || lines().all(|line| trust.covers(&grant(line))) {
+            return Ok(true);
+        }
+        let agrees =
+            consent::is_attended() && consent::ask("These run the repository's code, old and new. Trust them?").await;
+        lines().filter(|_| agrees).try_for_each(|line| trust.grant(&grant(line)))?;
+        Ok(agrees)
     }
 }

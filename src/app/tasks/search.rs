@@ -3,33 +3,27 @@
 use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
-use futures_util::{StreamExt, stream};
-use indicatif::{ProgressBar, ProgressStyle};
-
+use super::trials::{Candidate, Trials};
 use crate::error::{Error, Result};
 use crate::git::{Id, Repo, Review, ReviewComment};
-use crate::history::{
-    CommitDiff, Failure, Lead, LeadKind, MiningLog, MiningResult, NewNames, Skip, Skipped, TestRunner, reviews_of,
-};
+use crate::history::{CommitDiff, Lead, MiningLog, MiningResult, Recipe, Skip, reviews_of};
 use crate::process::stop_requested;
-use crate::redact::redact;
-use crate::report::{self, figures};
-use crate::text::{count, digest, one_line};
-use crate::workspace::hidden::CommitTests;
+use crate::report;
+use crate::text::count;
 
 /// Raise it when commits are judged otherwise, so that they are tried again.
-const METHOD: u32 = 2;
+pub(super) const METHOD: u32 = 2;
 const MOST_FORGE_FAILURES: usize = 3;
 
 pub struct Search<'a> {
     pub repo: &'a Repo,
     pub journal: &'a MiningLog,
-    pub test_runner: Option<TestRunner>,
+    /// With none, no test is run.
+    pub trials: Option<Trials<'a>>,
     pub wants_fixes: bool,
     pub wants_reviews: bool,
     /// Whether a task of this id was made before.
     pub is_known: &'a dyn Fn(&str) -> bool,
-    pub jobs: usize,
     pub is_dry_run: bool,
     pub max_time: Option<Duration>,
 }
@@ -43,14 +37,23 @@ pub struct Found {
     pub causes: HashMap<Id, String>,
     pub known: usize,
     pub untried: usize,
+    /// Skipped commits whose own files suggest other commands, which are not trusted.
+    pub untrusted: usize,
     /// What a command printed at one commit where it failed.
     pub complaint: Option<(Id, String)>,
 }
 
 impl Found {
-    fn skip(&mut self, commit: Id, skip: Skip, cause: &str) {
+    pub(super) fn skip(&mut self, commit: Id, skip: Skip, cause: &str) {
         self.skipped.entry(skip).or_default().push(commit);
         self.causes.extend((!cause.is_empty()).then(|| (commit, cause.to_owned())));
+    }
+
+    pub(super) fn unskip(&mut self, commit: Id) {
+        self.skipped.values_mut().for_each(|commits| commits.retain(|it| *it != commit));
+        self.skipped.retain(|_, commits| !commits.is_empty());
+        self.causes.remove(&commit);
+        self.complaint.take_if(|(own, _)| *own == commit);
     }
 }
 
@@ -63,18 +66,15 @@ struct Forge {
     not_found: Vec<String>,
 }
 
-/// A commit whose tests are worth running.
-struct Candidate {
-    change: CommitDiff,
-    position: usize,
-}
-
 impl Search<'_> {
     pub async fn run(&self, commits: &[Id]) -> Result<Found> {
         let mut found = Found::default();
         let work = async {
             let candidates = self.read(commits, &mut found).await?;
-            self.try_all(candidates, &mut found).await
+            match &self.trials {
+                Some(trials) => trials.run(candidates, &mut found).await,
+                None => Ok(()),
+            }
         };
         // Dropping the work ends the tests that it started.
         tokio::select! {
@@ -97,7 +97,7 @@ impl Search<'_> {
             tokio::task::yield_now().await;
             let earlier = places.get(id).map_or(&[][..], |at| &line[at + 1..]);
             let Some(parent) = earlier.first() else {
-                found.skipped.entry(Skip::NoParent).or_default().push(*id);
+                found.skip(*id, Skip::NoParent, "");
                 continue;
             };
             let change = CommitDiff::between(self.repo, *parent, *id)?;
@@ -108,11 +108,12 @@ impl Search<'_> {
                 let comments = self.comments(*id, &message, &mut forge).await?;
                 found.leads.extend(reviews_of(self.repo, &change, earlier, comments)?);
             }
-            match change.flaw(&message).or(self.test_runner.is_none().then_some(Skip::NoTestCommand)) {
+            let recipe = self.trials.as_ref().and_then(|it| Recipe::for_tests(it.recipes, &change.test_files)).cloned();
+            match change.flaw(&message).map_or(recipe.ok_or(Skip::NoTestCommand), Err) {
                 _ if !self.wants_fixes => {}
                 _ if (self.is_known)(&Lead::id_of("fix", *id)) => found.known += 1,
-                Some(skip) => found.skipped.entry(skip).or_default().push(*id),
-                None => candidates.push(Candidate { change, position: earlier.len() }),
+                Err(skip) => found.skip(*id, skip, ""),
+                Ok(recipe) => candidates.push(Candidate { change, position: earlier.len(), recipe }),
             }
         }
         found.untried = 0;
@@ -150,101 +151,5 @@ impl Search<'_> {
             None => {}
         }
         Ok(Vec::new())
-    }
-
-    async fn try_all(&self, candidates: Vec<Candidate>, found: &mut Found) -> Result<()> {
-        let Some(test_runner) = &self.test_runner else { return Ok(()) };
-        // More time may cure a slow commit, and another toolchain one whose own fix fails.
-        let key = |it: &Candidate, skip: Option<Skip>| {
-            digest(&(
-                it.change.to.to_string(),
-                METHOD,
-                test_runner.recipe_for(&it.change),
-                &test_runner.depot.sandbox,
-                (skip == Some(Skip::TooSlow)).then_some(test_runner.time_limit),
-                (skip == Some(Skip::FailsAfter)).then(|| std::env::var_os("PATH")),
-            ))
-        };
-        let earlier = |it: &Candidate| {
-            [None, Some(Skip::TooSlow), Some(Skip::FailsAfter)]
-                .into_iter()
-                .find_map(|skip| self.journal.find(&key(it, skip)))
-        };
-        let mut untried = Vec::new();
-        for candidate in candidates {
-            match earlier(&candidate) {
-                Some(MiningResult::Fix(tests)) => found.leads.push(self.lead(test_runner, candidate, tests.clone())?),
-                Some(MiningResult::Skipped(skip, cause)) => found.skip(candidate.change.to, *skip, cause),
-                _ => untried.push(candidate),
-            }
-        }
-        found.untried = untried.len();
-        if self.is_dry_run || untried.is_empty() {
-            return Ok(());
-        }
-        report::note(&format!("running the tests of {}, {} at a time", count(untried.len(), "commit"), self.jobs));
-        let style = ProgressStyle::with_template(
-            "{spinner:.cyan} {pos}/{len} commits, {elapsed}, about {eta} left; {wide_msg}",
-        );
-        let bar = ProgressBar::new(untried.len() as u64).with_style(style.expect("a valid template"));
-        bar.enable_steady_tick(Duration::from_millis(120));
-        let trials = stream::iter(untried).map(async |it| {
-            let show_step =
-                |step: &str| bar.set_message(format!("{}: {step}", figures::short(&it.change.to.to_string())));
-            (test_runner.try_commit(&it.change, &show_step).await, it)
-        });
-        let mut trials = std::pin::pin!(trials.buffer_unordered(self.jobs));
-        // Until these commands have worked once, a failure may be the machine's, and so it settles nothing.
-        let mut has_worked = false;
-        let mut unsettled = Vec::new();
-        while let Some((result, candidate)) = trials.next().await {
-            let commit = candidate.change.to;
-            has_worked |= matches!(
-                result,
-                Ok(_) | Err(Failure::Skipped(Skipped { skip: Skip::PassesBefore | Skip::Flaky | Skip::Unfair, .. }))
-            );
-            let verdict = match result {
-                Ok(tests) => {
-                    self.journal.note(key(&candidate, None), MiningResult::Fix(tests.clone()))?;
-                    let left_out = tests.unfair.first_key_value().map(|(name, reason)| {
-                        format!(", without {}\n      {name}: {reason}", count(tests.unfair.len(), "test"))
-                    });
-                    found.leads.push(self.lead(test_runner, candidate, tests)?);
-                    format!("kept{}", left_out.unwrap_or_default())
-                }
-                Err(Failure::Broken(error)) => return Err(error),
-                Err(Failure::Skipped(Skipped { skip, cause, printed })) => {
-                    let [cause, said] = [cause, printed].map(|it| redact(&it));
-                    // A setup mostly fails for want of a network.
-                    if !matches!(skip, Skip::SetupFails | Skip::CannotRun) {
-                        unsettled.push((key(&candidate, Some(skip)), MiningResult::Skipped(skip, cause.clone())));
-                    }
-                    found.complaint = found.complaint.take().or((!said.is_empty()).then_some((commit, said)));
-                    found.skip(commit, skip, &cause);
-                    format!("{}\n      {cause}", skip.words()).trim_end().to_owned()
-                }
-            };
-            for (key, result) in unsettled.extract_if(.., |_| has_worked) {
-                self.journal.note(key, result)?;
-            }
-            found.untried -= 1;
-            let subject = one_line(self.repo.commit(commit)?.message.lines().next().unwrap_or_default(), 60);
-            bar.inc(1);
-            bar.suspend(|| report::note(&format!("  {} {subject}: {verdict}", figures::short(&commit.to_string()))));
-        }
-        bar.finish_and_clear();
-        Ok(())
-    }
-
-    fn lead(
-        &self,
-        test_runner: &TestRunner,
-        Candidate { change, position }: Candidate,
-        tests: CommitTests,
-    ) -> Result<Lead> {
-        let message = change.message(self.repo)?;
-        let (setup, names) = (test_runner.recipe_for(&change).setup.clone(), NewNames::of(self.repo, &change)?);
-        let kind = LeadKind::Fix { tests: Box::new(tests), setup, test_patch: change.test_patch, names };
-        Ok(Lead { source: change.to, start: change.from, position, message, reference: change.patch, kind })
     }
 }

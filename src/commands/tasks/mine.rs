@@ -137,6 +137,11 @@ fn next_step(request: &MineRequest, subject: &Subject, mined: &Mined, file: &str
         "leave out --dry-run to mine them; --max-commits makes it shorter".into()
     } else if is_enough {
         run
+    } else if mined.found.untrusted > 0 {
+        format!(
+            "mine again with --trust, to try {} with the other commands above",
+            count(mined.found.untrusted, "skipped commit")
+        )
     } else if mined.found.complaint.is_some() && mined.earlier + mined.tasks.len() == 0 {
         "if the output above shows a fault of the set-up, mine again with your own --setup and --test".into()
     } else if mined.commits == request.max_commits.unwrap_or(USUAL_COMMITS) {

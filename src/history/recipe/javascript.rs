@@ -1,12 +1,11 @@
 //! The runner behind a package's `test` script, with the builds that come before it, and without its linters and coverage.
 
-use std::path::Path;
 use std::sync::LazyLock;
 
 use regex::Regex;
 use serde_json::Value;
 
-use super::{has_any, text};
+use super::Tree;
 
 const INSTALLS: [(&str, &str); 5] = [
     ("pnpm-lock.yaml", "pnpm install --frozen-lockfile"),
@@ -55,9 +54,9 @@ static STATIC_CHECK: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"(?i)lint|prettier|fmt|format|type-?check|:types|--noEmit|\b(?:tsd|xo|standard|biome|knip|attw)\b")
 });
 
-pub fn suggest(root: &Path) -> Option<(String, String)> {
-    let package: Value = serde_json::from_str(&text(root, "package.json")?).ok()?;
-    let setup = INSTALLS.into_iter().find(|(lock, _)| has_any(root, &[lock])).map_or("npm install", |(_, setup)| setup);
+pub fn suggest(tree: &Tree) -> Option<(String, String)> {
+    let package: Value = serde_json::from_str(&tree.text("package.json")?).ok()?;
+    let setup = INSTALLS.into_iter().find(|(lock, _)| tree.has_any(&[lock])).map_or("npm install", |(_, setup)| setup);
     let scripts = &package["scripts"];
     let script = scripts["test"].as_str().filter(|script| !script.contains("no test specified"));
     let script = script.or((setup == "bun install").then_some("bun test"))?;
@@ -65,7 +64,7 @@ pub fn suggest(root: &Path) -> Option<(String, String)> {
     // Yarn's later versions keep no folder of programs.
     let launcher = match setup {
         "bun install" => "bun run",
-        _ if has_any(root, &[".yarnrc.yml"]) => "yarn run",
+        _ if tree.has_any(&[".yarnrc.yml"]) => "yarn run",
         _ => "npx --no-install",
     };
     let test = steps(&whole, scripts, launcher, DEEPEST).map_or("npm test".into(), |steps| steps.join(" && "));

@@ -3,14 +3,14 @@
 mod javascript;
 mod python;
 
-use std::path::Path;
+use std::collections::BTreeSet;
 
 use serde::Serialize;
 
-use crate::git::Repo;
+use crate::git::{Id, Repo};
 use crate::workspace::hidden::paths;
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct Recipe {
     pub test: String,
     pub setup: Option<String>,
@@ -20,7 +20,7 @@ pub struct Recipe {
 }
 
 /// The test command and the setup, if a project is of this kind.
-type Suggest = fn(&Path) -> Option<(String, String)>;
+type Suggest = fn(&Tree) -> Option<(String, String)>;
 
 const ECOSYSTEMS: [(&str, Suggest); 10] = [
     ("rs", cargo),
@@ -40,23 +40,27 @@ pub fn extension(path: &str) -> &str {
 }
 
 impl Recipe {
-    /// One for each ecosystem that has tests here, the one with the most first.
-    pub fn suggested(repo: &Repo) -> Vec<Self> {
-        let tree = repo.resolve("HEAD").ok().flatten().and_then(|head| repo.commit(head).ok()).map(|it| it.tree);
-        let files = tree.and_then(|tree| repo.project_files(tree).ok()).unwrap_or_default();
-        let paths: Vec<String> = files.into_iter().map(|file| file.path).collect();
-        repo.root.as_ref().map(|root| Self::for_files(root, &paths)).unwrap_or_default()
+    /// One for each ecosystem that has tests in a commit, the one with the most first.
+    pub fn suggested_at(repo: &Repo, commit: Id) -> Vec<Self> {
+        let files = repo.commit(commit).and_then(|it| repo.project_files(it.tree)).unwrap_or_default();
+        let paths = files.into_iter().map(|file| file.path).collect();
+        Self::for_tree(&Tree { paths, read: &|path| repo.read(commit, path).ok().flatten() })
     }
 
-    fn for_files(root: &Path, files: &[String]) -> Vec<Self> {
+    /// The same for `HEAD`.
+    pub fn suggested(repo: &Repo) -> Vec<Self> {
+        repo.resolve("HEAD").ok().flatten().map(|head| Self::suggested_at(repo, head)).unwrap_or_default()
+    }
+
+    fn for_tree(tree: &Tree) -> Vec<Self> {
         let recipe = |(extensions, suggest): (&str, Suggest)| {
-            let (test, setup) = suggest(root)?;
+            let (test, setup) = suggest(tree)?;
             let extensions = extensions.split(' ').map(str::to_owned).collect();
             Some(Self { test, setup: Some(setup).filter(|it| !it.is_empty()), extensions })
         };
         // Any file of Rust may hold tests.
         let tests = |recipe: &Self| {
-            files.iter().filter(|it| recipe.runs(it) && (paths::is_test(it) || it.ends_with(".rs"))).count()
+            tree.paths.iter().filter(|it| recipe.runs(it) && (paths::is_test(it) || it.ends_with(".rs"))).count()
         };
         let mut all: Vec<Self> = ECOSYSTEMS.into_iter().filter_map(recipe).collect();
         all.sort_by_cached_key(|recipe| std::cmp::Reverse(tests(recipe)));
@@ -78,28 +82,38 @@ impl Recipe {
     }
 }
 
-fn has_any(root: &Path, names: &[&str]) -> bool {
-    names.iter().any(|name| root.join(name).exists())
+/// The files of one commit. A workspace has these alone, so what else lies in the checkout does not count.
+struct Tree<'a> {
+    paths: BTreeSet<String>,
+    read: &'a dyn Fn(&str) -> Option<String>,
 }
 
-fn text(root: &Path, name: &str) -> Option<String> {
-    Some(std::fs::read_to_string(root.join(name)).ok()?.trim_start_matches('\u{feff}').to_owned())
+impl Tree<'_> {
+    fn has_any(&self, paths: &[&str]) -> bool {
+        paths.iter().any(|path| self.paths.contains(*path))
+    }
+
+    fn text(&self, path: &str) -> Option<String> {
+        Some((self.read)(path)?.trim_start_matches('\u{feff}').to_owned())
+    }
 }
 
 /// The setup builds the dependencies, or each workspace would.
-fn cargo(root: &Path) -> Option<(String, String)> {
+fn cargo(tree: &Tree) -> Option<(String, String)> {
     let nextest = "echo 'profile.default.junit.path = \"junit.xml\"' > {reports}/nextest.toml && \
         cargo nextest run --workspace --no-fail-fast --tool-config-file skillopt:{reports}/nextest.toml";
-    let uses_nextest = cfg!(unix) && has_any(root, &[".config/nextest.toml"]) && which::which("cargo-nextest").is_ok();
+    let uses_nextest = cfg!(unix) && tree.has_any(&[".config/nextest.toml"]) && which::which("cargo-nextest").is_ok();
     let test = if uses_nextest { nextest } else { "cargo test --workspace --no-fail-fast --tests" };
-    has_any(root, &["Cargo.toml"]).then(|| (test.into(), "cargo test --workspace --no-run --tests".into()))
+    tree.has_any(&["Cargo.toml"]).then(|| (test.into(), "cargo test --workspace --no-run --tests".into()))
 }
 
 /// The setup builds the standard library too.
-fn go(root: &Path) -> Option<(String, String)> {
-    let work = text(root, "go.work").unwrap_or_default();
+fn go(tree: &Tree) -> Option<(String, String)> {
+    let work = tree.text("go.work").unwrap_or_default();
     let is_module = |word: &&str| {
-        word.chars().all(|c| c.is_alphanumeric() || "./_-".contains(c)) && root.join(word).join("go.mod").exists()
+        let manifest = format!("{}/go.mod", word.trim_end_matches('/'));
+        word.chars().all(|c| c.is_alphanumeric() || "./_-".contains(c))
+            && tree.has_any(&[manifest.trim_start_matches("./")])
     };
     let modules = work.split_whitespace().chain(work.is_empty().then_some(".")).filter(is_module);
     let packages: String =
@@ -108,8 +122,8 @@ fn go(root: &Path) -> Option<(String, String)> {
         .then(|| (format!("go test -json{packages}"), format!("go mod download && go test -run=NONE{packages}")))
 }
 
-fn wrapper_or(root: &Path, wrapper: &str, program: &str) -> String {
-    match has_any(root, &[wrapper]) {
+fn wrapper_or(tree: &Tree, wrapper: &str, program: &str) -> String {
+    match tree.has_any(&[wrapper]) {
         true if cfg!(windows) => wrapper.into(),
         true => format!("./{wrapper}"),
         false => program.into(),
@@ -117,30 +131,30 @@ fn wrapper_or(root: &Path, wrapper: &str, program: &str) -> String {
 }
 
 /// Maven fetches its test runner only once there is a test to run, so the setup runs them.
-fn maven(root: &Path) -> Option<(String, String)> {
-    let setup = format!("{} -B -q test -Dmaven.test.failure.ignore", wrapper_or(root, "mvnw", "mvn"));
+fn maven(tree: &Tree) -> Option<(String, String)> {
+    let setup = format!("{} -B -q test -Dmaven.test.failure.ignore", wrapper_or(tree, "mvnw", "mvn"));
     let test = format!("{setup} -o -Dtest={{classes}} -DfailIfNoTests=false -Dsurefire.failIfNoSpecifiedTests=false");
-    has_any(root, &["pom.xml"]).then_some((test, setup))
+    tree.has_any(&["pom.xml"]).then_some((test, setup))
 }
 
 /// So does Gradle.
-fn gradle(root: &Path) -> Option<(String, String)> {
-    let gradle = format!("{} --no-daemon", wrapper_or(root, "gradlew", "gradle"));
-    has_any(root, &["build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts"]).then(|| {
+fn gradle(tree: &Tree) -> Option<(String, String)> {
+    let gradle = format!("{} --no-daemon", wrapper_or(tree, "gradlew", "gradle"));
+    tree.has_any(&["build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts"]).then(|| {
         (format!("{gradle} --offline --continue test"), format!("{gradle} --continue test || {gradle} testClasses"))
     })
 }
 
-fn dotnet(root: &Path) -> Option<(String, String)> {
+fn dotnet(tree: &Tree) -> Option<(String, String)> {
     let is_project =
-        |file: &Path| ["sln", "slnx", "csproj", "fsproj"].iter().any(|it| file.extension() == Some(it.as_ref()));
+        |path: &String| !path.contains('/') && ["sln", "slnx", "csproj", "fsproj"].contains(&extension(path));
     let test = "dotnet test --no-restore --logger trx --results-directory {reports}";
-    crate::folders::entries(root).any(|file| is_project(&file)).then(|| (test.into(), "dotnet restore".into()))
+    tree.paths.iter().any(is_project).then(|| (test.into(), "dotnet restore".into()))
 }
 
-fn rspec(root: &Path) -> Option<(String, String)> {
+fn rspec(tree: &Tree) -> Option<(String, String)> {
     let test = "rspec --format progress --format json --out {reports}/rspec.json {tests}";
-    has_any(root, &[".rspec", "spec/spec_helper.rb"]).then(|| match has_any(root, &["Gemfile"]) {
+    tree.has_any(&[".rspec", "spec/spec_helper.rb"]).then(|| match tree.has_any(&["Gemfile"]) {
         true => {
             (format!("bundle exec {test}"), "bundle config set --local path vendor/bundle && bundle install".into())
         }
@@ -149,10 +163,10 @@ fn rspec(root: &Path) -> Option<(String, String)> {
 }
 
 /// Before its version 10, PHPUnit takes only one file, so the whole suite runs.
-fn phpunit(root: &Path) -> Option<(String, String)> {
+fn phpunit(tree: &Tree) -> Option<(String, String)> {
     let test = "phpunit --log-junit {reports}/phpunit.xml";
-    has_any(root, &["phpunit.xml", "phpunit.xml.dist", "phpunit.dist.xml"]).then(|| {
-        match has_any(root, &["composer.json"]) {
+    tree.has_any(&["phpunit.xml", "phpunit.xml.dist", "phpunit.dist.xml"]).then(|| {
+        match tree.has_any(&["composer.json"]) {
             true => (format!("composer exec -- {test}"), "composer install --no-interaction".into()),
             false => (test.into(), String::new()),
         }
@@ -160,17 +174,16 @@ fn phpunit(root: &Path) -> Option<(String, String)> {
 }
 
 /// The setup fetches what the configuration fetches.
-fn ctest(root: &Path) -> Option<(String, String)> {
+fn ctest(tree: &Tree) -> Option<(String, String)> {
     let setup = "cmake -S . -B build -DBUILD_TESTING=ON";
     let run = "ctest --test-dir build --no-tests=error --output-on-failure --output-junit {reports}/ctest.xml";
-    has_any(root, &["CMakeLists.txt"]).then(|| (format!("{setup} && cmake --build build && {run}"), setup.into()))
+    tree.has_any(&["CMakeLists.txt"]).then(|| (format!("{setup} && cmake --build build && {run}"), setup.into()))
 }
 
 #[cfg(test)]
 pub(super) fn suggested_for(files: &[(&str, &str)]) -> Vec<Recipe> {
-    let root = tempfile::tempdir().unwrap();
-    files.iter().for_each(|(name, text)| crate::text::write_text(&root.path().join(name), text).unwrap());
-    Recipe::for_files(root.path(), &Vec::from_iter(files.iter().map(|(name, _)| (*name).to_owned())))
+    let read = |path: &str| files.iter().find(|(own, _)| *own == path).map(|(_, text)| (*text).to_owned());
+    Recipe::for_tree(&Tree { paths: files.iter().map(|(path, _)| (*path).to_owned()).collect(), read: &read })
 }
 
 #[test]

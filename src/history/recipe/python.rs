@@ -1,32 +1,30 @@
 //! pytest, in a virtual environment of the workspace's own.
 
-use std::path::Path;
-
 use serde_json::Value;
 
-use super::{has_any, text};
+use super::Tree;
 
 const GROUPS: [&str; 4] = ["test", "tests", "testing", "dev"];
 /// How deep one dependency group may include another.
 const DEEPEST: usize = 5;
 
-pub fn suggest(root: &Path) -> Option<(String, String)> {
-    if !has_any(root, &["pyproject.toml", "setup.py", "setup.cfg", "pytest.ini", "tox.ini", "requirements.txt"]) {
+pub fn suggest(tree: &Tree) -> Option<(String, String)> {
+    if !tree.has_any(&["pyproject.toml", "setup.py", "setup.cfg", "pytest.ini", "tox.ini", "requirements.txt"]) {
         return None;
     }
     let (system, python) =
         if cfg!(windows) { ("python", r".venv\Scripts\python") } else { ("python3", ".venv/bin/python") };
     let test = format!("{python} -m pytest --junitxml={{reports}}/pytest.xml {{tests}}");
-    let project: Value = text(root, "pyproject.toml").and_then(|text| toml::from_str(&text).ok()).unwrap_or_default();
+    let project: Value = tree.text("pyproject.toml").and_then(|text| toml::from_str(&text).ok()).unwrap_or_default();
     // By name, since an older commit may have no such group, and an older pip knows of none.
     let mut names = vec!["pytest"];
     names.extend(for_tests(&project).into_iter().filter_map(package_name).filter(|it| *it != "pytest"));
     let names = names.join(" ");
-    if has_any(root, &["uv.lock"]) {
+    if tree.has_any(&["uv.lock"]) {
         return Some((test, format!("uv sync --all-extras && uv pip install --python .venv {names}")));
     }
     // An editable install, so that tests import the workspace's code.
-    let is_package = has_any(root, &["setup.py"]) || project.get("build-system").or(project.get("project")).is_some();
+    let is_package = tree.has_any(&["setup.py"]) || project.get("build-system").or(project.get("project")).is_some();
     let extra = first_group(&project["project"]["optional-dependencies"]);
     let package = is_package.then(|| extra.map_or(" -e .".into(), |extra| format!(" -e \".[{extra}]\"")));
     let spellings = |group| {
@@ -34,9 +32,9 @@ pub fn suggest(root: &Path) -> Option<(String, String)> {
             .map(|it| it.replace('*', group))
     };
     let for_tests = GROUPS.into_iter().flat_map(spellings).chain(["tests/requirements.txt".into()]);
-    let lists = ["requirements.txt".to_owned()].into_iter().filter(|it| has_any(root, &[it]));
+    let lists = ["requirements.txt".to_owned()].into_iter().filter(|it| tree.has_any(&[it]));
     let lists: String =
-        lists.chain(for_tests.filter(|it| has_any(root, &[it])).take(1)).map(|it| format!(" -r {it}")).collect();
+        lists.chain(for_tests.filter(|it| tree.has_any(&[it])).take(1)).map(|it| format!(" -r {it}")).collect();
     let package = package.unwrap_or_default();
     Some((test, format!("{system} -m venv .venv && {python} -m pip install --quiet {names}{package}{lists}")))
 }
