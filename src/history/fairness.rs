@@ -21,6 +21,11 @@ static DEFINITION: LazyLock<Regex> = LazyLock::new(|| {
         r"(?m)^\+\s*(?<before>(?:[\w()]+ )*?)(?:def|fn|func|function\*?|class|struct|enum|trait|interface|type|const|static) (?:\([^)]*\) |self\.)?(?<name>\w+)",
     )
 });
+/// A variable, or a member of a block of constants or of a struct.
+static GO_DEFINITION: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?m)^\+(?<before>\t|var )(?<name>\w+)(?:$| +[=\w*\[])"));
+/// A line of a patch that imports names into a file of Rust.
+static RUST_IMPORT: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^[-+]use [^;]*;"));
 static SNAPSHOT: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)snapshot|golden|expect_file|assertApproved"));
 static MAKES_CODE: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?i)compile|codegen|transpil|minif|generated? ?_?(?:code|source)"));
@@ -32,7 +37,7 @@ static READS_SOURCE: LazyLock<Regex> = LazyLock::new(|| {
 });
 static BUDGET: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"(?i)(?:bundle|binary|gzip\w*|minified|wasm)[ _-]?size|size[ _-]?budget|(?:gzip|bundle|minif)\w*.{0,30}(?:less_?than|<=? ?\d{3})",
+        r"(?i)(?:bundle|binary|gzip\w*|minified|wasm)[ _-]?size|size[ _-]?budget|(?:gzip|minif|bundle\w*\.(?:size|length|byte)|len\(bundle).{0,40}(?:less_?than|<=? ?\d{3})",
     )
 });
 /// In these languages one missing name keeps every test of a package from compiling.
@@ -62,7 +67,8 @@ impl NewNames {
         let is_used = |name: &&str| change.new_words.contains(*name) && !own.contains(name);
         let mut privacy = BTreeMap::new();
         for (path, part) in by_file(&change.patch).filter(|(path, _)| paths::is_program(path)) {
-            for found in DEFINITION.captures_iter(part) {
+            let of_go = GO_DEFINITION.captures_iter(if path.ends_with(".go") { part } else { "" });
+            for found in DEFINITION.captures_iter(part).chain(of_go) {
                 let Some(name) = found.name("name").map(|it| it.as_str()).filter(is_used) else { continue };
                 let is_private = (path.ends_with(".go") && name.starts_with(char::is_lowercase))
                     || (path.ends_with(".rs") && !found["before"].starts_with("pub ") && !found[0].starts_with("+ "));
@@ -76,6 +82,24 @@ impl NewNames {
         let (private, public) = new.into_iter().partition(|name| privacy[name.as_str()]);
         Ok(Self { public, private })
     }
+}
+
+/// A name that the fix imports into a file of Rust, and that the file's own tests use without a path, through `use super::*`.
+fn borrowed_import<'c>(change: &'c CommitDiff, path: &str, tests: &str) -> Option<&'c str> {
+    let (_, part) = by_file(&change.patch).find(|(own, _)| *own == path && path.ends_with(".rs"))?;
+    let imported = |sign: char| {
+        let lines = RUST_IMPORT.find_iter(part).map(|it| it.as_str()).filter(move |line| line.starts_with(sign));
+        lines.flat_map(|line| line.split([',', ';']).filter_map(|item| words(item).last()))
+    };
+    let has = |text: &str, name: &str| words(text).any(|word| word == name);
+    let imports_itself =
+        |name: &str| tests.split(';').any(|it| it.contains("use ") && has(it, name) && !it.contains("fn "));
+    imported('+').find(|name| {
+        change.new_words.contains(*name)
+            && has(&tests.replace(&format!("::{name}"), ""), name)
+            && !imports_itself(name)
+            && !imported('-').any(|old| old == *name)
+    })
 }
 
 /// The reason for each of some tests that must be left out. The inner error says why none of them can be kept.
@@ -101,19 +125,27 @@ pub fn unfair_tests(
     };
     let mut unfair: BTreeMap<String, String> =
         names.iter().filter(|name| BUDGET.is_match(name)).map(|name| (name.clone(), budget())).collect();
-    for path in
-        change.test_files.iter().chain(&change.readers).filter(|it| paths::is_program(it) && !paths::is_snapshot(it))
-    {
-        let text = change.tests_in(repo, path)?;
-        let tests = declared(&text);
+    let paths =
+        change.test_files.iter().chain(&change.readers).filter(|it| paths::is_program(it) && !paths::is_snapshot(it));
+    let texts = paths.map(|path| Ok((path, change.tests_in(repo, path)?))).collect::<Result<Vec<_>>>()?;
+    let fair: HashSet<&str> = texts
+        .iter()
+        .flat_map(|(_, text)| declared(text))
+        .filter(|it| reason(it).is_none())
+        .map(|it| it.title)
+        .collect();
+    for (path, text) in &texts {
+        let tests = declared(text);
         let is_compiled = COMPILED.iter().any(|end| path.ends_with(end));
         let shared =
             tests.iter().filter(|_| !is_compiled).fold(text.clone(), |rest, test| rest.replacen(test.body, "", 1));
-        if let Some(reason) = private_in(&shared) {
+        let borrowed = borrowed_import(change, path, text).map(|name| format!("it needs the fix to import `{name}`"));
+        if let Some(reason) = private_in(&shared).or(borrowed) {
             return Ok(Err(format!("{path}: {reason}")));
         }
         for (test, reason) in tests.iter().filter_map(|test| Some((test, reason(test)?))) {
-            if test.title.is_empty() || names.is_empty() {
+            // It can be left out only by its title, and a fair test of that title would go with it.
+            if test.title.is_empty() || names.is_empty() || fair.contains(test.title) {
                 return Ok(Err(format!("a test in {path}: {reason}")));
             }
             unfair

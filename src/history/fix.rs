@@ -13,7 +13,7 @@ use super::fairness::unfair_tests;
 use super::{CommitDiff, Recipe, Skip};
 use crate::error::Error;
 use crate::model::Scene;
-use crate::workspace::hidden::{CommitTests, Results, TestRun, error_line, paths};
+use crate::workspace::hidden::{Applied, CommitTests, Results, TestRun, error_line, paths};
 use crate::workspace::{Depot, Start};
 
 /// How many files are tried one by one, when the runner cannot load them together.
@@ -108,7 +108,7 @@ impl TestRunner {
         };
 
         let mut before = trial.run_without_fix(&tests).await?;
-        let mut after = trial.run(&tests, true).await?;
+        let mut after = trial.run(&tests, Applied::Fix).await?;
         if let Some(files) =
             tests.run.clone().filter(|it| !it.is_empty() && after.passed.is_empty() && !after.is_success)
             && let Some((other, results)) = trial.files_that_load(&tests, files).await?
@@ -119,10 +119,10 @@ impl TestRunner {
         let tests = name_tests(tests, change, &before, &after)
             .map_err(|test| skipped(Skip::FailsAfter, after.cause(test), after.without_passes()))?;
         let tests = self.without_unfair(tests, change, &after)?;
-        let again = [trial.run(&tests, false).await?, trial.run(&tests, true).await?];
+        let again = [trial.run(&tests, Applied::Nothing).await?, trial.run(&tests, Applied::Fix).await?];
         let tests = without_flakes(tests, &after, &again[1]);
         match [&before, &after, &again[0], &again[1]].map(|results| tests.score(results).0) {
-            [0.0, 1.0, 0.0, 1.0] => Ok(tests),
+            [0.0, 1.0, 0.0, 1.0] => trial.ensure_code_suffices(change, &tests).await.map(|()| tests),
             _ => {
                 let unsteady = [(&before, &again[0]), (&after, &again[1])].into_iter().find_map(|(one, other)| {
                     let test = one.passed.symmetric_difference(&other.passed).next()?;
@@ -158,9 +158,9 @@ fn files_to_run(change: &CommitDiff, recipe: &Recipe) -> Vec<String> {
 }
 
 impl Trial<'_> {
-    async fn run(&self, tests: &CommitTests, is_fixed: bool) -> Result<Results, Failure> {
-        (self.show_step)(if is_fixed { "testing with the fix" } else { "testing without the fix" });
-        match self.scene.test_commit(tests, is_fixed, self.deadline.saturating_duration_since(Instant::now())).await? {
+    async fn run(&self, tests: &CommitTests, applied: Applied) -> Result<Results, Failure> {
+        (self.show_step)(if applied == Applied::Nothing { "testing without the fix" } else { "testing with the fix" });
+        match self.scene.test_commit(tests, applied, self.deadline.saturating_duration_since(Instant::now())).await? {
             TestRun::Ended(results) => Ok(results),
             TestRun::TimedOut => Err(Skip::TooSlow.into()),
             TestRun::Fault(reason) => {
@@ -171,8 +171,21 @@ impl Trial<'_> {
     }
 
     async fn run_without_fix(&self, tests: &CommitTests) -> Result<Results, Failure> {
-        let results = self.run(tests, false).await?;
+        let results = self.run(tests, Applied::Nothing).await?;
         if results.is_success && results.failed.is_empty() { Err(Skip::PassesBefore.into()) } else { Ok(results) }
+    }
+
+    /// A commit may also declare a marker, a test target or a package for its tests. No request would ask for that.
+    async fn ensure_code_suffices(&self, change: &CommitDiff, tests: &CommitTests) -> Result<(), Failure> {
+        let fix = || change.paths.iter().filter(|path| !paths::is_test(path));
+        let manifest = fix().find(|path| paths::is_manifest(path) && !tests.files.contains(path));
+        let has_code = fix().any(|path| paths::is_program(path) && !paths::is_manifest(path));
+        match manifest.filter(|_| has_code) {
+            Some(path) if tests.score(&self.run(tests, Applied::Code).await?).0 < 1.0 => {
+                Err(skipped(Skip::Unfair, format!("they need its change to {path}"), String::new()))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// A sample that lies among the tests can stop a runner. This finds the files in which it finds tests, or else tries
@@ -185,13 +198,15 @@ impl Trial<'_> {
         let with = |files: Vec<String>| CommitTests { run: Some(files), ..tests.clone() };
         let mut loading = Vec::new();
         for file in files.iter().filter(|_| (2..=MOST_TRIED_ALONE).contains(&files.len())) {
-            loading.extend((!self.run(&with(vec![file.clone()]), true).await?.passed.is_empty()).then(|| file.clone()));
+            loading.extend(
+                (!self.run(&with(vec![file.clone()]), Applied::Fix).await?.passed.is_empty()).then(|| file.clone()),
+            );
         }
         if loading.is_empty() && files.iter().any(|it| paths::is_named_as_a_test(it)) {
             return Ok(None);
         }
         let other = with(loading);
-        let results = self.run(&other, true).await?;
+        let results = self.run(&other, Applied::Fix).await?;
         Ok((!results.passed.is_empty()).then_some((other, results)))
     }
 }

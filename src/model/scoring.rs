@@ -8,7 +8,7 @@ use crate::git::Id;
 use crate::redact::redact;
 use crate::skill::bundle;
 use crate::text::{clip, digest, one_line};
-use crate::workspace::hidden::{CommitTests, HiddenTests, TestRun, Tested, restore};
+use crate::workspace::hidden::{Applied, CommitTests, HiddenTests, TestRun, Tested, paths, restore};
 use crate::workspace::{Depot, Start, Workspace};
 
 /// One failure of the real fix may be chance. After this many, no further rollout of its task is paid for.
@@ -92,7 +92,7 @@ impl Scene {
 
     /// The error says why this machine cannot pass the task within the limit.
     async fn try_real_fix(&self, tests: &CommitTests, limit: Duration) -> Result<(), String> {
-        let results = match self.test_commit(tests, true, limit).await.map_err(|error| error.message)? {
+        let results = match self.test_commit(tests, Applied::Fix, limit).await.map_err(|error| error.message)? {
             TestRun::Ended(results) => results,
             TestRun::Fault(reason) => return Err(format!("with the real fix, the test command {reason}")),
             TestRun::TimedOut => return Err("they are slow with the real fix too; raise --timeout".into()),
@@ -111,16 +111,18 @@ impl Scene {
         Err(reason)
     }
 
-    /// Runs some tests in a new workspace, with the rest of their commit or without.
-    pub async fn test_commit(&self, tests: &CommitTests, is_fixed: bool, limit: Duration) -> Result<TestRun> {
+    /// Runs some tests in a new workspace, with so much of the rest of their commit.
+    pub async fn test_commit(&self, tests: &CommitTests, applied: Applied, limit: Duration) -> Result<TestRun> {
         let (depot, start, commit) = self.start_commit()?;
         let site = self.open(&Layout::PLAIN).await?;
         // Tests may ask git about the project.
         site.baseline()?;
         let fix: Id = tests.from.parse()?;
-        let touches = if is_fixed { depot.repo.changes(commit, fix)? } else { Vec::new() };
+        let touches = if applied == Applied::Nothing { Vec::new() } else { depot.repo.changes(commit, fix)? };
         let is_shown = |path: &String| !start.without.iter().any(|it| bundle::is_within(path, it));
-        let changed: Vec<String> = touches.into_iter().map(|touch| touch.path).filter(is_shown).collect();
+        let is_applied = |path: &String| applied == Applied::Fix || !paths::is_manifest(path);
+        let changed: Vec<String> =
+            touches.into_iter().map(|touch| touch.path).filter(is_shown).filter(is_applied).collect();
         for path in &changed {
             restore(&depot.repo, fix, path, &site.workspace)?;
         }

@@ -17,10 +17,16 @@ const KILLED: [i32; 6] = [129, 130, 137, 143, 152, 153];
 
 /// What the system says when it has run out of something, and what runners say of a child that it killed.
 static SHORTAGE: LazyLock<Regex> = LazyLock::new(|| {
-    let system = r"no space left on device|not enough space on the disk|disk quota exceeded|\bE(NOSPC|DQUOT|NOMEM)\b|cannot allocate memory|too many open files in system|fork: .*temporarily unavailable|cannot fork";
-    let killed = r"signal: 9, SIGKILL|signal: killed|signal=SIGKILL|killed signal terminated program|\] Error 137|(?-i:^(.*: line \d+: +\d+ )?Killed\b( {2,}.*)?$)";
+    let system = r"no space left on device|not enough space on the disk|disk quota exceeded|\bE(NOSPC|DQUOT|NOMEM)\b|cannot allocate memory|too many open files in system|fork: .*temporarily unavailable|cannot fork|database or disk is full|(?-i:^MemoryError\b)|memory allocation of \d+ bytes failed|runtime: out of memory";
+    let killed = r"signals?\W{1,4}(9, )?SIGKILL|signal: killed|killed signal terminated program|\] (Error 1[23]7|Killed)\b|(?-i:^(.*: line \d+: +\d+ )?Killed\b( {2,}.*)?$)";
     Regex::new(&format!("(?im){system}|{killed}")).expect("a valid pattern")
 });
+
+/// The reason, which completes "the command ...", if a failure's output blames the machine.
+pub(super) fn machine_fault(printed: &str, is_expected: impl FnOnce(&Regex) -> bool) -> Option<String> {
+    let line = printed.lines().find(|line| SHORTAGE.is_match(line)).filter(|_| !is_expected(&SHORTAGE))?;
+    Some(format!("was stopped by the machine: {}", one_line(line, 300)))
+}
 
 pub enum CheckOutcome {
     Ended {
@@ -48,17 +54,13 @@ impl CheckOutcome {
     }
 
     fn of_exit(code: Option<i32>, printed: String, is_expected: impl FnOnce(&Regex) -> bool) -> Self {
-        let shortage = printed.lines().find(|line| SHORTAGE.is_match(line));
-        match (code, shortage) {
-            (Some(0), _) => Self::Ended { is_success: true, printed },
-            (Some(code), _) if NOT_RUN.contains(&code) => {
+        match code {
+            Some(0) => Self::Ended { is_success: true, printed },
+            Some(code) if NOT_RUN.contains(&code) => {
                 Self::Fault(format!("was not found or cannot run (exit code {code}): {}", one_line(&printed, 300)))
             }
-            (code, _) if code.is_none_or(|code| KILLED.contains(&code)) => Self::Fault("was killed".into()),
-            (_, Some(line)) if !is_expected(&SHORTAGE) => {
-                Self::Fault(format!("was stopped by the machine: {}", one_line(line, 300)))
-            }
-            _ => Self::Ended { is_success: false, printed },
+            _ if code.is_none_or(|code| KILLED.contains(&code)) => Self::Fault("was killed".into()),
+            _ => machine_fault(&printed, is_expected).map_or(Self::Ended { is_success: false, printed }, Self::Fault),
         }
     }
 
@@ -81,6 +83,13 @@ fn a_crash_is_the_work_s_failure_and_a_shortage_or_a_kill_is_not() {
         (1, "OSError: [Errno 28] No space left on device", false),
         (101, "process didn't exit successfully: `t` (signal: 9, SIGKILL: kill)", false),
         (1, "ok 1\nKilled", false),
+        (1, "  exitCode: null,\n  signal: 'SIGKILL'", false),
+        (1, "Command 'x' died with <Signals.SIGKILL: 9>.", false),
+        (2, "make: *** [Makefile:2: a] Killed", false),
+        (2, "make: *** [Makefile:2: a] Error 127", false),
+        (2, "make: *** [Makefile:2: a] Error 1", true),
+        (1, "Traceback\nMemoryError", false),
+        (1, "sqlite3.OperationalError: database or disk is full", false),
         (137, "", false),
         (127, "sh: 1: pytest: not found", false),
     ] {

@@ -48,22 +48,67 @@ fn tests_that_pin_one_solution_are_left_out_and_so_is_a_task_with_no_other() {
 }
 
 #[test]
+fn a_commit_is_skipped_if_its_tests_need_what_no_request_would_ask_for() {
+    let inline = "use std::fmt::Error;\n#[cfg(test)]\nmod tests {\n    #[test]\n    fn a() { Error; }\n}";
+    let namesakes = test("sum", "total", "_memo") + &test("sum", "total", "");
+    for (files, cause) in [
+        (&[("cart.go", "const (\n\tmaxTotal = 9\n)"), ("cart_test.go", "maxTotal")][..], "private name `maxTotal`"),
+        (&[("src/lib.rs", inline)], "needs the fix to import `Error`"),
+        (&[("lib.sh", "_memo"), ("tests/test_b.py", &namesakes)], "a test in tests/test_b.py"),
+        (&[("Cargo.toml", "kit"), ("tests/test_b.py", &test("kit", "kit", ""))], "need its change to Cargo.toml"),
+    ] {
+        let repo = project();
+        let runner = DECLARED_RUNNER.replace(r#"grep -q "$word" lib.sh"#, r#"grep -qs "$word" lib.sh Cargo.toml"#);
+        repo.change("Run more", &[("declared.sh", &runner)]);
+        repo.change(
+            "Add up",
+            &[files, &[("lib.sh", "total"), ("tests/test_a.py", &test("all", "total", ""))]].concat(),
+        );
+        repo.skillopt(DECLARED).says("added 0 tasks").says(cause);
+    }
+}
+
+#[test]
+fn a_bundle_in_a_shop_is_no_budget_and_a_new_version_is_no_part_of_the_fix() {
+    let repo = with_declared_tests();
+    let tests = test("sum", "total", "assert total(bundle) < 1000");
+    repo.change("Add up", &[("lib.sh", "total"), ("Cargo.toml", "version = '2'"), ("tests/test_a.py", &tests)]);
+    assert_eq!(repo.json(DECLARED)["tasks"], 1);
+}
+
+#[test]
+fn the_agent_s_own_code_stays_whatever_it_is_called_and_its_own_tests_do_not_count() {
+    let repo = project();
+    repo.change("Parse", &[("main.js", "import './src/spec/parser.js'"), ("src/spec/parser.js", "")]);
+    let check = r#"all() { cat main.js src/spec/*.js *_spec.js tests/own.rs 2>&- | grep -c mended; }; check all 1"#;
+    repo.change("Mend", &[("main.js", "mended"), ("tests/test_a.sh", check)]);
+    repo.json(MINE);
+    let scripts = [
+        "echo mended >src/spec/parser.js",
+        "echo mended >date_spec.js; echo \"import './date_spec.js'\" >>main.js",
+        "echo mended >date_spec.js",
+        "echo mended >tests/own.rs",
+    ];
+    assert_eq!(scripts.map(|it| repo.score(it)), [1.0, 1.0, 0.0, 0.0]);
+}
+
+#[test]
 fn today_s_lines_about_a_fix_are_withheld_from_that_task_alone() {
     let repo = with_declared_tests();
     let fix = [
-        ("lib.sh", "split_route"),
+        ("lib.sh", "split_route\nclamp(all of\n  the parts)"),
         ("tests/test_a.py", &test("patterns_with_trailing_empty_segments", "split_route", "")),
         ("CLAUDE.md", "- Pop them all."),
     ];
     repo.change("Mend removal", &fix);
     repo.change("Count", &[("lib.sh", "tally"), ("tests/test_b.py", &test("b", "tally", ""))]);
-    let later = "- Both go through\n  `split_route`.\n- Patterns may have trailing empty segments.\n- Be brief, as @style.md says";
+    let later = "- Both go through\n  `split_route`.\n- Patterns may have trailing empty segments.\n- Call `clamp`.\n- Take `all of the\n  parts`.\n\n    clamp(all of\n- Be brief, as @style.md says";
     repo.change("Explain", &[("CLAUDE.md", later), ("style.md", "Use tabs.\n\nCall split_route().")]);
     repo.json(DECLARED);
     repo.script("../agent.sh", "cat CLAUDE.md style.md || true");
     let results = repo.json("eval CLAUDE.md --model cmd:../agent.sh")["results"].take();
     let [first, second] = [0, 1].map(|at| results[at]["with"][0]["output"].as_str().unwrap().trim());
-    assert_eq!(first, "# Then\n- Be brief, as @style.md says\nUse tabs.");
+    assert_eq!(first, "# Then\n\n- Be brief, as @style.md says\nUse tabs.");
     assert_eq!(second, (repo.read("CLAUDE.md") + &repo.read("style.md")).trim());
 }
 

@@ -16,7 +16,11 @@ const INSTALLS: [(&str, &str); 5] = [
 ];
 /// What makes each runner write a report, and run only some files.
 const FLAGS: [(&str, &str); 4] = [
-    ("jest", "--ci --coverage=false --reporters=default --json --outputFile={reports}/jest.json {tests}"),
+    // Jest would take a path such as `app/(shop)/a.test.js` for a pattern.
+    (
+        "jest",
+        "--ci --coverage=false --runTestsByPath --reporters=default --json --outputFile={reports}/jest.json {tests}",
+    ),
     (
         "vitest",
         "--run --coverage.enabled=false --reporter=default --reporter=junit --outputFile.junit={reports}/vitest.xml {tests}",

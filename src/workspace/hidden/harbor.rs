@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::Tested;
 use crate::sandbox::Needs;
-use crate::text::quoted;
+use crate::text::{MIB, quoted, read_text};
 use crate::workspace::{CheckOutcome, Workspace, make_room, walk};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -22,11 +22,18 @@ pub struct Verifier {
     pub workdir: String,
 }
 
-/// A program of the agent's own would be named by its path.
-static MISSING_PROGRAM: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?m)(?:^| )[\w.+-]+: (?:command )?not found$|python[\d.]*: No module named \w+$")
+/// What a shell or Python says of a program or a module that it cannot find. One of the agent's own has a path.
+static MISSING: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?m)(?:sh|\d): ([\w.+-]+): (?:command )?not found$|No module named '?(\w+)'?$")
         .expect("a valid pattern")
 });
+
+/// Each absolute path that starts with one of some folders, which is then in the group `place`.
+pub fn paths_below(folders: &[&str]) -> Regex {
+    let whole = |folder: &&str| regex::escape(folder) + if folder.ends_with('/') { "" } else { r"\b" };
+    let folders = Vec::from_iter(folders.iter().map(whole)).join("|");
+    Regex::new(&format!(r"(?<before>^|[^\w./~}}-])(?<place>{folders})")).expect("a valid pattern")
+}
 
 /// The one called `reward`, or the only one.
 fn only_metric(metrics: Value) -> Value {
@@ -54,18 +61,35 @@ impl Verifier {
         let (command, needs) = (workspace.shell(&format!("bash {script}")), Needs { has_network, ..Needs::default() });
         let outcome = CheckOutcome::of(workspace, workspace.run_check(&command, &needs, ""), limit, |_| false).await;
         let (_, output) = outcome.ended("its verifier")?;
-        let read = |name: &str| serde_json::from_str::<Value>(&std::fs::read_to_string(rewards.join(name)).ok()?).ok();
-        let reward = read("reward.json").map(only_metric).or_else(|| read("reward.txt"));
-        let score = reward.as_ref().and_then(Value::as_f64).filter(|it| (0.0..=1.0).contains(it));
-        if let Some(lacking) = MISSING_PROGRAM.find(&output).filter(|_| score < Some(1.0)) {
-            return Err(format!("its verifier needs a program of its image: {}", lacking.as_str().trim()));
+        let read = |name: &str| std::fs::read_to_string(rewards.join(name)).ok();
+        let score = match read("reward.json").and_then(|text| serde_json::from_str(&text).ok()) {
+            Some(metrics) => only_metric(metrics).as_f64(),
+            None => read("reward.txt").and_then(|text| text.trim().parse().ok()),
+        };
+        let score = score.filter(|it| (0.0..=1.0).contains(it));
+        if let Some(name) = self.lacking(&output, evals).filter(|_| score < Some(1.0)) {
+            return Err(format!("its verifier needs a program of its image: {name}"));
         }
         Ok(Tested { score: score.ok_or("its tests wrote no reward from 0 to 1")?, output })
     }
 
+    /// What the verifier asked for and did not find, unless the instruction names it, and so may ask the agent to write it.
+    fn lacking<'o>(&self, output: &'o str, evals: &Path) -> Option<&'o str> {
+        let tests = evals.join(&self.harbor);
+        let has = |file: &Path, name: &str| {
+            read_text(file, MIB).is_ok_and(|text| {
+                text.split(|c: char| !c.is_alphanumeric() && !"_+-".contains(c))
+                    .any(|word| Some(word) == name.split('.').next())
+            })
+        };
+        let mut names = MISSING.captures_iter(output).map(|found| found.extract::<1>().1[0]);
+        names.find(|name| {
+            walk(&tests).flatten().any(|file| has(&file, name)) && !has(&tests.with_file_name("instruction.md"), name)
+        })
+    }
+
     fn copy(&self, workspace: &Workspace, evals: &Path) -> std::io::Result<()> {
-        let pattern = format!(r"(?<before>^|[^\w./~}}-])(?<place>/tests|/logs|{})\b", regex::escape(&self.workdir));
-        let places = Regex::new(&pattern).map_err(std::io::Error::other)?;
+        let places = paths_below(&["/tests", "/logs", &self.workdir]);
         let from = evals.join(&self.harbor);
         let moved = |found: &Captures| match &found["place"] {
             place if place == self.workdir => format!("{}{}", &found["before"], workspace.folder.display()),

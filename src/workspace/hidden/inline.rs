@@ -4,10 +4,21 @@ use std::ops::Range;
 
 use proc_macro2::{Delimiter, TokenStream, TokenTree};
 
-/// Where the top-level items that exist only for tests lie. None if the text is not Rust.
-fn test_items(text: &str) -> Option<Vec<Range<usize>>> {
+/// How deep one module is looked for inside another.
+const DEEPEST: usize = 4;
+
+#[derive(Default)]
+struct Outline {
+    /// Where the top-level items that exist only for tests lie.
+    tests: Vec<Range<usize>>,
+    /// The other modules that are written out in the text, each with its name and what lies between its braces.
+    modules: Vec<(String, Range<usize>)>,
+}
+
+/// None if the text is not Rust.
+fn outline(text: &str) -> Option<Outline> {
     let mut tokens = text.parse::<TokenStream>().ok()?.into_iter().peekable();
-    let mut items = Vec::new();
+    let mut outline = Outline::default();
     let mut start = None;
     let mut is_test = false;
     let is_mark = |token: &TokenTree, mark: char| matches!(token, TokenTree::Punct(it) if it.as_char() == mark);
@@ -24,36 +35,70 @@ fn test_items(text: &str) -> Option<Vec<Range<usize>>> {
                     || attribute.starts_with("[cfg(all(test,")
                     || attribute.ends_with("::test]"));
         } else if matches!(&token, TokenTree::Group(it) if it.delimiter() == Delimiter::Brace) {
+            let mut before = text[from..span.start].split_whitespace().rev();
+            if let (Some(name), Some("mod"), false) = (before.next(), before.next(), is_test) {
+                outline.modules.push((name.to_owned(), span.start + 1..span.end - 1));
+            }
             span = tokens.next_if(|next| is_mark(next, ';')).map_or(span, |end| end.span().byte_range());
             ends_item = true;
         }
         if ends_item {
-            items.extend(std::mem::take(&mut is_test).then_some(from..span.end));
+            outline.tests.extend(std::mem::take(&mut is_test).then_some(from..span.end));
             start = None;
         }
     }
     // Or the lexer would keep every text that it has read.
     drop(tokens);
     proc_macro2::extra::invalidate_current_thread_spans();
-    Some(items)
+    Some(outline)
 }
 
+fn top_level_tests(text: &str, outline: &Outline) -> String {
+    Vec::from_iter(outline.tests.iter().map(|item| &text[item.clone()])).join("\n\n")
+}
+
+/// The tests alone, each still inside its modules.
 pub fn tests(text: &str) -> String {
-    test_items(text).unwrap_or_default().into_iter().map(|item| &text[item]).collect::<Vec<&str>>().join("\n\n")
+    tests_within(text, DEEPEST)
+}
+
+fn tests_within(text: &str, depth: usize) -> String {
+    let outline = outline(text).unwrap_or_default();
+    let of_module = |(name, body): &(String, Range<usize>)| {
+        let tests = tests_within(&text[body.clone()], depth.checked_sub(1)?);
+        (!tests.is_empty()).then(|| format!("\nmod {name} {{\n{tests}\n}}"))
+    };
+    top_level_tests(text, &outline) + &outline.modules.iter().filter_map(of_module).collect::<String>()
 }
 
 /// The code of one file with the tests of another. What is not Rust stays as it is, and fails to compile by itself.
 pub fn with_tests_of(code: &str, other: &str) -> String {
-    let (Some(items), theirs) = (test_items(code), tests(other)) else { return code.to_owned() };
-    let mut text = code.to_owned();
-    match items.split_last() {
-        _ if tests(code) == theirs => {}
-        None => text += &format!("\n{theirs}\n"),
+    swapped(code, other, DEEPEST)
+}
+
+fn swapped(code: &str, other: &str, depth: usize) -> String {
+    let Some(ours) = outline(code) else { return code.to_owned() };
+    let theirs = outline(other).unwrap_or_default();
+    let mut replacements: Vec<(Range<usize>, String)> = Vec::new();
+    for (at, (name, body)) in ours.modules.iter().enumerate().filter(|_| depth > 0) {
+        // Two modules may have one name, for different systems.
+        let earlier = ours.modules[..at].iter().filter(|(own, _)| own == name).count();
+        let same = theirs.modules.iter().filter(|(own, _)| own == name).nth(earlier);
+        let other = same.map_or("", |(_, body)| &other[body.clone()]);
+        replacements.push((body.clone(), swapped(&code[body.clone()], other, depth - 1)));
+    }
+    let tests = top_level_tests(other, &theirs);
+    match ours.tests.split_last() {
+        _ if top_level_tests(code, &ours) == tests => {}
+        None => replacements.push((code.len()..code.len(), format!("\n{tests}\n"))),
         Some((last, earlier)) => {
-            text.replace_range(last.clone(), &theirs);
-            earlier.iter().rev().for_each(|item| text.replace_range(item.clone(), ""));
+            replacements
+                .extend(earlier.iter().map(|item| (item.clone(), String::new())).chain([(last.clone(), tests)]));
         }
     }
+    replacements.sort_by_key(|(place, _)| place.start);
+    let mut text = code.to_owned();
+    replacements.into_iter().rev().for_each(|(place, new)| text.replace_range(place, &new));
     text
 }
 
@@ -71,10 +116,17 @@ mod tests {
         assert_eq!((tests(CODE).as_str(), with_tests_of("fn (", new).as_str()), ("", "fn ("));
     }
 
+    #[test]
+    fn the_tests_of_an_inner_module_are_swapped_too() {
+        let file = |code, test| format!("pub mod tax {{\nfn {code}() {{}}\n#[test]\nfn {test}() {{}}\n}}\n");
+        assert_eq!(with_tests_of(&file("mine", "old"), &file("real", "new")), file("mine", "new"));
+        assert_eq!(with_tests_of(&file("real", "new"), &tests(&file("mine", "old"))), file("real", "old"));
+    }
+
     proptest::proptest! {
         #![proptest_config(crate::seeded())]
         #[test]
-        fn a_file_with_its_own_tests_is_itself(text in r#"(#\[test\]|#!?|fn é|[{};\[\]"]|\{\}|/// x\n| ){0,12}"#) {
+        fn a_file_with_its_own_tests_is_itself(text in r#"(#\[test\]|#!?|fn é|mod a |[{};\[\]"]|\{\}|/// x\n| ){0,12}"#) {
             proptest::prop_assert_eq!(with_tests_of(&text, &text), text);
         }
     }

@@ -2,6 +2,7 @@
 
 pub mod declarations;
 mod harbor;
+pub mod imports;
 pub mod inline;
 pub mod paths;
 mod reports;
@@ -13,15 +14,17 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-pub use harbor::Verifier;
+pub use harbor::{Verifier, paths_below};
 pub use results::{Results, error_line};
 pub use spoilers::Spoilers;
 
+use super::outcome::machine_fault;
 use super::{CheckOutcome, Workspace};
-use crate::error::{AtPath, Result};
+use crate::error::{AtPath, Error, Result};
 use crate::git::{Id, Mode, Repo};
 use crate::sandbox::Needs;
 use crate::text::{MIB, quoted, read_text};
+use imports::Imports;
 use reports::Reports;
 
 const MOST_NAMED: usize = 12;
@@ -56,6 +59,15 @@ pub struct CommitTests {
     /// Those that a correct solution could fail, each with the reason.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub unfair: BTreeMap<String, String>,
+}
+
+/// How much of a commit is applied beside its tests.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Applied {
+    Nothing,
+    /// All but its manifests.
+    Code,
+    Fix,
 }
 
 /// How a run of them ended.
@@ -108,24 +120,35 @@ impl CommitTests {
         let from: Id = self.from.parse()?;
         let named = shlex::split(&self.command).unwrap_or_default();
         let blob = |commit: Id, path: &str| repo.entry(commit, path).map(|file| file.map(|file| file.blob));
+        let read = |path: &str| {
+            // We are outside the sandbox, and the agent may have made it a link to any file.
+            let real = dunce::canonicalize(workspace.folder.join(path)).ok();
+            std::fs::read_to_string(real.filter(|it| it.starts_with(&workspace.folder) && it.is_file())?).ok()
+        };
+        let write = |path: &str, text: &str| {
+            let place = workspace.folder.join(path);
+            workspace.make_room(&place).and_then(|()| std::fs::write(&place, text)).writing(&place)
+        };
+        let is_imported = |path: &str| {
+            let imports = Imports::of(path, &read(path).unwrap_or_default());
+            Ok::<_, Error>(imports.are_in_any(changed, read) || imports.are_in_product(repo, start)?)
+        };
         for path in changed.iter().filter(|path| !path.ends_with('/')).chain(&self.files).collect::<BTreeSet<&String>>()
         {
-            let place = workspace.folder.join(path);
             let runs_tests =
                 paths::is_runner_setting(path) || named.iter().any(|word| word.trim_start_matches("./") == path);
             if path.ends_with(".rs") && !paths::is_test(path) {
-                // We are outside the sandbox, and the agent may have made it a link to any file.
-                let is_inside = dunce::canonicalize(&place).is_ok_and(|real| real.starts_with(&workspace.folder));
-                let code = std::fs::read_to_string(&place).ok().filter(|_| is_inside);
-                let theirs = repo.read(from, path)?.unwrap_or_default();
-                if code.is_some() || self.files.contains(path) {
-                    let text = inline::with_tests_of(&code.unwrap_or_default(), &theirs);
-                    workspace.make_room(&place).and_then(|()| std::fs::write(&place, text)).writing(&place)?;
+                if let Some(code) = read(path).or(self.files.contains(path).then(String::new)) {
+                    write(path, &inline::with_tests_of(&code, &repo.read(from, path)?.unwrap_or_default()))?;
                 }
-            } else if self.files.contains(path)
+            } else if self.files.contains(path) {
+                restore(repo, from, path, workspace)?;
+            } else if blob(start, path)? != blob(from, path)? {
                 // What the real fix changed, and is not among the tests, is the product's, whatever its name.
-                || ((runs_tests || paths::is_test(path)) && blob(start, path)? == blob(from, path)?)
-            {
+            } else if path.ends_with(".rs") && blob(from, path)?.is_none() {
+                // The agent may have named its own test in `Cargo.toml` or in a `mod` line, so the file must stay.
+                write(path, "")?;
+            } else if runs_tests || (paths::is_test(path) && !is_imported(path)?) {
                 restore(repo, from, path, workspace)?;
             }
         }
@@ -164,10 +187,15 @@ impl CommitTests {
         let texts: Vec<String> = tests.flat_map(|path| read_text(&workspace.folder.join(path), MIB)).collect();
         let is_tested = |shortage: &regex::Regex| texts.iter().any(|text| shortage.is_match(text));
         match CheckOutcome::of(workspace, workspace.run_check(&command, &needs, ""), limit, is_tested).await {
-            CheckOutcome::Ended { is_success, printed } => TestRun::Ended(match reports.read() {
-                Some(reports) => Results::of_reports(&reports, &printed, is_success),
-                None => Results::of_text(&printed, is_success),
-            }),
+            CheckOutcome::Ended { is_success, printed } => {
+                let results = match reports.read() {
+                    Some(reports) => Results::of_reports(&reports, &printed, is_success),
+                    None => Results::of_text(&printed, is_success),
+                };
+                // A runner that writes a report may say only there that a test was killed.
+                let fault = results.messages.values().find_map(|message| machine_fault(message, is_tested));
+                fault.map_or(TestRun::Ended(results), TestRun::Fault)
+            }
             CheckOutcome::TimedOut => TestRun::TimedOut,
             CheckOutcome::Fault(reason) => TestRun::Fault(reason),
         }

@@ -82,6 +82,16 @@ pub fn is_runner_setting(path: &str) -> bool {
     RUNNER_SETTINGS.iter().any(|name| path == *name || (name.ends_with('.') && path.starts_with(name)))
 }
 
+/// Whether it says how a project, or a part of it, is built and tested.
+pub fn is_manifest(path: &str) -> bool {
+    let name = path.rsplit('/').next().unwrap_or(path);
+    is_runner_setting(name) || ["Cargo.toml", "CMakeLists.txt", "go.mod"].contains(&name)
+}
+
+pub fn is_product(path: &str) -> bool {
+    is_program(path) && !is_test(path)
+}
+
 #[test]
 fn tests_are_told_from_code_in_each_language() {
     let tests = "tests/more.py test_a.py pkg/flag_test.go src/a.spec.tsx lib/__tests__/a.js src/tests.rs test.js app/FooTest.java conftest.py";

@@ -26,7 +26,7 @@ pub struct Reports<'a> {
 
 /// Links are not followed, since the code under test may have made them.
 fn files(folder: &Path) -> impl Iterator<Item = PathBuf> {
-    let entries = WalkDir::new(folder).follow_root_links(false).into_iter().flatten();
+    let entries = WalkDir::new(folder).follow_root_links(false).sort_by_file_name().into_iter().flatten();
     entries.filter(|it| it.file_type().is_file()).map(|it| it.into_path())
 }
 

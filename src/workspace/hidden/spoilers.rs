@@ -12,7 +12,7 @@ use super::paths;
 use crate::error::Result;
 use crate::git::{Id, Repo};
 use crate::skill::bundle::is_within;
-use crate::text::{MIB, terms};
+use crate::text::{MIB, one_line, terms};
 
 /// A passage retells a sentence if it has this share of its terms, and at least so many.
 const SHARE_RETOLD: f64 = 0.7;
@@ -20,9 +20,10 @@ const FEWEST_TERMS: usize = 4;
 /// Shorter code could be quoted by chance.
 const SHORTEST_QUOTATION: usize = 12;
 
+/// What is code by its form, and no word of prose: a compound, or a call.
 static NAME: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"\b\w*(?:\w_\w|[a-z0-9][A-Z]|_[a-z])\w*").expect("a valid pattern"));
-static CODE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"`([^`\n]+)`").expect("a valid pattern"));
+    LazyLock::new(|| Regex::new(r"\b\w*(?:\w_\w|[a-z0-9][A-Z]|_[a-z])\w*|\b\w{3,}\(").expect("a valid pattern"));
+static CODE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"`([^`]+)`").expect("a valid pattern"));
 /// A list item, a table's row, a heading or a blank line.
 static NEW_PASSAGE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"^\s*(?:[-*+] |\d+[.)] |[|#]|$)").expect("a valid pattern"));
@@ -35,7 +36,7 @@ pub struct Spoilers {
     added: HashSet<String>,
     /// The names that came into the project with the fix.
     names: BTreeSet<String>,
-    /// The new lines of its code, and the changed files as they were.
+    /// The new lines of its code, and the changed files as they were, each on one line.
     new_code: String,
     old_code: String,
     /// The terms of its subject, of its new tests' titles, and of what it added to any document.
@@ -44,6 +45,10 @@ pub struct Spoilers {
 
 fn lines(text: &str) -> impl Iterator<Item = &str> {
     text.lines().map(str::trim).filter(|line| !line.is_empty())
+}
+
+fn names(text: &str) -> impl Iterator<Item = &str> {
+    NAME.find_iter(text).map(|it| it.as_str().trim_end_matches('('))
 }
 
 impl Spoilers {
@@ -75,12 +80,11 @@ impl Spoilers {
                 spoilers
                     .accounts
                     .extend(titles.map(|title| terms(&title.trim_start_matches("test_").replace('_', " "))));
-                spoilers.new_code += &(added.join("\n") + "\n");
-                spoilers.old_code += &old;
+                spoilers.new_code += &(one_line(&added.join(" "), usize::MAX) + " ");
+                spoilers.old_code += &(one_line(&old, usize::MAX) + " ");
             }
         }
-        let names =
-            NAME.find_iter(&spoilers.new_code).map(|it| it.as_str()).filter(|it| !spoilers.old_code.contains(it));
+        let names = names(&spoilers.new_code).filter(|it| !spoilers.old_code.contains(it));
         spoilers.names = repo.absent_from(start, names)?;
         spoilers.accounts.retain(|terms| terms.len() >= FEWEST_TERMS);
         Ok(spoilers)
@@ -92,10 +96,12 @@ impl Spoilers {
             account.intersection(&own).count() as f64 >= SHARE_RETOLD * account.len() as f64
         };
         let is_new_code = |code: &str| {
-            code.len() >= SHORTEST_QUOTATION && self.new_code.contains(code) && !self.old_code.contains(code)
+            let code = &one_line(code, usize::MAX);
+            self.names.contains(code)
+                || (code.len() >= SHORTEST_QUOTATION && self.new_code.contains(code) && !self.old_code.contains(code))
         };
-        lines(passage).any(|line| self.added.contains(line))
-            || NAME.find_iter(passage).any(|name| self.names.contains(name.as_str()))
+        lines(passage).any(|line| self.added.contains(line) || is_new_code(line))
+            || names(passage).any(|name| self.names.contains(name))
             || CODE.captures_iter(passage).any(|code| is_new_code(&code[1]))
             || self.accounts.iter().any(is_retold)
     }

@@ -60,15 +60,17 @@ pub fn verdicts(printed: &str) -> Vec<Verdict> {
     lines.chain(unittest(printed)).collect()
 }
 
-/// A test's docstring, and whatever it logs, stand between its name and its verdict.
+/// A test's docstring, and whatever it logs, stand between its name and its verdict. What the next class logs
+/// while it is set up comes after.
 fn unittest(printed: &str) -> Vec<Verdict> {
     let starts: Vec<_> = UNITTEST.captures_iter(printed).collect();
     let ends = starts.iter().skip(1).map(|next| next.get_match().start()).chain([printed.len()]);
     let test = |(start, end): (&regex::Captures, usize)| {
         let said = printed[start.get_match().end()..end].trim_end();
-        let has_passed = said.ends_with("ok");
-        (has_passed || said.ends_with("FAIL") || said.ends_with("ERROR"))
-            .then_some(verdict(start.get(1)?.as_str(), has_passed))
+        let ending = |text: &str| ["ok", "FAIL", "ERROR"].into_iter().find(|word| text.ends_with(word));
+        let alone = |line: &str| ending(line).filter(|word| line.rsplit("... ").next() == Some(word));
+        let word = said.lines().rev().find_map(alone).or(ending(said))?;
+        Some(verdict(start.get(1)?.as_str(), word == "ok"))
     };
     starts.iter().zip(ends).filter_map(test).collect()
 }
@@ -87,6 +89,7 @@ fn each_runner_s_passes_and_failures_are_named() {
             "a (t.A)",
             "b (t.A)",
         ),
+        ("a (t.A) ... ok\nWARNING: the cart is empty\nb (t.B) ... FAIL\nclosed the book", "a (t.A)", "b (t.B)"),
         ("test a::b ... ok\ntest c - should panic ... FAILED\ntest src/lib.rs - f (line 3) ... ok", "a::b", "c"),
         ("    PASS [   0.004s] (1/2) cart a::b\n    FAIL [   0.010s] cart c", "cart a::b", "cart c"),
         ("--- FAIL: TestB (0.00s)\n    --- PASS: TestB/one (0.00s)\nok  \tpkg\t0.1s", "TestB/one", "TestB"),

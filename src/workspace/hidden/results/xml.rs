@@ -58,6 +58,15 @@ impl Reading {
         }
     }
 
+    /// Node writes a test that has subtests as a suite, with no verdict of its own. Only its count of passes has that.
+    fn comment(&mut self, text: &str) {
+        let Some(passes) = text.trim().strip_prefix("pass ").and_then(|it| it.parse::<usize>().ok()) else { return };
+        let named = self.verdicts.iter().filter(|it| it.failure.is_none()).count();
+        let unnamed = (named..passes.min(named * DEEPEST))
+            .map(|_| Verdict { name: "a test with subtests".into(), failure: None });
+        self.verdicts.extend(unnamed);
+    }
+
     fn end(&mut self) {
         if self.open.pop().is_some_and(|(tag, _)| tag == "testcase" || tag == "UnitTestResult") {
             self.verdicts.extend(self.test.take());
@@ -76,6 +85,7 @@ pub fn verdicts(text: &str) -> Option<Vec<Verdict>> {
             Event::End(_) => reading.end(),
             Event::Text(text) => reading.text(&text),
             Event::CData(text) => reading.text(&text),
+            Event::Comment(text) if reading.open.len() == 1 => reading.comment(&text),
             Event::GeneralRef(name) => {
                 reading.text(&quick_xml::escape::unescape(&format!("&{};", &*name)).unwrap_or_default());
             }
