@@ -13,11 +13,15 @@ use crate::text::{MIB, line_of, read_text};
 const MOST_HOPS: usize = 5;
 const MOST_FILES: usize = 200;
 
-const PUNCTUATION: [char; 7] = ['.', ',', ';', ':', ')', '!', '?'];
+/// A word without what a sentence puts after it.
+fn as_meant(word: &str) -> &str {
+    let word = word.split(['。', '，', '、', '）', '：']).next().unwrap_or(word);
+    word.trim_end_matches(['.', ',', ';', ':', ')', '!', '?']).trim_end_matches("'s").trim_end_matches("’s")
+}
 
 /// The paths that the author meant to import.
 pub fn imported_paths(text: &str) -> Vec<String> {
-    words_after_at(text).iter().map(|word| word.trim_end_matches(PUNCTUATION).to_owned()).collect()
+    words_after_at(text).iter().map(|word| as_meant(word).to_owned()).collect()
 }
 
 /// Outside code.
@@ -61,6 +65,33 @@ pub fn imports(file: &Path, text: &str, root: &Path) -> BTreeMap<PathBuf, String
     found
 }
 
+/// `folder` is the one that holds the text.
+fn failed_imports(folder: &Path, text: &str) -> Vec<Violation> {
+    let failure = |word: String| {
+        // Any other word may be a person's or a package's name.
+        let path = Some(as_meant(&word)).filter(|path| bundle::is_prose(path) || folder.join(path).is_file());
+        let path = path.filter(|path| !path.starts_with('~'))?;
+        let file = folder.join(path);
+        let cause = match in_other_case(&file) {
+            Some(real) => format!("but the file is spelt {real}"),
+            None if file.exists() && path == word => return None,
+            None if file.exists() => format!(
+                "but the \"{}\" is taken for a part of the path, and nothing is loaded; put a space before it",
+                &word[path.len()..]
+            ),
+            None => "which is not there".into(),
+        };
+        let line = line_of(text, text.find(path).unwrap_or_default());
+        Some(Violation {
+            rule: "import",
+            severity: Severity::Warning,
+            line,
+            message: format!("it imports {path}, {cause}"),
+        })
+    };
+    words_after_at(text).into_iter().filter_map(failure).collect()
+}
+
 impl Skill {
     fn can_import(&self) -> bool {
         !self.is_folder() && bundle::is_prose(&self.file_name())
@@ -74,40 +105,26 @@ impl Skill {
     pub fn faults_of_imports(&self, imported: &BTreeMap<PathBuf, String>) -> Vec<Violation> {
         let text = if self.can_import() { self.document.text() } else { "" };
         let line = |name: &str| line_of(text, text.find(name).unwrap_or_default());
-        // Any other word may be a person's or a package's name.
-        let missing = words_after_at(text).into_iter().filter_map(|word| {
-            let path = Some(word.trim_end_matches(PUNCTUATION))
-                .filter(|path| bundle::is_prose(path) && !path.starts_with('~'))?;
-            let file = self.folder().join(path);
-            let cause = match in_other_case(&file) {
-                Some(real) => format!("but the file is spelt {real}"),
-                None if file.exists() && path == word => return None,
-                None if file.exists() => format!(
-                    "but the \"{}\" is taken for a part of the path, and nothing is loaded; put a space before it",
-                    &word[path.len()..]
-                ),
-                None => "which is not there".into(),
-            };
-            let message = format!("it imports {path}, {cause}");
-            Some(Violation { rule: "import", severity: Severity::Warning, line: line(path), message })
-        });
+        let missing = failed_imports(self.folder(), text);
         let inside = imported.iter().flat_map(|(file, own)| {
             let name = file.file_name().unwrap_or_default().to_string_lossy();
             let faults = lint(&Document::new(own.clone()), "", &name).into_iter();
+            let own = if bundle::is_prose(&name) { own.as_str() } else { "" };
+            let faults = faults.chain(failed_imports(file.parent().unwrap_or(file), own));
             faults.map(move |it| Violation {
                 line: line(&name),
                 message: format!("{name}:{}: {}", it.line, it.message),
                 ..it
             })
         });
-        missing.chain(inside).collect()
+        missing.into_iter().chain(inside).collect()
     }
 }
 
 #[test]
 fn code_and_addresses_import_nothing() {
     assert_eq!(
-        imported_paths("See @docs/a_b.md, me@example.com and `@no`.\n\n```\n@never\n```\n- @b\n"),
-        ["docs/a_b.md", "b"]
+        imported_paths("See @docs/a_b.md, me@example.com and `@no`.\n\n```\n@never\n```\n- @b\n- @c.md's, @d.md。次に"),
+        ["docs/a_b.md", "b", "c.md", "d.md"]
     );
 }

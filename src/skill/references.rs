@@ -25,11 +25,11 @@ impl Skill {
                     if self.is_folder()
                         && ["references/", "scripts/", "assets/"].iter().any(|it| code.starts_with(it)) =>
                 {
-                    code
+                    code.split(' ').next()?.to_owned().into()
                 }
                 _ => return None,
             };
-            let path = path.split(['#', '?', ' ']).next()?.replace("%20", " ");
+            let path = path.split(['#', '?']).next()?.replace("%20", " ");
             let is_literal =
                 !path.is_empty() && !path.starts_with(['/', '~']) && !path.contains([':', '*', '<', '{', '$', '@']);
             let file = self.folder().join(&path);

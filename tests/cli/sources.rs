@@ -63,6 +63,11 @@ fn a_harbor_task_of_plain_files_runs_and_one_that_needs_its_image_is_named() {
     assert_eq!(score(&repo, "true", "--tasks suite"), 1.0);
     repo.write("suite/plain/tests/test.sh", "its-checker; echo $((! $?)) > /logs/verifier/reward.txt");
     repo.skillopt("eval --model cmd:../agent.sh --trust --tasks suite").fails(3, "needs a program of its image");
+    // What the instruction asks for is the agent's to write, and a folder may have the name of the working one.
+    repo.write("suite/plain/instruction.md", "Write its-checker in /work/src/work/.");
+    assert_eq!(score(&repo, "true", "--tasks suite"), 0.0);
+    repo.write("suite/plain/tests/test.sh", "grep -q ' ./src/work/' prompt && echo .50 > /logs/verifier/reward.txt");
+    assert_eq!(score(&repo, "cat > prompt", "--tasks suite"), 0.5);
     repo.write("suite/plain/tests/Dockerfile", "FROM python");
     repo.skillopt("tasks check --tasks suite").says("a verifier with an image of its own");
 }
@@ -147,4 +152,12 @@ fn lint_passes_patterns_and_built_files_and_warns_of_an_import_that_is_not_loade
         .for_each(|(path, text)| repo.write(path, text));
     let faults = |name| repo.json(&format!("lint {name}"))["faults"].take();
     assert_eq!((faults("shelve").as_array().unwrap().len(), &faults("CLAUDE.md")[0]["rule"]), (1, &json!("import")));
+    repo.write("CLAUDE.md", "See @data.json, @ship.md and [this](<my notes.md>).");
+    [("data.json", "{}"), ("my notes.md", ""), ("ship.md", "See @gone.md")]
+        .into_iter()
+        .for_each(|(path, text)| repo.write(path, text));
+    repo.skillopt("lint CLAUDE.md")
+        .says("imports data.json, but")
+        .says("ship.md:1: it imports gone.md")
+        .says("2 warnings");
 }

@@ -9,6 +9,8 @@ use super::super::rows::Row;
 use super::{TaskSource, case_rows};
 use crate::error::{Error, Result};
 use crate::text::{MIB, read_text};
+use crate::workspace::hidden::paths::is_program;
+use crate::workspace::hidden::paths_below;
 use crate::workspace::walk;
 
 pub const MARKS: [&str; 1] = ["task.toml"];
@@ -48,7 +50,7 @@ fn task(folder: &Path, name: &str) -> Result<Value> {
         Ok(Image { workdir, files }) => {
             let is_canary = |line: &&str| line.starts_with(['<', '#']) && line.to_lowercase().contains("canary");
             let prompt = instruction.lines().skip_while(is_canary).collect::<Vec<&str>>().join("\n");
-            row["prompt"] = json!(prompt.trim().replace(&format!("{workdir}/"), "./"));
+            row["prompt"] = json!(paths_below(&[&format!("{workdir}/")]).replace_all(prompt.trim(), "${before}./"));
             row["files"] = files.into();
             row["hidden_tests"] = json!({"harbor": format!("{name}/tests"), "workdir": workdir});
             // Harbor's default, on which verifiers rely to install their test runner.
@@ -92,6 +94,12 @@ fn image(folder: &Path, settings: &Value) -> Result<Image, String> {
         if !is_understood {
             return Err(format!("an image that takes `{}`", crate::text::one_line(line, 60)));
         }
+    }
+    let own_paths = paths_below(&[&image.workdir]);
+    let names_them =
+        |(path, text): &(&String, &Value)| is_program(path) && own_paths.is_match(text.as_str().unwrap_or_default());
+    if let Some((path, _)) = image.files.iter().find(names_them) {
+        return Err(format!("{path}, a program that names {}", image.workdir));
     }
     match settings["environment"]["workdir"].as_str().map(|it| it.trim_end_matches('/')) {
         Some(workdir) if workdir == image.workdir => Ok(image),

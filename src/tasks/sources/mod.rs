@@ -6,6 +6,7 @@ mod articles;
 mod docvqa;
 mod gbrain;
 mod harbor;
+mod javascript_regex;
 mod plugin_eval;
 mod promptfoo;
 mod skill_creator;

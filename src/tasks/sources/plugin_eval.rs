@@ -4,10 +4,11 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
+use super::super::cell::scalar;
 use super::super::files::contained;
 use super::super::rows::Row;
 use super::articles::yaml;
-use super::{TaskSource, case_rows, with, with_checks};
+use super::{TaskSource, case_rows, javascript_regex, with, with_checks};
 use crate::error::Result;
 use crate::skill::Document;
 use crate::text::{MIB, read_text};
@@ -86,7 +87,7 @@ fn check(grader: &Value) -> Result<Value, String> {
     let min = grader["min"].as_u64().unwrap_or(1);
     let max = grader["max"].as_u64();
     // A grader in Markdown has its pattern as its body.
-    let pattern = if text("pattern").is_empty() { text("criteria") } else { text("pattern") };
+    let pattern = scalar(&grader["pattern"]).filter(|it| !it.is_empty()).unwrap_or(text("criteria").into());
     let check = match text("type") {
         "tool_used" if min > 0 && !is_granted(text("tool")) => return Err(format!("a call of {}", text("tool"))),
         "regex"
@@ -97,7 +98,7 @@ fn check(grader: &Value) -> Result<Value, String> {
             let flags: String =
                 text("flags").chars().filter(|flag| "ims".contains(*flag)).map(|flag| format!("(?{flag})")).collect();
             let on = (text("target") == "files").then_some("new_files");
-            json!({"op": "regex", "arg": flags + pattern, "not": text("match") == "not_contains", "on": on})
+            json!({"op": "regex", "arg": flags + &javascript_regex::translated(&pattern), "not": text("match") == "not_contains", "on": on})
         }
         "file_exists" => {
             let glob = regex::escape(text("path"))

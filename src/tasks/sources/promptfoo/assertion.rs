@@ -1,8 +1,6 @@
 //! promptfoo's assertions as our checks and criteria.
 
-use std::sync::LazyLock;
-
-use regex::{Captures, Regex};
+use crate::tasks::sources::javascript_regex;
 use serde_json::{Value, json};
 
 use super::super::with;
@@ -13,8 +11,6 @@ use crate::tasks::cell::scalar;
 const FIELDS: &str = "type value weight metric threshold provider assert description";
 const JUDGED: [&str; 4] = ["llm-rubric", "model-graded-closedqa", "factuality", "model-graded-factuality"];
 const USUAL_DISTANCE: f64 = 5.0;
-
-static ESCAPE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\\.").expect("valid"));
 
 /// A row with the fields that score a task.
 pub fn scoring(asserts: &Value, threshold: &Value, vars: &Variables) -> Read<Value> {
@@ -73,7 +69,7 @@ fn check(assert: &Value, vars: &Variables) -> Read<Value> {
             Some(whole) => json!({"op": "json_schema", "arg": {"const": whole}, "bare": true}),
             None => on_text("equals", own()?.into()),
         },
-        "regex" => on_text("regex", as_in_javascript(&own()?).into()),
+        "regex" => on_text("regex", javascript_regex::translated(&own()?).into()),
         "starts-with" => on_text("starts_with", own()?.into()),
         "contains" | "icontains" => on_text("contains", own()?.into()),
         "contains-any" | "icontains-any" => on_text("contains_any", list()?.into()),
@@ -125,19 +121,6 @@ fn separated(text: &str) -> Vec<String> {
     let mut reader = reader.has_headers(false).trim(csv::Trim::All).from_reader(text.as_bytes());
     let record = reader.records().flatten().next().unwrap_or_default();
     record.iter().filter(|item| !item.is_empty()).map(Into::into).collect()
-}
-
-/// There `\d` and `\w` stand for ASCII alone.
-fn as_in_javascript(pattern: &str) -> String {
-    let ascii = |escape: &Captures| match &escape[0] {
-        r"\d" => "[0-9]".into(),
-        r"\D" => "[^0-9]".into(),
-        r"\w" => "[0-9A-Za-z_]".into(),
-        r"\W" => "[^0-9A-Za-z_]".into(),
-        r"\b" => "(?:(?<=[0-9A-Za-z_])(?![0-9A-Za-z_])|(?<![0-9A-Za-z_])(?=[0-9A-Za-z_]))".into(),
-        other => other.to_owned(),
-    };
-    ESCAPE.replace_all(pattern, ascii).into_owned()
 }
 
 fn word_count(value: &Value) -> Option<Value> {
