@@ -2,7 +2,9 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
+use regex::Regex;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
@@ -324,10 +326,14 @@ fn read_transcripts(folder: &Path, scan: &mut Scan) {
 
 /// A message that was edited after a rewind has the same parent as the one that it replaces.
 fn step(line: &str) -> Option<Step> {
-    let is_message = line.contains("\"user\"") && !line.contains("\"tool_result\"");
-    let record: Record = is_message.then(|| serde_json::from_str(line).ok())??;
-    let is_typed = record.kind == "user" && ![record.is_meta, record.is_sidechain].contains(&Some(true));
-    record.parent_uuid.filter(|_| is_typed).map(Step::MessageAfter)
+    static LINK: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#""parentUuid": ?""#).expect("a valid pattern"));
+    if !line.contains("\"user\"") || line.contains("\"tool_result\"") {
+        return LINK.is_match(line).then_some(Step::Link);
+    }
+    let record: Record = serde_json::from_str(line).ok()?;
+    let is_typed = record.kind == "user"
+        && ![record.is_meta, record.is_sidechain, record.is_compact_summary].contains(&Some(true));
+    is_typed.then(|| record.parent_uuid.map_or(Step::FirstMessage, Step::MessageAfter))
 }
 
 /// Many of its `user` records are no person's.
@@ -359,6 +365,9 @@ fn read_record(line: &[u8], session: &mut Session) -> Option<()> {
         ("user", _) => {
             let is_injected =
                 [record.is_meta, record.is_compact_summary].contains(&Some(true)) || !is_human(&record.origin);
+            // An image splits one message into several blocks.
+            let mut typed = Vec::new();
+            let at = record.timestamp;
             for block in blocks(&record)? {
                 if block.kind == "tool_result" {
                     let error = block.content.filter(|_| block.is_error == Some(true));
@@ -366,8 +375,7 @@ fn read_record(line: &[u8], session: &mut Session) -> Option<()> {
                     session.tool_ended(&block.id, error.as_deref());
                 }
                 let Some(text) = block.text else { continue };
-                let text = text.trim_start();
-                let at = record.timestamp;
+                let text = after_reminders(&text);
                 match inside(text, "command-name").filter(|_| text.starts_with("<command-message>") && !is_injected) {
                     Some(command) => {
                         let words = inside(text, "command-args").filter(|words| !words.is_empty());
@@ -379,9 +387,10 @@ fn read_record(line: &[u8], session: &mut Session) -> Option<()> {
                     {
                         session.skip(Skip::Injected);
                     }
-                    None => session.person(text, at, None),
+                    None => typed.push(text.to_owned()),
                 }
             }
+            session.person(&typed.join("\n"), at, None);
         }
         // What is typed while the agent works has no `user` record.
         ("attachment", Some(it)) if it.kind == "queued_command" && is_human(&it.origin) => {
@@ -391,6 +400,13 @@ fn read_record(line: &[u8], session: &mut Session) -> Option<()> {
         _ => session.skip(Skip::UnknownRecord),
     }
     Some(())
+}
+
+/// The person's own words, where reminders stand before them. A reminder alone stays as it is.
+fn after_reminders(text: &str) -> &str {
+    let text = text.trim_start();
+    let rest = text.strip_prefix("<system-reminder>").and_then(|it| it.rsplit_once("</system-reminder>"));
+    rest.map(|(_, rest)| rest.trim_start()).filter(|rest| !rest.is_empty()).unwrap_or(text)
 }
 
 fn blocks<'a>(record: &Record<'a>) -> Option<Vec<Block<'a>>> {

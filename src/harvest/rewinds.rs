@@ -12,6 +12,10 @@ pub enum Step {
     Message(String),
     /// The same, by the record that it follows. A later one that follows the same record takes its place.
     MessageAfter(String),
+    /// A message of the person's that follows no record. A later one takes its place, if the file links its records at all.
+    FirstMessage,
+    /// Any other record that names the one that it follows.
+    Link,
     /// The conversation goes back to before the message with this key.
     BackTo(String),
     /// It goes back so many messages.
@@ -23,6 +27,7 @@ pub struct Rewinds {
     /// Those that stand, each with its line.
     messages: Vec<(String, usize)>,
     taken_back: Vec<Range<usize>>,
+    has_links: bool,
 }
 
 impl Rewinds {
@@ -37,9 +42,15 @@ impl Rewinds {
     }
 
     fn note(&mut self, step: Step, line: usize) {
+        let step = match step {
+            Step::FirstMessage if self.has_links => Step::MessageAfter(String::new()),
+            Step::FirstMessage => Step::Message(String::new()),
+            step => step,
+        };
+        self.has_links |= matches!(step, Step::Link);
         let place = |key: &String| self.messages.iter().rposition(|(own, _)| own == key);
         let kept = match &step {
-            Step::Message(_) => None,
+            Step::Message(_) | Step::FirstMessage | Step::Link => None,
             Step::MessageAfter(key) | Step::BackTo(key) => place(key),
             Step::Back(count) => Some(self.messages.len().saturating_sub(*count)),
         };

@@ -277,7 +277,12 @@ impl<'s, 'a> Session<'s, 'a> {
         let Some(at) = self.turn.begun.iter().rposition(|(own, _)| own == id) else { return };
         let (_, action) = self.turn.begun.remove(at);
         if let Some(reason) = error.and_then(refusal::reason) {
-            return self.hear(reason, None, None, Some(Remark::Correction));
+            // Calls that were made together may each be refused, each for its own reason.
+            let others = std::mem::take(&mut self.turn.begun);
+            self.hear(reason, None, None, Some(Remark::Correction));
+            self.turn.is_answered |= !others.is_empty();
+            self.turn.begun = others;
+            return;
         }
         // A command that failed did run, and an edit that failed changed nothing.
         if let Some(work) =

@@ -79,6 +79,30 @@ fn the_reason_for_a_refusal_is_a_correction_in_any_worktree() {
 }
 
 #[test]
+fn a_first_message_can_be_taken_back_and_no_typed_word_is_lost() {
+    let repo = project();
+    let text = |text: &str| json!({"type": "text", "text": text});
+    let call = |id: &str| json!({"type": "tool_use", "id": id, "name": "Bash", "input": {}});
+    let refusal = |id: &str, words: &str| {
+        let content = format!("The user doesn't want to proceed with this tool use. To go on, the user said:\n{words}");
+        json!({"type": "tool_result", "tool_use_id": id, "is_error": true, "content": content})
+    };
+    let mut records = [
+        record(&repo, "user", "Drop the table"),
+        record(&repo, "assistant", "Dropped."),
+        record(
+            &repo,
+            "user",
+            json!([text("<system-reminder>Hm</system-reminder> Add"), {"type": "image"}, text("this")]),
+        ),
+        record(&repo, "assistant", json!([call("a"), call("b")])),
+        record(&repo, "user", json!([refusal("a", "Use pnpm."), refusal("b", "Skip it.")])),
+    ];
+    records[1]["parentUuid"] = "first".into();
+    assert_eq!(claude(&repo, &records), [r"Add\nthis [Use pnpm.,Skip it.]"]);
+}
+
+#[test]
 fn a_cut_emoji_loses_no_message_and_a_cut_leaves_no_half_of_a_secret() {
     let repo = project();
     let key = format!("ghp_{}", "aB3dE6gH9jK2mN5pQ8sT1vW4yZ7bC0eF3hJ6");
