@@ -32,11 +32,15 @@ static IDENTIFIER: LazyLock<Regex> = LazyLock::new(|| {
 pub struct Quotations {
     has_private_tasks: bool,
     watches_rollouts: bool,
-    /// Hashes of runs of words: those that git has, those that nothing may quote, and those that only an edit may.
-    /// A requirement, or what a check printed, is often just what a rule should say.
+    /// Hashes of runs of words. Those that git has may be quoted anywhere.
     public: HashSet<u64>,
+    /// Those of private requests and of rollouts' own work, which nothing may quote.
     requests: HashSet<u64>,
-    others: HashSet<u64>,
+    work: HashSet<u64>,
+    /// Those that only an edit may quote. A requirement, or what a check printed, is often just what a rule should say.
+    requirements: HashSet<u64>,
+    /// Those that no remark may quote: all of the private ones, and short texts too.
+    private: HashSet<u64>,
     /// The one task that has each, or None if several do, or git does. What recurs is a fact of the project.
     identifiers: HashMap<String, Option<String>>,
 }
@@ -101,8 +105,14 @@ impl Quotations {
                 requirements_of(task).iter().for_each(|text| quotations.note_public(text));
             } else {
                 quotations.has_private_tasks = true;
-                request_of(task).iter().for_each(|text| quotations.note_private(text, task, true));
-                requirements_of(task).iter().for_each(|text| quotations.note_private(text, task, false));
+                for text in request_of(task) {
+                    let own = quotations.note_private(&text, task);
+                    quotations.requests.extend(own);
+                }
+                for text in requirements_of(task) {
+                    let own = quotations.note_private(&text, task);
+                    quotations.requirements.extend(own);
+                }
             }
         }
         quotations
@@ -117,20 +127,29 @@ impl Quotations {
         self.identifiers.extend(identifiers(text).map(|found| (found.as_str().to_owned(), None)));
     }
 
-    fn note_private(&mut self, text: &str, task: &Task, is_request: bool) {
-        if is_request { &mut self.requests } else { &mut self.others }.extend(fingerprints(text));
+    /// Returns its fingerprints.
+    fn note_private(&mut self, text: &str, task: &Task) -> Vec<u64> {
         for found in identifiers(text) {
             let owner = self.identifiers.entry(found.as_str().to_owned()).or_insert(Some(task.id.clone()));
             owner.take_if(|owner| *owner != task.id);
         }
+        let own = fingerprints(text);
+        self.private.extend(&own);
+        own
     }
 
     pub(super) fn note_rollout(&mut self, task: &Task, rollout: &Rollout) {
         if self.watches_rollouts {
             let steps = rollout.trace.transcript(usize::MAX);
-            let printed = rollout.marks().iter().map(|mark| mark.output.as_str());
             let texts = [&rollout.output, &steps, &rollout.trace.diff].into_iter().map(String::as_str);
-            texts.chain(printed).chain(rollout.unmeasured()).for_each(|text| self.note_private(text, task, false));
+            let work: HashSet<u64> =
+                texts.chain(rollout.unmeasured()).flat_map(|it| self.note_private(it, task)).collect();
+            for mark in rollout.marks() {
+                // A check may repeat the work, and that is no requirement.
+                let printed = self.note_private(&mark.output, task);
+                self.requirements.extend(printed.into_iter().filter(|hash| !work.contains(hash)));
+            }
+            self.work.extend(work);
         }
     }
 
@@ -140,8 +159,14 @@ impl Quotations {
     }
 
     fn without_quotations(&self, text: &str, is_edit: bool) -> String {
-        let is_private = |hash: &u64| self.requests.contains(hash) || (!is_edit && self.others.contains(hash));
-        let quoted = runs(text).into_iter().filter(|(_, hash, _)| is_private(hash) && !self.public.contains(hash));
+        let is_private = |hash: &u64, weight: usize| match is_edit {
+            // A short reply, such as "I cannot help with that", is too common to give anything away.
+            true if weight >= QUOTATION && self.work.contains(hash) && !self.requirements.contains(hash) => true,
+            true => self.requests.contains(hash),
+            false => self.private.contains(hash),
+        };
+        let quoted =
+            runs(text).into_iter().filter(|(_, hash, weight)| is_private(hash, *weight) && !self.public.contains(hash));
         // A long number in a rule is as often a limit or a port that one task's check has asked for.
         let is_named = |found: &regex::Match| self.identifiers.get(found.as_str()).is_some_and(Option::is_some);
         let named = identifiers(text).filter(|found| {

@@ -7,7 +7,7 @@ use regex::{Captures, Regex};
 use super::{Secret, pattern};
 
 /// What the name of a secret ends in.
-const NAME: &str = r"(?:pass(?:word|wd|phrase)|[_.-]pass|[_.-]pwd|secret|token|credentials?|(?:api|access|secret|private|auth|signing|encryption|master|account|app|client|license)[_-]?key)(?:[_-]?(?:base|b64|base64|value|prod|live|[0-9]))?";
+const NAME: &str = r"(?:pass(?:word|wd|phrase)|[_.-]pass|[_.-]pwd|secret|token|credentials?|session_?id|(?:api|access|secret|private|auth|signing|encryption|master|account|app|client|license)[_-]?key)(?:[_-]?(?:base|b64|base64|value|prod|live|[0-9]))?";
 /// A quoted value ends at its quote, and a bare one at a space. Neither takes in a backslash, which may escape a quote.
 const VALUE: &str =
     r#"(?:[bru@]?"(?<double>[^"\\\n]+)"|[bru]?'(?<single>[^'"\\\n]+)'|`(?<tick>[^`"\\\s]+)`|(?<bare>[^\s"'`\\]+))"#;
@@ -20,17 +20,27 @@ const SHORTEST_RUN_OF_LETTERS: usize = 16;
 /// An assignment up to its value.
 static LEFT_SIDE: LazyLock<Regex> = LazyLock::new(|| pattern(&left_side()));
 static ASSIGNMENT: LazyLock<Regex> = LazyLock::new(|| pattern(&(left_side() + VALUE)));
+/// What else stands right before a secret: in a command, in a call, and in a pair of a name and a value.
 static FLAG: LazyLock<Regex> = LazyLock::new(|| {
-    let in_list = r#"(?:["'] *, *| +)"#;
-    pattern(&format!(
-        r"(?i)(?:--[\w-]*?{NAME}{in_list}|\b(?:sshpass|docker login[^\n]{{0,80}}?) -p +|\bmysql\w*(?: [^\n]{{0,80}}?)? -p|\bidentified by +|\bwith password +|\blogin \S+\s+password +){VALUE}"
-    ))
+    let before = [
+        &format!(r#"--[\w-]*?{NAME}(?:["'] *, *| +)"#),
+        r"\b(?:sshpass|docker login[^\n]{0,80}?) -p +|\bmysql\w*(?: [^\n]{0,80}?)? -p|\bredis-cli[^\n]{0,80}? -a +",
+        r" -(?:store|key)pass +| pass:|\brequirepass +|\bidentified by +|\bwith password +|\blogin \S+\s+password +",
+        &format!(r"\b(?:env|set(?: -\w+)?) +[[:word:].]*?{NAME} +"),
+        &format!(r#"(?<code>\(["'](?-i:[A-Z_]*?){NAME}["'] *, *|\.(?:set|with)_?{NAME}\(|{NAME} *(?:\|\||\?\?) *)"#),
+        &format!(r"{NAME}(?: +\| +|: *[|>]-? *\n\s*)"),
+        &format!(r#"{NAME}["', ]*\s*["' ]*value["' ]*[:=] *"#),
+    ];
+    pattern(&format!("(?i)(?:{}){VALUE}", before.join("|")))
 });
 /// Whatever stands in these places is a secret.
-static CERTAIN: LazyLock<[Regex; 3]> = LazyLock::new(|| {
+static CERTAIN: LazyLock<[Regex; 5]> = LazyLock::new(|| {
     [
         r#"://[^\s/:@"]*:([^\s/"\\\[$<{][^\s/"\\]*)@"#,
-        r"(?i)\bbearer +([A-Za-z0-9._~+/-]{20,}=*)",
+        // One with a slash, which a port and a path do not look like.
+        r#"://[^\s/:@"]*:([A-Za-z][^\s"\\@]*)@"#,
+        r#"\w:([^\s/"\\\[$<{:][^\s"\\:]*)@tcp\("#,
+        r"(?i)(?:\bbearer +|authorization\W+token +|[?&]sig=)([A-Za-z0-9._~+/-]{20,}=*)",
         r#"(?i)(?:authorization\W+basic +|(?:" *|\b_)auth["' ]*[:=]["' ]*)([A-Za-z0-9+/]{12,}={0,2})"#,
     ]
     .map(pattern)
@@ -45,7 +55,7 @@ static EXPRESSION: LazyLock<Regex> = LazyLock::new(|| {
 /// Words with digits that a program's names are made of.
 static CODE_WORD: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"^(?:[a-z]+[0-9]{0,5}[a-z]*_)+[a-z]*[0-9]{0,5}$|^[A-Za-z]*(?:password|[Ss]ecret|[Tt]oken|[Kk]ey|[Hh]ash|[a-z]Password)[0-9]$|^[A-Za-z_]*(?i:u?int|float|bytes|base|sha|utf|aes|rsa|ed|x|oauth|argon|md|uuid|pbkdf|[uibv])-?(?:[1-8]|16|32|64|128|256|384|509|512|25519)[A-Za-z_]*$",
+        r"^(?:[a-z]+[0-9]{0,5}[a-z]*_)+[a-z]*[0-9]{0,5}$|^[A-Za-z]*(?:password|[Ss]ecret|[Tt]oken|[Kk]ey|[Hh]ash|[a-z]Password)[0-9]$|^[A-Za-z_]*(?i:(?:u?int|float|bytes|base|sha|utf|aes|rsa|oauth|argon|md|uuid|pbkdf|v)-?[1-8]|(?:u?int|float|bytes|base|sha|utf|aes|rsa|ed|[xuib])-?(?:8|16|32|64|128|256|384|509|512|25519))[A-Za-z_]*$",
     )
 });
 
@@ -75,7 +85,8 @@ fn is_arbitrary(value: &str) -> bool {
 
 fn secret(found: &Captures) -> Option<Secret> {
     let quoted = ["double", "single", "tick"].iter().find_map(|group| found.name(group));
-    let whole = quoted.or(found.name("bare"))?;
+    // In code, what has no quotes is a name.
+    let whole = quoted.or(found.name("bare").filter(|_| found.name("code").is_none()))?;
     let is_name_of_variable = found.name("name").is_some_and(|it| !it.as_str().contains(char::is_lowercase));
     let is_setting = is_name_of_variable && found.name("sign").is_some_and(|it| it.as_str() == "=");
     let value = match quoted {

@@ -15,7 +15,7 @@ use crate::text::digest;
 const KEYS: [&str; 6] = [
     r"\b(sk-)([A-Za-z0-9_-]*[0-9A-Z][A-Za-z0-9_-]{19,})",
     r"\b([sr]k_live_|gh[pousr]_|github_pat_|glpat-|xox[abprs]-|AIza)([A-Za-z0-9_-]{20,})",
-    r"\b(hf_|npm_|gsk_|xai-)([A-Za-z0-9]{30,})",
+    r"\b(hf_|npm_|whsec_|gsk_|xai-)([A-Za-z0-9]{30,})",
     r"\b(AKIA|ASIA)([A-Z0-9]{16})\b",
     r"\b(eyJ)([A-Za-z0-9_-]{8,}\.eyJ[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]{8,})",
     r"(-----BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----)((?:\s*[A-Za-z-]+: [^\n\x22]*\n)*\s*[A-Za-z0-9+/=]{32,}(?:\s+[A-Za-z0-9+/=]{4,})*)",
@@ -168,6 +168,8 @@ mod tests {
     /// The secret is what stands between « and ».
     const EVERYDAY: &str = r#"postgres://app:«p%26ssW0rd3t»@db/x
 amqp://app:«Qm9vW0rd2s%3D%3D»@mq/x
+postgres://app:«abcde/S3cr3tPw8y»@db/x
+password = «WqzmNrwUtI7z»
 redis://:«p@ss(W0rd»@cache:6379
 DB_PASSWORD=«Tr0ub.4dor$and~more»
 export SMTP_PASS=«Winter.2031»
@@ -192,12 +194,26 @@ curl -u me:«S3cr3tPw8y» https://host
 Authorization: Basic «bWU6UzNjcjN0UHc=»
 {"auths":{"r":{"auth":"«bWU6UzNjcjN0UHdEZFMzY3IzdFB3RGQ=»"}}}
 //registry.test/:_authToken=«5f1c0a9e-77b2-4c1d-9a3e-0b6d2f8c4e71»
+redis-cli -h cache -a «S3cr3tPw8y» ping
+keytool -list -storepass «S3cr3tPw8y»
+ENV DB_PASSWORD «S3cr3tPw8y»
+aws configure set aws_secret_access_key «S3cr3tPw8y»
+define('DB_PASSWORD', '«S3cr3tPw8y»');
+source.setPassword("«S3cr3tPw8y»");
+process.env.JWT_SECRET || '«S3cr3tPw8y»'
+{"name": "DB_PASSWORD", "value": "«S3cr3tPw8y»"}
+<add key="DbPassword" value="«S3cr3tPw8y»" />
+| password | «S3cr3tPw8y» |
+app:«S3cr3tPw8y»@tcp(db:3306)/shop
+Authorization: Token «9f8e7d6c5b4a3f2e1d0c9b8a»
+Cookie: sessionid=«kfn5P3EhvC9kp0h8»
 キーはsk-«Zk8qLm3VtR7xWc2NbY6hJd9PfS4g»です"#;
 
     #[test]
     fn secrets_go_from_logs_addresses_settings_and_command_lines() {
         let coloured = format!("\x1b[32mghp_«{BODY}»\x1b[0m");
-        for line in EVERYDAY.lines().chain([coloured.as_str()]) {
+        let yaml = ["- name: DB_PASSWORD\n  value: «S3cr3tPw8y»", "password: |\n  «S3cr3tPw8y»"];
+        for line in EVERYDAY.lines().chain(yaml).chain([coloured.as_str()]) {
             let secret = line.split(['«', '»']).nth(1).unwrap();
             let text = line.replace(['«', '»'], "");
             for (text, is_json) in [(json(&text), true), (text, false)] {
@@ -228,6 +244,9 @@ accessToken = refreshedAccessTokenValue
 token: ${{ secrets.GH_PAT_2 }}
 docker login --password-stdin registry1.test, or pass --token YOUR_TOKEN
 https://host:8080/a@b2
+hash_password(password1, rounds2) or get_token(client2Id) or parse_token(line42)
+columns = ["password", "address2", "token", "sha256sum"]
+token || fallback123
 Name branches as in sk-1234-fix-the-login-page or sk-PROJ-77-add-oauth2-login-flow."#;
         for line in code.lines() {
             assert_eq!((redact(line).as_str(), find_key(line)), (line, None));

@@ -78,6 +78,17 @@ fn what_a_rollout_wrote_stays_in_the_clone_unless_excerpts_are_shared() {
 }
 
 #[test]
+fn an_edit_that_quotes_a_rollout_is_refused() {
+    let (repo, _server) = desk(&tasks(24), |call| match call.is_rollout() {
+        true if call.system().contains(CURE) => right(call),
+        true => Response::text(call, REMARK),
+        false => propose(call, &[add(&format!("{CURE} Never say: {REMARK}."))]),
+    });
+    assert_ne!(repo.json("run --rounds 1")["outcome"], "promoted");
+    assert!(!repo.objects().contains("smoked eels"));
+}
+
+#[test]
 fn an_edit_may_quote_a_task_only_once_that_is_committed() {
     let tasks: Vec<Value> =
         (0..24).map(|n| json!({"prompt": format!("{REMARK}. Item {n}?"), "expect": format!("mark{n}")})).collect();
