@@ -123,9 +123,19 @@ pub fn edit(folder: &Path, text: &str, suffix: &str) -> Result<String> {
     std::fs::write(file.path(), text).writing(file.path())?;
     let editor = Git::in_folder(folder).attended().ask(&["var", "GIT_EDITOR"])?.unwrap_or_default();
     let mut words = shlex::split(&editor).unwrap_or_default().into_iter();
-    match words.next().map(|program| Command::new(program).args(words).arg(file.path()).status()) {
-        Some(Ok(status)) if status.success() => std::fs::read_to_string(file.path()).reading(file.path()),
-        _ => Err(Error::usage(format!("the editor \"{editor}\" failed")).hint("set core.editor or EDITOR")),
+    let problem = match words.next().map(|program| Command::new(program).args(words).arg(file.path()).status()) {
+        Some(Ok(status)) if status.success() => match std::fs::read_to_string(file.path()) {
+            Ok(saved) => return Ok(saved),
+            Err(cause) => {
+                Error::usage(format!("what the editor saved cannot be read: {cause}")).hint("save it as UTF-8")
+            }
+        },
+        _ => Error::usage(format!("the editor \"{editor}\" failed")).hint("set core.editor or EDITOR"),
+    };
+    let is_changed = std::fs::read(file.path()).is_ok_and(|saved| saved != text.as_bytes());
+    match is_changed.then(|| file.keep()) {
+        Some(Ok((_, path))) => Err(problem.hint(format!("what you wrote is kept in {}", path.display()))),
+        _ => Err(problem),
     }
 }
 

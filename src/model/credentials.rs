@@ -73,7 +73,15 @@ impl Credentials {
         }
     }
 
+    /// A call in flight is waited for when we are told to stop. A login is not: it may wait for a person, and costs nothing.
     async fn run(&self, line: &str) -> Result<String, Fault> {
+        tokio::select! {
+            printed = self.printed_by(line) => printed,
+            () = process::signalled() => Err(Fault::Unreachable(format!("`{line}` was stopped"))),
+        }
+    }
+
+    async fn printed_by(&self, line: &str) -> Result<String, Fault> {
         let mut printed = self.printed.lock().await;
         if let Some((text, _)) = printed.as_ref().filter(|(_, at)| at.elapsed() < RENEWED_AFTER) {
             return Ok(text.clone());
@@ -85,6 +93,8 @@ impl Credentials {
         let (program, arguments) = words.split_first().ok_or_else(|| failure("it is no command"))?;
         let mut command = tokio::process::Command::new(which::which(program).map_err(|it| failure(&it.to_string()))?);
         command.args(arguments);
+        let command =
+            process::supervised(&command, Vec::new(), process::Output::Files).map_err(|it| failure(&it.to_string()))?;
         let finished = process::run(command, "").await.map_err(|cause| failure(&cause.to_string()))?;
         let text = finished.stdout.trim().to_owned();
         if finished.code != Some(0) || text.is_empty() {

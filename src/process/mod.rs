@@ -18,7 +18,7 @@ use process_wrap::tokio::{ChildWrapper, CommandWrap};
 use sysinfo::{Pid, Process, ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
 use tokio::process::Command;
 
-pub use signals::{LIFELINE, is_detached, stop_command, stop_on_file, stop_requested};
+pub use signals::{LIFELINE, is_detached, signalled, stop_command, stop_on_file, stop_requested};
 
 use crate::text::MIB;
 use tree::{MARK, end_descendants};

@@ -29,7 +29,7 @@ pub async fn stop_requested() {
 }
 
 #[cfg(unix)]
-async fn signalled() {
+pub async fn signalled() {
     use tokio::signal::unix::{SignalKind, signal};
     let received = async |kind: SignalKind| match signal(kind) {
         Ok(mut signals) => _ = signals.recv().await,
@@ -43,7 +43,7 @@ async fn signalled() {
 }
 
 #[cfg(not(unix))]
-async fn signalled() {
+pub async fn signalled() {
     if tokio::signal::ctrl_c().await.is_err() {
         std::future::pending().await
     }

@@ -16,7 +16,8 @@ const SYSTEM_KEYS: [&str; 4] = ["/etc/shadow*", "/etc/gshadow*", "/etc/ssh/*_key
 /// Version managers and programs that live in a home, and that a shim finds by way of `HOME`.
 const IN_THE_HOME: &str = ".rustup .pyenv .rbenv .nodenv .goenv .jenv .plenv .nvm .fnm .volta .asdf .tool-versions .rvm .sdkman \
     .ghcup .elan .opam .juliaup .proto .gem .nix-profile .local/lib .local/pipx .local/share/gem .local/share/mise .local/share/fnm \
-    .local/share/pipx .local/share/uv/tools .local/share/uv/python .local/share/pnpm Library/Python Library/pnpm";
+    .local/share/pipx .local/share/uv/tools .local/share/uv/python .local/share/pnpm Library/Python Library/pnpm \
+    .config/composer/vendor .composer/vendor .cache/ms-playwright .cache/puppeteer .cache/Cypress Library/Caches/ms-playwright";
 /// A folder that has one of these beside its programs is an installation, whose programs need the rest of it.
 const PARTS_OF_AN_INSTALLATION: [&str; 6] = ["lib", "libexec", "versions", "installs", "toolchains", "pyvenv.cfg"];
 /// What an installation may keep a login in.

@@ -177,6 +177,14 @@ fn one_correction_waits_for_a_second_and_is_then_replayed_with_it() {
 }
 
 #[test]
+fn lessons_that_a_cap_left_no_room_for_wait_for_the_next_night() {
+    let (repo, _server) = office();
+    repo.corrected("shelve", &TOPICS);
+    repo.skillopt("sleep --max-calls 16").exits(0).says("wait for the next night");
+    assert_eq!(repo.json("sleep")["accepted"], true);
+}
+
+#[test]
 fn a_night_that_fails_says_so_and_the_next_goes_on_from_there() {
     let (repo, server) = desk(&[], |call| match call.number {
         6 => Response::error(401, "Expired"),

@@ -1,7 +1,5 @@
 //! `reword`.
 
-use serde_json::json;
-
 use crate::scripted::*;
 use crate::support::*;
 
@@ -52,7 +50,7 @@ fn the_editor_opens_on_a_confirmed_result_whose_verdict_the_new_words_do_not_inh
     repo.script("../bin/editor", "sed 's/catalogue./catalogue. Please./' \"$1\" > \"$1.new\" && mv \"$1.new\" \"$1\"");
     repo.clone().with("GIT_EDITOR", "true").skillopt("reword").fails(2, "as it was");
     let run = repo.clone().with("GIT_EDITOR", "editor").json("reword");
-    assert_eq!((&run["outcome"], &run["p_value"]), (&json!("unconfirmed"), &json!(null)));
+    assert_eq!((&run["outcome"], &run["p_value"]), (&serde_json::json!("unconfirmed"), &serde_json::json!(null)));
     assert_eq!(repo.skill_at(BEST), format!("{SKILL}{CURE}\n"));
     repo.json("adopt --unconfirmed");
     assert_eq!(repo.read(SKILL_PATH), format!("{SKILL}{POLITE}\n"));
@@ -70,9 +68,23 @@ fn a_refused_wording_is_kept_for_its_author_and_a_key_in_it_stays_out_of_git() {
 
 #[test]
 #[cfg(unix)]
+fn what_was_saved_is_kept_if_the_editor_fails_or_writes_no_utf_8() {
+    let (repo, _server) = offered();
+    let temporary = repo.home.path().display().to_string();
+    for end in ["exit 1", "printf '\\351' >> \"$1\""] {
+        repo.script("../bin/editor", &format!("echo An hour of work > \"$1\"; {end}"));
+        let said =
+            repo.clone().with("GIT_EDITOR", "editor").with("TMPDIR", &temporary).skillopt("reword").exits(2).stderr;
+        let kept = said.split_once("is kept in ").unwrap().1.trim();
+        assert!(std::fs::read(kept).unwrap().starts_with(b"An hour of work"));
+    }
+}
+
+#[test]
+#[cfg(unix)]
 fn no_editor_opens_for_a_wording_that_could_not_be_measured() {
     let (repo, _server) = offered();
-    repo.write_tasks(TASKS_PATH, &[json!({"prompt": "p", "checks": [{"op": "command", "arg": "true"}]})]);
+    repo.write_tasks(TASKS_PATH, &[serde_json::json!({"prompt": "p", "checks": [{"op": "command", "arg": "true"}]})]);
     repo.script("../bin/editor", "touch ../opened");
     repo.clone().with("GIT_EDITOR", "editor").skillopt("reword").fails(2, "have not trusted");
     assert!(!repo.folder.join("../opened").exists());

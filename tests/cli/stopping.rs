@@ -29,6 +29,20 @@ fn a_time_out_and_any_signal_end_all_that_a_rollout_started() {
 }
 
 #[test]
+fn a_login_that_waits_ends_with_the_command() {
+    for signal in ["TERM", "KILL"] {
+        let (repo, server) = crate::scripted::desk(&crate::scripted::tasks(2), crate::scripted::usual);
+        let repo = repo.with_log();
+        repo.script("../bin/login", "echo $$ >> $LOG; exec sleep 300");
+        repo.configure(&format!("[models.own]\nmodel = 'openai:m'\nurl = '{}'\nkey_command = 'login'\n", server.url));
+        let mut child = repo.command(PROGRAM, "eval --model own").spawn().unwrap();
+        wait_until(|| repo.read("../out/log").ends_with('\n'));
+        repo.command("kill", &format!("-{signal} {}", child.id())).status().unwrap();
+        wait_until(|| child.try_wait().unwrap().is_some() && !repo.read("../out/log").lines().any(is_running));
+    }
+}
+
+#[test]
 fn a_server_that_an_agent_or_a_check_leaves_behind_ends_with_it() {
     let repo = standing_in(
         "own",

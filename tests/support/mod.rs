@@ -9,6 +9,7 @@ mod test_repo;
 mod world;
 
 pub use bindery::*;
+#[cfg_attr(windows, allow(unused_imports))]
 pub use errands::*;
 pub use server::*;
 pub use sorting::*;

@@ -70,7 +70,7 @@ impl Finished {
 
 /// Waits for something that another process does.
 #[track_caller]
-pub fn wait_until(is_so: impl Fn() -> bool) {
+pub fn wait_until(mut is_so: impl FnMut() -> bool) {
     assert!((0..6000).any(|_| is_so() || (std::thread::sleep(Duration::from_millis(10)), false).1), "waited in vain");
 }
 

@@ -22,7 +22,7 @@ use super::{Context, Subject, models};
 use crate::config::{Config, Measuring};
 use crate::error::{Error, Result};
 use crate::eval::{Role, Spend};
-use crate::record::Method;
+use crate::record::{Method, Stop};
 use crate::report;
 use crate::skill::Shape;
 use crate::store::{Diary, Night, Plan};
@@ -127,8 +127,18 @@ impl Slept {
             self.spent = self.spent.plus(trained.spent());
             night.runs.extend(trained.record().map(|record| (file.clone(), record.run.clone())));
             let sealed = subject.store.latest_splits()?.ids;
+            let had_no_room = trained.record().is_some_and(|record| {
+                record.rounds == 0 && record.conclusion.as_ref().is_some_and(|it| matches!(it.stop, Stop::Cap(_)))
+            });
             self.runs.push(trained);
             error.map_or(Ok(()), Err)?;
+            if had_no_room {
+                report::warn(&format!(
+                    "the cap left no room to train {}, so its lessons wait for the next night",
+                    subject.argument
+                ));
+                continue;
+            }
             let taught =
                 self.diary.lessons.iter_mut().filter(|it| it.skill == *file && !it.is_untrusted && !options.no_stage);
             // One that was sealed tonight is learned from on the next night.
