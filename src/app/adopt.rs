@@ -93,7 +93,9 @@ impl AdoptRequest {
         step.batch = self.batch;
         copy.ensure_writable(text)?;
         if !store.have_one_tree(source, best)? {
-            let whole = store.combined(source, best)?;
+            // A merge would take the edits that an `undo` or `--edit` has left off `best` for ones that it had dropped.
+            let is_on_offer = store.offer()?.is_some_and(|(_, proposal)| proposal == source);
+            let whole = if is_on_offer { store.text(source)? } else { store.combined(source, best)? };
             version = store.accept(
                 &mut step,
                 best,
@@ -101,7 +103,7 @@ impl AdoptRequest {
                 &leave_out.iter().rev().fold(whole, |text, it| it.take_out(&text).unwrap_or(text)),
             )?;
         }
-        let base = if skipped.is_empty() || version != source { version } else { store.part(&blend)? };
+        let base = if skipped.is_empty() { version } else { store.part(&blend)? };
         let commit = Delivery { copy: &copy, text, version, base, commits: self.commit }.write(subject, step)?;
 
         let is_merged = text != store.text(version)?;

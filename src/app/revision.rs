@@ -33,7 +33,7 @@ pub fn named_run(subject: &Subject, typed: Option<&str>) -> Result<Run> {
 }
 
 pub fn untrained(subject: &Subject) -> Error {
-    Error::usage(format!("{} has not been trained yet", subject.argument))
+    Error::usage(format!("{} has not been trained yet, and has no proposal", subject.argument))
         .hint(format!("run `{}`, or `git skillopt fetch` if another clone has", subject.training_command()))
 }
 

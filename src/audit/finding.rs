@@ -1,5 +1,7 @@
 //! One thing that an audit has to say of one line.
 
+use std::ops::Range;
+
 use serde::{Deserialize, Serialize};
 
 use super::Page;
@@ -51,9 +53,9 @@ pub struct Finding {
     pub evidence: Option<Quotation>,
     /// What the line should be. An empty one should go.
     pub correction: Option<String>,
-    /// What to write in the place of `name`.
+    /// The parts of `text` that the correction replaces, each with its new words. A reader's has none.
     #[serde(skip)]
-    pub replacement: Option<String>,
+    pub replacements: Vec<(Range<usize>, String)>,
 }
 
 impl Finding {
@@ -69,7 +71,7 @@ impl Finding {
             now: None,
             evidence: None,
             correction: None,
-            replacement: None,
+            replacements: Vec::new(),
         }
     }
 

@@ -49,23 +49,38 @@ impl Mention<'_> {
             |part| str::split_whitespace(part).map(|word| word.trim_matches(['"', '\'', '(', ')', '`', ','])).collect();
         parts.map(words).collect()
     }
+
+    /// Where its line means a name that it has. A path means the same all along the line. A plain word does not: in
+    /// "`npm run build`, then `cargo build`" only the first is the script. There are none if that cannot be told.
+    pub fn places_of(&self, name: &str) -> Vec<Range<usize>> {
+        let line = self.page.line(self.line);
+        let mut places = occurrences(line, name);
+        if places.len() > 1 && !name.contains(['/', '.', '_']) {
+            let span = format!("`{}`", self.text);
+            let own = Vec::from_iter(line.match_indices(&span).map(|(at, _)| at..at + span.len()));
+            let is_clear = occurrences(&self.text, name).len() == 1;
+            places.retain(|place| is_clear && own.iter().any(|span| span.contains(&place.start)));
+        }
+        places
+    }
 }
 
 /// Where a line has a name, as more than a part of a longer one.
-pub fn occurrence(line: &str, name: &str) -> Option<Range<usize>> {
+pub fn occurrences(line: &str, name: &str) -> Vec<Range<usize>> {
     let joins = |c: char| c.is_ascii_alphanumeric() || "_-".contains(c);
-    let mut spans = line.match_indices(name).map(|(at, _)| at..at + name.len());
-    spans.find(|span| {
+    let stands_alone = |span: &Range<usize>| {
         let before =
             line[..span.start].strip_suffix('/').filter(|_| name.contains(['/', '.'])).unwrap_or(&line[..span.start]);
-        !before.ends_with(joins) && (name.ends_with('/') || !line[span.end..].starts_with(joins))
-    })
+        // As `test` is in `test:unit`.
+        let after =
+            line[span.end..].strip_prefix(':').filter(|_| !name.contains(['/', '.'])).unwrap_or(&line[span.end..]);
+        !before.ends_with(joins) && (name.ends_with('/') || !after.starts_with(joins))
+    };
+    line.match_indices(name).map(|(at, _)| at..at + name.len()).filter(stands_alone).collect()
 }
 
-/// A line with each occurrence of a name replaced.
-pub fn renamed(line: &str, name: &str, new: &str) -> String {
-    occurrence(line, name)
-        .map_or(line.to_owned(), |at| format!("{}{new}{}", &line[..at.start], renamed(&line[at.end..], name, new)))
+pub fn occurrence(line: &str, name: &str) -> Option<Range<usize>> {
+    occurrences(line, name).into_iter().next()
 }
 
 struct MentionParser<'p> {
@@ -241,9 +256,12 @@ impl<'p> MentionParser<'p> {
         };
         if let Some(entries) = tree_diagram::entries(block) {
             let stance = Passage::new("").stance(0..0, self.lead_in());
-            for entry in entries {
-                let mention = self.mention(entry.name, Form::TreeEntry(entry.path), first + entry.row);
-                self.mentions.push(Mention { stance, is_subject_of_line: true, ..mention });
+            for (at, entry) in entries.iter().enumerate() {
+                // Without its folder's line, a file would be drawn inside the folder above.
+                let has_children =
+                    entries.get(at + 1).is_some_and(|next| next.path.starts_with(&format!("{}/", entry.path)));
+                let mention = self.mention(entry.name, Form::TreeEntry(entry.path.clone()), first + entry.row);
+                self.mentions.push(Mention { stance, is_subject_of_line: !has_children, ..mention });
             }
             return;
         }
@@ -280,9 +298,9 @@ fn may_be_a_name(word: &str, previous: &str) -> bool {
 }
 
 #[test]
-fn a_name_is_replaced_whole_and_never_inside_another() {
-    assert_eq!(renamed("`lint`, `lint-all`, `make lint`", "lint", "check"), "`check`, `lint-all`, `make check`");
-    assert_eq!(renamed("./a.js, lib/a.js", "a.js", "b.js"), "./b.js, lib/a.js");
+fn a_name_is_found_whole_and_never_inside_another() {
+    assert_eq!(occurrences("`lint`, `lint-all`, `lint:js`, `make lint`", "lint"), [1..5, 37..41]);
+    assert_eq!(occurrence("lib/a.js, ./a.js", "a.js"), Some(12..16));
 }
 
 #[cfg(test)]

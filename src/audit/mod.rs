@@ -18,7 +18,9 @@ mod silence;
 mod stance;
 mod tree_diagram;
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
+use std::ops::Range;
 
 pub use changes::{ChangedLine, Revision, only_instructions};
 pub use checks::is_manifest;
@@ -81,16 +83,18 @@ fn finding(project: &Project, gone: Gone) -> Result<Finding> {
     let title = one_line(project.repo.commit(commit)?.message.lines().next().unwrap_or_default(), 60);
     let fate = now.as_ref().map_or("was removed".into(), |now| format!("became `{now}`"));
     let text = mention.page.line(mention.line);
-    let correction = match (&replacement, mentions::occurrence(text, &name)) {
-        (Some(_), Some(_)) => replacement.as_ref().map(|new| mentions::renamed(text, &name, new)),
-        _ => (now.is_none() && mention.is_subject_of_line).then(String::new),
+    let places = mention.places_of(&name).into_iter();
+    let replacements = Vec::from_iter(places.filter_map(|place| Some((place, replacement.clone()?))));
+    let correction = match replacements.is_empty() {
+        false => Some(replaced(text, replacements.iter())),
+        true => (now.is_none() && mention.is_subject_of_line).then(String::new),
     };
     Ok(Finding {
         message: format!("the {what} `{name}` {fate} in {} ({title})", short(&commit.to_string())),
         since: Some(commit.to_string()),
         now,
         name,
-        replacement,
+        replacements,
         correction,
         ..Finding::at(mention.page, mention.line, Kind::Stale)
     })
@@ -100,7 +104,9 @@ fn finding(project: &Project, gone: Gone) -> Result<Finding> {
 pub fn merged(mut findings: Vec<Finding>, read: Vec<Finding>) -> Vec<Finding> {
     for new in read {
         match findings.iter_mut().find(|it| (&it.file, it.line) == (&new.file, new.line)) {
-            Some(known) if new.correction.is_some() => (known.correction, known.replacement) = (new.correction, None),
+            Some(known) if new.correction.is_some() => {
+                (known.correction, known.replacements) = (new.correction, Vec::new())
+            }
             Some(_) => {}
             None => findings.push(new),
         }
@@ -111,14 +117,25 @@ pub fn merged(mut findings: Vec<Finding>, read: Vec<Finding>) -> Vec<Finding> {
 
 /// One line with all of its findings mended, or None if none of them has a correction. An empty one is deleted.
 pub fn corrected<'f>(findings: impl Iterator<Item = &'f Finding> + Clone) -> Option<String> {
-    let mut correctable = findings.filter(|it| it.correction.is_some());
+    let correctable = findings.filter(|it| it.correction.is_some());
     // A reader has seen the whole line, and what is stale in it.
-    if let Some(read) = correctable.clone().find(|it| it.replacement.is_none()) {
+    if let Some(read) = correctable.clone().find(|it| it.replacements.is_empty()) {
         return read.correction.clone();
     }
-    let first = correctable.next()?.correction.clone()?;
-    Some(
-        correctable
-            .fold(first, |line, it| mentions::renamed(&line, &it.name, it.replacement.as_deref().unwrap_or(&it.name))),
-    )
+    Some(replaced(&correctable.clone().next()?.text, correctable.flat_map(|it| &it.replacements)))
+}
+
+/// Of two replacements that overlap, the one that starts first stands.
+fn replaced<'r>(line: &str, replacements: impl Iterator<Item = &'r (Range<usize>, String)>) -> String {
+    let mut replacements = Vec::from_iter(replacements);
+    replacements.sort_by_key(|(place, _)| (place.start, Reverse(place.end)));
+    let mut text = String::new();
+    let mut end = 0;
+    for (place, new) in replacements {
+        if place.start >= end {
+            text += &format!("{}{new}", &line[end..place.start]);
+            end = place.end;
+        }
+    }
+    text + &line[end..]
 }

@@ -179,7 +179,7 @@ fn paragraphs(audit: &Audit, fixes: Option<&Fixes>, request: &AuditRequest) -> V
     let has_faults = audit.findings.iter().any(Finding::is_fault);
     parts.extend(has_faults.then(|| "If a line is right as it is, put <!-- skillopt:ignore --> on it.".into()));
     parts.extend(rules::text(&audit.rules).into_iter().chain(conventions(audit)));
-    if let Some(Fixes { proposals, left }) = fixes {
+    if let Some(Fixes { proposals, left, rejected }) = fixes {
         let proposed = proposals
             .iter()
             .map(|it| format!("{}: proposed to correct or delete {}.", it.argument, count(it.lines, "line")));
@@ -193,6 +193,12 @@ fn paragraphs(audit: &Audit, fixes: Option<&Fixes>, request: &AuditRequest) -> V
             .into(),
         );
         lines.extend((!left.is_empty()).then(|| format!("Left for you to reword: {}.", figures::listed(left))));
+        lines.extend((*rejected > 0).then(|| {
+            format!(
+                "Left out: {} that you rejected or rolled back; `git skillopt reject --lift` allows them again.",
+                count(*rejected, "correction")
+            )
+        }));
         parts.push(lines.join("\n"));
     }
     parts.extend(request.reads.then(|| format!("{}.", figures::bill(&audit.spent))));

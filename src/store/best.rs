@@ -65,13 +65,24 @@ impl Store {
             // Another clone's `best` is another commit, even where it is the same version.
             if let Some(proposal) =
                 record.proposal()?.filter(|_| is_unconfirmed && !record.policy.method.is_rehearsal())
-                && self.have_one_tree(id(&record.best)?, best)?
+                && self.have_one_tree(id(&record.best)?, self.before_parts_of(proposal, best)?)?
                 && !self.is_wholly_vetoed(proposal, best)?
             {
                 return Ok(Some((record, proposal)));
             }
         }
         Ok(None)
+    }
+
+    /// What `best` was before a person took some edits of a proposal, if others remain. Otherwise `best` itself.
+    fn before_parts_of(&self, proposal: Id, best: Id) -> Result<Id> {
+        let mut at = best;
+        while let [earlier, taken] = self.repo.commit(at)?.parents[..]
+            && taken == proposal
+        {
+            at = earlier;
+        }
+        Ok(if at == best || self.edits_beyond(proposal, &self.text(best)?)?.is_empty() { best } else { at })
     }
 
     fn is_wholly_vetoed(&self, proposal: Id, best: Id) -> Result<bool> {

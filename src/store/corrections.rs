@@ -9,14 +9,14 @@ use crate::error::Result;
 use crate::eval::{Caps, Spend};
 use crate::record::{Conclusion, Fate, Method, Policy, Round, Ruling, Source, Stop, Verdict};
 use crate::skill::{Change, Edit};
-use crate::text::one_line;
+use crate::text::{count, one_line};
 
 /// Runs that are searched for corrections.
 const RUNS_RECALLED: usize = 50;
 
 impl Store {
     /// `correct` takes the text that `best` and the copy have together, and gives it after each correction, with the reason.
-    /// A correction that a person has rejected is left out. None if there is nothing to propose.
+    /// None if there is nothing to propose.
     pub fn propose_corrections(
         &self,
         copy: &WorkingCopy,
@@ -27,16 +27,12 @@ impl Store {
         let started = jiff::Timestamp::now();
         let run = RunRecord::new_id(started);
         let origin = self.origin(copy, None, started)?;
-        let vetoes = self.vetoes()?;
         let mut tip = origin.start;
         let mut edits: Vec<Ruling> = Vec::new();
         for (correct, rationale) in corrections {
             let before = self.text(tip)?;
             let Some(after) = correct(&before) else { continue };
             let change = Change::between(&before, &after);
-            if vetoes.iter().any(|veto| veto.covers(&change)) {
-                continue;
-            }
             let number = edits.len() + 1;
             let story = format!("{}\n\n{}", change.headline(70), one_line(&rationale, 500));
             let message = format!("{story}\n\n{RUN_TRAILER}: {run}\n{EDIT_TRAILER}: {number}\n");
@@ -56,6 +52,9 @@ impl Store {
         if edits.is_empty() {
             return Ok(None);
         }
+        // A commit of one edit stands for that edit alone, so the whole has a commit of its own.
+        let whole = format!("Correct {} of {}\n\n{RUN_TRAILER}: {run}\n", count(edits.len(), "line"), self.name);
+        let tip = self.repo.write_commit(self.repo.commit(tip)?.tree, &[tip], &whole, started)?;
         let conclusion =
             Conclusion { proposal: Some(tip.to_string()), ..Conclusion::new(Verdict::Unconfirmed, Stop::Converged) };
         let record = RunRecord {

@@ -118,6 +118,52 @@ fn with_no_name_it_covers_imports_nested_files_and_a_skills_references() {
 }
 
 #[test]
+fn a_fix_renames_a_plain_word_only_where_it_is_the_name() {
+    let repo = changed(
+        "Run `npm run check` to check it, then `cargo check`.\n\n```sh\nnpm run check && cp -r check out\n```\n",
+    );
+    assert_eq!(repo.skillopt("audit --fix --json").json()["left"], json!(["AGENTS.md:4"]));
+    repo.json("adopt");
+    assert!(repo.read(FILE).starts_with("Run `npm run types` to check it, then `cargo check`.\n"));
+}
+
+#[test]
+fn a_fix_leaves_a_drawing_whole_and_follows_a_file_that_was_moved_and_rewritten() {
+    let repo = project("```\nsrc/\n  money.js\nlib/\n  old.py\n```\n\nRun `lib/old.py`.\n");
+    repo.git("rm -q -r lib");
+    repo.write("tools/old.py", "import sys\nsys.exit()\n");
+    repo.commit();
+    assert_eq!(repo.skillopt("audit --fix --json").json()["left"], json!(["AGENTS.md:4", "AGENTS.md:5"]));
+    repo.json("adopt");
+    assert!(repo.read(FILE).ends_with("lib/\n  old.py\n```\n\nRun `tools/old.py`.\n"));
+}
+
+const THREE_STALE: &str = "See `src/routes.js`.\n\nRun `make lint`.\n\nRun `npm run check`.\n";
+
+#[test]
+fn a_fix_is_rejected_whole_and_can_be_rolled_back_after_an_undo() {
+    let repo = changed(THREE_STALE);
+    repo.skillopt("audit --fix");
+    assert_eq!(repo.json("reject --reason no")["rejected"].as_array().unwrap().len(), 3);
+    repo.skillopt("audit --fix").says("Left out: 3 corrections");
+    _ = ["reject --lift", "adopt", "undo", "adopt"].map(|line| repo.json(line));
+    assert_eq!(findings(&repo, "").len(), 0);
+    repo.json("rollback --adopt");
+    assert_eq!(repo.read(FILE), THREE_STALE);
+}
+
+#[test]
+fn the_edits_of_a_proposal_that_are_not_adopted_stay_on_offer() {
+    let repo = changed(THREE_STALE);
+    repo.skillopt("audit --fix");
+    for (line, left) in [("adopt --edit 1", 2), ("adopt --edit 3", 1), ("adopt", 0)] {
+        repo.json(line);
+        assert_eq!(findings(&repo, "").len(), left, "{line}");
+    }
+    repo.skillopt("status").says("is the same as best");
+}
+
+#[test]
 fn a_comment_silences_a_line_and_a_baseline_all_that_is_known() {
     let repo = changed("`lib/old.py` <!-- skillopt:ignore -->\n\n`src/routes.js`\n");
     assert_eq!(names(&findings(&repo, "")), ["src/routes.js"]);

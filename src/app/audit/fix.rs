@@ -7,7 +7,7 @@ use crate::app::{Context, Subject};
 use crate::audit::baseline::Baseline;
 use crate::audit::{Finding, Project, corrected};
 use crate::error::Result;
-use crate::skill::{Document, bundle};
+use crate::skill::{Change, Document, bundle};
 use crate::text::newline;
 
 #[derive(Default, Serialize)]
@@ -15,6 +15,8 @@ pub struct Fixes {
     pub proposals: Vec<Proposal>,
     /// The places of the lines that take a person's decision.
     pub left: Vec<String>,
+    /// How many corrections are left out because a person has rejected or reverted them.
+    pub rejected: usize,
 }
 
 #[derive(Serialize)]
@@ -63,11 +65,14 @@ fn propose_for(subject: &Subject, lines: &[&[Finding]], fixes: &mut Fixes) -> Re
     let store = &subject.store;
     let main = &subject.page().path;
     let copy = store.copy(&subject.skill)?;
+    let vetoes = store.vetoes()?;
+    let is_vetoed = |after: &str| vetoes.iter().any(|veto| veto.covers(&Change::between(&copy.text, after)));
     let mut corrections = Vec::new();
     for same in lines {
         let finding = &same[0];
         let correct = corrected(same.iter()).map(|new| move |text: &str| with_line(text, main, finding, &new));
         match correct.filter(|correct| correct(&copy.text).is_some()) {
+            Some(correct) if correct(&copy.text).is_some_and(|after| is_vetoed(&after)) => fixes.rejected += 1,
             Some(correct) => {
                 corrections.push((correct, Vec::from_iter(same.iter().map(Finding::explanation)).join("; ")))
             }

@@ -11,7 +11,7 @@ use crate::audit::mentions::{Form, Mention};
 use crate::audit::page::{joined, parent};
 use crate::audit::project::Names;
 use crate::error::Result;
-use crate::git::Id;
+use crate::git::{Id, Touch};
 
 /// Renames that are followed from a path to its present name.
 const MOST_RENAMES: usize = 10;
@@ -186,6 +186,12 @@ impl<'p> Index<'p> {
         }
     }
 
+    /// A file that was moved and much changed, which git takes for two: one that came with the same commit, if no other has that name.
+    fn namesake(&self, path: &str, commit: &'p [Touch]) -> Option<&'p str> {
+        let all = self.present.get(last_part(path)).filter(|all| all.len() == 1)?;
+        commit.iter().filter(|it| it.before.is_none()).map(|it| it.path.as_str()).find(|new| all.contains(new))
+    }
+
     /// A folder goes where most of its files went.
     fn successor(&self, path: &str, mut removal: usize, known: &mut HashMap<Id, Vec<[String; 2]>>) -> Option<String> {
         let mut path = path.to_owned();
@@ -202,7 +208,8 @@ impl<'p> Index<'p> {
             });
             let mut counts = HashMap::<&str, usize>::new();
             moves.for_each(|place| *counts.entry(place).or_default() += 1);
-            path = counts.into_iter().find(|(_, count)| 2 * count > files)?.0.to_owned();
+            let moved = counts.into_iter().find(|(_, count)| 2 * count > files).map(|(place, _)| place);
+            path = moved.or_else(|| self.namesake(&path, removed))?.to_owned();
             if self.project.has(&path) {
                 return Some(path);
             }
