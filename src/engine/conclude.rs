@@ -5,7 +5,7 @@ use std::rc::Rc;
 use similar::{ChangeTag, TextDiff};
 
 use super::candidate::EditSet;
-use super::confirm::{Confirmation, Sealed, evidence};
+use super::confirm::{Confirmation, Sealed, evidence, look_closer_at_losses};
 use super::lineage::Lineage;
 use super::propose::account;
 use super::rounds::Trainer;
@@ -55,6 +55,9 @@ impl Ending<'_> {
             Err(Halt::Cap(_)) => Confirmation::unjudged("the cap was reached during the confirmation"),
             confirmed => confirmed?,
         };
+        if let Some(evidence) = confirmed.evidence.as_mut().filter(|_| confirmed.doubt.is_none()) {
+            look_closer_at_losses(runner, sides, self.splits, &mut evidence.repositories).await?;
+        }
         if has_winner {
             let loss = confirmed.evidence.iter().flat_map(|it| &it.repositories).find(|part| part.is_loss);
             let loss = loss.map(|part| format!("it does worse in {}", part.name()));

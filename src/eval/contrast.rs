@@ -4,8 +4,8 @@ use serde::Serialize;
 
 use super::survey::{Arm, run_arm};
 use super::{
-    Evaluator, Halt, Job, MeanUsage, Metric, Rollout, RuleResult, RuleRow, Sampling, Sequence, Survey, Tally,
-    rule_table,
+    Evaluator, Halt, Job, MeanUsage, Metric, RepositoryPart, Rollout, RuleResult, RuleRow, Sampling, Sequence, Survey,
+    Tally, rule_table,
 };
 use crate::skill::Document;
 use crate::stats::{MUST_PASS_SAMPLES, SIGNIFICANT, Tristate, always_fails, fewest_tasks, is_must_pass_broken, mean};
@@ -84,7 +84,7 @@ impl<'a> Contrast<'a> {
     /// tasks stays exact. Then, unless the new text has failed already, it looks for single tasks that it always breaks.
     async fn look_closer(&mut self, evaluator: &Evaluator, skills: [&Document; 2]) -> Result<(), Halt> {
         let (tasks, metric) = (self.change.rows.len(), self.change.metric);
-        if !self.change.is_settled() && self.broken.is_empty() {
+        if !self.change.is_settled() && self.broken.is_empty() && self.losing_repository().is_none() {
             repeat(evaluator, skills, &mut self.change.rows, |sides| rise(sides, metric) != 0.0).await?;
         }
         // These samples are of losses alone, so they stay out of the scores.
@@ -112,10 +112,14 @@ impl<'a> Contrast<'a> {
         self.change.paired().fails_more_calls()
     }
 
+    pub fn losing_repository(&self) -> Option<RepositoryPart> {
+        self.change.repositories().into_iter().find(|part| part.is_loss)
+    }
+
     pub fn difference(&self) -> Difference {
         match self.p_values() {
             [_, loss] if loss <= SIGNIFICANT || !self.broken.is_empty() || self.breaks_calls() => Difference::Worse,
-            _ if self.change.repositories().iter().any(|part| part.is_loss) => Difference::Worse,
+            _ if self.losing_repository().is_some() => Difference::Worse,
             [gain, _] if gain <= SIGNIFICANT => Difference::Better,
             _ => Difference::NoClearChange,
         }

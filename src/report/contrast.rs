@@ -39,6 +39,8 @@ impl Report<'_> {
 
     fn headline(&self) -> String {
         let verdict = self.contrast.difference().to_string().replace('-', " ");
+        let place = self.contrast.losing_repository().map(|part| format!(" in {}; over all", part.name()));
+        let verdict = verdict + &place.unwrap_or_default();
         let untested = self.lines.iter().filter(|it| it.is_untested()).count();
         let gap = if untested == 0 {
             String::new()

@@ -1,4 +1,5 @@
 //! One skill, with tasks in several repositories.
+#![cfg(unix)]
 
 use serde_json::{Value, json};
 
@@ -99,6 +100,17 @@ fn a_run_that_loses_in_one_repository_is_not_promoted() {
         .says("unconfirmed")
         .says("Not promoted: it does worse in web")
         .says("In api: 0% -> 100%");
+}
+
+#[test]
+fn a_loss_in_a_repository_with_two_sealed_tasks_is_seen_on_its_other_tasks() {
+    let mut suite = mostly_sealed([40, 8]);
+    (0..40).step_by(2).for_each(|n| suite[n]["expect"] = json!("api too"));
+    (9..23).chain(40..46).for_each(|n| suite[n]["split"] = json!("train"));
+    let (repo, _server) = platform(&suite);
+    let answer = "n=$(tr -dc 0-9); [ $((n % 2)) = 0 ] && echo api too || echo api";
+    repo.script("../agent.sh", &format!("if grep -qs catalogue \"$SKILLOPT_SKILL\"; then {answer}; else echo web; fi"));
+    repo.skillopt("run --trust --rounds 1").says("it does worse in web").says("In web: 100% -> 0% on 8 tasks");
 }
 
 #[test]

@@ -3,9 +3,11 @@
 mod focus;
 mod gain;
 mod no_worse;
+mod repositories;
 mod sealed;
 mod verdict;
 
+pub use repositories::look_closer_at_losses;
 pub use sealed::Sealed;
 pub use verdict::{Confirmation, evidence};
 
