@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 use super::models::{self, Models, Work};
+use super::quote::{Quote, Quoted};
 use super::{Context, Subject, revision};
 use crate::config::{Config, Measuring};
 use crate::error::{Error, Result};
@@ -36,7 +37,8 @@ pub async fn check(
     subject: &Subject,
     labels: Option<&Path>,
     flags: &Measuring,
-) -> Result<JudgeCheck> {
+    is_dry_run: bool,
+) -> Result<Quoted<JudgeCheck>> {
     let mut config = subject.measuring_config(flags)?;
     let (path, mut tasks) = judged_tasks(context, subject, &config, labels.is_some())?;
     let mut specimens = labels.map_or(Ok(Vec::new()), |file| labelled(file, &tasks))?;
@@ -47,20 +49,24 @@ pub async fn check(
     let mut models = Models::new(&config, models::choose(&config, false, true).await?, path)?;
     models.specs.retain(|role, _| *role == Role::Judge || !tasks.is_empty());
     models.staging.judge_samples = models.staging.judge_samples.max(2);
-    models.ensure_safe(subject, &config, [])?;
 
     let skill = revision::document(subject, "copy")?;
     let written_for = tasks.iter().take(MOST_OUTPUTS).map(|task| (task, skill.text().len()));
     let mut load = Workload::of_rollouts(&models.staging, written_for);
     load.batch = load.rollouts + specimens.len() as f64;
     load.verdicts = load.batch * (2 * models.staging.judge_samples + CHOICES_AN_OUTPUT) as f64;
+    if is_dry_run {
+        return Ok(Quote::new(subject, &models, load.batch as usize, &load).into());
+    }
+    models.ensure_safe(subject, &config, [])?;
     let measure = async |evaluator: &Evaluator| {
         specimens.extend(written(evaluator, &skill, tasks).await?);
         evaluator.calibrate(&specimens).await
     };
     let (calibration, spent) = models.work(subject, Work::new("measuring the judge", load), measure).await?;
     let calibration = calibration?;
-    Ok(JudgeCheck { judge: models.specs[&Role::Judge].label.clone(), faults: faults(&calibration), calibration, spent })
+    let judge = models.specs[&Role::Judge].label.clone();
+    Ok(Quoted::Done(JudgeCheck { judge, faults: faults(&calibration), calibration, spent }))
 }
 
 fn judged_tasks(

@@ -71,12 +71,19 @@ impl Matrix {
                 Error::usage("no skill here has tasks").hint("`git skillopt tasks draft SKILL` has a model write some")
             );
         }
+        // All get the same tasks, whatever the earlier ones leave of the cap, or the rows would not compare.
+        let parts = cells.len();
+        for cell in &mut cells {
+            let whole = cell.models.caps;
+            cell.fit_share(Spend::default(), parts, 2);
+            cell.models.caps = whole;
+        }
         Ok(Self { cells })
     }
 
     pub fn quote(&self) -> Result<Vec<Quote>> {
         let quote = |mut cell: Measurement| {
-            cell.fit_share(Spend::default(), self.cells.len(), 2);
+            cell.models.caps = cell.models.caps.share(Spend::default(), self.cells.len());
             cell.survey_quote(&revision::document(&cell.subject, "copy")?)
         };
         self.cells.iter().cloned().map(quote).collect()
@@ -88,7 +95,7 @@ impl Matrix {
         let mut cells = Vec::new();
         let mut spent = Spend::default();
         for (at, mut cell) in self.cells.into_iter().enumerate() {
-            cell.fit_share(spent, all - at, 2);
+            cell.models.caps = cell.models.caps.share(spent, all - at);
             let skill = cell.subject.store.name.clone();
             let model = cell.models.target().label.clone();
             let copy = revision::document(&cell.subject, "copy")?;

@@ -160,7 +160,8 @@ impl Models {
                 tasks.iter().scan(planned, |left, task| left.checked_sub(calls(task)).map(|rest| *left = rest));
             let room = fitting.count().max(1);
             report::warn_once(&format!(
-                "the cap has room for {room} of {all} tasks; --max-calls {needed} would run them all"
+                "the cap has room for {room} of {all} tasks; --max-calls {} would run them all",
+                needed * self.parts
             ));
             tasks.truncate(room);
         }

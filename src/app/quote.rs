@@ -23,6 +23,18 @@ pub struct Quote {
     pub max_cost: Option<f64>,
 }
 
+/// What a command gives that may have been only a dry run.
+pub enum Quoted<T> {
+    Quote(Box<Quote>),
+    Done(T),
+}
+
+impl<T> From<Quote> for Quoted<T> {
+    fn from(quote: Quote) -> Self {
+        Self::Quote(quote.into())
+    }
+}
+
 #[derive(Serialize)]
 pub struct ModelAccount {
     pub model: String,

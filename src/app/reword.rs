@@ -22,6 +22,7 @@ pub struct RewordRequest {
     /// The new words, or a file of them. With neither, an editor opens.
     pub text: Option<String>,
     pub file: Option<PathBuf>,
+    pub is_dry_run: bool,
     pub measuring: Measuring,
 }
 
@@ -38,6 +39,12 @@ impl RewordRequest {
         // Nothing is proposed, so an optimizer is needed only where it is the judge.
         config.measuring.judge = config.measuring.judge.take().or(config.measuring.optimizer.take());
         config.measuring.oracle = None;
+        let flags = TrainFlags { from: Some(latest.to_string()), dry_run: self.is_dry_run, ..TrainFlags::default() };
+        if self.is_dry_run {
+            // The forecast is the same for any wording.
+            let input = Input::Rewording(Rewording::Text(subject.store.text(latest)?));
+            return TrainRequest { context, subject, config, flags, input, ceiling: None }.train().await;
+        }
         // What would stop the measurement should do so before the person has written anything.
         let (models, tasks) = Models::for_tasks(&config, false, context.tasks(subject, &config)?).await?;
         models.ensure_safe(subject, &config, &tasks)?;
@@ -45,7 +52,6 @@ impl RewordRequest {
         let rewording = self.rewording(context, subject, latest)?;
         let (Rewording::Passage { new: typed, .. } | Rewording::Text(typed)) = rewording.clone();
         let draft = subject.store.keep_draft(&typed)?;
-        let flags = TrainFlags { from: Some(latest.to_string()), ..TrainFlags::default() };
         let input = Input::Rewording(rewording);
         let trained = TrainRequest { context, subject, config, flags, input, ceiling: None }.train().await;
         let result = trained.as_ref().ok().and_then(|it| subject.store.text(it.proposal()?.parse().ok()?).ok());

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use serde_json::json;
 
 use super::models::{self, Models, Work};
+use super::quote::{Quote, Quoted};
 use super::train::{Input, TrainFlags, TrainRequest, Trained};
 use super::{Context, Subject, revision};
 use crate::config::{Config, Measuring, Training};
@@ -70,7 +71,7 @@ impl Description {
         self.siblings.iter().rev().map(|it| (it.name(), it.document.text().into())).collect()
     }
 
-    pub async fn draft(&self, context: &Context, wanted: usize) -> Result<Drafted> {
+    pub async fn draft(&self, context: &Context, wanted: usize, is_dry_run: bool) -> Result<Quoted<Drafted>> {
         let Self { subject, config, file, .. } = self;
         let read = UserFile::read(file)?;
         if file.exists() {
@@ -79,15 +80,19 @@ impl Description {
                 .hint("name a new file with --tasks"));
         }
         let models = Models::new(config, models::choose(config, true, false).await?, file.clone())?;
-        models.ensure_safe(subject, config, [])?;
         let write =
             async |it: &Evaluator| writer::queries(it, &subject.skill.document, &self.catalogue(), wanted).await;
         let calls = wanted.div_ceil(writer::QUERIES_A_CALL);
         let load = Workload::of_questions(Purpose::Tasks, calls, subject.skill.document.text().len());
+        if is_dry_run {
+            return Ok(Quote::new(subject, &models, wanted, &load).into());
+        }
+        models.ensure_safe(subject, config, [])?;
         let (rows, spent) = models.work(subject, Work::new("drafting queries", load), write).await?;
         let rows = rows?;
         read.write(&inert(&format!("{:#}\n", json!(rows))), &subject.store, "draft")?;
-        Ok(Drafted { file: context.shown(file), queries: rows.len(), model: models.target().label.clone(), spent })
+        let model = models.target().label.clone();
+        Ok(Quoted::Done(Drafted { file: context.shown(file), queries: rows.len(), model, spent }))
     }
 
     async fn models_and_queries(&self, context: &Context, trains: bool) -> Result<(Models, Vec<Task>)> {
@@ -113,11 +118,16 @@ impl Description {
         Ok((models, splits.into_labelled()))
     }
 
-    pub async fn measure(&self, context: &Context) -> Result<(Triggering, Spend)> {
+    pub async fn measure(&self, context: &Context, is_dry_run: bool) -> Result<Quoted<(Triggering, Spend)>> {
         let (models, mut tasks) = self.models_and_queries(context, false).await?;
+        if is_dry_run {
+            let copy = revision::document(&self.subject, "copy")?;
+            let load = models.workload(&self.subject, &[&copy], &tasks, self.config.policy()?.repeats)?;
+            return Ok(Quote::new(&self.subject, &models, tasks.len(), &load).into());
+        }
         let mut spent = Spend::default();
         let triggering = self.measure_copy(&models, &mut tasks, &mut spent).await?;
-        Ok((triggering, spent))
+        Ok(Quoted::Done((triggering, spent)))
     }
 
     async fn measure_copy(&self, models: &Models, tasks: &mut [Task], spent: &mut Spend) -> Result<Triggering> {

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::output::Output;
-use crate::app::quote::Quote;
+use crate::app::quote::{Quote, Quoted};
 use crate::app::train::{Estimate, Reach};
 use crate::forecast::{Forecast, Span};
 use crate::model::PRICES_DATE;
@@ -94,7 +94,8 @@ pub fn of_measurements(quotes: &[Quote]) -> Output {
             ),
         };
         let rows = accounts(quote) + &row("calls", &calls) + &bill(quote) + &basis(quote);
-        format!("{}: {}\n\n{rows}\n", quote.skill, count(quote.tasks, "task"))
+        let tasks = (quote.tasks > 0).then(|| format!(": {}", count(quote.tasks, "task")));
+        format!("{}{}\n\n{rows}\n", quote.skill, tasks.unwrap_or_default())
     };
     let sum = |part: fn(&Forecast) -> Option<Span>| quotes.iter().map(|it| Some(part(&it.forecast)?.likely)).sum();
     let [calls, cost, seconds]: [Option<f64>; 3] = [sum(|it| Some(it.calls)), sum(|it| it.cost), sum(|it| it.seconds)];
@@ -105,13 +106,24 @@ pub fn of_measurements(quotes: &[Quote]) -> Output {
         _ => format!("About {} in all. ", Vec::from_iter(parts.into_iter().flatten()).join(", ")),
     };
     let paragraphs: String = quotes.iter().map(paragraph).collect();
-    let text = format!("{paragraphs}{total}Nothing was called or changed. Leave out --dry-run to measure.");
+    let text = format!("{paragraphs}{total}Nothing was called or changed. Leave out --dry-run to do it.");
+    let ends = [0, 1].map(|end| quotes.iter().map(|it| it.forecast.calls.ends()[end]).sum::<f64>().round() as u64);
     let totals = json!({
         "dry_run": true, "likely_calls": calls, "likely_cost": cost, "likely_seconds": seconds,
+        "calls_range": ends, "max_calls": quotes.iter().map(|it| it.caps.calls).sum::<u64>(),
+        "max_cost": quotes.iter().map(|it| it.max_cost).sum::<Option<f64>>(),
         "measurements": quotes.iter().map(fields).collect::<Value>(),
     });
     let output = Output::new(&totals, text);
     if let [only] = quotes { output.and(&fields(only)) } else { output }
+}
+
+/// The forecast, or else the result as `describe` has it.
+pub fn or_else<T>(outcome: Quoted<T>, describe: impl FnOnce(T) -> Output) -> Output {
+    match outcome {
+        Quoted::Quote(quote) => of_measurements(&[*quote]),
+        Quoted::Done(result) => describe(result),
+    }
 }
 
 pub fn of_run(estimate: &Estimate) -> String {

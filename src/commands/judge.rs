@@ -1,7 +1,9 @@
 use std::path::PathBuf;
 
+use super::dry_run;
 use super::output::Output;
-use crate::app::{Context, judge};
+use crate::app::Context;
+use crate::app::judge::{self, JudgeCheck};
 use crate::config::Measuring;
 use crate::error::Result;
 use crate::eval::Calibration;
@@ -26,6 +28,9 @@ enum Verb {
         /// Outputs that you have judged: rows of prompt, output, and a label of pass or fail
         #[arg(long, value_name = "FILE")]
         labels: Option<PathBuf>,
+        /// Print the likely cost and time and who would pay, and call nothing
+        #[arg(long)]
+        dry_run: bool,
         #[command(flatten)]
         measuring: Measuring,
     },
@@ -33,13 +38,17 @@ enum Verb {
 
 impl Args {
     pub async fn run(self, context: &Context) -> Result<Output> {
-        let Verb::Check { skill, labels, measuring } = self.verb;
-        let check = judge::check(context, &context.subject(skill.as_deref())?, labels.as_deref(), &measuring).await?;
-        let verdict = if check.faults.is_empty() { "no fault found".into() } else { check.faults.join(", and ") };
-        let heading = format!("{}: {verdict}, on {}", check.judge, count(check.calibration.outputs, "output"));
-        let text = format!("{heading}\n\n{}\n\n  {}.", table(&check.calibration), figures::bill(&check.spent));
-        Ok(Output::new(&check, text).costing(check.spent).passing_if(check.faults.is_empty()))
+        let Verb::Check { skill, labels, dry_run, measuring } = self.verb;
+        let subject = context.subject(skill.as_deref())?;
+        Ok(dry_run::or_else(judge::check(context, &subject, labels.as_deref(), &measuring, dry_run).await?, output))
     }
+}
+
+fn output(check: JudgeCheck) -> Output {
+    let verdict = if check.faults.is_empty() { "no fault found".into() } else { check.faults.join(", and ") };
+    let heading = format!("{}: {verdict}, on {}", check.judge, count(check.calibration.outputs, "output"));
+    let text = format!("{heading}\n\n{}\n\n  {}.", table(&check.calibration), figures::bill(&check.spent));
+    Output::new(&check, text).costing(check.spent).passing_if(check.faults.is_empty())
 }
 
 fn table(it: &Calibration) -> String {

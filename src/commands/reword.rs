@@ -23,6 +23,9 @@ pub struct Args {
     /// A file with the new words, in place of an editor
     #[arg(long, value_name = "FILE", conflicts_with = "text")]
     file: Option<PathBuf>,
+    /// Print the likely cost and time and who would pay, and call nothing
+    #[arg(long)]
+    dry_run: bool,
     #[command(flatten)]
     measuring: Measuring,
 }
@@ -30,7 +33,13 @@ pub struct Args {
 impl Args {
     pub async fn run(self, context: &Context) -> Result<Output> {
         let subject = context.subject(self.skill.as_deref())?;
-        let request = RewordRequest { edit: self.edit, text: self.text, file: self.file, measuring: self.measuring };
+        let request = RewordRequest {
+            edit: self.edit,
+            text: self.text,
+            file: self.file,
+            is_dry_run: self.dry_run,
+            measuring: self.measuring,
+        };
         Ok(training::output(&request.measure(context, &subject).await?, "run", &subject.argument))
     }
 }

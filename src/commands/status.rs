@@ -62,7 +62,9 @@ impl Args {
         texts.extend(
             nights.as_ref().filter(|_| skill.is_none() || skills.iter().any(has_slept)).map(nights::digest_text),
         );
-        let is_news = |(at, it): &(usize, &Invocation)| it.is_background && (it.is_running || *at == 0);
+        let is_news = |(at, it): &(usize, &Invocation)| {
+            it.is_background && (it.is_running || (*at == 0 && !invocations.iter().any(|it| it.is_running)))
+        };
         let in_background = Vec::from_iter(invocations.iter().enumerate().filter(is_news).map(|(_, it)| it));
         // A skill's own rows say how one stands that is at work on it, or that ended well.
         let is_untold = |it: &&&Invocation| {

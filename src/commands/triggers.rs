@@ -1,5 +1,6 @@
 use serde_json::json;
 
+use super::dry_run;
 use super::output::Output;
 use super::training::Summary;
 use crate::app::Context;
@@ -19,10 +20,10 @@ pub struct Args {
     /// A name or a folder [default: the only skill]
     skill: Option<String>,
     /// Only measure
-    #[arg(long, conflicts_with_all = ["dry_run", "resume", "from"])]
+    #[arg(long, conflicts_with_all = ["resume", "from"])]
     measure: bool,
     /// Have a model write evals/triggers.json, and stop
-    #[arg(long, conflicts_with_all = ["measure", "dry_run", "resume", "from"])]
+    #[arg(long, conflicts_with_all = ["measure", "resume", "from"])]
     draft: bool,
     /// How many queries to draft. A quarter of them will be sealed
     #[arg(long, short = 'n', value_name = "N", default_value_t = 64, requires = "draft", value_parser = clap::value_parser!(u16).range(2..=1000))]
@@ -41,16 +42,19 @@ impl Args {
             Description::of(context, context.subject(self.skill.as_deref())?, &self.measuring, &self.training)?;
         let skill = description.subject.argument.clone();
         if self.draft {
-            let Drafted { file, queries, model, spent } = description.draft(context, self.count.into()).await?;
-            let next = format!("read it, then git skillopt triggers {skill} --model {}", quoted(&model));
-            let text = format!("wrote {file}, model-labelled, with {}\n\nnext: {next}", count(queries, "message"));
-            Ok(Output::new(&json!({"file": file, "tasks": queries}), text).costing(spent))
+            let drafted = description.draft(context, self.count.into(), self.flags.dry_run).await?;
+            Ok(dry_run::or_else(drafted, |Drafted { file, queries, model, spent }| {
+                let next = format!("read it, then git skillopt triggers {skill} --model {}", quoted(&model));
+                let text = format!("wrote {file}, model-labelled, with {}\n\nnext: {next}", count(queries, "message"));
+                Output::new(&json!({"file": file, "tasks": queries}), text).costing(spent)
+            }))
         } else if self.measure {
-            let (triggering, spent) = description.measure(context).await?;
-            let name = &description.subject.store.name;
-            let skills = count(description.siblings.len() + 1, "skill");
-            let text = format!("{name}: among {skills}, {}\n  {}.", describe(&triggering), figures::bill(&spent));
-            Ok(Output::new(&triggering, text).and(&json!({"skill": name})).costing(spent))
+            Ok(dry_run::or_else(description.measure(context, self.flags.dry_run).await?, |(triggering, spent)| {
+                let name = &description.subject.store.name;
+                let skills = count(description.siblings.len() + 1, "skill");
+                let text = format!("{name}: among {skills}, {}\n  {}.", describe(&triggering), figures::bill(&spent));
+                Output::new(&triggering, text).and(&json!({"skill": name})).costing(spent)
+            }))
         } else {
             Ok(of_training(&description.train(context, self.flags).await?, &skill))
         }

@@ -136,6 +136,9 @@ fn matrix_gives_a_verdict_for_each_model() {
     );
     repo.skillopt("matrix shelve --target openai:old --format md").says("| keep |");
     // A few easy tasks do not show that a skill is needless.
+    let whole = repo.json("matrix shelve --models openai:a,openai:b --dry-run")["likely_calls"].take();
+    repo.skillopt("matrix shelve --models openai:a,openai:b --max-calls 12 --dry-run")
+        .says(&format!("--max-calls {whole} would"));
     repo.skillopt("matrix shelve --target openai:new --max-calls 12 --format md").says("| shrink |");
 }
 

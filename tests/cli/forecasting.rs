@@ -142,3 +142,23 @@ fn only_at_a_terminal_and_with_no_cap_on_money_does_it_ask_before_spending_much(
     }
     assert!(!repo.skillopt("eval").exits(0).stderr.contains("Go on?"));
 }
+
+#[test]
+fn each_other_command_that_spends_has_a_dry_run_too() {
+    let (repo, server) = desk(&tasks(24), usual);
+    repo.json("run");
+    repo.write_tasks("rubrics.jsonl", &[serde_json::json!({"prompt": "Hello", "rubric": "It is kind."})]);
+    repo.write("queries.json", r#"[{"query": "Shelve this", "should_trigger": true}]"#);
+    let before = server.count();
+    for line in [
+        "tasks draft",
+        "tasks check --measure",
+        "judge check --tasks rubrics.jsonl",
+        "reword",
+        "triggers --draft",
+        "triggers --measure --tasks queries.json",
+    ] {
+        assert!(repo.json(&format!("{line} --dry-run"))["likely_calls"].as_u64().unwrap() > 0, "{line}");
+    }
+    assert_eq!(server.count(), before);
+}

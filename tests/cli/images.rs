@@ -1,7 +1,7 @@
 //! Tasks that come with images.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::scripted::*;
 use crate::support::*;
@@ -134,7 +134,10 @@ fn a_program_finds_the_images_as_files_that_are_no_part_of_its_work() {
     let (repo, _server) = gallery(1, seeing);
     repo.script("../agent.sh", "wc -c < \"$(sed -n 's/.*working folder: //p')\" | tr -d ' '");
     let rollout = repo.json("eval --model cmd:../agent.sh")["results"][0]["with"][0].take();
-    assert_eq!((rollout["output"].as_str().unwrap().trim(), &rollout["trace"]["diff"]), ("33", &Value::Null));
+    assert_eq!(
+        (rollout["output"].as_str().unwrap().trim(), &rollout["trace"]["diff"]),
+        ("33", &serde_json::Value::Null)
+    );
 }
 
 #[test]

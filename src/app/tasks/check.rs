@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use serde::Serialize;
 
 use crate::app::measurement::Measurement;
+use crate::app::quote::Quoted;
 use crate::app::{Context, Subject, revision};
 use crate::config::Measuring;
 use crate::error::Result;
@@ -77,13 +78,21 @@ pub fn read(context: &Context, subject: Option<&Subject>, (path, file): (PathBuf
     })
 }
 
-pub async fn measure(context: &Context, subject: Subject, flags: &Measuring) -> Result<Weaknesses> {
+pub async fn measure(
+    context: &Context,
+    subject: Subject,
+    flags: &Measuring,
+    is_dry_run: bool,
+) -> Result<Quoted<Weaknesses>> {
     let mut config = subject.measuring_config(flags)?;
     let samples = *config.measuring.repeats.get_or_insert(SAMPLES);
     let skill = revision::document(&subject, "copy")?;
     let tasks = context.tasks(&subject, &config)?;
     let mut measurement = Measurement::new(subject, config, tasks).await?;
     measurement.fit(2 * samples);
+    if is_dry_run {
+        return Ok(measurement.survey_quote(&skill)?.into());
+    }
     let work = measurement.survey_work(&skill)?;
     let mut spent = Spend::default();
     let survey =
@@ -93,7 +102,7 @@ pub async fn measure(context: &Context, subject: Subject, flags: &Measuring) -> 
     let those = |test: &dyn Fn(&[Rollout], &[Rollout]) -> bool| -> Vec<String> {
         survey.rows.iter().filter(|(_, [without, with])| test(without, with)).map(|(task, _)| task.id.clone()).collect()
     };
-    Ok(Weaknesses {
+    Ok(Quoted::Done(Weaknesses {
         pass_without: those(&|without, _| has(without, true) && !has(without, false)),
         never_pass: those(&|without, with| has(with, false) && !has(with, true) && !has(without, true)),
         flaky: those(&|_, with| has(with, true) && has(with, false)),
@@ -103,5 +112,5 @@ pub async fn measure(context: &Context, subject: Subject, flags: &Measuring) -> 
             .collect(),
         samples,
         spent,
-    })
+    }))
 }

@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use super::adding::{append, destination};
 use crate::app::models::{self, Models, Work};
+use crate::app::quote::{Quote, Quoted};
 use crate::app::{Context, Subject, project, revision};
 use crate::config::{Config, Measuring};
 use crate::error::{Error, Result};
@@ -23,6 +24,7 @@ pub struct DraftRequest {
     pub is_in_repository: bool,
     pub setup: Option<String>,
     pub output: Option<PathBuf>,
+    pub is_dry_run: bool,
     pub measuring: Measuring,
 }
 
@@ -36,25 +38,28 @@ pub struct Drafted {
 }
 
 impl DraftRequest {
-    pub async fn draft(&self, context: &Context, subject: &Subject) -> Result<Drafted> {
+    pub async fn draft(&self, context: &Context, subject: &Subject) -> Result<Quoted<Drafted>> {
         let mut config = subject.measuring_config(&self.measuring)?;
         config.measuring.target = config.measuring.optimizer.clone().or(config.measuring.target);
         config.measuring.judge_samples.get_or_insert(1);
         let file = destination(subject, self.output.clone().or(self.measuring.tasks.clone()), None)?;
         let models = Models::new(&config, models::choose(&config, true, self.is_in_repository).await?, file.clone())?;
-        models.ensure_safe(subject, &config, [])?;
         let skill = revision::document(subject, "copy")?;
+        let calls = self.count.div_ceil(writer::DRAFTS_A_CALL);
+        // Drafts for a repository are written in smaller batches, after a look at its files, and are then tried.
+        let (likely, most) = if self.is_in_repository { (4 * calls, 12 * calls) } else { (calls, 2 * calls) };
+        let load =
+            Workload::of_questions(Purpose::Tasks, likely, skill.text().len()).between(calls as f64, most as f64);
+        if self.is_dry_run {
+            return Ok(Quote::new(subject, &models, self.count, &load).into());
+        }
+        models.ensure_safe(subject, &config, [])?;
         let project = self.is_in_repository.then(|| self.project(subject, &config, &file)).transpose()?;
         let mut rows = Vec::new();
         let draft = async |evaluator: &Evaluator| match &project {
             Some(project) => project.draft(evaluator, &skill, &self.brief, self.count, &mut rows).await,
             None => writer::draft(evaluator, &skill, &self.brief, self.count, &mut rows).await.map(|()| 0),
         };
-        let calls = self.count.div_ceil(writer::DRAFTS_A_CALL);
-        // Drafts for a repository are written in smaller batches, after a look at its files, and are then tried.
-        let (likely, most) = if self.is_in_repository { (4 * calls, 12 * calls) } else { (calls, 2 * calls) };
-        let load =
-            Workload::of_questions(Purpose::Tasks, likely, skill.text().len()).between(calls as f64, most as f64);
         let (unsound, spent) = models.work(subject, Work::new("drafting tasks", load), draft).await?;
         let model = models.specs[&Role::Optimizer].label.clone();
         for row in &mut rows {
@@ -78,7 +83,7 @@ impl DraftRequest {
                 return Err(error);
             }
         }
-        Ok(drafted)
+        Ok(Quoted::Done(drafted))
     }
 
     fn project(&self, subject: &Subject, config: &Config, file: &Path) -> Result<Project> {

@@ -1,5 +1,6 @@
 use crate::app::Context;
 use crate::app::tasks::check::{self, FileCheck, FixedReply, Weaknesses};
+use crate::commands::dry_run;
 use crate::commands::output::Output;
 use crate::config::Measuring;
 use crate::error::Result;
@@ -19,6 +20,9 @@ pub struct Args {
     /// Also run the tasks, to find those that pass without the skill, never pass, are flaky, or nearly repeat another
     #[arg(long)]
     measure: bool,
+    /// Print the likely cost and time and who would pay, and call nothing
+    #[arg(long, requires = "measure")]
+    dry_run: bool,
     #[command(flatten)]
     measuring: Measuring,
 }
@@ -35,9 +39,10 @@ impl Args {
         if !self.measure || checked.errors > 0 {
             return Ok(Output::new(&checked, text(&checked)).passing_if(checked.errors == 0));
         }
-        let weaknesses = check::measure(context, subject, &self.measuring).await?;
-        let text = format!("{}\n{}", text(&checked), measured(&weaknesses));
-        Ok(Output::new(&checked, text).and(&weaknesses).costing(weaknesses.spent))
+        Ok(dry_run::or_else(check::measure(context, subject, &self.measuring, self.dry_run).await?, |weaknesses| {
+            let text = format!("{}\n{}", text(&checked), measured(&weaknesses));
+            Output::new(&checked, text).and(&weaknesses).costing(weaknesses.spent)
+        }))
     }
 }
 

@@ -2,6 +2,7 @@ use std::path::PathBuf;
 
 use crate::app::Context;
 use crate::app::tasks::draft::{DraftRequest, Drafted};
+use crate::commands::dry_run;
 use crate::commands::output::Output;
 use crate::config::Measuring;
 use crate::error::Result;
@@ -29,6 +30,9 @@ pub struct Args {
     /// The JSONL file to add them to [default: evals/tasks.jsonl beside the skill]
     #[arg(long, short, value_name = "FILE")]
     output: Option<PathBuf>,
+    /// Print the likely cost and time and who would pay, and call nothing
+    #[arg(long)]
+    dry_run: bool,
     #[command(flatten)]
     measuring: Measuring,
 }
@@ -42,13 +46,18 @@ impl Args {
             is_in_repository: self.repository,
             setup: self.setup,
             output: self.output,
+            is_dry_run: self.dry_run,
             measuring: self.measuring,
         };
-        let drafted = request.draft(context, &subject).await?;
-        let Drafted { file, tasks, model, spent } = &drafted;
-        let added =
-            format!("added {} to {file}, model-labelled by {model}. {}.", count(*tasks, "draft"), figures::bill(spent));
-        Ok(Output::new(&drafted, format!("{added}\n\nnext: git skillopt tasks review {}", subject.argument))
-            .costing(*spent))
+        Ok(dry_run::or_else(request.draft(context, &subject).await?, |drafted| {
+            let Drafted { file, tasks, model, spent } = &drafted;
+            let added = format!(
+                "added {} to {file}, model-labelled by {model}. {}.",
+                count(*tasks, "draft"),
+                figures::bill(spent)
+            );
+            Output::new(&drafted, format!("{added}\n\nnext: git skillopt tasks review {}", subject.argument))
+                .costing(*spent)
+        }))
     }
 }
