@@ -375,7 +375,7 @@ fn read_record(line: &[u8], session: &mut Session) -> Option<()> {
                     session.tool_ended(&block.id, error.as_deref());
                 }
                 let Some(text) = block.text else { continue };
-                let text = after_reminders(&text);
+                let text = &without_reminders(&text);
                 match inside(text, "command-name").filter(|_| text.starts_with("<command-message>") && !is_injected) {
                     Some(command) => {
                         let words = inside(text, "command-args").filter(|words| !words.is_empty());
@@ -402,11 +402,12 @@ fn read_record(line: &[u8], session: &mut Session) -> Option<()> {
     Some(())
 }
 
-/// The person's own words, where reminders stand before them. A reminder alone stays as it is.
-fn after_reminders(text: &str) -> &str {
-    let text = text.trim_start();
-    let rest = text.strip_prefix("<system-reminder>").and_then(|it| it.rsplit_once("</system-reminder>"));
-    rest.map(|(_, rest)| rest.trim_start()).filter(|rest| !rest.is_empty()).unwrap_or(text)
+/// The person's own words, without the reminders around them. A reminder alone stays as it is.
+fn without_reminders(text: &str) -> String {
+    static REMINDER: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"(?s)<system-reminder>.*?</system-reminder>").expect("a valid pattern"));
+    let own = REMINDER.replace_all(text, "");
+    if own.trim().is_empty() { text } else { &own }.trim_start().to_owned()
 }
 
 fn blocks<'a>(record: &Record<'a>) -> Option<Vec<Block<'a>>> {

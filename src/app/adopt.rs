@@ -96,6 +96,11 @@ impl AdoptRequest {
             // A merge would take the edits that an `undo` or `--edit` has left off `best` for ones that it had dropped.
             let is_on_offer = store.offer()?.is_some_and(|(_, proposal)| proposal == source);
             let whole = if is_on_offer { store.text(source)? } else { store.combined(source, best)? };
+            // What was accepted on another branch stays on `best`.
+            let accepted = store.text(best)?;
+            leave_out.retain(|change| {
+                !change.is_in(&accepted) || skipped.iter().all(|it| it.change.identity() != change.identity())
+            });
             version = store.accept(
                 &mut step,
                 best,

@@ -55,7 +55,7 @@ use source::{CandidateSource, Cuts, Reflection};
 use tasks::OpenTasks;
 
 /// Raise it with any change to which calls a run makes. A run that another version began cannot be replayed.
-pub const VERSION: u32 = 8;
+pub const VERSION: u32 = 9;
 
 /// What a run works with.
 pub struct Setup<'a> {

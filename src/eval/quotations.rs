@@ -159,14 +159,15 @@ impl Quotations {
     }
 
     fn without_quotations(&self, text: &str, is_edit: bool) -> String {
-        let is_private = |hash: &u64, weight: usize| match is_edit {
-            // A short reply, such as "I cannot help with that", is too common to give anything away.
-            true if weight >= QUOTATION && self.work.contains(hash) && !self.requirements.contains(hash) => true,
-            true => self.requests.contains(hash),
-            false => self.private.contains(hash),
+        let is_private = |(span, hash, weight): &(Range<usize>, u64, usize)| {
+            // A short reply, such as "I cannot help with that", gives nothing away. A command with its flags and paths has
+            // many words, and the one that worked is just what an edit should say.
+            let is_telling = *weight >= QUOTATION && ![" -", "/"].iter().any(|it| text[span.clone()].contains(it));
+            let is_work = is_telling && self.work.contains(hash) && !self.requirements.contains(hash);
+            !self.public.contains(hash)
+                && if is_edit { is_work || self.requests.contains(hash) } else { self.private.contains(hash) }
         };
-        let quoted =
-            runs(text).into_iter().filter(|(_, hash, weight)| is_private(hash, *weight) && !self.public.contains(hash));
+        let quoted = runs(text).into_iter().filter(is_private);
         // A long number in a rule is as often a limit or a port that one task's check has asked for.
         let is_named = |found: &regex::Match| self.identifiers.get(found.as_str()).is_some_and(Option::is_some);
         let named = identifiers(text).filter(|found| {

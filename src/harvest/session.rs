@@ -277,7 +277,10 @@ impl<'s, 'a> Session<'s, 'a> {
         let Some(at) = self.turn.begun.iter().rposition(|(own, _)| own == id) else { return };
         let (_, action) = self.turn.begun.remove(at);
         if let Some(reason) = error.and_then(refusal::reason) {
-            // Calls that were made together may each be refused, each for its own reason.
+            // Calls that were made together may each be refused, for one reason or each for its own.
+            if self.turn.message == reason {
+                return;
+            }
             let others = std::mem::take(&mut self.turn.begun);
             self.hear(reason, None, None, Some(Remark::Correction));
             self.turn.is_answered |= !others.is_empty();

@@ -42,6 +42,15 @@ pub fn words(text: &str) -> impl Iterator<Item = &str> {
     text.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty())
 }
 
+pub(super) fn added(patch: &str) -> impl Iterator<Item = &str> {
+    patch.lines().filter(|line| line.starts_with('+') && !line.starts_with("+++ "))
+}
+
+/// Each file's path and its part of a patch.
+pub(super) fn by_file(patch: &str) -> impl Iterator<Item = (&str, &str)> {
+    patch.split("\n+++ b/").skip(1).filter_map(|part| part.split_once('\n'))
+}
+
 fn is_about_the_project(path: &str) -> bool {
     path.starts_with('.') || path.starts_with("docs/") || paths::is_document(path)
 }
@@ -97,6 +106,11 @@ impl CommitDiff {
             }
         }
         Ok(change)
+    }
+
+    /// The lines that the fix adds to a file.
+    pub fn added_to(&self, path: &str) -> impl Iterator<Item = &str> {
+        by_file(&self.patch).filter(move |(own, _)| *own == path).flat_map(|(_, part)| added(part))
     }
 
     /// The tests that a file has after the change.

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::CommitDiff;
-use super::change::words;
+use super::change::{added, by_file, words};
 use crate::error::Result;
 use crate::git::Repo;
 use crate::workspace::hidden::declarations::{Declared, declared};
@@ -51,13 +51,12 @@ pub struct NewNames {
     private: BTreeSet<String>,
 }
 
-fn added(patch: &str) -> impl Iterator<Item = &str> {
-    patch.lines().filter(|line| line.starts_with('+') && !line.starts_with("+++ "))
-}
-
-/// Each file's path and its part of a patch.
-fn by_file(patch: &str) -> impl Iterator<Item = (&str, &str)> {
-    patch.split("\n+++ b/").skip(1).filter_map(|part| part.split_once('\n'))
+/// A field's name is often a plain word, which a test may also have in a message or for a variable of its own.
+fn is_borrowed_in_go(name: &str, tests: &str) -> bool {
+    static PROSE: LazyLock<Regex> = LazyLock::new(|| pattern(r#""(?:[^"\\\n]|\\.)*"|//.*"#));
+    let code = PROSE.replace_all(tests, "");
+    words(&code).any(|word| word == name)
+        && ![format!("{name} :="), format!("var {name}")].iter().any(|it| code.contains(it))
 }
 
 impl NewNames {
@@ -68,6 +67,7 @@ impl NewNames {
         let mut privacy = BTreeMap::new();
         for (path, part) in by_file(&change.patch).filter(|(path, _)| paths::is_program(path)) {
             let of_go = GO_DEFINITION.captures_iter(if path.ends_with(".go") { part } else { "" });
+            let of_go = of_go.filter(|found| is_borrowed_in_go(&found["name"], &change.test_patch));
             for found in DEFINITION.captures_iter(part).chain(of_go) {
                 let Some(name) = found.name("name").map(|it| it.as_str()).filter(is_used) else { continue };
                 let is_private = (path.ends_with(".go") && name.starts_with(char::is_lowercase))

@@ -13,7 +13,7 @@ use super::fairness::unfair_tests;
 use super::{CommitDiff, Recipe, Skip};
 use crate::error::Error;
 use crate::model::Scene;
-use crate::workspace::hidden::{Applied, CommitTests, Results, TestRun, error_line, paths};
+use crate::workspace::hidden::{Applied, CommitTests, PARENT_TEST, Results, TestRun, error_line, paths};
 use crate::workspace::{Depot, Start};
 
 /// How many files are tried one by one, when the runner cannot load them together.
@@ -141,10 +141,16 @@ impl TestRunner {
     ) -> Result<CommitTests, Failure> {
         let refused = |cause| skipped(Skip::Unfair, cause, String::new());
         tests.unfair = unfair_tests(&self.depot.repo, change, &after.passed)?.map_err(refused)?;
-        let first = tests.fail_to_pass.first().cloned();
-        tests.fail_to_pass.retain(|name| !tests.unfair.contains_key(name));
-        match first.filter(|_| tests.fail_to_pass.is_empty()) {
-            Some(name) => Err(refused(format!("{name}: {}", tests.unfair[&name]))),
+        if !tests.unfair.is_empty() {
+            // One fails with any of its subtests, and nothing says which it has.
+            tests.ignored.extend(after.passed.iter().filter(|name| name.starts_with(PARENT_TEST)).cloned());
+        }
+        let named = tests.fail_to_pass.iter().find_map(|name| tests.unfair.get_key_value(name));
+        let cause = named.or(tests.unfair.first_key_value()).map(|(name, reason)| format!("{name}: {reason}"));
+        let had_any = !tests.fail_to_pass.is_empty();
+        tests.fail_to_pass.retain(|name| !tests.unfair.contains_key(name) && !tests.ignored.contains(name));
+        match cause.filter(|_| had_any && tests.fail_to_pass.is_empty()) {
+            Some(cause) => Err(refused(cause)),
             None => Ok(tests),
         }
     }
@@ -178,9 +184,14 @@ impl Trial<'_> {
     /// A commit may also declare a marker, a test target or a package for its tests. No request would ask for that.
     async fn ensure_code_suffices(&self, change: &CommitDiff, tests: &CommitTests) -> Result<(), Failure> {
         let fix = || change.paths.iter().filter(|path| !paths::is_test(path));
-        let manifest = fix().find(|path| paths::is_manifest(path) && !tests.files.contains(path));
-        let has_code = fix().any(|path| paths::is_program(path) && !paths::is_manifest(path));
-        match manifest.filter(|_| has_code) {
+        let code = || fix().filter(|path| paths::is_program(path) && !paths::is_manifest(path));
+        // Another solution would list its own source files.
+        let lists_code = |manifest: &str| {
+            let mut stems = code().filter_map(|path| path.rsplit('/').next()?.split_once('.')).map(|(stem, _)| stem);
+            stems.any(|stem| change.added_to(manifest).any(|line| line.contains(&format!("{stem}."))))
+        };
+        let manifest = fix().find(|path| paths::is_manifest(path) && !tests.files.contains(path) && !lists_code(path));
+        match manifest.filter(|_| code().next().is_some()) {
             Some(path) if tests.score(&self.run(tests, Applied::Code).await?).0 < 1.0 => {
                 Err(skipped(Skip::Unfair, format!("they need its change to {path}"), String::new()))
             }

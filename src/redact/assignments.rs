@@ -7,7 +7,7 @@ use regex::{Captures, Regex};
 use super::{Secret, pattern};
 
 /// What the name of a secret ends in.
-const NAME: &str = r"(?:pass(?:word|wd|phrase)|[_.-]pass|[_.-]pwd|secret|token|credentials?|session_?id|(?:api|access|secret|private|auth|signing|encryption|master|account|app|client|license)[_-]?key)(?:[_-]?(?:base|b64|base64|value|prod|live|[0-9]))?";
+const NAME: &str = r"(?:pass(?:word|wd|phrase)|[_.-]pass|[_.-]pwd|secret|token|credentials?|(?-i:sessionid|SESSIONID|SESSID)|(?:api|access|secret|private|auth|signing|encryption|master|account|app|client|license)[_-]?key)(?:[_-]?(?:base|b64|base64|value|prod|live|[0-9]))?";
 /// A quoted value ends at its quote, and a bare one at a space. Neither takes in a backslash, which may escape a quote.
 const VALUE: &str =
     r#"(?:[bru@]?"(?<double>[^"\\\n]+)"|[bru]?'(?<single>[^'"\\\n]+)'|`(?<tick>[^`"\\\s]+)`|(?<bare>[^\s"'`\\]+))"#;
@@ -27,8 +27,8 @@ static FLAG: LazyLock<Regex> = LazyLock::new(|| {
         r"\b(?:sshpass|docker login[^\n]{0,80}?) -p +|\bmysql\w*(?: [^\n]{0,80}?)? -p|\bredis-cli[^\n]{0,80}? -a +",
         r" -(?:store|key)pass +| pass:|\brequirepass +|\bidentified by +|\bwith password +|\blogin \S+\s+password +",
         &format!(r"\b(?:env|set(?: -\w+)?) +[[:word:].]*?{NAME} +"),
-        &format!(r#"(?<code>\(["'](?-i:[A-Z_]*?){NAME}["'] *, *|\.(?:set|with)_?{NAME}\(|{NAME} *(?:\|\||\?\?) *)"#),
-        &format!(r"{NAME}(?: +\| +|: *[|>]-? *\n\s*)"),
+        &format!(r#"(?<code>\(["'](?-i:[A-Z]+_)+{NAME}["'] *, *|\.(?:set|with)_?{NAME}\(|{NAME} *(?:\|\||\?\?) *)"#),
+        &format!(r"\| +pass(?:word|phrase) +\| +|{NAME}: *[|>]-? *\n\s*"),
         &format!(r#"{NAME}["', ]*\s*["' ]*value["' ]*[:=] *"#),
     ];
     pattern(&format!("(?i)(?:{}){VALUE}", before.join("|")))
@@ -38,7 +38,7 @@ static CERTAIN: LazyLock<[Regex; 5]> = LazyLock::new(|| {
     [
         r#"://[^\s/:@"]*:([^\s/"\\\[$<{][^\s/"\\]*)@"#,
         // One with a slash, which a port and a path do not look like.
-        r#"://[^\s/:@"]*:([A-Za-z][^\s"\\@]*)@"#,
+        r#"://[^\s/:@".]*:([A-Za-z][^\s"\\@]*[0-9][^\s"\\@/.]*)@"#,
         r#"\w:([^\s/"\\\[$<{:][^\s"\\:]*)@tcp\("#,
         r"(?i)(?:\bbearer +|authorization\W+token +|[?&]sig=)([A-Za-z0-9._~+/-]{20,}=*)",
         r#"(?i)(?:authorization\W+basic +|(?:" *|\b_)auth["' ]*[:=]["' ]*)([A-Za-z0-9+/]{12,}={0,2})"#,

@@ -247,6 +247,10 @@ https://host:8080/a@b2
 hash_password(password1, rounds2) or get_token(client2Id) or parse_token(line42)
 columns = ["password", "address2", "token", "sha256sum"]
 token || fallback123
+echo $TOKEN | python3 decode.py, or type T = Token | Web3Provider
+| token | ERC20Token |
+git+ssh://github.com:acme/lib2.git@v1.2.0 and http://localhost:port/users/@me
+t("token", "i18nKey"); check("password", "too-short-8"); sessionId = session1
 Name branches as in sk-1234-fix-the-login-page or sk-PROJ-77-add-oauth2-login-flow."#;
         for line in code.lines() {
             assert_eq!((redact(line).as_str(), find_key(line)), (line, None));

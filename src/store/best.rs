@@ -77,10 +77,15 @@ impl Store {
     /// What `best` was before a person took some edits of a proposal, if others remain. Otherwise `best` itself.
     fn before_parts_of(&self, proposal: Id, best: Id) -> Result<Id> {
         let mut at = best;
-        while let [earlier, taken] = self.repo.commit(at)?.parents[..]
-            && taken == proposal
-        {
-            at = earlier;
+        loop {
+            let commit = self.repo.commit(at)?;
+            // An `undo` restores an earlier version.
+            let restored = commit.trailer(RESTORES_TRAILER).and_then(|id| id.parse().ok());
+            at = match (restored, &commit.parents[..]) {
+                (Some(earlier), [parent]) if self.repo.is_ancestor(earlier, *parent) => earlier,
+                (None, [earlier, taken]) if *taken == proposal => *earlier,
+                _ => break,
+            };
         }
         Ok(if at == best || self.edits_beyond(proposal, &self.text(best)?)?.is_empty() { best } else { at })
     }

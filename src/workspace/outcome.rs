@@ -18,7 +18,7 @@ const KILLED: [i32; 6] = [129, 130, 137, 143, 152, 153];
 /// What the system says when it has run out of something, and what runners say of a child that it killed.
 static SHORTAGE: LazyLock<Regex> = LazyLock::new(|| {
     let system = r"no space left on device|not enough space on the disk|disk quota exceeded|\bE(NOSPC|DQUOT|NOMEM)\b|cannot allocate memory|too many open files in system|fork: .*temporarily unavailable|cannot fork|database or disk is full|(?-i:^MemoryError\b)|memory allocation of \d+ bytes failed|runtime: out of memory";
-    let killed = r"signals?\W{1,4}(9, )?SIGKILL|signal: killed|killed signal terminated program|\] (Error 1[23]7|Killed)\b|(?-i:^(.*: line \d+: +\d+ )?Killed\b( {2,}.*)?$)";
+    let killed = r"signal(: 9, |: '|=)SIGKILL|died with <Signals\.SIGKILL|signal: killed|killed signal terminated program|\] (Error 1[23]7|Killed)\b|(?-i:^(.*: line \d+: +\d+ )?Killed\b( {2,}.*)?$)";
     Regex::new(&format!("(?im){system}|{killed}")).expect("a valid pattern")
 });
 
@@ -89,6 +89,7 @@ fn a_crash_is_the_work_s_failure_and_a_shortage_or_a_kill_is_not() {
         (2, "make: *** [Makefile:2: a] Error 127", false),
         (2, "make: *** [Makefile:2: a] Error 1", true),
         (1, "Traceback\nMemoryError", false),
+        (1, ">   sig = signal.SIGKILL if force else signal.SIGTERM", true),
         (1, "sqlite3.OperationalError: database or disk is full", false),
         (137, "", false),
         (127, "sh: 1: pytest: not found", false),

@@ -156,7 +156,8 @@ fn a_fix_is_rejected_whole_and_can_be_rolled_back_after_an_undo() {
 fn the_edits_of_a_proposal_that_are_not_adopted_stay_on_offer() {
     let repo = changed(THREE_STALE);
     repo.skillopt("audit --fix");
-    for (line, left) in [("adopt --edit 1", 2), ("adopt --edit 3", 1), ("adopt", 0)] {
+    for (line, left) in [("adopt --edit 1", 2), ("adopt --edit 2", 1), ("undo", 2), ("adopt --edit 3", 1), ("adopt", 0)]
+    {
         repo.json(line);
         assert_eq!(findings(&repo, "").len(), left, "{line}");
     }

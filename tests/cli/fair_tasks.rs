@@ -69,11 +69,25 @@ fn a_commit_is_skipped_if_its_tests_need_what_no_request_would_ask_for() {
 }
 
 #[test]
-fn a_bundle_in_a_shop_is_no_budget_and_a_new_version_is_no_part_of_the_fix() {
+fn a_shop_s_bundle_a_new_version_and_a_field_s_name_in_a_message_are_all_fair() {
     let repo = with_declared_tests();
     let tests = test("sum", "total", "assert total(bundle) < 1000");
     repo.change("Add up", &[("lib.sh", "total"), ("Cargo.toml", "version = '2'"), ("tests/test_a.py", &tests)]);
-    assert_eq!(repo.json(DECLARED)["tasks"], 1);
+    let message = test("retry", "again", r#"t.Fatal("too many attempts")"#);
+    repo.change(
+        "Retry",
+        &[("lib.sh", "again"), ("cart.go", "type c struct {\n\tattempts int\n}"), ("tests/test_b.py", &message)],
+    );
+    assert_eq!(repo.json(DECLARED)["tasks"], 2);
+}
+
+#[test]
+fn a_build_file_that_lists_a_new_source_is_part_of_the_fix() {
+    let repo = project();
+    let check = "built() { cat $(cat Makefile); }; check built mended";
+    repo.change("Mend", &[("mul.c", "mended"), ("Makefile", "mul.c"), ("tests/test_a.sh", check)]);
+    repo.json(MINE);
+    assert_eq!(repo.score("echo mended >own.c; echo own.c >Makefile"), 1.0);
 }
 
 #[test]

@@ -78,14 +78,17 @@ fn what_a_rollout_wrote_stays_in_the_clone_unless_excerpts_are_shared() {
 }
 
 #[test]
-fn an_edit_that_quotes_a_rollout_is_refused() {
-    let (repo, _server) = desk(&tasks(24), |call| match call.is_rollout() {
-        true if call.system().contains(CURE) => right(call),
-        true => Response::text(call, REMARK),
-        false => propose(call, &[add(&format!("{CURE} Never say: {REMARK}."))]),
-    });
-    assert_ne!(repo.json("run --rounds 1")["outcome"], "promoted");
-    assert!(!repo.objects().contains("smoked eels"));
+fn an_edit_may_quote_a_rollout_s_command_and_not_its_words() {
+    let command = "cargo test --workspace --all-features --no-fail-fast -- --test-threads 1";
+    for (said, is_allowed) in [(REMARK, false), (command, true)] {
+        let (repo, _server) = desk(&tasks(24), move |call| match call.is_rollout() {
+            true if call.system().contains(CURE) => right(call),
+            true => Response::text(call, said),
+            false => propose(call, &[add(&format!("{CURE} As in: {said}."))]),
+        });
+        assert_eq!(repo.json("run --rounds 1")["outcome"] == "promoted", is_allowed);
+        assert_eq!(repo.objects().contains(said), is_allowed);
+    }
 }
 
 #[test]

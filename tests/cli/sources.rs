@@ -64,7 +64,11 @@ fn a_harbor_task_of_plain_files_runs_and_one_that_needs_its_image_is_named() {
     repo.write("suite/plain/tests/test.sh", "its-checker; echo $((! $?)) > /logs/verifier/reward.txt");
     repo.skillopt("eval --model cmd:../agent.sh --trust --tasks suite").fails(3, "needs a program of its image");
     // What the instruction asks for is the agent's to write, and a folder may have the name of the working one.
-    repo.write("suite/plain/instruction.md", "Write its-checker in /work/src/work/.");
+    repo.write("suite/plain/instruction.md", "Write greet.py in /work/src/work/.");
+    repo.write(
+        "suite/plain/tests/test.sh",
+        "echo 'python3: No module named greet'; echo 0 > /logs/verifier/reward.txt",
+    );
     assert_eq!(score(&repo, "true", "--tasks suite"), 0.0);
     repo.write("suite/plain/tests/test.sh", "grep -q ' ./src/work/' prompt && echo .50 > /logs/verifier/reward.txt");
     assert_eq!(score(&repo, "cat > prompt", "--tasks suite"), 0.5);

@@ -93,10 +93,10 @@ fn a_first_message_can_be_taken_back_and_no_typed_word_is_lost() {
         record(
             &repo,
             "user",
-            json!([text("<system-reminder>Hm</system-reminder> Add"), {"type": "image"}, text("this")]),
+            json!([text("<system-reminder>Hm</system-reminder> Add"), {"type": "image"}, text("this<system-reminder>Ha</system-reminder>")]),
         ),
-        record(&repo, "assistant", json!([call("a"), call("b")])),
-        record(&repo, "user", json!([refusal("a", "Use pnpm."), refusal("b", "Skip it.")])),
+        record(&repo, "assistant", json!([call("a"), call("b"), call("c")])),
+        record(&repo, "user", json!([refusal("a", "Use pnpm."), refusal("b", "Use pnpm."), refusal("c", "Skip it.")])),
     ];
     records[1]["parentUuid"] = "first".into();
     assert_eq!(claude(&repo, &records), [r"Add\nthis [Use pnpm.,Skip it.]"]);

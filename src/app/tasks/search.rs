@@ -12,7 +12,7 @@ use crate::report;
 use crate::text::count;
 
 /// Raise it when commits are judged otherwise, so that they are tried again.
-pub(super) const METHOD: u32 = 2;
+pub(super) const METHOD: u32 = 3;
 const MOST_FORGE_FAILURES: usize = 3;
 
 pub struct Search<'a> {

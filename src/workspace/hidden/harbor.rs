@@ -73,18 +73,21 @@ impl Verifier {
         Ok(Tested { score: score.ok_or("its tests wrote no reward from 0 to 1")?, output })
     }
 
-    /// What the verifier asked for and did not find, unless the instruction names it, and so may ask the agent to write it.
+    /// A program or a module that the verifier asked for and did not find. A module that the instruction names is the
+    /// agent's to write.
     fn lacking<'o>(&self, output: &'o str, evals: &Path) -> Option<&'o str> {
         let tests = evals.join(&self.harbor);
         let has = |file: &Path, name: &str| {
-            read_text(file, MIB).is_ok_and(|text| {
-                text.split(|c: char| !c.is_alphanumeric() && !"_+-".contains(c))
-                    .any(|word| Some(word) == name.split('.').next())
-            })
+            let text = read_text(file, MIB).unwrap_or_default();
+            text.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| word == name)
         };
-        let mut names = MISSING.captures_iter(output).map(|found| found.extract::<1>().1[0]);
-        names.find(|name| {
-            walk(&tests).flatten().any(|file| has(&file, name)) && !has(&tests.with_file_name("instruction.md"), name)
+        let is_of_the_image = |module: &&str| {
+            walk(&tests).flatten().any(|file| has(&file, module))
+                && !has(&tests.with_file_name("instruction.md"), module)
+        };
+        MISSING.captures_iter(output).find_map(|found| {
+            let [program, module] = [1, 2].map(|group| found.get(group).map(|it| it.as_str()));
+            program.or(module.filter(is_of_the_image))
         })
     }
 

@@ -15,7 +15,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 pub use harbor::{Verifier, paths_below};
-pub use results::{Results, error_line};
+pub use results::{PARENT_TEST, Results, error_line};
 pub use spoilers::Spoilers;
 
 use super::outcome::machine_fault;
@@ -146,8 +146,8 @@ impl CommitTests {
             } else if blob(start, path)? != blob(from, path)? {
                 // What the real fix changed, and is not among the tests, is the product's, whatever its name.
             } else if path.ends_with(".rs") && blob(from, path)?.is_none() {
-                // The agent may have named its own test in `Cargo.toml` or in a `mod` line, so the file must stay.
-                write(path, "")?;
+                // The agent may have named its own test in `Cargo.toml` or in a `mod` line, so a file that compiles must stay.
+                write(path, "#[allow(dead_code)]\nfn main() {}\n")?;
             } else if runs_tests || (paths::is_test(path) && !is_imported(path)?) {
                 restore(repo, from, path, workspace)?;
             }

@@ -9,6 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::text::{clip, one_line};
 
 pub use printed::without_duration;
+pub use xml::PARENT_TEST;
 
 const LONGEST_MESSAGE: usize = 1_500;
 
@@ -48,7 +49,7 @@ impl Results {
                 if report.starts_with('<') { xml::verdicts(&plain(report)) } else { json::verdicts(report) }
                     .unwrap_or_default()
             });
-        Self::new(numbered(verdicts), plain(printed), is_success)
+        Self::new(verdicts.collect(), plain(printed), is_success)
     }
 
     fn new(verdicts: Vec<Verdict>, printed: String, is_success: bool) -> Self {
@@ -59,7 +60,7 @@ impl Results {
             }
             if failure.is_some() { &mut results.failed } else { &mut results.passed }.insert(name);
         }
-        // Text may name one test twice, so there two tests with one name count as one.
+        // Two tests may have one name, and one that was retried has several verdicts.
         results.passed.retain(|name| !results.failed.contains(name));
         results
     }
@@ -82,16 +83,6 @@ impl Results {
             .map_or_else(|| error_line(&self.printed), |it| error_line(it));
         test.map_or(said.clone(), |name| format!("{name}: {said}"))
     }
-}
-
-/// Tells tests with one name apart by their order, as in "works" and "works (2)". Node does not say which file has each.
-fn numbered(verdicts: impl Iterator<Item = Verdict>) -> Vec<Verdict> {
-    let mut seen = BTreeMap::new();
-    let number = |verdict: Verdict| match *seen.entry(verdict.name.clone()).and_modify(|it| *it += 1).or_insert(1) {
-        1 => verdict,
-        number => Verdict { name: format!("{} ({number})", verdict.name), ..verdict },
-    };
-    verdicts.map(number).collect()
 }
 
 fn plain(text: &str) -> String {
@@ -137,7 +128,7 @@ mod tests {
     #[test]
     fn node_s_namesakes_and_its_tests_with_subtests_each_count() {
         let passed = |count: usize| {
-            let cases = "<testcase name='works'><failure/></testcase><testcase name='works'/>";
+            let cases = "<testcase name='works' classname='test'><failure/></testcase><testcase name='works' classname='test'/>";
             Results::of_reports(&[format!("<testsuites>{cases}<!-- pass {count} --></testsuites>")], "", false).passed
         };
         assert_eq!(Vec::from_iter(passed(1)), ["works (2)"]);

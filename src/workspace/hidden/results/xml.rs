@@ -1,9 +1,13 @@
 //! JUnit XML, as each runner writes it in its own way, and the TRX of `dotnet test`.
 
+use std::collections::BTreeMap;
+
 use quick_xml::events::{BytesStart, Event};
 
 use super::Verdict;
 
+/// The name of a test of Node's that has subtests, which its report does not give.
+pub const PARENT_TEST: &str = "a test with subtests";
 const DEEPEST: usize = 128;
 
 fn attribute(element: &BytesStart, name: &str) -> String {
@@ -20,6 +24,7 @@ struct Reading {
     open: Vec<(String, String)>,
     /// The test that is being read. None once it has proved to be skipped.
     test: Option<Verdict>,
+    is_of_node: bool,
 }
 
 impl Reading {
@@ -29,11 +34,9 @@ impl Reading {
         match &tag[..] {
             "testcase" => {
                 // CTest gives a status, and Node gives every test the class "test".
+                self.is_of_node = value("classname") == "test";
                 let suites = self.open.iter().filter(|(tag, _)| tag == "testsuite").map(|(_, name)| name.clone());
-                let mut parts = match value("classname") {
-                    class if class == "test" => suites.collect(),
-                    class => vec![class],
-                };
+                let mut parts = if self.is_of_node { suites.collect() } else { vec![value("classname")] };
                 parts.retain(|part| !part.is_empty() && *part != value("name"));
                 parts.push(value("name"));
                 let is_run = !["notrun", "disabled"].contains(&&*value("status"));
@@ -62,8 +65,7 @@ impl Reading {
     fn comment(&mut self, text: &str) {
         let Some(passes) = text.trim().strip_prefix("pass ").and_then(|it| it.parse::<usize>().ok()) else { return };
         let named = self.verdicts.iter().filter(|it| it.failure.is_none()).count();
-        let unnamed = (named..passes.min(named * DEEPEST))
-            .map(|_| Verdict { name: "a test with subtests".into(), failure: None });
+        let unnamed = (named..passes.min(named * DEEPEST)).map(|_| Verdict { name: PARENT_TEST.into(), failure: None });
         self.verdicts.extend(unnamed);
     }
 
@@ -72,6 +74,16 @@ impl Reading {
             self.verdicts.extend(self.test.take());
         }
     }
+}
+
+/// Tells tests with one name apart by their order, as in "works" and "works (2)". Node does not say which file has each.
+fn numbered(verdicts: Vec<Verdict>) -> Vec<Verdict> {
+    let mut seen = BTreeMap::new();
+    let number = |verdict: Verdict| match *seen.entry(verdict.name.clone()).and_modify(|it| *it += 1).or_insert(1) {
+        1 => verdict,
+        number => Verdict { name: format!("{} ({number})", verdict.name), ..verdict },
+    };
+    verdicts.into_iter().map(number).collect()
 }
 
 /// None if the text is not a whole document.
@@ -89,7 +101,8 @@ pub fn verdicts(text: &str) -> Option<Vec<Verdict>> {
             Event::GeneralRef(name) => {
                 reading.text(&quick_xml::escape::unescape(&format!("&{};", &*name)).unwrap_or_default());
             }
-            Event::Eof => return reading.open.is_empty().then_some(reading.verdicts),
+            Event::Eof if !reading.open.is_empty() => return None,
+            Event::Eof => return Some(if reading.is_of_node { numbered(reading.verdicts) } else { reading.verdicts }),
             _ => {}
         }
     }
