@@ -16,6 +16,10 @@ const LONGEST: usize = 400;
 
 static WORD: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"[A-Za-z0-9_.@/<>{}*$~+-]+").expect("a valid pattern"));
 
+static CD: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\bcd +\S").expect("a valid pattern"));
+static DEMAND: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?i)\b(?:always|never|must|should|needs?|not|only)\b").expect("a valid pattern"));
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum Form {
     /// A code span of one word.
@@ -39,6 +43,8 @@ pub struct Mention<'p> {
     pub stance: Stance,
     /// Whether its line is about it alone, and so can go with it.
     pub is_subject_of_line: bool,
+    /// Whether it, or an earlier line of its block, changes the folder. Its paths then start from there.
+    pub follows_cd: bool,
 }
 
 impl Mention<'_> {
@@ -50,11 +56,16 @@ impl Mention<'_> {
         parts.map(words).collect()
     }
 
-    /// Where its line means a name that it has. A path means the same all along the line. A plain word does not: in
+    /// Where its line means a name that it has. A plain word may mean several things there: in
     /// "`npm run build`, then `cargo build`" only the first is the script. There are none if that cannot be told.
     pub fn places_of(&self, name: &str) -> Vec<Range<usize>> {
         let line = self.page.line(self.line);
         let mut places = occurrences(line, name);
+        // A link's target starts from its page's folder, and other paths need not.
+        places.retain(|place| {
+            let is_target = line[..place.start].trim_end_matches(['.', '/', '<']).ends_with("](");
+            is_target == (self.form == Form::Link)
+        });
         if places.len() > 1 && !name.contains(['/', '.', '_']) {
             let span = format!("`{}`", self.text);
             let own = Vec::from_iter(line.match_indices(&span).map(|(at, _)| at..at + span.len()));
@@ -71,9 +82,9 @@ pub fn occurrences(line: &str, name: &str) -> Vec<Range<usize>> {
     let stands_alone = |span: &Range<usize>| {
         let before =
             line[..span.start].strip_suffix('/').filter(|_| name.contains(['/', '.'])).unwrap_or(&line[..span.start]);
-        // As `test` is in `test:unit`.
-        let after =
-            line[span.end..].strip_prefix(':').filter(|_| !name.contains(['/', '.'])).unwrap_or(&line[span.end..]);
+        // As `test` is in `test:unit`, and `a.js` in `a.js.map`.
+        let rest = &line[span.end..];
+        let after = rest.strip_prefix(if name.contains(['/', '.']) { '.' } else { ':' }).unwrap_or(rest);
         !before.ends_with(joins) && (name.ends_with('/') || !after.starts_with(joins))
     };
     line.match_indices(name).map(|(at, _)| at..at + name.len()).filter(stands_alone).collect()
@@ -198,7 +209,16 @@ impl<'p> MentionParser<'p> {
     }
 
     fn mention(&self, text: &str, form: Form, line: usize) -> Mention<'p> {
-        Mention { page: self.page, line, text: text.into(), form, stance: Stance::default(), is_subject_of_line: false }
+        let follows_cd = form == Form::Command && CD.is_match(text);
+        Mention {
+            page: self.page,
+            line,
+            text: text.into(),
+            form,
+            stance: Stance::default(),
+            is_subject_of_line: false,
+            follows_cd,
+        }
     }
 
     fn line_at(&self, offset: usize) -> usize {
@@ -229,14 +249,15 @@ impl<'p> MentionParser<'p> {
     fn end_passage(&mut self) -> String {
         let prose = std::mem::take(&mut self.prose);
         let passage = Passage::new(&prose);
-        let names_others = prose.matches(CODE).count() > 1;
+        // What follows the name may be an instruction that outlives it, and not its description.
+        let says_more = prose.matches(CODE).count() > 1 || DEMAND.is_match(&prose);
         for (place, mention) in std::mem::take(&mut self.open) {
             // Most words of prose could name nothing, and reading their sentences would take most of the time.
             if !matches!(&mention.form, Form::Word(previous) if !may_be_a_name(&mention.text, previous)) {
                 let stance = passage.stance(place, self.lead_in());
                 self.mentions.push(Mention {
                     stance,
-                    is_subject_of_line: mention.is_subject_of_line && !names_others,
+                    is_subject_of_line: mention.is_subject_of_line && !says_more,
                     ..mention
                 });
             }
@@ -267,6 +288,7 @@ impl<'p> MentionParser<'p> {
         }
         let is_shell = SHELLS.contains(&language.as_str());
         let mut comment_above = "";
+        let mut follows_cd = false;
         for (row, line) in block.lines().enumerate() {
             let line = line.trim().trim_start_matches("$ ");
             let marks = [line.strip_prefix('#').map(|it| ("", it)), line.strip_prefix("//").map(|it| ("", it))];
@@ -286,7 +308,8 @@ impl<'p> MentionParser<'p> {
             let mention = self.mention(code.trim(), if is_shell { Form::Command } else { Form::Sample }, first + row);
             let is_subject_of_line =
                 is_shell && !code.contains(['&', '|', ';', '\\']) && code.split_whitespace().count() <= 3;
-            self.mentions.push(Mention { stance, is_subject_of_line, ..mention });
+            follows_cd |= mention.follows_cd;
+            self.mentions.push(Mention { stance, is_subject_of_line, follows_cd, ..mention });
         }
     }
 }

@@ -19,7 +19,6 @@ mod stance;
 mod tree_diagram;
 
 use std::cmp::Reverse;
-use std::collections::BTreeSet;
 use std::ops::Range;
 
 pub use changes::{ChangedLine, Revision, only_instructions};
@@ -46,12 +45,18 @@ pub struct Staleness {
 /// What some pages name that the project's history has taken away.
 pub fn stale(project: &Project, pages: &[Page]) -> Result<Staleness> {
     let mentions: Vec<Mention> = pages.iter().flat_map(mentions::of).collect();
-    let mut findings = Vec::new();
-    let mut seen = BTreeSet::new();
+    let mut findings: Vec<Finding> = Vec::new();
     for check in checks::ALL {
         for gone in check(project, &mentions)?.into_iter().filter(|gone| is_stale(project, gone)) {
-            if seen.insert((&gone.mention.page.path, gone.mention.line, gone.name.clone())) {
-                findings.push(finding(project, gone)?);
+            let new = finding(project, gone)?;
+            match findings.iter_mut().find(|it| (it.line, &it.name, &it.file) == (new.line, &new.name, &new.file)) {
+                // A line may have the name in several forms, such as a link and its text.
+                Some(known) if !known.replacements.is_empty() => {
+                    known.replacements.extend(new.replacements);
+                    known.correction = Some(replaced(&known.text, known.replacements.iter()));
+                }
+                Some(_) => {}
+                None => findings.push(new),
             }
         }
     }

@@ -63,6 +63,10 @@ fn numbered(text: &str, lines: std::ops::RangeInclusive<usize>) -> String {
     shown.map(|(line, number)| format!("{number}\t{line}\n")).collect()
 }
 
+fn rests_on(finding: &Finding, other: &Finding) -> bool {
+    finding.evidence.as_ref().is_some_and(|it| (&it.file, it.line) == (&other.file, other.line))
+}
+
 pub struct Reader<'a> {
     pub project: &'a Project<'a>,
     pub pages: &'a [Page],
@@ -128,6 +132,8 @@ impl Reader<'_> {
                             .pages
                             .iter()
                             .any(|it| it.path == new.file && silenced_lines(&it.text).contains(&new.line)) => {}
+                    // Of two lines that double each other, one must stay.
+                    Some(new) if reading.findings.iter().any(|it| rests_on(it, &new) && rests_on(&new, it)) => {}
                     Some(new) => reading.findings.push(new),
                     None => reading.dropped += 1,
                 }
@@ -238,7 +244,7 @@ impl Reader<'_> {
 
     fn verified(&self, claim: Claim) -> Option<Finding> {
         let page = self.pages.iter().find(|page| page.path == claim.file).or(self.pages.first())?;
-        let line = *lines_with(&page.text, &claim.claim, claim.line)?.start();
+        let (line, last) = lines_with(&page.text, &claim.claim, claim.line)?.into_inner();
         let file = claim.evidence_file.trim_start_matches("./");
         let evidence = match file {
             "" => self.is_nowhere(&claim).then_some(None)?,
@@ -257,6 +263,8 @@ impl Reader<'_> {
         };
         let correction = match claim.correction.trim() {
             "" => None,
+            // A correction takes the place of one line, and would leave the rest of the claim standing.
+            _ if last > line => None,
             "DELETE" => Some(String::new()),
             _ => {
                 Some(claim.correction.trim_end().to_owned()).filter(|new| new != page.line(line) && !new.contains('\n'))

@@ -50,12 +50,18 @@ static MAKING: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 
+static IF_THERE: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"\bif\W+(?:\w+ ){0,2}\u{fffc} (?:exists|is present|is there)|\u{fffc}\W+if (?:it )?(?:exists|present|is present)",
+    )
+});
+
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Stance {
     pub forbids: bool,
     pub is_example: bool,
     pub is_past: bool,
-    /// Whether the thing is to be made, and so need not be there.
+    /// Whether the thing need not be there: it is to be made, or to be used only if it is.
     pub is_output: bool,
 }
 
@@ -92,7 +98,7 @@ impl Passage {
                 || (forbids_what_follows(lead_in) && !has_both_kinds && !TURN.is_match(before)),
             is_example: EXAMPLE.is_match(before) || EXAMPLE.is_match(lead_in),
             is_past: [before, after, lead_in].iter().any(|words| PAST.is_match(words)),
-            is_output: MAKING.is_match(before),
+            is_output: MAKING.is_match(before) || IF_THERE.is_match(&format!("{before}{CODE}{after}")),
         }
     }
 }
@@ -122,4 +128,5 @@ fn a_sentence_forbids_only_up_to_its_turn() {
     }
     assert!(stance("Name it well (e.g. @).").is_example && !stance("See @ for an example.").is_example);
     assert!(stance("@ was removed in May").is_past && stance("Save the plan to @").is_output);
+    assert!(stance("If @ exists, read it").is_output && stance("Read @ (if present)").is_output);
 }

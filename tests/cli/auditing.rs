@@ -138,6 +138,52 @@ fn a_fix_leaves_a_drawing_whole_and_follows_a_file_that_was_moved_and_rewritten(
     assert!(repo.read(FILE).ends_with("lib/\n  old.py\n```\n\nRun `tools/old.py`.\n"));
 }
 
+#[test]
+fn a_thing_that_came_as_another_went_is_not_its_new_name() {
+    let repo = project("Run `make docs`.\nCall `makeRoute()`.\nLogs go in `logs/`.\nSee `lib/old.py`.\n");
+    repo.write("logs/.gitkeep", "");
+    repo.commit();
+    repo.write("Makefile", "lint:\n\techo lint\n\ndeploy:\n\tkubectl apply\n");
+    repo.write("src/routes.js", "export function wipeDisk(path) {\n  erase(path);\n}\n");
+    for step in ["mv logs uploads", "mv lib/old.py lib/new.py", "mv lib/new.py lib/newer.py"] {
+        repo.git(step);
+        repo.commit();
+    }
+    repo.write("lib/new.py", "unrelated");
+    repo.commit();
+    let now = Vec::from_iter(findings(&repo, "").into_iter().map(|mut it| it["now"].take()));
+    assert_eq!(json!(now), json!([null, null, null, "lib/newer.py"]));
+}
+
+#[test]
+fn a_command_that_still_works_is_not_stale() {
+    let text = "- `yarn tsc --noEmit`\n- `cd ../llvm && make docs`\n- If `lib/old.py` exists, run it.\n\n```sh\ncd web\nnpm run check\n```\n";
+    let repo = project(text);
+    repo.write("package.json", r#"{"scripts": {"tsc": "tsc", "check": "tsc"}}"#);
+    repo.write("web/package.json", r#"{"scripts": {"check": "tsc"}}"#);
+    repo.commit();
+    change(&repo);
+    assert_eq!(findings(&repo, ""), [] as [Value; 0]);
+}
+
+#[test]
+fn a_fix_spares_an_instruction_a_longer_name_and_a_path_from_another_folder() {
+    let text = "- `lib/old.py`: always validate the input\n- [`src/routes.js`](./src/routes.js), not only `src/routes.js.map`\n\n```sh\ncd src\nnode routes.js\n```\n";
+    let repo = changed(text);
+    assert_eq!(repo.skillopt("audit --fix --json").json()["left"], json!(["AGENTS.md:1", "AGENTS.md:6"]));
+    repo.json("adopt");
+    assert_eq!(repo.read(FILE), text.replacen("src/routes.js", "src/api.js", 2));
+}
+
+#[test]
+fn a_fix_that_landed_through_a_review_is_what_a_rollback_takes_out() {
+    let repo = changed(THREE_STALE);
+    repo.skillopt("audit --fix");
+    repo.git(&format!("merge -q {}", repo.json("review")["branch"].as_str().unwrap()));
+    assert_eq!(repo.json("rollback --adopt")["reverted"].as_array().unwrap().len(), 3);
+    assert_eq!(repo.read(FILE), THREE_STALE);
+}
+
 const THREE_STALE: &str = "See `src/routes.js`.\n\nRun `make lint`.\n\nRun `npm run check`.\n";
 
 #[test]
@@ -234,7 +280,7 @@ fn corrections_are_one_proposal_that_is_labelled_checked_and_counts_as_evidence(
         .says("Left for you to reword: AGENTS.md:5");
     assert_eq!(repo.git("status --short"), "");
     repo.skillopt("diff").exits(0).says("+- Routes are in `src/api.js`.").says("checked proposal");
-    repo.skillopt("status").says("(checked)").says("no measured effect");
+    repo.skillopt("status").says("(checked)").says("effect not measured");
     ["log", "show", "report"].into_iter().for_each(|command| _ = repo.json(command));
     let review = repo.json("review");
     assert_eq!([&review["label"], &review["title"]], ["checked", "Correct 2 lines of AGENTS.md"]);
@@ -250,6 +296,23 @@ fn corrections_are_one_proposal_that_is_labelled_checked_and_counts_as_evidence(
         repo.git("commit -q -a -m Edit");
         repo.skillopt("check --require-evidence").exits(code);
     }
+}
+
+#[test]
+fn a_reader_s_fix_keeps_one_of_two_doubles_and_leaves_a_wrapped_claim_to_its_owner() {
+    let server = Server::start(|call| {
+        let double = |line, other| {
+            json!({"file": FILE, "line": line, "claim": "Test first", "fault": "doubled", "why": "Twice.", "evidence_file": FILE,
+                   "evidence_line": other, "evidence": "Test first", "correction": "DELETE"})
+        };
+        let wrapped = json!({"file": FILE, "line": 4, "claim": "The port is 3000", "fault": "false", "why": "No.", "evidence_file": "src/money.js",
+                             "evidence_line": 2, "evidence": "port = 8080", "correction": "The port is 8080."});
+        Response::text(call, json!({"findings": [double(2, 1), double(1, 2), wrapped]}))
+    });
+    let repo = project("- Test first.\n- Test first!\n\nBe kind. The port\nis 3000.\n").using(&server);
+    repo.skillopt("audit --read --fix").says("Left for you to reword: AGENTS.md:4");
+    repo.json("adopt");
+    assert_eq!(repo.read(FILE), "- Test first.\n\nBe kind. The port\nis 3000.\n");
 }
 
 #[test]

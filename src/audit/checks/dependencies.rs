@@ -41,7 +41,7 @@ pub const MANIFESTS: [Manifest; 5] = [
     },
     Manifest {
         matches_file_name: |name| matches!(name, "go.mod" | "Gemfile"),
-        read: |text| Some(first_groups(&MODULE_OR_GEM, text)),
+        read: |text| Some(with_short_names(first_groups(&MODULE_OR_GEM, text))),
     },
 ];
 
@@ -73,6 +73,17 @@ fn first_groups(pattern: &Regex, text: &str) -> Entries {
     bare(pattern.captures_iter(text).map(|found| found[1].to_owned()))
 }
 
+/// People call `github.com/spf13/cobra/v2` Cobra.
+fn with_short_names(modules: Entries) -> Entries {
+    let is_version = |part: &&str| part.strip_prefix('v').is_some_and(|it| it.parse::<u32>().is_ok());
+    // The names of Go's own, such as `text` and `sync`, are plain words.
+    let short = modules
+        .keys()
+        .filter(|it| !it.starts_with("golang.org/"))
+        .filter_map(|it| it.rsplit('/').find(|part| !is_version(part)));
+    bare(short.chain(modules.keys().map(String::as_str)))
+}
+
 fn python_packages(document: &Value) -> Entries {
     let groups = ["/project/optional-dependencies", "/dependency-groups"]
         .into_iter()
@@ -102,7 +113,7 @@ fn removed_tools(project: &Project, touches: usize) -> HashMap<String, Removal> 
     let removal = |at: usize| {
         let added = project.touches[project.same_commit(at)].iter().filter(|it| it.before.is_none());
         let added: Vec<String> = added.filter_map(|it| tool_of(&it.path)).collect();
-        Removal { at, successor: added.first().filter(|_| added.len() == 1).cloned() }
+        Removal { at, successor: added.first().filter(|_| added.len() == 1).cloned(), meaning: String::new() }
     };
     deleted.filter_map(|(at, touch)| Some((tool_of(&touch.path)?, removal(at)))).collect()
 }

@@ -7,9 +7,13 @@ use serde_json::Value;
 
 use crate::audit::Project;
 use crate::git::Id;
+use crate::text::likeness;
 
 /// The versions of one kind of manifest that are read, the latest first.
 const MOST_VERSIONS: usize = 3_000;
+
+/// The share of their words that two commands must have in common for one to be the other, renamed.
+const ALIKE: f64 = 0.5;
 
 /// Each name, with what it stands for.
 pub type Entries = BTreeMap<String, String>;
@@ -24,6 +28,8 @@ pub struct Removal {
     pub at: usize,
     /// The name that took its place in that commit.
     pub successor: Option<String>,
+    /// What it stood for.
+    pub meaning: String,
 }
 
 pub fn json(text: &str) -> Option<Value> {
@@ -71,9 +77,16 @@ impl Manifest {
                 .map(|(own, other)| own.iter().filter(|(name, _)| !other.contains_key(*name)).collect::<Vec<_>>());
             for (name, meaning) in &lost {
                 let same = gained.iter().find(|(_, own)| own == meaning && !own.is_empty());
-                let successor =
-                    same.or(gained.first().filter(|_| (lost.len(), gained.len()) == (1, 1))).map(|it| it.0.clone());
-                removals.entry((*name).clone()).or_insert(Removal { at, successor });
+                // That one went and one came is not enough: `test` may have made room for `deploy`.
+                let is_alike = |(other, own): &&(&String, &String)| {
+                    (lost.len(), gained.len()) == (1, 1)
+                        && (own == meaning
+                            || likeness(own, meaning) >= ALIKE
+                            || other.contains(*name)
+                            || name.contains(*other))
+                };
+                let successor = same.or(gained.first().filter(is_alike)).map(|it| it.0.clone());
+                removals.entry((*name).clone()).or_insert(Removal { at, successor, meaning: (*meaning).clone() });
             }
         }
         removals

@@ -12,9 +12,8 @@ use crate::audit::page::{joined, parent};
 use crate::audit::project::Names;
 use crate::error::Result;
 use crate::git::{Id, Touch};
+use crate::skill::bundle::is_within;
 
-/// Renames that are followed from a path to its present name.
-const MOST_RENAMES: usize = 10;
 /// What these commands name need not be there.
 const MAKERS: [&str; 4] = ["mkdir", "touch", "rm", "tee"];
 /// What lies in these folders is another project's, and is not meant by the end of its path alone.
@@ -192,35 +191,39 @@ impl<'p> Index<'p> {
         commit.iter().filter(|it| it.before.is_none()).map(|it| it.path.as_str()).find(|new| all.contains(new))
     }
 
-    /// A folder goes where most of its files went.
-    fn successor(&self, path: &str, mut removal: usize, known: &mut HashMap<Id, Vec<[String; 2]>>) -> Option<String> {
-        let mut path = path.to_owned();
-        for _ in 0..MOST_RENAMES {
-            let commit = self.project.touches[removal].commit;
-            let renames = known.entry(commit).or_insert_with(|| self.project.repo.renames(commit));
-            let removed = &self.project.touches[self.project.same_commit(removal)];
-            let files = removed
-                .iter()
-                .filter(|it| it.after.is_none() && crate::skill::bundle::is_within(&it.path, &path))
-                .count();
-            let moves = renames.iter().filter_map(|[old, new]| {
-                new.strip_suffix(old.strip_prefix(&path).filter(|rest| rest.is_empty() || rest.starts_with('/'))?)
-            });
-            let mut counts = HashMap::<&str, usize>::new();
-            moves.for_each(|place| *counts.entry(place).or_default() += 1);
-            let moved = counts.into_iter().find(|(_, count)| 2 * count > files).map(|(place, _)| place);
-            path = moved.or_else(|| self.namesake(&path, removed))?.to_owned();
-            if self.project.has(&path) {
-                return Some(path);
-            }
-            removal = self.removal(|it| it == path, last_part(&path))?.1;
+    /// What a path is called now. A folder goes where most of its files went.
+    fn successor(&self, path: &str, removal: usize, known: &mut HashMap<Id, Vec<[String; 2]>>) -> Option<String> {
+        let project = self.project;
+        let commit = project.same_commit(removal);
+        let changes = &project.touches[commit.clone()];
+        // These are all alike, so git takes any two for one that was renamed.
+        let is_placeholder = |touch: &Touch| [".gitkeep", ".keep"].contains(&last_part(&touch.path));
+        let files: BTreeSet<&str> = changes
+            .iter()
+            .filter(|it| it.after.is_none() && is_within(&it.path, path) && !is_placeholder(it))
+            .map(|it| it.path.as_str())
+            .collect();
+        let renames = known.entry(changes[0].commit).or_insert_with(|| project.repo.renames(changes[0].commit));
+        let moves = renames.iter().filter(|[old, _]| files.contains(old.as_str()));
+        let mut counts = HashMap::<&str, usize>::new();
+        for place in moves.filter_map(|[old, new]| new.strip_suffix(old.strip_prefix(path)?)) {
+            *counts.entry(place).or_default() += 1;
         }
-        None
+        let moved = counts.into_iter().find(|(_, count)| 2 * count > files.len()).map(|(place, _)| place);
+        let new = moved.or_else(|| self.namesake(path, changes))?.to_owned();
+        // It may have moved on since, even if another file now has that name.
+        let is_later = |at: &usize| *at < commit.start && project.touches[*at].after.is_none();
+        let next = project.touches_of(&new).iter().copied().rfind(is_later);
+        let next = next.or_else(|| Some(self.removal(|it| it == new, last_part(&new))?.1).filter(is_later));
+        next.and_then(|at| self.successor(&new, at, known)).or(project.has(&new).then_some(new))
     }
 }
 
 /// The new path, spelt as the old one was.
 fn respelt(named: &Named, old: &str, new: &str) -> Option<String> {
+    if named.mention.follows_cd {
+        return None;
+    }
     let bare = named.name.trim_start_matches("./").trim_matches('/');
     let above = old.strip_suffix(bare).and_then(|above| new.strip_prefix(above));
     let spelt = match &named.mention.form {
@@ -233,7 +236,8 @@ fn respelt(named: &Named, old: &str, new: &str) -> Option<String> {
         }
         _ => above.unwrap_or(new).to_owned(),
     };
-    Some(named.name.replacen(bare, &spelt, 1))
+    let is_escaped = named.mention.form == Form::Link && !bare.contains(' ');
+    Some(named.name.replacen(bare, &if is_escaped { spelt.replace(' ', "%20") } else { spelt }, 1))
 }
 
 pub fn gone<'m>(project: &Project, mentions: &'m [Mention<'m>]) -> Result<Vec<Gone<'m>>> {

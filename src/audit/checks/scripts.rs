@@ -155,6 +155,7 @@ fn runs_otherwise(project: &Project, words: &[&str], name: &str, lists: &[&Entri
     let is_alias = |task: &String| ALIASES.find(task).is_some_and(|it| it.as_str().contains(&format!("\"{name}\"")));
     lists.iter().flat_map(|it| it.iter()).any(|(target, task)| matches(target) || is_alias(task))
         || (words[0] != "npm" && ["package.json", "pyproject.toml"].into_iter().any(is_package))
+        || (words == ["npm", "start"] && project.has("server.js"))
         || (words.contains(&"mise") && project.files.keys().any(is_task_file))
 }
 
@@ -182,10 +183,11 @@ pub fn gone<'m>(project: &Project, mentions: &'m [Mention<'m>]) -> Result<Vec<Go
             let own = format!("{folder}package.json");
             let is_anywhere = present.values().any(|entries| entries.contains_key(name));
             // In a monorepo other packages have a script of the same name, which does not make the command work here.
-            let is_for_here = !mention.text.contains("cd ") && !words.iter().any(|word| word.starts_with('-'));
+            let is_for_here = !mention.follows_cd && !words.iter().any(|word| word.starts_with('-'));
             let is_lacking_here =
                 is_for_here && present.get(own.as_str()).is_some_and(|entries| !entries.contains_key(name));
             if (is_anywhere && !is_lacking_here)
+                || ["cd ../", "cd /", "cd ~"].iter().any(|away| mention.text.contains(away))
                 || runs_otherwise(project, words, name, &Vec::from_iter(present.values()))
                 || is_included(&included, name)
             {
@@ -195,6 +197,11 @@ pub fn gone<'m>(project: &Project, mentions: &'m [Mention<'m>]) -> Result<Vec<Go
             else {
                 continue;
             };
+            // The others run a package's program of that name, which is all that the script did.
+            let is_program = removal.meaning.trim_matches('"').split(' ').next() == Some(name);
+            if is_program && ["pnpm", "yarn", "bun"].contains(&words[0]) {
+                continue;
+            }
             let now = removal.successor.clone().filter(|new| present.values().any(|entries| entries.contains_key(new)));
             // `npm test` needs no `run`, and its successor does.
             let replacement = now

@@ -24,6 +24,7 @@ fn pattern(text: &str) -> Regex {
 }
 
 static IDENTIFIER: LazyLock<Regex> = LazyLock::new(|| pattern(r"[A-Za-z_][A-Za-z0-9_]*"));
+static PART: LazyLock<Regex> = LazyLock::new(|| pattern(r"[A-Z]?[a-z]+|[A-Z]+"));
 static COMPOUND: LazyLock<Regex> = LazyLock::new(|| pattern(r"[A-Za-z0-9]_[A-Za-z0-9]|[a-z0-9][A-Z]"));
 /// Any use of one of these in the project shows that it was the project's: an environment variable, or its own address.
 static LITERAL: LazyLock<Regex> =
@@ -123,7 +124,13 @@ fn successor(project: &Project, name: &str, removal: usize) -> Option<String> {
     let [old, new] = [touch.before, touch.after].map(|blob| project.blob(blob));
     let (at, _) = old.match_indices(name).find(|(at, _)| is_definition(&old, *at, name))?;
     let [before, after] = around(&old, at, name);
-    let others = new.lines().filter_map(|line| line.strip_prefix(before)?.strip_suffix(after));
+    // Many functions have the same arguments, so the next line, or a word of the name, must be the same too.
+    let body = old[at..].lines().nth(1);
+    let parts = |name: &str| BTreeSet::from_iter(PART.find_iter(name).map(|it| it.as_str().to_lowercase()));
+    let others = new.lines().zip(new.lines().skip(1).map(Some).chain([None])).filter_map(|(line, next)| {
+        let other = line.strip_prefix(before)?.strip_suffix(after)?;
+        (next == body || !parts(name).is_disjoint(&parts(other))).then_some(other)
+    });
     let is_name = |other: &&str| IDENTIFIER.find(other).is_some_and(|it| it.len() == other.len());
     let others: Vec<&str> =
         others.filter(is_name).filter(|other| !old.contains(&format!("{before}{other}{after}"))).collect();
