@@ -73,10 +73,10 @@ impl Objective {
                 let saving = costs.change().map_or(0.0, |change| 100.0 * change.saving());
                 format!("it saved {saving:.0}% in {} on {}, and broke none", goal.unit(), count(costs.tasks(), "task"))
             }
-            Self::Score if is_unopposed => "the failures that it fixed outnumber the other tasks that it failed".into(),
+            Self::Score if is_unopposed => "it fixed more tasks than it failed".into(),
             Self::Score if paired.rose() => format!("it won its race{}", tally(paired)),
             Self::Score if paired.fell() => {
-                format!("the failures that it fixed outnumber the other tasks that it broke{}", tally(paired))
+                format!("it fixed more tasks than it broke{}", tally(paired))
             }
             Self::Score => format!("it held level in its race{}", tally(paired)),
         }

@@ -61,7 +61,7 @@ pub async fn justify_removals(
             }
             Ok(_) => Settlement::new(
                 Fate::Rejected,
-                "it removes a line of the owner's, and the text without it is not clearly ahead",
+                "it removes a line of the owner's, and no task clearly does better without that line",
             ),
             Err(Halt::Cap(_)) => Settlement::new(
                 Fate::SetAside,

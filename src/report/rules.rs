@@ -17,7 +17,7 @@ pub fn tally(rules: &[RuleResult]) -> String {
 
 /// "obeyed 3 of 16 times with the file, and 2 of 15 without"
 pub fn counts(it: &RuleResult) -> String {
-    let measured = (it.with.rollouts > 0)
+    let measured = (it.with.rollouts + it.without.rollouts > 0)
         .then(|| format!("{} times with the file, and {} without", it.with.words(), it.without.words()));
     let sessions = (it.sessions.applied > 0).then(|| format!("{} times in your sessions", it.sessions.words()));
     match measured.into_iter().chain(sessions).collect::<Vec<String>>() {
@@ -29,7 +29,7 @@ pub fn counts(it: &RuleResult) -> String {
 fn cells(rules: &[RuleResult]) -> (Vec<&'static str>, Vec<Vec<String>>) {
     let has_old = rules.iter().any(|it| it.old.is_some());
     let has_sessions = rules.iter().any(|it| it.sessions.applied > 0);
-    let has_rollouts = rules.iter().any(|it| it.with.rollouts > 0);
+    let has_rollouts = rules.iter().any(|it| it.with.rollouts + it.without.rollouts > 0);
     let shown = [true, true, has_rollouts, has_old, has_rollouts, has_sessions, true, true];
     let columns =
         ["rule", "verdict", if has_old { "new" } else { "with" }, "old", "without", "sessions", "tokens", "line"];
@@ -62,7 +62,7 @@ fn cells(rules: &[RuleResult]) -> (Vec<&'static str>, Vec<Vec<String>>) {
 }
 
 fn remarks(rules: &[RuleResult]) -> Vec<String> {
-    let most = rules.iter().map(|it| it.with.rollouts).max().filter(|most| *most > 0);
+    let most = rules.iter().map(|it| it.with.rollouts.max(it.without.rollouts)).max().filter(|most| *most > 0);
     let of = most.map(|most| format!(", out of {} on each side", count(most, "rollout"))).unwrap_or_default();
     let mut lines = vec![format!("\"3 of 4\" is obeyed 3 times where the rule applied 4 times{of}.")];
     for it in rules.iter().filter(|it| it.verdict == RuleVerdict::Ignored).take(MOST_BREACHES) {

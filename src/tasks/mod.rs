@@ -33,7 +33,7 @@ pub use load::{TaskFile, read_labels};
 pub use location::{OWN_TASK_FILE, home, scripts_digest, scripts_named, task_file_in};
 pub use problem::Problem;
 pub use rubric::Rubric;
-pub use rule::{Rule, read_rules, rules_file, with_rules};
+pub use rule::{Rule, read_rules, rules_file, with_rules, with_rules_retired};
 pub use split::{Arrangement, FEWEST_TO_CONFIRM, Names, Sealing, SplitRecord, SplitSizes, Splits, tasks_to_seal};
 pub use twins::near_copies;
 
@@ -119,12 +119,16 @@ pub struct Task {
 
 impl Task {
     pub fn can_be_scored(&self) -> bool {
+        self.has_own_checks() || !self.rules.is_empty()
+    }
+
+    /// Apart from its suite's rules.
+    pub fn has_own_checks(&self) -> bool {
         self.hidden_tests.is_some()
             || self.expect.is_some()
             || self.rubric.is_some()
             || self.should_trigger.is_some()
             || !self.checks.is_empty()
-            || !self.rules.is_empty()
     }
 
     pub fn needs_judge(&self) -> bool {

@@ -140,6 +140,19 @@ fn parse(text: &str) -> Result<Vec<Rule>, (usize, String)> {
     items.into_iter().map(read).collect()
 }
 
+/// A rules file's text with some rules turned into comments, under a remark. None if its layout does not allow that.
+pub fn with_rules_retired(text: &str, is_retired: impl Fn(&Rule) -> bool, remark: &str) -> Option<String> {
+    let rules = parse(text).ok()?;
+    let starts: Vec<(usize, &Rule)> = rows::item_lines(text).zip(&rules).collect();
+    let line = |(line, number): (&str, usize)| match starts.iter().rfind(|(start, _)| *start <= number) {
+        Some((start, rule)) if is_retired(rule) && *start == number => format!("# {remark}{}# {line}", newline(text)),
+        Some((_, rule)) if is_retired(rule) && !line.starts_with('#') => format!("# {line}"),
+        _ => line.to_owned(),
+    };
+    let new: String = text.split_inclusive('\n').zip(1..).map(line).collect();
+    parse(&new).ok()?.iter().eq(rules.iter().filter(|rule| !is_retired(rule))).then_some(new)
+}
+
 /// A rules file's text with more rules at its end, which keeps its comments. None if its layout does not allow that.
 pub fn with_rules(text: &str, more: &[Rule]) -> Option<String> {
     let before = parse(text).ok()?;

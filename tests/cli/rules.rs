@@ -215,6 +215,44 @@ fn shrink_cuts_only_what_is_followed_anyway_and_no_safety_rule() {
 }
 
 #[test]
+fn shrink_cuts_no_sentence_that_has_no_rule() {
+    let (repo, _server) = suite(model, 16);
+    repo.write(FILE, TEXT.replace("each reply.", "each reply. Never commit secrets.") + "- Never force-push.\n");
+    repo.commit();
+    assert_eq!(repo.json("shrink --margin 40")["proposal"], Value::Null);
+}
+
+#[test]
+fn a_run_never_removes_a_safety_rule() {
+    let cuts_it = |call: &Call| match call.asks_for("edits") {
+        true => propose(call, &[json!({"op": "replace", "anchor": "- Release on Fridays.", "content": MENDED})]),
+        false => model(call),
+    };
+    let (repo, _server) = suite(cuts_it, 16);
+    repo.write("evals/rules.yaml", RULES.replace("id: release,", "id: release, safety: true,"));
+    assert_eq!(repo.json("run --rounds 1 --trust")["proposal"], Value::Null);
+    repo.skillopt("show").says("removes the safety rule");
+}
+
+#[test]
+fn a_rule_whose_line_was_deleted_is_neither_mended_nor_measured() {
+    let (repo, _server) = shop(model);
+    repo.json("audit --measure --rollouts 16");
+    repo.write(FILE, TEXT.replace("- Keep the changelog current.\n", ""));
+    repo.commit();
+    repo.skillopt("run --rounds 1").says("left the instructions: changelog").says("no headroom");
+    assert!(!verdicts(&repo.json("audit --measure --rollouts 4")).contains("changelog"));
+    assert!(repo.read("evals/rules.yaml").contains("# - id: changelog"));
+}
+
+#[test]
+fn an_agent_that_fails_only_with_the_file_gives_no_verdict() {
+    let (repo, _server) = suite(model, 8);
+    repo.script("../agent.sh", "grep -qs Ways AGENTS.md && exit 1; echo Done");
+    repo.skillopt("audit --measure --retries 0").fails(3, "gave no score");
+}
+
+#[test]
 fn a_malformed_rules_file_is_told_with_its_line_and_its_commands_need_trust() {
     let (repo, server) = suite(model, 1);
     repo.write("evals/rules.yaml", RULES.replace("test -d", "test -e"));

@@ -7,6 +7,8 @@ use crate::app::{Context, Subject};
 use crate::audit::baseline::Baseline;
 use crate::audit::{Finding, Project, corrected};
 use crate::error::Result;
+use crate::record::Method;
+use crate::report;
 use crate::skill::{Change, Document, bundle};
 use crate::text::newline;
 
@@ -78,6 +80,13 @@ fn propose_for(subject: &Subject, lines: &[&[Finding]], fixes: &mut Fixes) -> Re
             }
             None => fixes.left.push(format!("{}:{}", finding.file, finding.line)),
         }
+    }
+    let trained = store.offer()?.map(|(record, _)| record).filter(|it| it.policy.method != Method::Correct);
+    if let Some(record) = trained.filter(|_| !corrections.is_empty()) {
+        report::note(&format!(
+            "the corrections take the place of an unconfirmed proposal; `git skillopt adopt {} {} --unconfirmed` still takes that",
+            subject.argument, record.run
+        ));
     }
     if let Some(run) =
         store.propose_corrections(&copy, corrections)?.map(|record| store.run(&record.run)).transpose()?.flatten()

@@ -118,6 +118,8 @@ impl<'a> Measure<'a> {
     }
 
     pub async fn take(mut self, project: &Project<'_>, audit: &mut Audit) -> Result<()> {
+        // Two at once would each pay for the same rollouts.
+        let _lock = self.subject.store.lock("audit")?;
         self.models.caps = self.models.caps.share(audit.spent, 1);
         let pages = self.subject.page().with_companions(project);
         let sessions = rules::sessions(self.context, self.subject);
@@ -152,6 +154,14 @@ impl<'a> Measure<'a> {
                 error.hints.iter().for_each(|hint| report::hint(hint));
             }
             ended => audit.failure = ended.err(),
+        }
+        let reasons = Vec::from_iter(results.0.iter().flat_map(|(_, sides)| sides).filter_map(Rollout::unmeasured));
+        if let Some(reason) = reasons.first().filter(|_| audit.failure.is_none()) {
+            report::warn(&format!(
+                "left out: {} with no score: {}",
+                count(reasons.len(), "rollout"),
+                one_line(reason, 300)
+            ));
         }
         if let Some((task, _)) = results.0.first() {
             audit.rules = audit::placed(table(&file.rules, &results), &pages);
@@ -278,8 +288,14 @@ impl<'a> Measure<'a> {
             .flat_map(|task| sides.map(|skill| Job { skill, task, sampling: Sampling::Reusable }))
             .collect();
         let rollouts = evaluator.run(&jobs).await?;
-        evaluator.ensure_measured(results.0.iter().flat_map(|(_, sides)| sides).chain(&rollouts))?;
-        results.0.extend(tasks.drain(..).zip(rollouts.as_chunks().0.iter().cloned()));
+        let pairs = rollouts.as_chunks::<2>().0;
+        let all = || results.0.iter().map(|(_, sides)| sides).chain(pairs);
+        evaluator.ensure_measured(all().flatten())?;
+        // The file itself may be what makes the agent fail. The first pair alone could be chance.
+        for side in (0..2).filter(|_| all().count() > 1) {
+            evaluator.ensure_measured(all().map(|sides| &sides[side]))?;
+        }
+        results.0.extend(tasks.drain(..).zip(pairs.iter().cloned()));
         Ok(())
     }
 }

@@ -12,11 +12,11 @@ use crate::error::{Error, Result};
 use crate::eval::{Evaluator, Halt, RuleResult, rule_table};
 use crate::harvest::{Verdicts, Work};
 use crate::history::{LeadKind, MiningLog};
-use crate::report;
+use crate::report::{self, figures};
 use crate::store::{Store, UserFile};
 use crate::tasks::writer;
-use crate::tasks::{Rule, read_rules, rules_file, with_rules};
-use crate::text::{MIB, count, digest, gist, newline, read_text};
+use crate::tasks::{Rule, read_rules, rules_file, with_rules, with_rules_retired};
+use crate::text::{MIB, count, digest, gist, lines_with, newline, read_text};
 
 const LOOKBACK_DAYS: u32 = 30;
 /// The commits whose reviews are read, and how long that may take.
@@ -24,6 +24,7 @@ const REVIEWED_COMMITS: usize = 100;
 const LONGEST_SEARCH: Duration = Duration::from_secs(60);
 /// With the digest of the text, so that a rule which the owner has deleted is not drawn from the same text again.
 const DRAWN: &str = "# A model drew rules from the instructions with this digest:";
+const RETIRED: &str = "The instructions no longer have the words that this rule was drawn from.";
 
 /// The sessions in which the agent had the skill.
 pub fn sessions(context: &Context, subject: &Subject) -> Vec<Work> {
@@ -62,6 +63,24 @@ impl RulesFile {
         if self.path.is_file() { read_text(&self.path, 4 * MIB) } else { Ok(String::new()) }
     }
 
+    /// A rule whose line was deleted or reworded would go on judging the agent by the old words. Returns the file's new text.
+    fn retire_outdated(&mut self, text: String, pages: &[Page]) -> String {
+        let is_outdated = |rule: &Rule| {
+            rule.from.as_ref().is_some_and(|from| pages.iter().all(|page| lines_with(&page.text, from, 1).is_none()))
+        };
+        // Before a model has drawn any, all are the person's own.
+        let new = text.contains(DRAWN).then(|| with_rules_retired(&text, is_outdated, RETIRED)).flatten();
+        let Some(new) = new else { return text };
+        let retired = Vec::from_iter(self.rules.extract_if(.., |rule| is_outdated(rule)).map(|rule| rule.id));
+        if !retired.is_empty() {
+            report::note(&format!(
+                "commented out, as the instructions no longer have their words: {}",
+                figures::listed(&retired)
+            ));
+        }
+        new
+    }
+
     /// Adds the person's `own` rules. If the instructions are new to it, it also adds those that a model draws from them and
     /// from the reviews, and the `habits` of the history.
     pub async fn extend(
@@ -76,6 +95,7 @@ impl RulesFile {
         let mark = format!("{DRAWN} {:.12}", digest(&Vec::from_iter(pages.iter().map(|page| gist(&page.text)))));
         let mut new = own;
         if !text.contains(&mark) {
+            text = self.retire_outdated(text, pages);
             let known = [&self.rules[..], &new, &habits].concat();
             let reviews = if subject.steers_a_project() { reviews(subject).await? } else { Vec::new() };
             match writer::rules::draw(evaluator, pages, &reviews, &known).await? {

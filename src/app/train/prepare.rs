@@ -1,6 +1,7 @@
 //! Everything that is checked and decided before a run spends anything.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use super::request::{Input, TrainRequest};
 use super::start::Start;
@@ -10,9 +11,9 @@ use crate::engine::{self, Sealed, Vetting};
 use crate::error::{Error, Result};
 use crate::eval::{Role, Spend, Staging};
 use crate::record::{GateRule, Goal, Memory, Method, MethodName, Policy};
-use crate::report;
+use crate::report::{self, figures};
 use crate::store::{FORMAT, Plan, RunRecord};
-use crate::tasks::{Arrangement, Sealing, SplitRecord, Splits, Task, suite_digest};
+use crate::tasks::{Arrangement, Rule, Sealing, SplitRecord, Splits, Task, rules_of, suite_digest};
 use crate::text::{count, digest, file_digest};
 
 /// With fewer bytes to spare than this, a run could fill them.
@@ -47,11 +48,29 @@ pub fn conditions(models: &Models, policy: &Policy) -> String {
     }
 }
 
+/// A run would see such a rule ignored, and put back the line that its owner has deleted.
+fn leave_out_deleted_rules(subject: &Subject, tasks: &mut Vec<Task>) -> Result<()> {
+    let mut texts = Vec::from_iter(subject.skill.imported(&subject.root).into_values());
+    texts.push(subject.store.copy(&subject.skill)?.text);
+    let is_stated = |rule: &Rule| rule.from.is_none() || texts.iter().any(|text| rule.lines_in(text).is_some());
+    let (kept, deleted): (Vec<Rule>, Vec<Rule>) = rules_of(&*tasks).iter().cloned().partition(is_stated);
+    if deleted.is_empty() {
+        return Ok(());
+    }
+    let ids = figures::listed(&Vec::from_iter(deleted.iter().map(|rule| rule.id.as_str())));
+    report::warn(&format!("these rules are left out, as their `from` has left the instructions: {ids}"));
+    let kept: Arc<[Rule]> = kept.into();
+    tasks.iter_mut().filter(|task| !task.rules.is_empty()).for_each(|task| task.rules = kept.clone());
+    tasks.retain(Task::can_be_scored);
+    Ok(())
+}
+
 impl Preparation {
     pub async fn new(request: &TrainRequest<'_>) -> Result<Self> {
         let TrainRequest { context, subject, config, .. } = request;
         let store = &subject.store;
-        let (mut models, tasks) = request.models_and_tasks().await?;
+        let (mut models, mut tasks) = request.models_and_tasks().await?;
+        leave_out_deleted_rules(subject, &mut tasks)?;
         let policy = config.policy()?;
         let mut policy =
             Policy { method: request.input.method(policy.method.clone()), shape: (*store.shape).clone(), ..policy };

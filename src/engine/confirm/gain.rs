@@ -134,7 +134,7 @@ async fn look(
     runner.ensure_measured(sides[0], tasks)?;
     if !test.is_within_reach(focus.paired(&runner.table, [sides[0]; 2], tasks).baseline()) {
         return Ok(Confirmation::unjudged(format!(
-            "best already does so well on the sealed tasks that no gain could show: it takes {} that best falls short on; add harder tasks",
+            "best already does so well on the sealed tasks that no gain could show: best would have to fail at least {} of them; add harder tasks",
             test.fewest_tasks()
         )));
     }

@@ -3,6 +3,8 @@
 use std::collections::{HashSet, VecDeque};
 use std::ops::ControlFlow;
 
+use unicode_segmentation::UnicodeSegmentation;
+
 use super::offer::Offer;
 use crate::engine::candidate::{Candidate, Draft, EditSet, Patch};
 use crate::engine::contest::Outcome;
@@ -121,6 +123,7 @@ impl<'a> Cuts<'a> {
     ) -> Result<VecDeque<Candidate>, Halt> {
         let skill = lineage.leader().document.clone();
         let pieces = skill.pieces();
+        let has_rules_alone = !tasks.iter().any(|task| task.has_own_checks());
         let mut needless = Vec::new();
         let mut sections: Vec<(&[String], Vec<EditSet>)> = Vec::new();
         for (at, piece) in pieces.iter().enumerate() {
@@ -128,7 +131,18 @@ impl<'a> Cuts<'a> {
             let edit = piece.edit.clone();
             let stated: Vec<&RuleResult> = rules.iter().filter(|it| it.rule.is_stated_in(&edit.anchor)).collect();
             let is_repeat = pieces[..at].iter().any(|it| likeness(&it.edit.anchor, &edit.anchor) >= REPEATED);
-            if let Some(worth) = self.kept_for_a_rule(&edit.anchor, &stated).filter(|_| !is_repeat) {
+            // Where rules are all that is scored, or are why a line is tried, a sentence with no rule could not be missed.
+            let is_measured = |sentence: &str| {
+                !sentence.contains(char::is_alphabetic) || stated.iter().any(|it| it.rule.is_stated_in(sentence))
+            };
+            let goes_by_rules = has_rules_alone || !stated.is_empty();
+            let is_untested = goes_by_rules
+                && !self.cuts_untested
+                && !edit.anchor.replace('\n', " ").unicode_sentences().all(is_measured);
+            let untested =
+                || Worth { text: edit.anchor.clone(), verdict: Standing::Untested, broken: 0, share: 0.0, rule: None };
+            let kept = self.kept_for_a_rule(&edit.anchor, &stated).or(is_untested.then(untested));
+            if let Some(worth) = kept.filter(|_| !is_repeat) {
                 lineage.round.worths.push(worth);
                 self.untried.push(edit);
                 continue;

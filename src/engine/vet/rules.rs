@@ -10,7 +10,7 @@ use crate::eval::LEFT_OUT;
 use crate::record::{Policy, Rejection};
 use crate::redact::holds_secret;
 use crate::skill::{Applied, Change, Document, Edit, SKILL_FILE, Skill, bundle, lint};
-use crate::tasks::Splits;
+use crate::tasks::{Rule, Splits, rules_of};
 use crate::text::{is_hidden, phrase, terms, words};
 
 /// Two rules with this share of their terms in common say the same, if that is at least so many terms.
@@ -22,6 +22,7 @@ pub struct Vetting {
     ban: Vec<(String, Regex)>,
     pub max_edit_bytes: usize,
     leaks: Leaks,
+    safety_rules: Vec<Rule>,
     /// The sections that the train tasks exercise. None means all.
     exercised: Option<HashSet<String>>,
     folder_name: String,
@@ -44,6 +45,7 @@ impl Vetting {
             ban: policy.ban.iter().map(compile).collect::<Result<_>>()?,
             max_edit_bytes: policy.max_edit_bytes,
             leaks: Leaks::new(splits),
+            safety_rules: rules_of(splits.all()).iter().filter(|rule| rule.safety).cloned().collect(),
             exercised: (!splits.train.is_empty() && sections().all(|own| !own.is_empty()))
                 .then(|| sections().flatten().map(|title| phrase(title)).collect()),
             folder_name: skill.folder_name(),
@@ -106,6 +108,10 @@ impl Vetting {
         }
         if let Some(lost) = before.placeholders().difference(&after.placeholders()).next() {
             return Err(format!("it drops the placeholder {lost}"));
+        }
+        let is_cut = |rule: &&Rule| rule.lines_in(before.text()).is_some() && rule.lines_in(after.text()).is_none();
+        if let Some(rule) = self.safety_rules.iter().find(is_cut) {
+            return Err(format!("it removes the safety rule \"{}\"", rule.id));
         }
         let [before, after] = [before, after].map(|document| lint(document, &self.folder_name, &self.file_name));
         let new = after.into_iter().find(|fault| !before.iter().any(|old| old.message == fault.message));
