@@ -85,7 +85,7 @@ impl AdoptRequest {
         let text = delivery::merged(subject, &blend, &file)?;
         let is_changed = text != copy.text;
         if !is_changed && source == best && !self.commit && store.offer()?.is_some() {
-            return Err(unconfirmed(subject, "your copy has all that is confirmed, and the proposal", ""));
+            return Err(unconfirmed(subject, "all that is on offer is a proposal, which", ""));
         }
 
         let mut step = UndoStep::new("adopt");

@@ -50,7 +50,7 @@ fn version(subject: &Subject, typed: Option<&str>) -> Result<Id> {
 fn adopted(subject: &Subject, copy: &WorkingCopy, commit: Id, is_named: bool) -> Result<String> {
     let store = &subject.store;
     let best = revision::best(subject)?;
-    if !store.have_one_tree(commit, best)? && store.is_on_best(commit, best)? {
+    if is_named && !store.have_one_tree(commit, best)? && store.is_on_best(commit, best)? {
         return store.text(commit);
     }
     let blend = store.blend(Own { branch: (!is_named).then_some("HEAD"), ..copy.into() }, commit, &store.vetoed()?)?;

@@ -1,5 +1,6 @@
 //! Removing old runs, a run that holds a secret, and cached replies.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use serde::Serialize;
@@ -64,6 +65,16 @@ impl PruneRequest {
                     due.extend(reason.is_none().then(|| run.record.run.clone()));
                     list.push(PrunedRun { skill: store.name.clone(), run: run.record.run, reason });
                 }
+            }
+            // Those that were pruned from this clone alone are still on the remote.
+            let elsewhere = if self.everywhere {
+                &store.dropped_runs(true)? - &store.dropped_runs(false)?
+            } else {
+                Default::default()
+            };
+            for run in BTreeSet::from_iter(elsewhere) {
+                due.push(run.clone());
+                pruned.removed.push(PrunedRun { skill: store.name.clone(), run, reason: None });
             }
             if !due.is_empty() && !self.dry_run {
                 store.prune(&due, self.everywhere)?;

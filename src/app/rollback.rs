@@ -40,8 +40,8 @@ impl RollbackRequest {
         Delivery::ensure_possible(subject, self.commit)?;
         let _attempt = store.begin("rollback")?;
         let subject = subject.reread()?;
-        let rollback = self.plan(&subject, revision::best(&subject)?)?;
         let copy = store.copy(&subject.skill)?;
+        let rollback = self.plan(&subject, revision::best(&subject)?, &copy.text)?;
         let version = rollback.commit;
         let mut step = UndoStep::new("rollback");
         let mut vetoed = store.vetoed()?;
@@ -72,7 +72,7 @@ impl RollbackRequest {
         })
     }
 
-    fn plan(&self, subject: &Subject, best: Id) -> Result<Rollback> {
+    fn plan(&self, subject: &Subject, best: Id, copy: &str) -> Result<Rollback> {
         let store = &subject.store;
         let skill = &subject.argument;
         let hint = match store.offer()? {
@@ -92,9 +92,10 @@ impl RollbackRequest {
                 _ => Err(Error::usage(format!("best has never had \"{typed}\""))
                     .hint(format!("take it with `git skillopt adopt {skill} {typed} --unconfirmed`"))),
             },
-            None if self.edits.is_empty() => {
-                store.roll_back_once(best, store.previous(best)?.ok_or_else(|| refusal("best has no earlier version"))?)
-            }
+            None if self.edits.is_empty() => match store.roll_back_proposal(best, copy)? {
+                Some(rollback) => Ok(rollback),
+                None => store.roll_back_once(best)?.ok_or_else(|| refusal("best has no earlier version")),
+            },
             None => {
                 let text = store.text(best)?;
                 let mut held = store.lineage(&[best])?;

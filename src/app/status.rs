@@ -192,6 +192,10 @@ impl Records {
             Next::Resume
         } else if self.reviews.first().is_some_and(|it| it.remote.is_some() && !it.landed && !it.merged_locally) {
             Next::ReadReview
+        } else if let Some(run) =
+            self.last_run.as_ref().filter(|run| self.lacks_proposal && report::run::scored_lower(run))
+        {
+            Next::Train(report::run::next_step(run, &subject.argument, &subject.model_flag()))
         } else if self.lacks_proposal {
             Next::AdoptProposal { needs_flag: self.proposal_label != Some(crate::store::CHECKED) }
         } else if self.copy == Some(CopyState::Behind) {

@@ -57,7 +57,7 @@ pub fn story(parts: &[Part], diary: &Diary) -> Vec<String> {
         let conclusion = part.record.conclusion.as_ref().filter(|_| part.is_staged());
         if conclusion.is_some_and(|it| it.evidence.is_none() && it.doubt.is_some()) {
             lines.push(
-                "    It is not confirmed: that takes a night with five new corrections or more to test it on.".into(),
+                "    It is not confirmed: that takes a night with eight lessons for the file, five of them new.".into(),
             );
         }
     }

@@ -43,7 +43,7 @@ impl Args {
         text += &format!("{} {}", if dry_run { "would remove" } else { "removed" }, count(pruned.removed.len(), "run"));
         if !pruned.removed.is_empty() && !dry_run {
             let push = if everywhere { "git skillopt push, then " } else { "" };
-            text += &format!("\n\nnext: {push}git gc, to free the space");
+            text += &format!("\n\nnext: {push}git gc --prune=now, to free the space");
         }
         Ok(Output::new(&pruned, text))
     }

@@ -132,7 +132,7 @@ fn text(status: &SkillStatus) -> String {
 
 fn meaning(copy: CopyState) -> &'static str {
     match copy {
-        CopyState::Behind => "lacks changes that best has",
+        CopyState::Behind => "is behind best",
         CopyState::Same => "is the same as best",
         CopyState::Reverted => "has had best's edits, and a commit took them out",
         CopyState::HasProposal => "has the edits of the proposal",

@@ -70,12 +70,12 @@ impl Story<'_> {
         if label == "unconfirmed" {
             parts.insert(0, "Unconfirmed: no unseen tasks have shown that this is a gain.".into());
         }
-        if label == CHECKED {
+        if self.only_corrects() {
             parts.insert(
                 0,
                 "The facts were checked against the repository. The effect on the agent was not measured.".into(),
             );
-        } else if exact.is_none() {
+        } else if exact.is_none() || label == CHECKED {
             parts.push("No run has confirmed this very text. `git skillopt compare` measures it.".into());
         }
         let lost = self
@@ -94,6 +94,14 @@ impl Story<'_> {
         Message { title, body: parts.join("\n\n"), trailers }
     }
 
+    /// A checked version may also bring trained edits that the branch lacked.
+    fn only_corrects(&self) -> bool {
+        let is_trained = |edit: &TrainedEdit| {
+            self.runs.iter().any(|it| it.record.run == edit.run && it.record.policy.method != Method::Correct)
+        };
+        self.label == CHECKED && !self.gained.iter().any(is_trained)
+    }
+
     /// Where no model has named the change, its first rule does.
     fn plain_title(&self, exact: Option<&SourceRun>) -> String {
         let skill = self.skill;
@@ -103,7 +111,7 @@ impl Story<'_> {
             (gained, _) if exact.is_some_and(|run| run.record.policy.method.name() == MethodName::Shrink) => {
                 format!("Shrink {skill} by {} ({})", count(gained.len(), "edit"), self.label)
             }
-            (gained, _) if self.label == CHECKED => format!("Correct {} of {skill}", count(gained.len(), "line")),
+            (gained, _) if self.only_corrects() => format!("Correct {} of {skill}", count(gained.len(), "line")),
             ([first, others @ ..], _) => {
                 let more = if others.is_empty() {
                     String::new()

@@ -56,7 +56,7 @@ pub fn headline(conclusion: &Conclusion) -> String {
 
 pub fn state(record: &RunRecord) -> String {
     if record.policy.method == Method::Correct {
-        return "checked against the repository, with no measured effect".into();
+        return "facts checked against the repository; effect not measured".into();
     }
     record.conclusion.as_ref().map_or_else(|| format!("unfinished after {}", count(record.rounds, "round")), headline)
 }
@@ -107,7 +107,7 @@ pub fn worth(ruling: &Ruling) -> String {
 pub fn result(ruling: &Ruling) -> String {
     match ruling.bundle {
         ..=1 => ruling.reason.clone(),
-        edits => format!("one of a bundle of {edits} edits, with this result for them together: {}", ruling.reason),
+        edits => format!("tested as one of {edits} edits together: {}", ruling.reason),
     }
 }
 
@@ -141,6 +141,12 @@ pub fn remedy(record: &RunRecord, skill: &str, model_flag: &str) -> Option<Strin
     })
 }
 
+/// Whether its result is unconfirmed, and did worse than what the person has.
+pub fn scored_lower(record: &RunRecord) -> bool {
+    let unconfirmed = record.conclusion.as_ref().filter(|it| it.verdict == Verdict::Unconfirmed);
+    unconfirmed.and_then(|it| it.evidence.as_ref()).is_some_and(|it| it.comparison.candidate < it.comparison.baseline)
+}
+
 /// `skill` is what a person would type for it.
 pub fn next_step(record: &RunRecord, skill: &str, model_flag: &str) -> String {
     let Some(conclusion) = &record.conclusion else { return format!("git skillopt run {skill} --resume") };
@@ -148,6 +154,7 @@ pub fn next_step(record: &RunRecord, skill: &str, model_flag: &str) -> String {
         (verdict, _) if verdict == Verdict::Promoted || record.policy.method == Method::Correct => {
             format!("git skillopt diff {skill}, then git skillopt adopt {skill}")
         }
+        _ if scored_lower(record) => format!("git skillopt report {skill}, to see which tasks did worse"),
         (Verdict::Unconfirmed, _) => {
             format!("git skillopt diff {skill}, then git skillopt adopt {skill} --unconfirmed")
         }

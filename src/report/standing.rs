@@ -78,7 +78,6 @@ fn advice_on(record: &RunRecord) -> (&'static str, &'static str) {
     let Some(conclusion) = record.conclusion.as_ref().filter(|it| it.verdict != Verdict::Unmeasured) else {
         return ("plain", "This run has not finished, so there is nothing to take yet.");
     };
-    let fell = conclusion.evidence.as_ref().is_some_and(|it| it.comparison.candidate < it.comparison.baseline);
     match (conclusion.verdict, &record.policy.method) {
         (_, Method::Correct) => (
             "open",
@@ -102,14 +101,14 @@ fn advice_on(record: &RunRecord) -> (&'static str, &'static str) {
             "good",
             "Take this change, if you agree with what it says. It did better on tasks that it was not written for, by more than luck explains.",
         ),
-        (Verdict::Unconfirmed, _) if fell => {
+        (Verdict::Unconfirmed, _) if run::scored_lower(record) => {
             ("bad", "Do not take this change on this evidence. It scored lower than what you have.")
         }
         (Verdict::Unconfirmed, _) => {
             ("open", "This change is not proved to help. Take it only if you know that what it says is right.")
         }
         (Verdict::NoHeadroom, _) => {
-            ("plain", "There is nothing to take. The skill already passes every task that the run tried.")
+            ("plain", "This run changed nothing. The best version so far already passes every task that it tried.")
         }
         _ => ("plain", "There is nothing to take. The run found no edit that helps."),
     }

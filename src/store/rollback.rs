@@ -16,7 +16,7 @@ pub struct Rollback {
 
 impl Store {
     /// What `best` was before its present version first came, so that each rollback goes further back.
-    pub fn previous(&self, best: Id) -> Result<Option<Id>> {
+    fn previous(&self, best: Id) -> Result<Option<Id>> {
         let mut at = best;
         loop {
             let commit = self.repo.commit(at)?;
@@ -42,10 +42,37 @@ impl Store {
         Ok(Rollback { best, commit, reverted: self.edits_beyond(best, &text)?, restored })
     }
 
+    /// A proposal that the person's copy has is their latest version, though `best` lacks it, as after a review has landed.
+    pub fn roll_back_proposal(&self, best: Id, copy: &str) -> Result<Option<Rollback>> {
+        let Some((_, proposal)) = self.offer()? else { return Ok(None) };
+        let mut reverted = self.edits_beyond(proposal, &self.text(best)?)?;
+        reverted.retain(|edit| edit.change.is_in(copy));
+        if reverted.is_empty() {
+            return Ok(None);
+        }
+        let commit =
+            self.restoration(best, &[best, proposal], &format!("Roll back the proposal for {}", self.name), "")?;
+        Ok(Some(Rollback { best, commit, reverted, restored: Vec::new() }))
+    }
+
+    /// Takes out the edits of the latest version that brought any, and brings back none that a person has turned down.
     /// The last run may also have taken in changes of the person's own, and those stay.
-    pub fn roll_back_once(&self, best: Id, previous: Id) -> Result<Rollback> {
-        let whole = self.roll_back_to(best, previous, "its previous version")?;
-        match self.roll_back_edits(best, &whole.reverted) {
+    pub fn roll_back_once(&self, best: Id) -> Result<Option<Rollback>> {
+        let mut version = best;
+        while let Some(previous) = self.previous(version)? {
+            let whole = self.roll_back_to(best, previous, "its previous version")?;
+            if whole.restored.is_empty() {
+                return self.keeping_own_changes(whole, previous).map(Some);
+            } else if let Some(part) = self.roll_back_edits(best, &whole.reverted)? {
+                return Ok(Some(part));
+            }
+            version = previous;
+        }
+        Ok(None)
+    }
+
+    fn keeping_own_changes(&self, whole: Rollback, previous: Id) -> Result<Rollback> {
+        match self.roll_back_edits(whole.best, &whole.reverted) {
             Ok(Some(part))
                 if !self.text(part.commit)?.split_whitespace().eq(self.text(previous)?.split_whitespace()) =>
             {

@@ -25,13 +25,13 @@ fn a_rewrite_is_measured_whole_and_adopted_blamed_reverted_and_rejected_in_parts
 
     let review = repo.json("review");
     let message = repo.git(&format!("log -1 {}", review["branch"].as_str().unwrap()));
-    assert!(message.contains("bundle of 3") && !message.contains("probes"), "{message}");
+    assert!(message.contains("one of 3 edits together") && !message.contains("probes"), "{message}");
     repo.json(&format!("adopt --edit {}", repo.edit(RULES[1])));
     assert_eq!(repo.read(SKILL_PATH), with_rules("b"));
     repo.json("adopt --commit");
     let line = repo.json("blame")["lines"].as_array_mut().unwrap().pop().unwrap();
     assert_eq!(line["commit"], repo.edit(RULES[2]));
-    repo.skillopt("blame").says("one of a bundle of 3 edits");
+    repo.skillopt("blame").says("one of 3 edits together");
     repo.json(&format!("rollback --edit {} --adopt", repo.edit(RULES[0])));
     assert_eq!(repo.read(SKILL_PATH), with_rules("bc"));
     repo.json(&format!("reject shelve {} -m No", repo.edit(RULES[1])));

@@ -196,6 +196,16 @@ fn one_edit_is_reverted_from_the_middle_around_the_person_s_own_and_undone() {
 }
 
 #[test]
+fn a_rollback_after_a_rejection_takes_out_the_rest_and_brings_nothing_back() {
+    let (repo, _server) = adopted("a");
+    repo.learn("bc");
+    repo.json("adopt");
+    repo.json("reject --edit 2 --reason harmful");
+    repo.json("rollback --adopt");
+    assert_eq!(repo.read(SKILL_PATH), with_rules("a"));
+}
+
+#[test]
 fn a_rollback_keeps_what_the_person_wrote_before_the_run() {
     let (repo, _server) = adopted("a");
     repo.write(SKILL_PATH, with_rules("a") + "- Mine.\n");

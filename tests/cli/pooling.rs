@@ -54,6 +54,9 @@ fn a_lesson_is_withdrawn_by_its_author_and_one_taken_out_of_the_task_file_is_nev
     assert_eq!(origin.git("for-each-ref refs/skillopt-lessons").lines().count(), 1);
     assert_eq!(mate.json("fetch")["lessons"]["withdrawn"], 1);
     assert!(!mate.read(".git/skillopt/diary.json").contains(TOPICS[0]));
+    assert!(!author.read(TASKS_PATH).contains(TOPICS[0]));
+    author.json("undo");
+    assert_eq!(author.read(TASKS_PATH), kept.join("\n"));
 }
 
 #[test]

@@ -44,13 +44,14 @@ impl TaskReview<'_> {
     /// The drafts in a skill's task file, and then its lessons in the diary.
     pub fn of_skill(&mut self, context: &Context, subject: &Subject) -> Result<()> {
         let file = subject.task_path(&subject.usual_config()?, &context.surroundings.cwd);
-        if file.is_file() && file.extension().is_some_and(|extension| extension == "jsonl") {
+        let is_jsonl = file.is_file() && file.extension().is_some_and(|extension| extension == "jsonl");
+        if is_jsonl {
             self.of_file(&file, || Ok(subject.store.clone()))?;
         }
         let Some(repo) = &context.repo else { return Ok(()) };
         let _lock = Diary::lock(repo)?;
         let mut diary = Diary::read(repo)?;
-        let mut accepted = Vec::new();
+        let (mut accepted, mut withdrawn) = (Vec::new(), Vec::new());
         for lesson in diary.lessons.iter_mut().filter(|it| it.skill == subject.skill.file) {
             self.seen.insert(lesson.episode.id.clone());
             if let Some(row) = lesson.row.take_if(|row| is_unreviewed(row)) {
@@ -59,7 +60,15 @@ impl TaskReview<'_> {
                 accepted.extend(lesson.row.iter().filter(|row| !is_unreviewed(row)).map(task));
             } else if lesson.row.take_if(|_| self.withdrawn.contains(&lesson.episode.id)).is_some() {
                 self.tally.dropped += 1;
+                withdrawn.push(lesson.episode.id.clone());
             }
+        }
+        if !withdrawn.is_empty() && is_jsonl {
+            let is_kept = |line: &&str| {
+                serde_json::from_str::<Value>(line).map_or(true, |row| withdrawn.iter().all(|id| row["id"] != *id))
+            };
+            let kept: String = read_text(&file, 256 * MIB)?.split_inclusive('\n').filter(is_kept).collect();
+            UserFile::read(&file)?.write(&kept, &subject.store, "review of tasks")?;
         }
         if !accepted.is_empty() {
             append(subject, &destination(subject, None, None)?, accepted, "review of tasks")?;
