@@ -1,11 +1,16 @@
 //! What the person's commits did to their files.
 
 use std::collections::BTreeSet;
+use std::thread;
 
+use super::program::Git;
 use super::{Id, Repo};
 use crate::error::{Error, Result};
 
 const MOST_ADDED_COMMITS: usize = 100;
+/// Of the git programs that read one history together. Each has a cache of about 100 MB, and is worth starting for so many commits.
+const MOST_READERS: usize = 4;
+const SHORTEST_PART: usize = 2_000;
 const MOST_PAST_TEXTS: &str = "--max-count=32";
 /// Settings such as `log.showSignature` and `diff.relative` must not change what is parsed.
 const RAW_LOG: &str = "log --raw -z --no-abbrev --no-renames --no-relative --no-follow --no-show-signature --no-color \
@@ -58,10 +63,28 @@ impl Repo {
 
     /// The same without merges, and without fetching what a partial clone lacks. It also says whether that was all of it.
     pub fn touched_offline(&self, revisions: &[&str]) -> Result<(Vec<Touch>, bool)> {
-        let options = RAW_LOG.split(' ').chain(["--topo-order", "--no-merges"]);
-        let args: Vec<&str> = options.chain(revisions.iter().copied()).chain(["--"]).collect();
-        let log = self.git().with("GIT_NO_LAZY_FETCH", "1").finish(&args)?;
-        Ok((touches(&log.printed), log.complaint.is_none()))
+        let git = || self.git().with("GIT_NO_LAZY_FETCH", "1");
+        let listed = git().finish(&[&["rev-list", "--topo-order", "--no-merges"], revisions, &["--"]].concat())?;
+        let commits = Vec::from_iter(listed.printed.split_inclusive('\n'));
+        // Git compares trees on one core, and in a long history that is most of an audit's time.
+        let cores = thread::available_parallelism().map_or(1, |it| it.get().min(MOST_READERS));
+        let parts = Vec::from_iter(commits.chunks(commits.len().div_ceil(cores).max(SHORTEST_PART)).map(<[_]>::concat));
+        let args = Vec::from_iter(RAW_LOG.split(' ').chain(["--no-walk=unsorted", "--stdin"]));
+        let logs = thread::scope(|scope| {
+            let read = |git: Git| git.finish(&args).map(|log| (touches(&log.printed), log.complaint.is_none()));
+            let readers =
+                Vec::from_iter(parts.iter().map(|part| git().reading(part)).map(|git| scope.spawn(move || read(git))));
+            Vec::from_iter(readers.into_iter().map(|reader| reader.join().expect("reading a log does not panic")))
+        });
+        let mut all = Vec::new();
+        for log in logs {
+            let (touches, is_whole) = log?;
+            all.extend(touches);
+            if !is_whole {
+                return Ok((all, false));
+            }
+        }
+        Ok((all, listed.complaint.is_none()))
     }
 
     /// The old and the new path of each file that a commit renamed. A partial clone may show none.
