@@ -8,14 +8,15 @@ use crate::report::standing::ReportedRun;
 use crate::store::{self, RUN_TRAILER, RunRecord, Store, Veto};
 
 /// The latest runs of a skill, or of all of them, the latest first.
-pub fn runs(context: &Context, skill: Option<&str>, most: usize) -> Result<Vec<RunRecord>> {
+pub fn runs(context: &Context, skill: Option<&str>, most: usize) -> Result<Vec<ReportedRun>> {
     let mut records = Vec::new();
     for subject in context.trained(skill)? {
+        let vetoes = subject.store.vetoes()?;
         for run in subject.store.runs()?.take(most) {
-            records.push(subject.store.with_bill_so_far(run?.record));
+            records.push(reported(&subject.store, run?.record, &vetoes)?);
         }
     }
-    records.sort_by(|a, b| b.run.cmp(&a.run));
+    records.sort_by(|a, b| b.record.run.cmp(&a.record.run));
     records.truncate(most);
     Ok(records)
 }

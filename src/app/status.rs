@@ -4,13 +4,14 @@ use serde::Serialize;
 
 use super::inventory::{self, Entry, Total};
 use super::sleep::Digest;
-use super::{Context, Subject};
+use super::{Context, Subject, catalogue};
 use crate::config::Measuring;
 use crate::error::Result;
 use crate::eval::Role;
 use crate::git::Id;
 use crate::record::{MethodName, Verdict};
 use crate::report;
+use crate::report::standing::ReportedRun;
 use crate::skill::{Shape, is_left_alone};
 use crate::store::{Invocation, Review, RunRecord, Store, Veto};
 use crate::tasks::{TaskFile, suite_digest};
@@ -62,7 +63,7 @@ pub struct Records {
     #[serde(skip)]
     pub vetoes: Vec<Veto>,
     #[serde(skip)]
-    pub last_run: Option<RunRecord>,
+    pub last_run: Option<ReportedRun>,
     /// The command that is calling models for it now.
     #[serde(skip)]
     pub invocation: Option<Invocation>,
@@ -143,8 +144,9 @@ impl Records {
         let store = &subject.store;
         let invocation = store.invocation();
         let running = store.is_locked() || invocation.is_some();
+        let vetoes = store.vetoes()?;
         let mut records = Self {
-            last_run: store.last_run()?.map(|run| store.with_bill_so_far(run.record)),
+            last_run: store.last_run()?.map(|run| catalogue::reported(store, run.record, &vetoes)).transpose()?,
             invocation,
             reviews: store.reviews()?,
             running,
@@ -153,7 +155,7 @@ impl Records {
         };
         if let Some(best) = store.best()? {
             records.read_versions(subject, best)?;
-            records.vetoes = store.vetoes()?;
+            records.vetoes = vetoes;
             records.pins = store.pins()?.into_iter().map(|(name, _)| name).collect();
             records.stale = staleness(context, subject, model)?;
         }
@@ -184,6 +186,7 @@ impl Records {
     }
 
     fn next(&self, subject: &Subject) -> Next {
+        let last_run = self.last_run.as_ref().map(|run| &run.record);
         if self.invocation.is_some() {
             Next::Follow
         } else if self.running {
@@ -192,15 +195,13 @@ impl Records {
             Next::Resume
         } else if self.reviews.first().is_some_and(|it| it.remote.is_some() && !it.landed && !it.merged_locally) {
             Next::ReadReview
-        } else if let Some(run) =
-            self.last_run.as_ref().filter(|run| self.lacks_proposal && report::run::scored_lower(run))
-        {
+        } else if let Some(run) = last_run.filter(|run| self.lacks_proposal && report::run::scored_lower(run)) {
             Next::Train(report::run::next_step(run, &subject.argument, &subject.model_flag()))
         } else if self.lacks_proposal {
             Next::AdoptProposal { needs_flag: self.proposal_label != Some(crate::store::CHECKED) }
         } else if self.copy == Some(CopyState::Behind) {
             Next::AdoptBest
-        } else if let Some(run) = self.last_run.as_ref().filter(|run| was_futile(run, subject)) {
+        } else if let Some(run) = last_run.filter(|run| was_futile(run, subject)) {
             Next::Train(report::run::next_step(run, &subject.argument, &subject.model_flag()))
         } else {
             Next::Train(subject.training_command())

@@ -91,7 +91,7 @@ fn fields(status: &SkillStatus) -> Value {
     fields["rejected"] = status.records.vetoes.iter().map(veto).collect();
     fields["progress"] =
         json!(status.records.invocation.as_ref().and_then(|it| it.progress.as_ref()).map(progress::json));
-    fields["last_run"] = json!(status.records.last_run.as_ref().map(run::json));
+    fields["last_run"] = json!(status.records.last_run.as_ref().map(|it| run::json(&it.record)));
     fields
 }
 
@@ -124,7 +124,7 @@ fn text(status: &SkillStatus) -> String {
     records.invocation.iter().for_each(|it| row("now", &background::state(it)));
     row(
         "last run",
-        &records.last_run.as_ref().map_or("none".into(), |record| format!("{} {}", record.run, run::state(record))),
+        &records.last_run.as_ref().map_or("none".into(), |it| format!("{} {}", it.record.run, it.headline())),
     );
     row("next", &next_step(next, &status.argument, records.reviews.first()));
     text

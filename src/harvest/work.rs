@@ -9,9 +9,9 @@ use super::action::Action;
 
 const MOST_CALLS: usize = 2_000;
 
-/// Commands that change files, as far as that shows: by a program for it, by a redirection, or by a script given inline.
+/// Commands that change files, as far as that shows: by a program for it, by a redirection or a flag, or by a script given inline.
 static WRITING: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"\b(?:rm|mv|cp|tee|patch|apply|apply_patch|touch)\b|\b(?:sed|perl) +-\w*i|>>? *[\w.]|<<|\s-c\s")
+    Regex::new(r"\b(?:rm|mv|cp|tee|patch|apply|apply_patch|touch)\b|\b(?:sed|perl) +-\w*i|>>? *[\w.]|<<|\s(?:-c|-o|--output|--write|--fix|--prepend)(?:[\s=]|$)")
         .expect("a valid pattern")
 });
 
@@ -46,4 +46,12 @@ impl Work {
     pub(super) fn has_room(&self) -> bool {
         self.commands.len() + self.files.len() < MOST_CALLS
     }
+}
+
+#[test]
+fn a_command_may_write_a_file_by_a_flag() {
+    assert_eq!(
+        ["git cliff -o CHANGELOG.md", "ruff check --fix", "pytest -x"].map(|it| WRITING.is_match(it)),
+        [true, true, false]
+    );
 }

@@ -80,6 +80,15 @@ impl<'a> Recorder<'a> {
             conclusion.verdict = Verdict::Unconfirmed;
             conclusion.doubt = Some("`best` was moved during the run".into());
         }
+        if let Some(proposal) = conclusion.proposal.as_ref().filter(|_| conclusion.verdict == Verdict::Promoted) {
+            // A resumed run goes by the rejections that there were when it began.
+            let vetoes = self.store.vetoes()?;
+            let edits = self.store.edits_beyond(id(proposal)?, &self.store.text(best)?)?;
+            if edits.iter().any(|edit| vetoes.iter().any(|veto| veto.covers(&edit.change))) {
+                conclusion.verdict = Verdict::Unconfirmed;
+                conclusion.doubt = Some("one of its edits was rejected during the run".into());
+            }
+        }
         let story = format!("{}: {}", self.store.name, headline(&conclusion));
         if let Some(proposal) = conclusion.proposal.as_ref().filter(|_| conclusion.verdict == Verdict::Promoted) {
             let label = match (&self.record.policy.method, self.record.policy.gate) {

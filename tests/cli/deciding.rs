@@ -170,6 +170,7 @@ fn each_rollback_goes_one_version_back_by_a_new_commit_and_is_never_proposed_aga
         assert_eq!((repo.skill_at(BEST), repo.id(&format!("{BEST}^"))), (with_rules(letters), before));
     }
     repo.skillopt("rollback").fails(2, "no earlier version");
+    _ = ["log", "status"].map(|line| repo.skillopt(line).says("reverted; the run had measured"));
     assert!(repo.git(&format!("notes --ref=skillopt show {BEST}")).contains("reverted"));
     assert_eq!(repo.read(SKILL_PATH), with_rules("ab"));
     repo.json("adopt --commit");

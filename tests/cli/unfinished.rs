@@ -26,6 +26,15 @@ fn the_same_command_goes_on_with_it() {
 }
 
 #[test]
+fn an_edit_that_is_rejected_meanwhile_is_not_promoted() {
+    let (repo, _server, _) = cut_short();
+    repo.json("reject --edit 1 --reason no");
+    assert_eq!(repo.json("run --resume")["outcome"], "unconfirmed");
+    repo.json("adopt --unconfirmed");
+    assert_eq!(rules_in(&repo.read(SKILL_PATH)), "bc");
+}
+
+#[test]
 fn another_command_is_refused_for_free_and_a_restart_keeps_what_was_found() {
     let (repo, server, id) = cut_short();
     server.forget();
