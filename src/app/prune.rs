@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::{Context, Subject, revision};
 use crate::error::{Error, Result};
 use crate::eval::{Cache, CacheSize};
-use crate::store::Store;
+use crate::store::{RunRecord, Store};
 use crate::workspace;
 
 pub struct PruneRequest {
@@ -66,13 +66,7 @@ impl PruneRequest {
                     list.push(PrunedRun { skill: store.name.clone(), run: run.record.run, reason });
                 }
             }
-            // Those that were pruned from this clone alone are still on the remote.
-            let elsewhere = if self.everywhere {
-                &store.dropped_runs(true)? - &store.dropped_runs(false)?
-            } else {
-                Default::default()
-            };
-            for run in BTreeSet::from_iter(elsewhere) {
+            for run in if self.everywhere { self.still_on_the_remote(&store)? } else { Vec::new() } {
                 due.push(run.clone());
                 pruned.removed.push(PrunedRun { skill: store.name.clone(), run, reason: None });
             }
@@ -81,6 +75,20 @@ impl PruneRequest {
             }
         }
         Ok(pruned)
+    }
+
+    /// The runs that are due, of those that were pruned from this clone alone. Their ids start with their times.
+    fn still_on_the_remote(&self, store: &Store) -> Result<Vec<String>> {
+        let gone = &store.dropped_runs(true)? - &store.dropped_runs(false)?;
+        let all = BTreeSet::from_iter(store.run_tips()?.into_iter().map(|(run, _)| run).chain(gone.iter().cloned()));
+        let latest = RunRecord::new_id(jiff::Timestamp::now().saturating_sub(self.older_than).unwrap_or_default());
+        let time = |id: &str| id.rsplit_once('-').map(|(time, _)| time.to_owned());
+        Ok(all
+            .into_iter()
+            .rev()
+            .skip(self.keep)
+            .filter(|run| gone.contains(run) && time(run) <= time(&latest))
+            .collect())
     }
 }
 

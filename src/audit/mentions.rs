@@ -17,6 +17,8 @@ const LONGEST: usize = 400;
 static WORD: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"[A-Za-z0-9_.@/<>{}*$~+-]+").expect("a valid pattern"));
 
 static CD: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\bcd +\S").expect("a valid pattern"));
+/// What follows is for a project beside this one.
+const LEAVES: &str = "cd ../";
 static DEMAND: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(?i)\b(?:always|never|must|should|needs?|not|only)\b").expect("a valid pattern"));
 
@@ -159,6 +161,7 @@ pub fn of(page: &Page) -> Vec<Mention<'_>> {
 impl<'p> MentionParser<'p> {
     fn read(&mut self, event: Event, span: Range<usize>) {
         match event {
+            Event::Code(code) if code.starts_with(LEAVES) => self.prose.push(CODE),
             Event::Code(code) => {
                 let form = if code.trim().contains(' ') { Form::Command } else { Form::Code };
                 self.note(code.trim(), form, span.start, self.prose.len()..self.prose.len() + CODE.len_utf8());
@@ -302,6 +305,8 @@ impl<'p> MentionParser<'p> {
             if code.is_empty() {
                 comment_above = comment;
                 continue;
+            } else if code.starts_with(LEAVES) && !follows_cd {
+                return;
             }
             let remarks = format!("{comment_above} {comment} ");
             let stance = Passage::new(&remarks).stance(remarks.len()..remarks.len(), self.lead_in());

@@ -83,7 +83,7 @@ fn is_stale(project: &Project, gone: &Gone) -> bool {
 }
 
 fn finding(project: &Project, gone: Gone) -> Result<Finding> {
-    let Gone { mention, name, what, removal, now, replacement, .. } = gone;
+    let Gone { mention, name, what, removal, now, replacement, may_be_renamed, .. } = gone;
     let commit = project.touches[removal].commit;
     let title = one_line(project.repo.commit(commit)?.message.lines().next().unwrap_or_default(), 60);
     let fate = now.as_ref().map_or("was removed".into(), |now| format!("became `{now}`"));
@@ -92,7 +92,7 @@ fn finding(project: &Project, gone: Gone) -> Result<Finding> {
     let replacements = Vec::from_iter(places.filter_map(|place| Some((place, replacement.clone()?))));
     let correction = match replacements.is_empty() {
         false => Some(replaced(text, replacements.iter())),
-        true => (now.is_none() && mention.is_subject_of_line).then(String::new),
+        true => (now.is_none() && !may_be_renamed && mention.is_subject_of_line).then(String::new),
     };
     Ok(Finding {
         message: format!("the {what} `{name}` {fate} in {} ({title})", short(&commit.to_string())),

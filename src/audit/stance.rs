@@ -98,7 +98,8 @@ impl Passage {
                 || (forbids_what_follows(lead_in) && !has_both_kinds && !TURN.is_match(before)),
             is_example: EXAMPLE.is_match(before) || EXAMPLE.is_match(lead_in),
             is_past: [before, after, lead_in].iter().any(|words| PAST.is_match(words)),
-            is_output: MAKING.is_match(before) || IF_THERE.is_match(&format!("{before}{CODE}{after}")),
+            is_output: MAKING.is_match(before)
+                || IF_THERE.is_match(&[before, after].map(|it| it.replace(CODE, "x")).join(&CODE.to_string())),
         }
     }
 }
@@ -129,4 +130,5 @@ fn a_sentence_forbids_only_up_to_its_turn() {
     assert!(stance("Name it well (e.g. @).").is_example && !stance("See @ for an example.").is_example);
     assert!(stance("@ was removed in May").is_past && stance("Save the plan to @").is_output);
     assert!(stance("If @ exists, read it").is_output && stance("Read @ (if present)").is_output);
+    assert!(!stance("If \u{fffc} exists, run @").is_output);
 }

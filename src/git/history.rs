@@ -64,8 +64,13 @@ impl Repo {
     /// The same without merges, and without fetching what a partial clone lacks. It also says whether that was all of it.
     pub fn touched_offline(&self, revisions: &[&str]) -> Result<(Vec<Touch>, bool)> {
         let git = || self.git().with("GIT_NO_LAZY_FETCH", "1");
-        let listed = git().finish(&[&["rev-list", "--topo-order", "--no-merges"], revisions, &["--"]].concat())?;
+        let selection = [&["--topo-order", "--no-merges"], revisions, &["--"]].concat();
+        let listed = git().finish(&[&["rev-list"], &selection[..]].concat())?;
         let commits = Vec::from_iter(listed.printed.split_inclusive('\n'));
+        if commits.len() <= SHORTEST_PART {
+            let log = git().finish(&[&Vec::from_iter(RAW_LOG.split(' '))[..], &selection].concat())?;
+            return Ok((touches(&log.printed), log.complaint.is_none()));
+        }
         // Git compares trees on one core, and in a long history that is most of an audit's time.
         let cores = thread::available_parallelism().map_or(1, |it| it.get().min(MOST_READERS));
         let parts = Vec::from_iter(commits.chunks(commits.len().div_ceil(cores).max(SHORTEST_PART)).map(<[_]>::concat));

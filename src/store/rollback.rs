@@ -47,7 +47,10 @@ impl Store {
         let Some((_, proposal)) = self.offer()? else { return Ok(None) };
         let mut reverted = self.edits_beyond(proposal, &self.text(best)?)?;
         reverted.retain(|edit| edit.change.is_in(copy));
-        if reverted.is_empty() {
+        // The person may have deleted a line on their own, which is no sign that they took the proposal.
+        let is_taken = reverted.iter().any(|edit| edit.change.adds_text())
+            || (!reverted.is_empty() && self.reviews()?.iter().any(|it| it.is_latest && it.merged_locally));
+        if !is_taken {
             return Ok(None);
         }
         let commit =

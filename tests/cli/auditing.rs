@@ -157,7 +157,7 @@ fn a_thing_that_came_as_another_went_is_not_its_new_name() {
 
 #[test]
 fn a_command_that_still_works_is_not_stale() {
-    let text = "- `yarn tsc --noEmit`\n- `cd ../llvm && make docs`\n- If `lib/old.py` exists, run it.\n\n```sh\ncd web\nnpm run check\n```\n";
+    let text = "- `yarn tsc --noEmit`\n- `cd ../llvm && make docs`\n- If `lib/old.py` exists, run it.\n\n```sh\ncd web\nnpm run check\n```\n\n```sh\ncd ../llvm\nmake docs\n```\n";
     let repo = project(text);
     repo.write("package.json", r#"{"scripts": {"tsc": "tsc", "check": "tsc"}}"#);
     repo.write("web/package.json", r#"{"scripts": {"check": "tsc"}}"#);
@@ -167,12 +167,12 @@ fn a_command_that_still_works_is_not_stale() {
 }
 
 #[test]
-fn a_fix_spares_an_instruction_a_longer_name_and_a_path_from_another_folder() {
-    let text = "- `lib/old.py`: always validate the input\n- [`src/routes.js`](./src/routes.js), not only `src/routes.js.map`\n\n```sh\ncd src\nnode routes.js\n```\n";
+fn a_fix_spares_an_instruction_a_longer_name_and_what_may_have_been_renamed() {
+    let text = "- `lib/old.py`: always validate the input\n- [`src/routes.js`](./src/routes.js), not only `src/routes.js.map`\n- `make docs`\n\n```sh\ncd src\nnode routes.js\n```\n";
     let repo = changed(text);
-    assert_eq!(repo.skillopt("audit --fix --json").json()["left"], json!(["AGENTS.md:1", "AGENTS.md:6"]));
+    assert_eq!(repo.skillopt("audit --fix --json").json()["left"], json!(["AGENTS.md:1", "AGENTS.md:3"]));
     repo.json("adopt");
-    assert_eq!(repo.read(FILE), text.replacen("src/routes.js", "src/api.js", 2));
+    assert_eq!(repo.read(FILE), text.replacen("src/routes.js", "src/api.js", 2).replace("node routes", "node api"));
 }
 
 #[test]
@@ -208,6 +208,18 @@ fn the_edits_of_a_proposal_that_are_not_adopted_stay_on_offer() {
         assert_eq!(findings(&repo, "").len(), left, "{line}");
     }
     repo.skillopt("status").says("is the same as best");
+}
+
+#[test]
+fn a_history_that_is_read_in_parts_gives_its_oldest_and_newest_removals() {
+    let repo = changed("See `lib/old.py` and `src/money.js`.\n");
+    let commit = "commit refs/heads/main\ncommitter a <a@example.com> 2000000000 +0000\ndata 0\n";
+    let history = format!("{commit}from {}\n{}D src/money.js\n", repo.id("HEAD"), commit.repeat(2_100));
+    repo.write("../history", history);
+    let stream = std::fs::File::open(repo.folder.join("../history")).unwrap();
+    assert!(repo.command("git", "fast-import --quiet").stdin(stream).status().unwrap().success());
+    repo.git("reset -q --hard");
+    assert_eq!(names(&findings(&repo, "")), ["lib/old.py", "src/money.js"]);
 }
 
 #[test]

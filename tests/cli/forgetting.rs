@@ -28,6 +28,9 @@ fn prune_keeps_what_is_in_use_and_a_fetch_brings_nothing_back() {
     other.json("prune --keep 2 --everywhere");
     other.json("push");
     assert_eq!([&other, &origin].map(runs), [3, 3]);
+    for spared in ["--keep 100", "--older-than 1d"] {
+        assert_eq!(repo.json(&format!("prune {spared} --everywhere"))["removed"], json!([]));
+    }
     repo.json("prune --keep 0 --everywhere");
     repo.json("push");
     assert_eq!(runs(&origin), 2);

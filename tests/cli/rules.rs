@@ -238,11 +238,14 @@ fn a_run_never_removes_a_safety_rule() {
 fn a_rule_whose_line_was_deleted_is_neither_mended_nor_measured() {
     let (repo, _server) = shop(model);
     repo.json("audit --measure --rollouts 16");
-    repo.write(FILE, TEXT.replace("- Keep the changelog current.\n", ""));
+    repo.write(FILE, TEXT.replace("- Keep the changelog current.\n", "").replace("each reply", "**each** reply"));
     repo.commit();
     repo.skillopt("run --rounds 1").says("left the instructions: changelog").says("no headroom");
     assert!(!verdicts(&repo.json("audit --measure --rollouts 4")).contains("changelog"));
     assert!(repo.read("evals/rules.yaml").contains("# - id: changelog"));
+    repo.write("CLAUDE.md", "Be brief.\n");
+    repo.json("audit CLAUDE.md --measure --rollouts 4");
+    assert_eq!(repo.read("evals/rules.yaml").matches("# - id").count(), 1);
 }
 
 #[test]

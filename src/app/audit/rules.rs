@@ -10,13 +10,14 @@ use crate::audit::{self, Page, Project};
 use crate::config::Measuring;
 use crate::error::{Error, Result};
 use crate::eval::{Evaluator, Halt, RuleResult, rule_table};
+use crate::folders::entries;
 use crate::harvest::{Verdicts, Work};
 use crate::history::{LeadKind, MiningLog};
 use crate::report::{self, figures};
 use crate::store::{Store, UserFile};
 use crate::tasks::writer;
 use crate::tasks::{Rule, read_rules, rules_file, with_rules, with_rules_retired};
-use crate::text::{MIB, count, digest, gist, lines_with, newline, read_text};
+use crate::text::{MIB, count, digest, gist, newline, read_text};
 
 const LOOKBACK_DAYS: u32 = 30;
 /// The commits whose reviews are read, and how long that may take.
@@ -64,9 +65,14 @@ impl RulesFile {
     }
 
     /// A rule whose line was deleted or reworded would go on judging the agent by the old words. Returns the file's new text.
-    fn retire_outdated(&mut self, text: String, pages: &[Page]) -> String {
+    fn retire_outdated(&mut self, text: String, subject: &Subject, pages: &[Page]) -> String {
+        // A `CLAUDE.md` and an `AGENTS.md` in one folder share their rules file.
+        let beside = entries(subject.skill.folder()).filter(|it| it.extension().is_some_and(|end| end == "md"));
+        let texts = pages.iter().map(|page| page.text.clone()).chain(beside.flat_map(|file| read_text(&file, MIB)));
+        let texts = Vec::from_iter(texts.map(|text| gist(&text)));
         let is_outdated = |rule: &Rule| {
-            rule.from.as_ref().is_some_and(|from| pages.iter().all(|page| lines_with(&page.text, from, 1).is_none()))
+            !rule.safety
+                && rule.from.as_deref().map(gist).is_some_and(|from| texts.iter().all(|text| !text.contains(&from)))
         };
         // Before a model has drawn any, all are the person's own.
         let new = text.contains(DRAWN).then(|| with_rules_retired(&text, is_outdated, RETIRED)).flatten();
@@ -95,7 +101,7 @@ impl RulesFile {
         let mark = format!("{DRAWN} {:.12}", digest(&Vec::from_iter(pages.iter().map(|page| gist(&page.text)))));
         let mut new = own;
         if !text.contains(&mark) {
-            text = self.retire_outdated(text, pages);
+            text = self.retire_outdated(text, subject, pages);
             let known = [&self.rules[..], &new, &habits].concat();
             let reviews = if subject.steers_a_project() { reviews(subject).await? } else { Vec::new() };
             match writer::rules::draw(evaluator, pages, &reviews, &known).await? {

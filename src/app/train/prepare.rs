@@ -52,7 +52,8 @@ pub fn conditions(models: &Models, policy: &Policy) -> String {
 fn leave_out_deleted_rules(subject: &Subject, tasks: &mut Vec<Task>) -> Result<()> {
     let mut texts = Vec::from_iter(subject.skill.imported(&subject.root).into_values());
     texts.push(subject.store.copy(&subject.skill)?.text);
-    let is_stated = |rule: &Rule| rule.from.is_none() || texts.iter().any(|text| rule.lines_in(text).is_some());
+    let is_stated =
+        |rule: &Rule| rule.safety || rule.from.is_none() || texts.iter().any(|text| rule.lines_in(text).is_some());
     let (kept, deleted): (Vec<Rule>, Vec<Rule>) = rules_of(&*tasks).iter().cloned().partition(is_stated);
     if deleted.is_empty() {
         return Ok(());

@@ -76,11 +76,10 @@ fn first_groups(pattern: &Regex, text: &str) -> Entries {
 /// People call `github.com/spf13/cobra/v2` Cobra.
 fn with_short_names(modules: Entries) -> Entries {
     let is_version = |part: &&str| part.strip_prefix('v').is_some_and(|it| it.parse::<u32>().is_ok());
-    // The names of Go's own, such as `text` and `sync`, are plain words.
-    let short = modules
-        .keys()
-        .filter(|it| !it.starts_with("golang.org/"))
-        .filter_map(|it| it.rsplit('/').find(|part| !is_version(part)));
+    // Google's, such as `text` and `api`, are plain words, and so are some others.
+    let is_plain = |name: &&str| ["api", "client", "sdk", "errors", "log", "color", "core", "cli"].contains(name);
+    let others = modules.keys().filter(|it| it.contains('/') && !it.contains("golang.org/"));
+    let short = others.filter_map(|it| it.rsplit('/').find(|part| !is_version(part))).filter(|it| !is_plain(it));
     bare(short.chain(modules.keys().map(String::as_str)))
 }
 
@@ -113,7 +112,12 @@ fn removed_tools(project: &Project, touches: usize) -> HashMap<String, Removal> 
     let removal = |at: usize| {
         let added = project.touches[project.same_commit(at)].iter().filter(|it| it.before.is_none());
         let added: Vec<String> = added.filter_map(|it| tool_of(&it.path)).collect();
-        Removal { at, successor: added.first().filter(|_| added.len() == 1).cloned(), meaning: String::new() }
+        Removal {
+            at,
+            successor: added.first().filter(|_| added.len() == 1).cloned(),
+            has_newcomer: !added.is_empty(),
+            meaning: String::new(),
+        }
     };
     deleted.filter_map(|(at, touch)| Some((tool_of(&touch.path)?, removal(at)))).collect()
 }
@@ -155,6 +159,7 @@ pub fn gone<'m>(project: &Project, mentions: &'m [Mention<'m>]) -> Result<Vec<Go
     Ok(suspects
         .map(|(mention, word, (it, what))| Gone {
             replacement: None,
+            may_be_renamed: it.has_newcomer,
             ..Gone::new(mention, word, what, it.at, it.successor.clone())
         })
         .collect())

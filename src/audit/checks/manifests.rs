@@ -28,6 +28,8 @@ pub struct Removal {
     pub at: usize,
     /// The name that took its place in that commit.
     pub successor: Option<String>,
+    /// Whether any name came with that commit.
+    pub has_newcomer: bool,
     /// What it stood for.
     pub meaning: String,
 }
@@ -86,7 +88,12 @@ impl Manifest {
                             || name.contains(*other))
                 };
                 let successor = same.or(gained.first().filter(is_alike)).map(|it| it.0.clone());
-                removals.entry((*name).clone()).or_insert(Removal { at, successor, meaning: (*meaning).clone() });
+                removals.entry((*name).clone()).or_insert(Removal {
+                    at,
+                    successor,
+                    has_newcomer: !gained.is_empty(),
+                    meaning: (*meaning).clone(),
+                });
             }
         }
         removals

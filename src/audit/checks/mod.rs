@@ -36,6 +36,8 @@ pub struct Gone<'m> {
     pub removal: usize,
     /// Its new name. With none, `--fix` deletes a line that is about nothing else.
     pub now: Option<String>,
+    /// Whether something came as it went that could be its successor. Its line is then not deleted.
+    pub may_be_renamed: bool,
     /// What the line should have in the place of `name`.
     pub replacement: Option<String>,
     /// Whether the words can mean nothing else. If they can, they count only if they were written while it existed.
@@ -44,6 +46,15 @@ pub struct Gone<'m> {
 
 impl<'m> Gone<'m> {
     fn new(mention: &'m Mention<'m>, name: &str, what: &'static str, removal: usize, now: Option<String>) -> Self {
-        Self { mention, name: name.into(), what, removal, replacement: now.clone(), now, is_certain: false }
+        Self {
+            mention,
+            name: name.into(),
+            what,
+            removal,
+            replacement: now.clone(),
+            now,
+            may_be_renamed: false,
+            is_certain: false,
+        }
     }
 }

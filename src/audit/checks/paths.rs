@@ -221,9 +221,6 @@ impl<'p> Index<'p> {
 
 /// The new path, spelt as the old one was.
 fn respelt(named: &Named, old: &str, new: &str) -> Option<String> {
-    if named.mention.follows_cd {
-        return None;
-    }
     let bare = named.name.trim_start_matches("./").trim_matches('/');
     let above = old.strip_suffix(bare).and_then(|above| new.strip_prefix(above));
     let spelt = match &named.mention.form {
@@ -234,6 +231,8 @@ fn respelt(named: &Named, old: &str, new: &str) -> Option<String> {
             let ups = folder[shared.len()..].split('/').filter(|part| !part.is_empty()).count();
             "../".repeat(ups) + new[shared.len()..].trim_start_matches('/')
         }
+        // A path from the top would be wrong in the folder that the command has gone to.
+        _ if named.mention.follows_cd => above?.to_owned(),
         _ => above.unwrap_or(new).to_owned(),
     };
     let is_escaped = named.mention.form == Form::Link && !bare.contains(' ');
@@ -254,7 +253,9 @@ pub fn gone<'m>(project: &Project, mentions: &'m [Mention<'m>]) -> Result<Vec<Go
         let now = index.successor(path, removal, &mut renames);
         let what = if project.touches[removal].path == path { "file" } else { "folder" };
         let replacement = now.as_ref().and_then(|new| respelt(&named, path, new));
-        Gone { replacement, is_certain, ..Gone::new(named.mention, &named.name, what, removal, now) }
+        let mut moves = renames.get(&project.touches[removal].commit).into_iter().flatten();
+        let may_be_renamed = moves.any(|[old, _]| is_within(old, path));
+        Gone { replacement, may_be_renamed, is_certain, ..Gone::new(named.mention, &named.name, what, removal, now) }
     };
     Ok(found.into_iter().filter(|((path, ..), _)| !ignored.contains(*path)).map(gone).collect())
 }

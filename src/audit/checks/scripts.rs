@@ -187,7 +187,6 @@ pub fn gone<'m>(project: &Project, mentions: &'m [Mention<'m>]) -> Result<Vec<Go
             let is_lacking_here =
                 is_for_here && present.get(own.as_str()).is_some_and(|entries| !entries.contains_key(name));
             if (is_anywhere && !is_lacking_here)
-                || ["cd ../", "cd /", "cd ~"].iter().any(|away| mention.text.contains(away))
                 || runs_otherwise(project, words, name, &Vec::from_iter(present.values()))
                 || is_included(&included, name)
             {
@@ -197,9 +196,9 @@ pub fn gone<'m>(project: &Project, mentions: &'m [Mention<'m>]) -> Result<Vec<Go
             else {
                 continue;
             };
-            // The others run a package's program of that name, which is all that the script did.
-            let is_program = removal.meaning.trim_matches('"').split(' ').next() == Some(name);
-            if is_program && ["pnpm", "yarn", "bun"].contains(&words[0]) {
+            // These run a package's program of that name, which is all that the script did.
+            let falls_back = ["yarn", "bun"].contains(&words[0]) || words.starts_with(&["pnpm", name]);
+            if falls_back && removal.meaning.trim_matches('"') == name {
                 continue;
             }
             let now = removal.successor.clone().filter(|new| present.values().any(|entries| entries.contains_key(new)));
@@ -210,6 +209,7 @@ pub fn gone<'m>(project: &Project, mentions: &'m [Mention<'m>]) -> Result<Vec<Go
             gone.push(Gone {
                 is_certain: !is_anywhere,
                 replacement,
+                may_be_renamed: removal.has_newcomer,
                 ..Gone::new(mention, name, runner.what, removal.at, now)
             });
         }

@@ -133,6 +133,7 @@ impl<'a> Cuts<'a> {
             let is_repeat = pieces[..at].iter().any(|it| likeness(&it.edit.anchor, &edit.anchor) >= REPEATED);
             // Where rules are all that is scored, or are why a line is tried, a sentence with no rule could not be missed.
             let is_measured = |sentence: &str| {
+                let sentence = sentence.trim_start_matches(['-', '*', '+', ' ']);
                 !sentence.contains(char::is_alphabetic) || stated.iter().any(|it| it.rule.is_stated_in(sentence))
             };
             let goes_by_rules = has_rules_alone || !stated.is_empty();
