@@ -22,23 +22,32 @@ static LEFT_SIDE: LazyLock<Regex> = LazyLock::new(|| pattern(&left_side()));
 static ASSIGNMENT: LazyLock<Regex> = LazyLock::new(|| pattern(&(left_side() + VALUE)));
 /// What else stands right before a secret: in a command, in a call, and in a pair of a name and a value.
 static FLAG: LazyLock<Regex> = LazyLock::new(|| {
+    let in_code = [
+        &format!(r#"\(["'](?-i:[A-Z]+_)+{NAME}["'] *, *"#),
+        &format!(r"\.(?:set|with)_?{NAME}\(|{NAME} *(?:\|\||\?\?) *"),
+        r#"(?:auth *= *|(?:basic|digest)_?auth|\.login)\( *(?:["'][^"'\n]{1,80}["']|\w+) *, *"#,
+    ];
     let before = [
         &format!(r#"--[\w-]*?{NAME}(?:["'] *, *| +)"#),
         r"\b(?:sshpass|docker login[^\n]{0,80}?) -p +|\bmysql\w*(?: [^\n]{0,80}?)? -p|\bredis-cli[^\n]{0,80}? -a +",
         r" -(?:store|key)pass +| pass:|\brequirepass +|\bidentified by +|\bwith password +|\blogin \S+\s+password +",
         &format!(r"\b(?:env|set(?: -\w+)?) +[[:word:].]*?{NAME} +"),
-        &format!(r#"(?<code>\(["'](?-i:[A-Z]+_)+{NAME}["'] *, *|\.(?:set|with)_?{NAME}\(|{NAME} *(?:\|\||\?\?) *)"#),
+        &format!("(?<code>{})", in_code.join("|")),
         &format!(r"\| +pass(?:word|phrase) +\| +|{NAME}: *[|>]-? *\n\s*"),
         &format!(r#"{NAME}["', ]*\s*["' ]*value["' ]*[:=] *"#),
     ];
     pattern(&format!("(?i)(?:{}){VALUE}", before.join("|")))
 });
 /// Whatever stands in these places is a secret.
-static CERTAIN: LazyLock<[Regex; 5]> = LazyLock::new(|| {
+static CERTAIN: LazyLock<[Regex; 7]> = LazyLock::new(|| {
     [
         r#"://[^\s/:@"]*:([^\s/"\\\[$<{][^\s/"\\]*)@"#,
         // One with a slash, which a port and a path do not look like.
         r#"://[^\s/:@".]*:([A-Za-z][^\s"\\@]*[0-9][^\s"\\@/.]*)@"#,
+        // A key in the place of a user, as in Sentry's addresses.
+        r"://([0-9a-f]{32,})@",
+        // A line of `.pgpass`: host, port, database, user and password.
+        r#"(?m)(?:^|[\s"'])[\w.*-]+:(?:5432|6432|\*):[A-Za-z_*][\w-]*:[A-Za-z_*][\w.@-]*:([^\s"'\\\[]+)"#,
         r#"\w:([^\s/"\\\[$<{:][^\s"\\:]*)@tcp\("#,
         r"(?i)(?:\bbearer +|authorization\W+token +|[?&]sig=)([A-Za-z0-9._~+/-]{20,}=*)",
         r#"(?i)(?:authorization\W+basic +|(?:" *|\b_)auth["' ]*[:=]["' ]*)([A-Za-z0-9+/]{12,}={0,2})"#,

@@ -206,6 +206,11 @@ process.env.JWT_SECRET || '«S3cr3tPw8y»'
 | password | «S3cr3tPw8y» |
 app:«S3cr3tPw8y»@tcp(db:3306)/shop
 Authorization: Token «9f8e7d6c5b4a3f2e1d0c9b8a»
+requests.get(url, auth=("me", "«S3cr3tPw8y»"))
+HTTPBasicAuth(user, '«S3cr3tPw8y»')
+smtp.login("me@shop.test", "«S3cr3tPw8y»")
+db.internal:5432:shop:app:«S3cr3tPw8y»
+dsn="https://«9f8e7d6c5b4a3f2e1d0c9b8a7f6e5d4c»@o1.ingest.test/7"
 Cookie: sessionid=«kfn5P3EhvC9kp0h8»
 キーはsk-«Zk8qLm3VtR7xWc2NbY6hJd9PfS4g»です"#;
 
@@ -247,6 +252,7 @@ https://host:8080/a@b2
 hash_password(password1, rounds2) or get_token(client2Id) or parse_token(line42)
 columns = ["password", "address2", "token", "sha256sum"]
 token || fallback123
+get(url, auth=(user1, word2)), smtp.login(user, passwd2) at src/a.rs:5432:12:error:E0308x
 echo $TOKEN | python3 decode.py, or type T = Token | Web3Provider
 | token | ERC20Token |
 git+ssh://github.com:acme/lib2.git@v1.2.0 and http://localhost:port/users/@me
