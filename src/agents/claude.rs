@@ -328,12 +328,18 @@ fn read_transcripts(folder: &Path, scan: &mut Scan) {
 fn step(line: &str) -> Option<Step> {
     static LINK: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#""parentUuid": ?""#).expect("a valid pattern"));
     if !line.contains("\"user\"") || line.contains("\"tool_result\"") {
-        return LINK.is_match(line).then_some(Step::Link);
+        return LINK.is_match(line).then(|| Step::Link(own_id(line)));
     }
     let record: Record = serde_json::from_str(line).ok()?;
     let is_typed = record.kind == "user"
         && ![record.is_meta, record.is_sidechain, record.is_compact_summary].contains(&Some(true));
     is_typed.then(|| record.parent_uuid.map_or(Step::FirstMessage, Step::MessageAfter))
+}
+
+/// Found without parsing the record. It comes after the message, in which a tool's input may have a field of that name.
+fn own_id(line: &str) -> Option<String> {
+    let (_, rest) = line.rsplit_once("\"uuid\":")?;
+    rest.split('"').nth(1).map(Into::into)
 }
 
 /// Many of its `user` records are no person's.

@@ -57,6 +57,27 @@ fn after_a_rewind_a_correction_is_of_the_answer_that_stands() {
 }
 
 #[test]
+fn a_branch_that_the_person_returns_to_stands_and_the_one_that_they_left_does_not() {
+    let repo = project();
+    let talk = [
+        (None, "user", "Add a price"),
+        (Some(0), "assistant", "As a float."),
+        (Some(1), "user", CORRECTION),
+        (Some(2), "assistant", "As cents."),
+        (Some(1), "user", "Rename the table"),
+        (Some(4), "assistant", "Renamed."),
+        (Some(3), "user", "Perfect, thanks"),
+    ];
+    let records = talk.into_iter().enumerate().map(|(at, (parent, role, text))| {
+        let mut record = record(&repo, role, text);
+        record["parentUuid"] = parent.map(|it: usize| it.to_string()).into();
+        record["uuid"] = at.to_string().into();
+        record
+    });
+    assert_eq!(claude(&repo, &Vec::from_iter(records)), [format!("Add a price [{CORRECTION}]")]);
+}
+
+#[test]
 fn the_reason_for_a_refusal_is_a_correction_in_any_worktree() {
     let repo = project();
     repo.git("worktree add -q -b prices ../prices");
