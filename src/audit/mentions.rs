@@ -17,6 +17,11 @@ const LONGEST: usize = 400;
 static WORD: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"[A-Za-z0-9_.@/<>{}*$~+-]+").expect("a valid pattern"));
 
 static CD: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\bcd +\S").expect("a valid pattern"));
+static HTML_LINK: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r#"<(?:a|img)\s[^<>]*?\b(?:href|src)=["']([^"'\n]+)"#).expect("a valid pattern"));
+/// What a line has up to the target of a link, of a link's definition, or of an HTML tag.
+static BEFORE_TARGET: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r#"(?:\]\(|^\s*\[[^\]]+\]:\s*|(?:href|src)=["'])[./<]*$"#).expect("a valid pattern"));
 /// What follows is for a project beside this one.
 const LEAVES: &str = "cd ../";
 static DEMAND: LazyLock<Regex> =
@@ -64,10 +69,7 @@ impl Mention<'_> {
         let line = self.page.line(self.line);
         let mut places = occurrences(line, name);
         // A link's target starts from its page's folder, and other paths need not.
-        places.retain(|place| {
-            let is_target = line[..place.start].trim_end_matches(['.', '/', '<']).ends_with("](");
-            is_target == (self.form == Form::Link)
-        });
+        places.retain(|place| BEFORE_TARGET.is_match(&line[..place.start]) == (self.form == Form::Link));
         if places.len() > 1 && !name.contains(['/', '.', '_']) {
             let span = format!("`{}`", self.text);
             let own = Vec::from_iter(line.match_indices(&span).map(|(at, _)| at..at + span.len()));
@@ -99,6 +101,8 @@ pub fn occurrence(line: &str, name: &str) -> Option<Range<usize>> {
 struct MentionParser<'p> {
     page: &'p Page,
     line_starts: Vec<usize>,
+    /// The target of each `[label]: target`, and where it stands.
+    definitions: Vec<(String, usize)>,
     mentions: Vec<Mention<'p>>,
     /// The passage so far, and where each of its mentions stands in that.
     prose: String,
@@ -114,8 +118,12 @@ struct MentionParser<'p> {
 /// Those that claim that a thing exists, and are not silenced.
 pub fn of(page: &Page) -> Vec<Mention<'_>> {
     let text = &page.text;
+    let start = text.len() - text.trim_start_matches('\u{feff}').len();
+    let parser = Parser::new_ext(&text[start..], Options::ENABLE_TABLES | Options::ENABLE_YAML_STYLE_METADATA_BLOCKS);
+    let definitions = parser.reference_definitions().iter().map(|(_, it)| (it.dest.to_string(), it.span.start + start));
     let mut reader = MentionParser {
         page,
+        definitions: definitions.collect(),
         line_starts: text.match_indices('\n').map(|(at, _)| at + 1).collect(),
         mentions: Vec::new(),
         prose: String::new(),
@@ -125,8 +133,6 @@ pub fn of(page: &Page) -> Vec<Mention<'_>> {
         columns: Vec::new(),
         column: None,
     };
-    let start = text.len() - text.trim_start_matches('\u{feff}').len();
-    let parser = Parser::new_ext(&text[start..], Options::ENABLE_TABLES | Options::ENABLE_YAML_STYLE_METADATA_BLOCKS);
     let mut events = TextMergeWithOffset::new(parser.into_offset_iter())
         .map(|(event, at)| (event, at.start + start..at.end + start));
     let mut depth = 0;
@@ -149,6 +155,7 @@ pub fn of(page: &Page) -> Vec<Mention<'_>> {
             event => reader.read(event, span),
         }
     }
+    reader.end_passage();
     let silenced = silenced_lines(text);
     reader.mentions.retain(|it| {
         // A command, a sample or a link is meant to work, even where it is given as an example.
@@ -167,8 +174,22 @@ impl<'p> MentionParser<'p> {
                 self.note(code.trim(), form, span.start, self.prose.len()..self.prose.len() + CODE.len_utf8());
                 self.prose.push(CODE);
             }
+            Event::Start(Tag::Link { dest_url, id, .. } | Tag::Image { dest_url, id, .. }) if id.is_empty() => {
+                self.note_link(&dest_url, span.start);
+            }
             Event::Start(Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. }) => {
-                self.note(&dest_url, Form::Link, span.start, self.prose.len()..self.prose.len());
+                let used = Vec::from_iter(self.definitions.extract_if(.., |(target, _)| **target == *dest_url));
+                for (target, offset) in used {
+                    let mention = self.mention(&target, Form::Link, self.line_at(offset));
+                    self.open.push((self.prose.len()..self.prose.len(), mention));
+                }
+            }
+            Event::Start(Tag::HtmlBlock) | Event::InlineHtml(_) => {
+                let source = &self.page.text[span.clone()];
+                let source = source.split_once("<!--").map_or(source, |(shown, _)| shown);
+                for target in HTML_LINK.captures_iter(source).filter_map(|it| it.get(1)) {
+                    self.note_link(target.as_str(), span.start + target.start());
+                }
             }
             Event::Text(_) => {
                 let source = &self.page.text[span.clone()];
@@ -233,6 +254,10 @@ impl<'p> MentionParser<'p> {
         let line = self.line_at(offset);
         let is_subject_of_line = self.prose.is_empty() && !matches!(form, Form::Word(_)) && self.is_one_row(line);
         self.open.push((place, Mention { is_subject_of_line, ..self.mention(text, form, line) }));
+    }
+
+    fn note_link(&mut self, target: &str, offset: usize) {
+        self.note(target, Form::Link, offset, self.prose.len()..self.prose.len());
     }
 
     /// Whether a line is a whole list item, or a table's row at its first cell.

@@ -55,6 +55,21 @@ fn names(found: &[Value]) -> Vec<&str> {
 }
 
 #[test]
+fn a_link_is_corrected_where_its_target_is_written() {
+    let text = "See [the routes][r], [again][r] and <a href=\"./src/routes.js\">this</a>.\n\n[r]: src/routes.js\n\n\
+        <!--\n<a href='lib/old.py'>hidden</a>\n-->\n\n<p>\n<img src='src/routes.js'>\n</p>\n";
+    let found = findings(&changed(text), "");
+    let seen =
+        Vec::from_iter(found.iter().map(|it| (it["line"].as_u64().unwrap(), it["correction"].as_str().unwrap())));
+    let expected = [
+        (1, "See [the routes][r], [again][r] and <a href=\"./src/api.js\">this</a>."),
+        (3, "[r]: src/api.js"),
+        (10, "<img src='src/api.js'>"),
+    ];
+    assert_eq!(seen, expected);
+}
+
+#[test]
 fn each_kind_of_name_comes_with_its_commit_and_its_successor_however_the_file_is_saved() {
     let text = "Routes are in `src/routes.js`.\nSee [this](lib/old.py).\n\n```sh\nnpm run check\nmake lint docs\n```\n\n\
         Amounts are `OldMoney`, and `makeRoute()` makes a route.\nDates use moment, and Flake8 lints.\n\n```\nsrc/\n├── money.js\n└── routes.js\n```\n";
