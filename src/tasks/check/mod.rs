@@ -1,16 +1,19 @@
-//! A check on an output: its argument, its meaning, and how it reads in plain words.
+//! A check on an output: its argument, and what passes it.
+
+mod plain_words;
+mod tool_calls;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+pub use tool_calls::shell_command;
+
 use super::matching::{anls, citations, folded, has_section, is_answer, mentions, normalized, recall, unfenced};
 use super::number::last_number;
 use crate::model::ToolCall;
-use crate::text::{json_objects, one_line, phrase};
+use crate::text::{json_objects, phrase};
 
 const MOST_BRACES: usize = 1000;
-/// What each agent calls its shell.
-const SHELLS: [&str; 5] = ["shell", "bash", "powershell", "command_execution", "run_shell_command"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
@@ -216,27 +219,6 @@ impl Check {
         (self.op == CheckOp::ToolCalled && !self.or_marker) || self.on == Some(On::Commands)
     }
 
-    /// What shows that a text fails it: the one line that does, or else the start of the whole.
-    pub fn evidence(&self, subject: &str) -> String {
-        let forbids = self.passes("") == Ok(true) && self.op != CheckOp::MaxChars;
-        let culprit = subject.lines().find(|line| forbids && self.passes(line) == Ok(false));
-        let what = self.subject_name();
-        culprit.map_or_else(
-            || format!("{what} is: {}", one_line(subject, 300)),
-            |it| format!("{what} has: {}", one_line(it, 300)),
-        )
-    }
-
-    fn subject_name(&self) -> &'static str {
-        match self.on {
-            None => "the reply",
-            Some(On::Diff) => "the diff",
-            Some(On::NewFiles) => "the list of new files",
-            Some(On::ChangedFiles) => "the list of changed files",
-            Some(On::Commands) => "the list of commands",
-        }
-    }
-
     /// Whether an output passes, for the checks that need nothing else.
     pub fn passes(&self, output: &str) -> Result<bool, String> {
         self.is_so(output).map(|is_so| is_so != self.not)
@@ -308,47 +290,6 @@ impl Check {
         })
     }
 
-    /// Whether a call really ran that is `NAME`, or `NAME(TEXT)` with that text in its input.
-    pub fn passes_with(&self, calls: &[ToolCall], output: &str) -> bool {
-        let (name, part) = self.text().trim().trim_end_matches(')').split_once('(').unwrap_or((self.text().trim(), ""));
-        let kind = |name: &str| Some(name.to_lowercase()).filter(|name| !SHELLS.contains(&name.as_str()));
-        let is_marked = self.or_marker && output.contains(&format!("TOOL_CALL: {name}"));
-        (is_marked || calls.iter().any(|it| it.ran && kind(&it.name) == kind(name) && it.input.contains(part)))
-            != self.not
-    }
-
-    /// The requirement as the optimizer may read it: never a regex or a command line.
-    pub fn requirement(&self) -> String {
-        let arg = &self.arg;
-        let stated = match self.op {
-            CheckOp::Equals => format!("the reply must be exactly {arg}"),
-            CheckOp::StartsWith => format!("the reply must start with {arg}"),
-            CheckOp::ContainsAny => format!("the reply must contain one of {arg}"),
-            CheckOp::Mentions => format!("the reply must mention {arg}"),
-            CheckOp::OneOf => format!("the reply must be one of {arg}"),
-            CheckOp::Anls => format!("the reply's last line, or its <answer> tag, must hold exactly one of {arg}"),
-            CheckOp::MinCitations => format!("the reply must cite at least {arg} sources"),
-            CheckOp::Set => {
-                let each: Vec<String> = self.set().iter().flat_map(|set| &set.checks).map(Self::requirement).collect();
-                format!("the reply must meet these: {}", each.join("; "))
-            }
-            CheckOp::Contains => format!("the reply must contain {arg}"),
-            CheckOp::NotContains => format!("the reply must not contain {arg}"),
-            CheckOp::Section => format!("the reply must have a section headed {arg}"),
-            CheckOp::MaxChars => format!("the reply must be at most {arg} characters long"),
-            CheckOp::MinChars => format!("the reply must be at least {arg} characters long"),
-            CheckOp::JsonSchema => format!("the reply must be only JSON that fits the schema {arg}"),
-            CheckOp::ContainsJson => format!("the reply must hold a JSON object that fits the schema {arg}"),
-            CheckOp::Levenshtein => format!("the reply must be nearly {arg}"),
-            CheckOp::Number => format!("the last number in the reply must be {arg}"),
-            CheckOp::ToolCalled => format!("the tool {arg} must be called"),
-            CheckOp::Regex => "the reply must have the required form".into(),
-            CheckOp::Command => "the work must pass an automatic check".into(),
-        };
-        let stated = stated.replacen("the reply", self.subject_name(), 1);
-        self.why.clone().unwrap_or_else(|| if self.not { stated.replacen("must", "must not", 1) } else { stated })
-    }
-
     /// Whether an output could pass it while saying nothing true.
     pub fn is_shape(&self) -> bool {
         matches!(
@@ -356,17 +297,6 @@ impl Check {
             CheckOp::Section | CheckOp::MaxChars | CheckOp::MinChars | CheckOp::NotContains | CheckOp::JsonSchema
         )
     }
-}
-
-/// The command line of a call to a shell. Codex reports it with the shell that it is given to.
-pub fn shell_command(call: &ToolCall) -> Option<String> {
-    let input: Value = serde_json::from_str(&call.input).unwrap_or_default();
-    let line = input["command"].as_str().or(input["cmd"].as_str()).unwrap_or(&call.input);
-    let inner = match shlex::split(line).as_deref() {
-        Some([shell, flag, inner]) if shell.ends_with("sh") && ["-c", "-lc"].contains(&flag.as_str()) => inner.clone(),
-        _ => line.to_owned(),
-    };
-    (call.ran && SHELLS.contains(&call.name.to_lowercase().as_str())).then_some(inner)
 }
 
 impl super::Task {
