@@ -131,6 +131,26 @@ pub fn file_digest(path: &Path) -> Option<String> {
     std::fs::read(path).ok().map(|bytes| hex::encode(&Sha256::digest(bytes)[..16]))
 }
 
+/// A text with new words in some places. Of two replacements that overlap, the one that starts first stands.
+pub fn replaced<'r>(text: &str, replacements: impl IntoIterator<Item = &'r (Range<usize>, String)>) -> String {
+    let mut replacements = Vec::from_iter(replacements);
+    replacements.sort_by_key(|(place, _)| (place.start, std::cmp::Reverse(place.end)));
+    let mut result = String::new();
+    let mut end = 0;
+    for (place, new) in replacements {
+        if place.start >= end {
+            result += &format!("{}{new}", &text[end..place.start]);
+            end = place.end;
+        }
+    }
+    result + &text[end..]
+}
+
+/// The words of a program, in which `_` is a letter.
+pub fn code_words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty())
+}
+
 /// The 1-based line that holds a byte offset.
 pub fn line_of(text: &str, offset: usize) -> usize {
     1 + text.bytes().take(offset).filter(|&byte| byte == b'\n').count()

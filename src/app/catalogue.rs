@@ -28,7 +28,7 @@ pub fn reported(store: &Store, record: RunRecord, vetoes: &[Veto]) -> Result<Rep
         None => Vec::new(),
     };
     let own = vetoes.iter().filter(|veto| edits.iter().any(|edit| veto.covers(&edit.change)));
-    let left = edits.iter().filter(|edit| !vetoes.iter().any(|veto| veto.covers(&edit.change)));
+    let left = edits.iter().filter(|edit| !Veto::any_covers(vetoes, &edit.change));
     Ok(ReportedRun { record: store.with_bill_so_far(record), vetoes: own.cloned().collect(), edits_left: left.count() })
 }
 

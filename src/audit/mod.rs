@@ -18,9 +18,6 @@ mod silence;
 mod stance;
 mod tree_diagram;
 
-use std::cmp::Reverse;
-use std::ops::Range;
-
 pub use changes::{ChangedLine, Revision, only_instructions};
 pub use checks::is_manifest;
 pub use finding::{Finding, Kind, Quotation};
@@ -31,7 +28,7 @@ pub use silence::silenced_lines;
 
 use crate::error::Result;
 use crate::report::figures::short;
-use crate::text::one_line;
+use crate::text::{one_line, replaced};
 use checks::Gone;
 use mentions::Mention;
 
@@ -53,7 +50,7 @@ pub fn stale(project: &Project, pages: &[Page]) -> Result<Staleness> {
                 // A line may have the name in several forms, such as a link and its text.
                 Some(known) if !known.replacements.is_empty() => {
                     known.replacements.extend(new.replacements);
-                    known.correction = Some(replaced(&known.text, known.replacements.iter()));
+                    known.correction = Some(replaced(&known.text, &known.replacements));
                 }
                 Some(_) => {}
                 None => findings.push(new),
@@ -91,7 +88,7 @@ fn finding(project: &Project, gone: Gone) -> Result<Finding> {
     let places = mention.places_of(&name).into_iter();
     let replacements = Vec::from_iter(places.filter_map(|place| Some((place, replacement.clone()?))));
     let correction = match replacements.is_empty() {
-        false => Some(replaced(text, replacements.iter())),
+        false => Some(replaced(text, &replacements)),
         true => (now.is_none() && !may_be_renamed && mention.is_subject_of_line).then(String::new),
     };
     Ok(Finding {
@@ -128,19 +125,4 @@ pub fn corrected<'f>(findings: impl Iterator<Item = &'f Finding> + Clone) -> Opt
         return read.correction.clone();
     }
     Some(replaced(&correctable.clone().next()?.text, correctable.flat_map(|it| &it.replacements)))
-}
-
-/// Of two replacements that overlap, the one that starts first stands.
-fn replaced<'r>(line: &str, replacements: impl Iterator<Item = &'r (Range<usize>, String)>) -> String {
-    let mut replacements = Vec::from_iter(replacements);
-    replacements.sort_by_key(|(place, _)| (place.start, Reverse(place.end)));
-    let mut text = String::new();
-    let mut end = 0;
-    for (place, new) in replacements {
-        if place.start >= end {
-            text += &format!("{}{new}", &line[end..place.start]);
-            end = place.end;
-        }
-    }
-    text + &line[end..]
 }

@@ -9,7 +9,7 @@ use super::Skip;
 use super::roles::belongs_to_the_tests;
 use crate::error::Result;
 use crate::git::{Id, Repo, Touch};
-use crate::text::MIB;
+use crate::text::{MIB, code_words};
 use crate::workspace::hidden::{inline, paths};
 
 /// Past these it is a feature or a sweep, which no request of a few paragraphs could pin down.
@@ -36,10 +36,6 @@ pub struct CommitDiff {
     /// The words that only the new tests have, which tell a new test's name from an old one's.
     pub new_words: HashSet<String>,
     code_files: usize,
-}
-
-pub fn words(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty())
 }
 
 pub(super) fn added(patch: &str) -> impl Iterator<Item = &str> {
@@ -153,8 +149,8 @@ impl CommitDiff {
         if is_test || old_tests != new_tests {
             self.test_files.push(path.clone());
             self.test_patch += &diff(path, [Some(&old_tests), Some(&new_tests)]);
-            let known: HashSet<&str> = words(&old_tests).collect();
-            self.new_words.extend(words(&new_tests).filter(|word| !known.contains(word)).map(str::to_owned));
+            let known: HashSet<&str> = code_words(&old_tests).collect();
+            self.new_words.extend(code_words(&new_tests).filter(|word| !known.contains(word)).map(str::to_owned));
         }
         if !is_test {
             let has_inline_tests = old_tests != new_tests;

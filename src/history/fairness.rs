@@ -6,9 +6,10 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::CommitDiff;
-use super::change::{added, by_file, words};
+use super::change::{added, by_file};
 use crate::error::Result;
 use crate::git::Repo;
+use crate::text::code_words;
 use crate::workspace::hidden::declarations::{Declared, declared};
 use crate::workspace::hidden::paths;
 
@@ -55,7 +56,7 @@ pub struct NewNames {
 fn is_borrowed_in_go(name: &str, tests: &str) -> bool {
     static PROSE: LazyLock<Regex> = LazyLock::new(|| pattern(r#""(?:[^"\\\n]|\\.)*"|//.*"#));
     let code = PROSE.replace_all(tests, "");
-    words(&code).any(|word| word == name)
+    code_words(&code).any(|word| word == name)
         && ![format!("{name} :="), format!("var {name}")].iter().any(|it| code.contains(it))
 }
 
@@ -74,8 +75,9 @@ impl NewNames {
                     || (path.ends_with(".rs") && !found["before"].starts_with("pub ") && !found[0].starts_with("+ "));
                 privacy.insert(name, is_private);
             }
-            let underscored =
-                added(part).flat_map(words).filter(|it| it.len() > 2 && it.starts_with('_') && !it.ends_with("__"));
+            let underscored = added(part)
+                .flat_map(code_words)
+                .filter(|it| it.len() > 2 && it.starts_with('_') && !it.ends_with("__"));
             privacy.extend(underscored.filter(is_used).map(|name| (name, true)));
         }
         let new = repo.absent_from(change.from, privacy.keys().copied())?;
@@ -89,9 +91,9 @@ fn borrowed_import<'c>(change: &'c CommitDiff, path: &str, tests: &str) -> Optio
     let (_, part) = by_file(&change.patch).find(|(own, _)| *own == path && path.ends_with(".rs"))?;
     let imported = |sign: char| {
         let lines = RUST_IMPORT.find_iter(part).map(|it| it.as_str()).filter(move |line| line.starts_with(sign));
-        lines.flat_map(|line| line.split([',', ';']).filter_map(|item| words(item).last()))
+        lines.flat_map(|line| line.split([',', ';']).filter_map(|item| code_words(item).last()))
     };
-    let has = |text: &str, name: &str| words(text).any(|word| word == name);
+    let has = |text: &str, name: &str| code_words(text).any(|word| word == name);
     let imports_itself =
         |name: &str| tests.split(';').any(|it| it.contains("use ") && has(it, name) && !it.contains("fn "));
     imported('+').find(|name| {
@@ -110,9 +112,9 @@ pub fn unfair_tests(
 ) -> Result<Result<BTreeMap<String, String>, String>> {
     let asked = change.message(repo)?;
     let mut private = NewNames::of(repo, change)?.private;
-    private.retain(|name| !words(&asked).any(|word| word == name));
+    private.retain(|name| !code_words(&asked).any(|word| word == name));
     let private_in = |text: &str| {
-        let name = words(text).find(|word| private.contains(*word))?;
+        let name = code_words(text).find(|word| private.contains(*word))?;
         Some(format!("it needs the private name `{name}`, which no request would give"))
     };
     let has_snapshot_of_code =

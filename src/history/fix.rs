@@ -8,11 +8,11 @@ use std::time::Duration;
 use regex::Regex;
 use tokio::time::Instant;
 
-use super::change::words;
 use super::fairness::unfair_tests;
 use super::{CommitDiff, Recipe, Skip};
 use crate::error::Error;
 use crate::model::Scene;
+use crate::text::code_words;
 use crate::workspace::hidden::{Applied, CommitTests, PARENT_TEST, Results, TestRun, error_line, paths};
 use crate::workspace::{Depot, Start};
 
@@ -233,8 +233,9 @@ fn name_tests<'r>(
         tests.fail_to_pass = if before.failed_to_load() { BTreeSet::new() } else { before.failed.clone() };
         return if after.is_success { Ok(tests) } else { Err(after.failed.first()) };
     }
-    let is_new =
-        |name: &String| words(name.rsplit("::").next().unwrap_or(name)).any(|word| change.new_words.contains(word));
+    let is_new = |name: &String| {
+        code_words(name.rsplit("::").next().unwrap_or(name)).any(|word| change.new_words.contains(word))
+    };
     let broken = after.failed.iter().find(|name| is_new(name) || before.passed.contains(*name));
     if broken.is_some() || (!after.is_success && after.failed.is_empty()) {
         return Err(broken);

@@ -108,7 +108,8 @@ impl Lead {
         let mut prompt = prompt.to_owned();
         if let LeadKind::Fix { names, .. } = &self.kind {
             // No solution could guess them.
-            let lacking = names.public.iter().filter(|name| !change::words(&prompt).any(|word| word == *name));
+            let lacking =
+                names.public.iter().filter(|name| !crate::text::code_words(&prompt).any(|word| word == *name));
             let lacking: Vec<String> = lacking.map(|name| format!("`{name}`")).collect();
             prompt.extend((!lacking.is_empty()).then(|| format!("\n\nUse these names: {}.", lacking.join(", "))));
         }

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::notes::Note;
 use super::recorder::RUN_TRAILER;
-use super::{Run, RunRecord, Store, UndoStep, id};
+use super::{Run, RunRecord, Store, UndoStep, Veto, id};
 use crate::error::{Error, Result};
 use crate::git::Id;
 use crate::record::{Method, Verdict};
@@ -96,7 +96,7 @@ impl Store {
             return Ok(false);
         }
         let edits = self.edits_beyond(proposal, &self.text(best)?)?;
-        Ok(!edits.is_empty() && edits.iter().all(|edit| vetoes.iter().any(|veto| veto.covers(&edit.change))))
+        Ok(!edits.is_empty() && edits.iter().all(|edit| Veto::any_covers(&vetoes, &edit.change)))
     }
 
     /// `update-ref` would move a checked-out branch from under its worktree, in silence.

@@ -65,6 +65,10 @@ pub struct Veto {
 }
 
 impl Veto {
+    pub fn any_covers(vetoes: &[Self], change: &Change) -> bool {
+        vetoes.iter().any(|veto| veto.covers(change))
+    }
+
     pub fn covers(&self, change: &Change) -> bool {
         self.edit.change.identity() == change.identity()
     }

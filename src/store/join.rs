@@ -3,8 +3,8 @@
 
 use std::collections::HashSet;
 
-use super::Store;
 use super::blend::{changes, merge_around};
+use super::{Store, Veto};
 use crate::error::Result;
 use crate::git::{Commit, Id};
 
@@ -64,8 +64,7 @@ impl Store {
         let mut lacking = Vec::new();
         for side in sides.into_iter().filter(|side| !taken.contains(side)) {
             let edits = self.edits_beyond(side, &text)?;
-            lacking
-                .extend(edits.iter().any(|edit| !vetoes.iter().any(|veto| veto.covers(&edit.change))).then_some(side));
+            lacking.extend(edits.iter().any(|edit| !Veto::any_covers(&vetoes, &edit.change)).then_some(side));
         }
         Ok(lacking)
     }

@@ -10,7 +10,7 @@ use serde_json::json;
 
 use super::notes::Note;
 use super::run::{RUN_FILE, SPLITS_FILE, rollouts_file, round_file};
-use super::{Plan, RunRecord, Store, id};
+use super::{Plan, RunRecord, Store, Veto, id};
 use crate::engine::{History, Version};
 use crate::error::{Error, Result};
 use crate::eval::Spend;
@@ -84,7 +84,7 @@ impl<'a> Recorder<'a> {
             // A resumed run goes by the rejections that there were when it began.
             let vetoes = self.store.vetoes()?;
             let edits = self.store.edits_beyond(id(proposal)?, &self.store.text(best)?)?;
-            if edits.iter().any(|edit| vetoes.iter().any(|veto| veto.covers(&edit.change))) {
+            if edits.iter().any(|edit| Veto::any_covers(&vetoes, &edit.change)) {
                 conclusion.verdict = Verdict::Unconfirmed;
                 conclusion.doubt = Some("one of its edits was rejected during the run".into());
             }

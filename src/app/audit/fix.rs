@@ -10,6 +10,7 @@ use crate::error::Result;
 use crate::record::Method;
 use crate::report;
 use crate::skill::{Change, Document, bundle};
+use crate::store::Veto;
 use crate::text::newline;
 
 #[derive(Default, Serialize)]
@@ -68,14 +69,13 @@ fn propose_for(subject: &Subject, lines: &[&[Finding]], fixes: &mut Fixes) -> Re
     let main = &subject.page().path;
     let copy = store.copy(&subject.skill)?;
     let vetoes = store.vetoes()?;
-    let is_vetoed = |after: &str| vetoes.iter().any(|veto| veto.covers(&Change::between(&copy.text, after)));
     let mut corrections = Vec::new();
     for same in lines {
         let finding = &same[0];
         let correct = corrected(same.iter()).map(|new| move |text: &str| with_line(text, main, finding, &new));
-        match correct.filter(|correct| correct(&copy.text).is_some()) {
-            Some(correct) if correct(&copy.text).is_some_and(|after| is_vetoed(&after)) => fixes.rejected += 1,
-            Some(correct) => {
+        match correct.and_then(|correct| Some((Change::between(&copy.text, &correct(&copy.text)?), correct))) {
+            Some((change, _)) if Veto::any_covers(&vetoes, &change) => fixes.rejected += 1,
+            Some((_, correct)) => {
                 corrections.push((correct, Vec::from_iter(same.iter().map(Finding::explanation)).join("; ")))
             }
             None => fixes.left.push(format!("{}:{}", finding.file, finding.line)),

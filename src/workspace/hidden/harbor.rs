@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::Tested;
 use crate::sandbox::Needs;
-use crate::text::{MIB, quoted, read_text};
+use crate::text::{MIB, code_words, quoted, read_text};
 use crate::workspace::{CheckOutcome, Workspace, make_room, walk};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -77,10 +77,8 @@ impl Verifier {
     /// agent's to write.
     fn lacking<'o>(&self, output: &'o str, evals: &Path) -> Option<&'o str> {
         let tests = evals.join(&self.harbor);
-        let has = |file: &Path, name: &str| {
-            let text = read_text(file, MIB).unwrap_or_default();
-            text.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| word == name)
-        };
+        let has =
+            |file: &Path, name: &str| code_words(&read_text(file, MIB).unwrap_or_default()).any(|word| word == name);
         let is_of_the_image = |module: &&str| {
             walk(&tests).flatten().any(|file| has(&file, module))
                 && !has(&tests.with_file_name("instruction.md"), module)

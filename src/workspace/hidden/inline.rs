@@ -4,6 +4,8 @@ use std::ops::Range;
 
 use proc_macro2::{Delimiter, TokenStream, TokenTree};
 
+use crate::text::replaced;
+
 /// How deep one module is looked for inside another.
 const DEEPEST: usize = 4;
 
@@ -96,10 +98,7 @@ fn swapped(code: &str, other: &str, depth: usize) -> String {
                 .extend(earlier.iter().map(|item| (item.clone(), String::new())).chain([(last.clone(), tests)]));
         }
     }
-    replacements.sort_by_key(|(place, _)| place.start);
-    let mut text = code.to_owned();
-    replacements.into_iter().rev().for_each(|(place, new)| text.replace_range(place, &new));
-    text
+    replaced(code, &replacements)
 }
 
 #[cfg(test)]

@@ -1,9 +1,8 @@
 //! promptfoo's assertions as our checks and criteria.
 
-use crate::tasks::sources::javascript_regex;
 use serde_json::{Value, json};
 
-use super::super::with;
+use super::super::{javascript_regex, with};
 use super::template::Variables;
 use super::{Read, ensure_known, files, items};
 use crate::tasks::cell::scalar;
