@@ -77,9 +77,12 @@ fn ignores_hangups() -> bool {
 pub fn is_detached() -> bool {
     #[cfg(unix)]
     {
+        // Not rustix's `getsid`, which panics on the 0 that stands for a leader outside our container.
+        // SAFETY: the call takes and returns plain numbers.
+        let session = unsafe { libc::getsid(0) };
         // Under `git skillopt`, it is git that leads the session.
         let leaders = [Some(rustix::process::getpid()), rustix::process::getppid()];
-        let has_own_session = leaders.contains(&rustix::process::getsid(None).ok());
+        let has_own_session = leaders.into_iter().flatten().any(|leader| leader.as_raw_pid() == session);
         ignores_hangups() || (has_own_session && std::fs::File::open("/dev/tty").is_err())
     }
     #[cfg(not(unix))]

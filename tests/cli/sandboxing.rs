@@ -176,16 +176,21 @@ fn a_denial_names_the_sandbox_even_if_it_is_silent_and_allowing_the_path_runs_th
     }
 }
 
-/// Runs the program on a system that seems to lack some calls.
-fn without_calls(repo: &TestRepo, calls: &[i64], line: &str) -> Finished {
+/// For the programs that `run` starts, these system calls do nothing and give this error. With an error of 0 they return 0.
+pub fn with_stubbed_calls(calls: &[i64], error: i32, run: impl FnOnce() -> Finished + Send) -> Finished {
     use seccompiler::{BpfProgram, SeccompAction, SeccompFilter};
     let rules = calls.iter().map(|call| (*call, Vec::new())).collect();
     let arch = std::env::consts::ARCH.try_into().unwrap();
-    let filter = SeccompFilter::new(rules, SeccompAction::Allow, SeccompAction::Errno(libc::ENOSYS as u32), arch);
+    let filter = SeccompFilter::new(rules, SeccompAction::Allow, SeccompAction::Errno(error as u32), arch);
     let filter = BpfProgram::try_from(filter.unwrap()).unwrap();
     // A filter binds the thread that applies it, and what that starts.
-    let run = || seccompiler::apply_filter(&filter).map(|()| repo.skillopt(line)).unwrap();
+    let run = || seccompiler::apply_filter(&filter).map(|()| run()).unwrap();
     std::thread::scope(|scope| scope.spawn(run).join().unwrap())
+}
+
+/// Runs the program on a system that seems to lack some calls.
+fn without_calls(repo: &TestRepo, calls: &[i64], line: &str) -> Finished {
+    with_stubbed_calls(calls, libc::ENOSYS, || repo.skillopt(line))
 }
 
 #[test]

@@ -1,8 +1,12 @@
 //! Nothing outlives its command.
 
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+
 use serde_json::json;
 
 use crate::agents::standing_in;
+use crate::sandboxing::with_stubbed_calls;
 use crate::support::*;
 
 /// One process leaves the session, and one stays.
@@ -12,12 +16,25 @@ fn is_running(process: &str) -> bool {
     std::fs::read_to_string(format!("/proc/{process}/stat")).is_ok_and(|stat| !stat.contains(") Z"))
 }
 
+/// The program as a terminal starts it, even if these tests run under `nohup`.
+fn hearing_hangups(repo: &TestRepo, line: &str) -> Command {
+    let mut command = repo.command(PROGRAM, line);
+    // SAFETY: `signal` is safe to call between a fork and an exec.
+    unsafe {
+        command.pre_exec(|| {
+            libc::signal(libc::SIGHUP, libc::SIG_DFL);
+            Ok(())
+        });
+    }
+    command
+}
+
 #[test]
 fn a_time_out_and_any_signal_end_all_that_a_rollout_started() {
     for signal in ["", "INT", "HUP", "TERM", "KILL"] {
         let repo = standing_in("own", &[json!({"prompt": "p", "expect": "x"})], &format!("{START_TWO}; wait"));
         let flags = if signal.is_empty() { "--timeout 1 --retries 0" } else { "" };
-        let child = repo.command(PROGRAM, &format!("eval --model cmd:own {flags}")).spawn().unwrap();
+        let child = hearing_hangups(&repo, &format!("eval --model cmd:own {flags}")).spawn().unwrap();
         wait_until(|| repo.read("../out/log").lines().count() >= 2);
         if !signal.is_empty() {
             repo.command("kill", &format!("-{signal} {}", child.id())).status().unwrap();
@@ -71,5 +88,14 @@ fn a_workspace_is_its_owners_alone_and_one_that_a_kill_left_goes_with_the_next_c
 fn a_detached_run_says_how_to_stop_it() {
     let (repo, _server) = crate::scripted::desk(&crate::scripted::tasks(8), crate::scripted::usual);
     Finished::from(repo.command("nohup", "git-skillopt run").output().unwrap()).exits(0).says("`kill ");
-    assert!(!repo.skillopt("run").stderr.contains("`kill "));
+    assert!(!Finished::from(hearing_hangups(&repo, "run").output().unwrap()).stderr.contains("`kill "));
+}
+
+/// Linux gives 0 for a process outside the PID namespace, as in a container, and for the session that init starts in.
+#[test]
+fn a_run_works_where_its_session_and_its_parent_have_no_id() {
+    let (repo, _server) = crate::scripted::desk(&crate::scripted::tasks(24), crate::scripted::usual);
+    let run = || hearing_hangups(&repo, "run").output().unwrap().into();
+    let finished = with_stubbed_calls(&[libc::SYS_getsid, libc::SYS_getppid], 0, run).exits(0).says("promoted");
+    assert!(!finished.stderr.contains("`kill "));
 }
