@@ -3,6 +3,7 @@
 use std::process::Child;
 use std::sync::Mutex;
 use std::sync::mpsc::{Receiver, Sender, channel};
+use std::time::Duration;
 
 use serde_json::{Value, json};
 
@@ -13,6 +14,14 @@ use crate::support::*;
 struct Hold {
     arrived: Receiver<()>,
     release: Sender<()>,
+}
+
+impl Hold {
+    /// It gives up in the end, or a run that fails early would hang the tests.
+    #[track_caller]
+    fn wait_for_the_call(&self) {
+        self.arrived.recv_timeout(Duration::from_secs(120)).expect("the run ended before that call");
+    }
 }
 
 fn hold(number: usize) -> (Hold, impl Fn(&Call) + Send + Sync) {
@@ -36,7 +45,7 @@ fn held_run(number: usize, flags: &str) -> (TestRepo, Server, Child, Sender<()>)
         usual(call)
     });
     let child = repo.command(PROGRAM, &format!("run shelve {flags}")).spawn().unwrap();
-    hold.arrived.recv_timeout(std::time::Duration::from_secs(120)).expect("the run ended before that call");
+    hold.wait_for_the_call();
     (repo, server, child, hold.release)
 }
 
@@ -63,7 +72,7 @@ fn after_a_kill_a_resume_repeats_only_the_call_in_flight() {
             None
         });
         let mut child = repo.command(PROGRAM, "run --jobs 1 --rounds 4").spawn().unwrap();
-        hold.arrived.recv().unwrap();
+        hold.wait_for_the_call();
         child.kill().and_then(|()| child.wait()).unwrap();
         // Until the probe has passed, no ref holds the starting commit.
         repo.git(if number > 1 { "gc -q --prune=now" } else { "gc -q" });
@@ -82,7 +91,7 @@ fn with_a_noisy_target_a_resume_keeps_every_round_and_pays_for_no_call_twice() {
         None
     });
     let mut child = repo.command(PROGRAM, "run --jobs 1 --rounds 6").spawn().unwrap();
-    hold.arrived.recv().unwrap();
+    hold.wait_for_the_call();
     child.kill().and_then(|()| child.wait()).unwrap();
     let before = repo.json("show")["log"].take();
     let finished = repo.skillopt("run --resume --jobs 8 --json").exits(0);
