@@ -87,7 +87,7 @@ impl ExportRequest {
 
     fn text(&self, subject: &Subject, format: Format) -> Result<String> {
         match format {
-            Format::Skill => Ok(revision::document(subject, self.rev.as_deref().unwrap_or("best"))?.main().to_owned()),
+            Format::Skill => self.skill(subject),
             Format::Jsonl | Format::Tsv => self.log(subject, format),
             Format::Benchmark | Format::Results => match &evolutions(subject)?[..] {
                 [] => Err(Error::usage("`evolve` has not run on it")
@@ -98,6 +98,16 @@ impl ExportRequest {
                 runs => Ok(evolve::results(runs)),
             },
         }
+    }
+
+    /// `best` may hold an edit that another clone has rejected. Only a version that is named is given as it stands.
+    fn skill(&self, subject: &Subject) -> Result<String> {
+        let store = &subject.store;
+        let document = match &self.rev {
+            Some(typed) => revision::document(subject, typed)?,
+            None => store.document(store.text_without(revision::best(subject)?, &store.vetoed()?)?),
+        };
+        Ok(document.main().to_owned())
     }
 
     fn log(&self, subject: &Subject, format: Format) -> Result<String> {

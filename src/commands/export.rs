@@ -9,7 +9,7 @@ use crate::error::Result;
 
 /// Write a version, or a run's log, to a file
 ///
-/// The best skill goes to best_skill.md, and a log is JSONL or TSV.
+/// The best skill goes to best_skill.md, without any edit that a person has rejected. A log is JSONL or TSV.
 /// After `evolve`, it also writes evolve-benchmark.md and evolve-results.tsv.
 #[derive(clap::Args)]
 pub struct Args {

@@ -38,6 +38,8 @@ pub struct Blend {
     pub theirs: String,
     /// None is a conflict.
     pub text: Option<String>,
+    /// The edits that the person's branch had, before it went back to an older version. The earliest first.
+    pub reverted: Vec<TrainedEdit>,
     /// Whether the person's branch has gone back to an older version.
     pub is_reverted: bool,
 }
@@ -94,7 +96,17 @@ pub(super) fn changes(edits: &[TrainedEdit]) -> Vec<&Change> {
     edits.iter().map(|edit| &edit.change).collect()
 }
 
+/// A deletion is taken back only if it is among the text's own `edits`, since any text that never had the lines shows it too.
+fn without(text: String, leave_out: &[Change], edits: &[TrainedEdit]) -> String {
+    let is_due = |it: &&Change| it.adds_text() || edits.iter().any(|edit| edit.change.identity() == it.identity());
+    leave_out.iter().rev().filter(is_due).fold(text, |text, change| change.take_out(&text).unwrap_or(text))
+}
+
 impl Store {
+    pub fn text_without(&self, version: Id, leave_out: &[Change]) -> Result<String> {
+        Ok(without(self.text(version)?, leave_out, &self.lineage(&[version])?))
+    }
+
     /// The copy with all that `tip` would bring it, but for what a person has rejected.
     pub fn merge(&self, copy: &WorkingCopy, tip: Id) -> Result<Blend> {
         self.blend(copy.into(), tip, &self.vetoed()?)
@@ -121,15 +133,30 @@ impl Store {
 
     fn blend_alike(&self, own: Own, tip: Id, leave_out: &[Change]) -> Result<Blend> {
         let edits = self.lineage(&[tip])?;
-        let without = |text: String, deletions: &[TrainedEdit]| {
-            let is_due =
-                |it: &&Change| it.adds_text() || deletions.iter().any(|edit| edit.change.identity() == it.identity());
-            leave_out.iter().rev().filter(is_due).fold(text, |text, change| change.take_out(&text).unwrap_or(text))
-        };
-        let theirs = without(self.text(tip)?, &edits);
+        let theirs = without(self.text(tip)?, leave_out, &edits);
         let (base, is_reverted) = self.base_of(own, tip, &edits)?;
         let text = merge_around(&self.text(base)?, own.text, &theirs, &changes(&edits))?;
-        Ok(Blend { base, text: text.map(|text| without(text, &[])), theirs, is_reverted })
+        let reverted = match is_reverted {
+            true => self.edits_beyond(base, own.text)?,
+            false => self.reverted_part(own, base, tip, &edits)?,
+        };
+        let leave_out = Vec::from_iter(leave_out.iter().chain(changes(&reverted)).cloned());
+        let text = text.map(|text| without(text, &leave_out, &[]));
+        Ok(Blend { base, text, theirs, is_reverted: is_reverted || !reverted.is_empty(), reverted })
+    }
+
+    /// Some edits of `tip` that were committed without the others and then taken out. No version shows that they landed.
+    fn reverted_part(&self, own: Own, base: Id, tip: Id, edits: &[TrainedEdit]) -> Result<Vec<TrainedEdit>> {
+        let Some(branch) = own.branch.filter(|_| base != tip && !edits.is_empty()) else { return Ok(Vec::new()) };
+        if self.text(base)? != own.text {
+            return Ok(Vec::new());
+        }
+        let mut offered = self.edits_beyond(tip, own.text)?;
+        let since = format!("--max-age={}", self.repo.commit(tip)?.time);
+        let mut parts = self.past_texts(&[&since, branch], own.text)?;
+        parts.retain(|text| !offered.iter().all(|edit| edit.change.is_in(text)));
+        offered.retain(|edit| edit.change.adds_text() && parts.iter().any(|text| edit.change.is_in(text)));
+        Ok(offered)
     }
 
     fn base_of(&self, own: Own, tip: Id, edits: &[TrainedEdit]) -> Result<(Id, bool)> {

@@ -138,7 +138,7 @@ impl Store {
         if !blend.is_reverted || self.text_on(head)?.as_ref() != Some(&copy.text) {
             return Ok(0);
         }
-        let Some(rollback) = self.roll_back_edits(best, &self.edits_beyond(blend.base, &copy.text)?)? else {
+        let Some(rollback) = self.roll_back_edits(best, &blend.reverted)? else {
             return Ok(0);
         };
         let mut step = UndoStep::new("rollback");

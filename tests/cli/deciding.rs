@@ -238,6 +238,20 @@ fn a_plain_git_revert_is_not_offered_or_proposed_again() {
 }
 
 #[test]
+fn some_edits_that_were_committed_and_reverted_are_not_offered_again_and_the_rest_are() {
+    let (repo, _server) = library();
+    repo.learn("abc");
+    repo.json(&format!("adopt --commit --edit {},{}", repo.edit(RULES[0]), repo.edit(RULES[2])));
+    repo.git("revert --no-edit HEAD");
+    repo.json("adopt");
+    assert_eq!(rules_in(&repo.read(SKILL_PATH)), "b");
+    assert_eq!(repo.json("adopt")["changed"], false);
+    repo.json("undo");
+    repo.learn("abc");
+    assert_eq!(rules_in(&repo.skill_at(BEST)), "b");
+}
+
+#[test]
 fn blame_names_the_person_or_the_run_with_its_failures_and_its_gain() {
     let (repo, _server) = adopted("a");
     repo.write(SKILL_PATH, with_rules("a") + "- Mine.\n");

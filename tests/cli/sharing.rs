@@ -44,6 +44,21 @@ fn two_clones_lose_nothing_in_either_order_and_the_next_run_joins_their_edits() 
 }
 
 #[test]
+fn an_export_leaves_out_an_edit_that_another_clone_rejected() {
+    let (one, _server) = library();
+    one.publish();
+    let other = one.another_clone("other", "");
+    one.learn("ac");
+    other.learn("bc");
+    other.json(&format!("reject --edit {} -m 'poetry has its own room'", other.edit(RULES[2])));
+    one.json("push");
+    other.json("push");
+    assert_eq!(rules_in(&other.skill_at(BEST)), "ac");
+    assert_eq!(rules_in(&other.skillopt("export --output -").exits(0).stdout), "a");
+    assert_eq!(rules_in(&other.skillopt("export shelve best --output -").exits(0).stdout), "ac");
+}
+
+#[test]
 fn a_best_that_never_moved_does_not_displace_a_confirmed_one() {
     let (one, _server) = library();
     let origin = one.publish();
