@@ -124,7 +124,7 @@ pub fn records(input: &str) {
     report::summary::json(&record, &rounds);
     report::detail::rounds(&record, &rounds);
     traces.iter().for_each(|trace| drop(report::detail::rollout(&record.run, trace)));
-    let run = report::standing::ReportedRun { record, vetoes: Vec::new(), edits_left: 0 };
+    let run = report::standing::ReportedRun { record, vetoes: Vec::new(), edits_left: 0, is_taken_out: false };
     let page = report::page::run::RunPage {
         run: &run,
         rounds: &rounds,

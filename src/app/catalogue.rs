@@ -29,7 +29,19 @@ pub fn reported(store: &Store, record: RunRecord, vetoes: &[Veto]) -> Result<Rep
     };
     let own = vetoes.iter().filter(|veto| edits.iter().any(|edit| veto.covers(&edit.change)));
     let left = edits.iter().filter(|edit| !Veto::any_covers(vetoes, &edit.change));
-    Ok(ReportedRun { record: store.with_bill_so_far(record), vetoes: own.cloned().collect(), edits_left: left.count() })
+    let record = store.with_bill_so_far(record);
+    Ok(ReportedRun { record, vetoes: own.cloned().collect(), edits_left: left.count(), is_taken_out: false })
+}
+
+/// For a run that is shown with advice, which also depends on what the person's branch did with its result.
+pub fn reported_with_advice(subject: &Subject, record: RunRecord) -> Result<ReportedRun> {
+    let store = &subject.store;
+    let run = reported(store, record, &store.vetoes()?)?;
+    let Some(proposal) = run.record.proposal()? else { return Ok(run) };
+    // A run can be read where its skill's file cannot, and then there is nothing to compare.
+    let Ok(copy) = store.copy(&subject.skill) else { return Ok(run) };
+    let blend = store.merge(&copy, proposal)?;
+    Ok(ReportedRun { is_taken_out: blend.is_reverted && blend.text.as_ref() == Some(&copy.text), ..run })
 }
 
 /// A commit of a skill's own history, and what its run's record says of it.

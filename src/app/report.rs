@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::audit::Scope;
 use super::audit::assessment::{self, Assessment};
-use super::catalogue::reported;
+use super::catalogue::{reported, reported_with_advice};
 use super::{Context, Subject, delivery, revision};
 use crate::audit::baseline::Baseline;
 use crate::audit::{self, Project};
@@ -142,7 +142,7 @@ fn run_as_section(subject: &Subject, run: &Run) -> Result<Section> {
         let parent = store.repo.commit(commit)?.parents.first().map_or(Ok(String::new()), |it| store.text(*it))?;
         Ok(report::patch(&store.file, &parent, &store.text(commit)?))
     };
-    let reported = reported(store, run.record.clone(), &store.vetoes()?)?;
+    let reported = reported_with_advice(subject, run.record.clone())?;
     let before = store.text(store::id(&run.record.best)?)?;
     let after = run.record.proposal()?.map(|proposal| store.text(proposal)).transpose()?;
     let page = RunPage {
@@ -161,7 +161,7 @@ fn run_as_section(subject: &Subject, run: &Run) -> Result<Section> {
 fn next_step(subject: &Subject, run: &ReportedRun, result: Option<&str>) -> Result<String> {
     let Subject { store, argument, skill, .. } = subject;
     let is_last = store.last_run()?.is_some_and(|last| last.record.run == run.record.run);
-    Ok(if !is_last || !run.vetoes.is_empty() || result == Some(skill.document.text()) {
+    Ok(if !is_last || run.objection().is_some() || result == Some(skill.document.text()) {
         format!("git skillopt status {argument}")
     } else if store.invocation().is_some() {
         format!("git skillopt status {argument} --follow")
@@ -172,8 +172,9 @@ fn next_step(subject: &Subject, run: &ReportedRun, result: Option<&str>) -> Resu
     })
 }
 
-fn run_as_markdown(Subject { store, .. }: &Subject, run: &Run) -> Result<String> {
-    let run = reported(store, run.record.clone(), &store.vetoes()?)?;
+fn run_as_markdown(subject: &Subject, run: &Run) -> Result<String> {
+    let store = &subject.store;
+    let run = reported_with_advice(subject, run.record.clone())?;
     let (record, advice) = (&run.record, markdown::escaped(&run.advice().sentence));
     let Some(proposal) = record.proposal()?.filter(|_| !run.is_turned_down()) else {
         let title = markdown::escaped(&format!("{}: {}", record.skill, run.headline()));

@@ -56,7 +56,7 @@ impl Args {
 }
 
 fn show_run(subject: &Subject, run: &Run) -> Result<Output> {
-    let reported = catalogue::reported(&subject.store, run.record.clone(), &subject.store.vetoes()?)?;
+    let reported = catalogue::reported_with_advice(subject, run.record.clone())?;
     let record = &reported.record;
     let rounds = subject.store.rounds(run)?;
     let mut fields = report::summary::json(record, &rounds);

@@ -14,6 +14,8 @@ pub struct ReportedRun {
     pub vetoes: Vec<Veto>,
     /// How many edits of its result nobody has turned down. It is counted only where there are vetoes.
     pub edits_left: usize,
+    /// Whether the person's branch had its result and took it out. It is looked up only where advice is given.
+    pub is_taken_out: bool,
 }
 
 #[derive(Serialize)]
@@ -54,7 +56,10 @@ impl ReportedRun {
 
     /// What a person decided, and why.
     pub fn objection(&self) -> Option<String> {
-        let veto = self.vetoes.first()?.describe();
+        let Some(veto) = self.vetoes.first().map(Veto::describe) else {
+            let sentence = "Your branch had this change and took it out, so it is not offered again.";
+            return self.is_taken_out.then(|| sentence.into());
+        };
         let veto = veto.trim_end_matches('.');
         Some(match self.edits_left {
             0 => format!("Do not take this change. It was {veto}."),

@@ -97,6 +97,20 @@ fn a_result_that_a_person_rejected_is_not_shown_as_promoted() {
 }
 
 #[test]
+fn a_result_that_a_commit_took_out_is_not_recommended() {
+    let (repo, _server) = library();
+    repo.learn("ab");
+    repo.json("adopt --commit");
+    assert!(page(&repo, "").contains("Take this change"));
+    repo.git("revert --no-edit HEAD");
+    let advice = "Your branch had this change and took it out";
+    let whole = page(&repo, "");
+    assert!(whole.contains(advice) && !whole.contains("Take this change") && !whole.contains("skillopt adopt"));
+    repo.skillopt("report shelve --format md").says(advice);
+    repo.skillopt("show").says(advice);
+}
+
+#[test]
 fn a_run_that_was_cut_short_in_its_first_round_has_its_bill() {
     let (repo, server) = desk(&tasks(24), |call| match call.asks_for("edits") {
         true => Response::error(401, "Revoked"),
