@@ -231,6 +231,10 @@ impl Observer for Meter {
         }
     }
 
+    fn checked(&self, seconds: f64) {
+        self.samples.borrow_mut().add_check(seconds);
+    }
+
     fn paid(&self, paid: Spend) {
         self.paid.set(paid);
         self.publish();

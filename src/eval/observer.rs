@@ -19,6 +19,8 @@ pub trait Observer {
     /// Awaited before each call is sent. An error stops the work.
     fn permit_call(&self) -> LocalBoxFuture<'_, Result<()>>;
     fn answered(&self, call: Answered);
+    /// After a `command` check that ran outside a program's workspace.
+    fn checked(&self, seconds: f64);
     /// After each call, answered or not, with the bill of all that have ended.
     fn paid(&self, paid: Spend);
     fn rolled_out(&self, job: Job, rollout: &Rollout);

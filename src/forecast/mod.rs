@@ -58,11 +58,17 @@ impl Span {
 
 impl Forecast {
     pub fn of(load: &Workload, specs: &BTreeMap<Role, Spec>, jobs: usize, samples: &Samples) -> Self {
+        let rate = |role: Role| match Rate::of(role, load, specs, samples) {
+            rate if role == Role::Target && specs.get(&role).is_some_and(|it| !it.is_program()) => {
+                rate.with_checks(load, samples)
+            }
+            rate => rate,
+        };
         let rates: Vec<(Role, f64, Rate)> = load
             .calls_by_role()
             .into_iter()
             .filter(|(_, calls)| *calls > 0.0)
-            .map(|(role, calls)| (role, calls, Rate::of(role, load, specs, samples)))
+            .map(|(role, calls)| (role, calls, rate(role)))
             .collect();
         let calls = load.calls();
         // More calls or fewer are taken to be of the same mix.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Sample, Samples, Span, Workload};
+use super::{Purpose, Sample, Samples, Span, Workload};
 use crate::eval::Role;
 use crate::model::{Spec, Usage};
 use crate::stats::{mean, spread};
@@ -63,6 +63,13 @@ impl Rate {
             seconds: seconds.map(|span| Span { high: span.high.max(size.output as f64 / TOKENS_A_SECOND), ..span }),
             ..Self::default()
         }
+    }
+
+    /// With the time of the checks that follow a chat model's reply. An agent's samples include theirs.
+    pub fn with_checks(self, load: &Workload, samples: &Samples) -> Self {
+        let times = Vec::from_iter(samples.own(|it| it.purpose == Some(Purpose::Check)).iter().map(|it| it.seconds));
+        let checks = span_of(&times).unwrap_or_default().scaled(load.checks);
+        Self { seconds: self.seconds.map(|own| own.plus(checks)), ..self }
     }
 
     /// `growth` is how many tokens longer the prompt will be.

@@ -16,9 +16,10 @@ const MOST_OF_A_KIND: usize = 100;
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Sample {
     pub skill: String,
+    /// Empty for a check.
     pub model: String,
     pub role: Role,
-    /// What the optimizer was asked for. None for a rollout or a verdict.
+    /// None for a rollout or a verdict.
     pub purpose: Option<Purpose>,
     pub usage: Usage,
     pub served_by: Option<String>,
@@ -58,6 +59,19 @@ impl Samples {
         }
         let _ = lines::append(&self.file, &sample);
         self.all.push(sample);
+    }
+
+    pub fn add_check(&mut self, seconds: f64) {
+        self.add(Sample {
+            skill: self.skill.clone(),
+            model: String::new(),
+            role: Role::Target,
+            purpose: Some(Purpose::Check),
+            usage: Usage::default(),
+            served_by: None,
+            prompt_tokens: 0,
+            seconds,
+        });
     }
 
     /// The latest of this skill's that pass a test.

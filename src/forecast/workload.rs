@@ -20,7 +20,7 @@ const OPTIMIZERS_METHOD: f64 = 1_500.0;
 /// The rollouts that the optimizer reads in one request.
 const ROLLOUTS_READ: f64 = 12.0;
 
-/// What the optimizer is asked for. Each has requests of its own size.
+/// What the optimizer is asked for, each with requests of its own size, or else a check.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Purpose {
@@ -28,6 +28,8 @@ pub enum Purpose {
     Tasks,
     Findings,
     Lessons,
+    /// A `command` check on a chat model's reply, which takes time and calls no model.
+    Check,
 }
 
 #[derive(Clone, Default)]
@@ -37,6 +39,8 @@ pub struct Workload {
     pub verdicts: f64,
     pub questions: f64,
     pub purpose: Option<Purpose>,
+    /// The `command` checks of a usual task.
+    pub(super) checks: f64,
     /// The fewest and the most calls that it is likely to make, where the results decide that.
     pub range: Option<[f64; 2]>,
     /// How many calls go out together, before the next must wait for all of them.
@@ -63,6 +67,7 @@ impl Workload {
         Self {
             rollouts: all.len() as f64,
             verdicts: all.iter().map(|(task, _)| staging.calls_for(task) - 1).sum::<usize>() as f64,
+            checks: average(&|task| task.commands().count() as f64),
             batch: all.len() as f64,
             skill: mean(all.iter().map(|(_, bytes)| *bytes as f64 / BYTES_A_TOKEN)).unwrap_or_default(),
             prompt: average(&|task| {

@@ -50,6 +50,17 @@ fn a_forecast_goes_by_measured_rollouts_and_leaves_out_those_that_are_cached() {
     assert_eq!((&capped["max_cost"], server.count()), (&json!(1.0), 60));
 }
 
+#[cfg(unix)]
+#[test]
+fn a_forecast_includes_the_time_of_the_checks_on_a_chat_model_s_replies() {
+    let task = |n| json!({"prompt": format!("Item {n} is a book."), "checks": [{"op": "command", "arg": "sleep 0.3"}]});
+    let (repo, _server) = desk(&[task(0), task(1)], right);
+    repo.json("eval --trust");
+    let forecast = repo.json("eval --trust --dry-run --repeats 3 --jobs 1");
+    // A check never takes less than its sleep, so this holds on any machine.
+    assert!(forecast["likely_calls"] == 8 && forecast["likely_seconds"].as_f64() >= Some(8.0 * 0.3), "{forecast}");
+}
+
 #[test]
 fn a_command_that_a_cap_cuts_short_names_a_cap_that_is_enough() {
     for cap in ["--max-cost 0.3", "--max-tokens 50000", "--max-calls 7"] {

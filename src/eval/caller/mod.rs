@@ -230,7 +230,9 @@ impl Caller {
         let result = match self.journal.take_check(&key) {
             Some(result) => result,
             None => {
+                let began = std::time::Instant::now();
                 let result = self.wait(Duration::MAX, run).await?.ok_or(Halt::Cap(Cap::MaxTime))?;
+                self.observer.checked(began.elapsed().as_secs_f64());
                 self.journal.write(&Entry::Checked { key: key.clone(), result: result.clone() })?;
                 result
             }
