@@ -7,6 +7,7 @@ use super::{Context, Subject, revision};
 use crate::error::{Error, Result};
 use crate::git::Id;
 use crate::report;
+use crate::skill::Change;
 use crate::store::{CHECKED, Own, TrainedEdit, UndoStep};
 
 /// Returns the edits that a person takes, of those on offer.
@@ -101,12 +102,7 @@ impl AdoptRequest {
             leave_out.retain(|change| {
                 !change.is_in(&accepted) || skipped.iter().all(|it| it.change.identity() != change.identity())
             });
-            version = store.accept(
-                &mut step,
-                best,
-                source,
-                &leave_out.iter().rev().fold(whole, |text, it| it.take_out(&text).unwrap_or(text)),
-            )?;
+            version = store.accept(&mut step, best, source, &Change::take_each_out(leave_out.iter().rev(), whole))?;
         }
         let base = if skipped.is_empty() { version } else { store.part(&blend)? };
         let commit = Delivery { copy: &copy, text, version, base, commits: self.commit }.write(subject, step)?;

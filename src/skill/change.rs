@@ -130,6 +130,11 @@ impl Change {
         self.is_in(text).then(|| self.swap(text, &self.added, &self.removed)).flatten()
     }
 
+    /// A text less each of some changes in turn. One that cannot be taken out is skipped.
+    pub fn take_each_out<'c>(changes: impl Iterator<Item = &'c Self>, text: String) -> String {
+        changes.fold(text, |text, change| change.take_out(&text).unwrap_or(text))
+    }
+
     /// None if the text has it, or lacks the lines that it replaces.
     pub fn put_in(&self, text: &str) -> Option<String> {
         (!self.is_in(text)).then(|| self.swap(text, &self.removed, &self.added)).flatten()

@@ -6,16 +6,20 @@ use super::notes::Note;
 use super::recorder::RUN_TRAILER;
 use super::{Run, RunRecord, Store, UndoStep, Veto, id};
 use crate::error::{Error, Result};
-use crate::git::Id;
+use crate::git::{Commit, Id};
 use crate::record::{Method, Verdict};
 
 pub(super) const VERDICT_TRAILER: &str = "Skillopt-Verdict";
 /// Names the earlier commit whose tree a commit has.
-pub(super) const RESTORES_TRAILER: &str = "Skillopt-Restores";
+const RESTORES_TRAILER: &str = "Skillopt-Restores";
 /// The label of the corrections of `audit --fix`.
 pub const CHECKED: &str = "checked";
 /// How many runs back an unconfirmed proposal stays on offer.
 pub(super) const OFFER_LASTS: usize = 50;
+
+pub(super) fn restored_by(commit: &Commit) -> Option<Id> {
+    commit.trailer(RESTORES_TRAILER)?.parse().ok()
+}
 
 impl Store {
     pub fn best(&self) -> Result<Option<Id>> {
@@ -80,8 +84,7 @@ impl Store {
         loop {
             let commit = self.repo.commit(at)?;
             // An `undo` restores an earlier version.
-            let restored = commit.trailer(RESTORES_TRAILER).and_then(|id| id.parse().ok());
-            at = match (restored, &commit.parents[..]) {
+            at = match (restored_by(&commit), &commit.parents[..]) {
                 (Some(earlier), [parent]) if self.repo.is_ancestor(earlier, *parent) => earlier,
                 (None, [earlier, taken]) if *taken == proposal => *earlier,
                 _ => break,

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use similar::{ChangeTag, TextDiff};
 
+use super::lineage::only_in;
 use super::recorder::EDIT_TRAILER;
 use super::{Store, TrainedEdit, WorkingCopy};
 use crate::error::Result;
@@ -66,7 +67,7 @@ fn merge_shared_files(base: &str, ours: &str, theirs: &str, changes: &[&Change])
     let mut ours = ours.to_owned();
     let unshared = |text: &str| {
         let shared = changes.iter().filter(|change| !change.is_in(&base) && change.is_in(&theirs));
-        shared.fold(text.to_owned(), |text, change| change.take_out(&text).unwrap_or(text))
+        Change::take_each_out(shared.copied(), text.to_owned())
     };
     if theirs == base {
         return Ok(Some(ours));
@@ -99,7 +100,7 @@ pub(super) fn changes(edits: &[TrainedEdit]) -> Vec<&Change> {
 /// A deletion is taken back only if it is among the text's own `edits`, since any text that never had the lines shows it too.
 fn without(text: String, leave_out: &[Change], edits: &[TrainedEdit]) -> String {
     let is_due = |it: &&Change| it.adds_text() || edits.iter().any(|edit| edit.change.identity() == it.identity());
-    leave_out.iter().rev().filter(is_due).fold(text, |text, change| change.take_out(&text).unwrap_or(text))
+    Change::take_each_out(leave_out.iter().rev().filter(is_due), text)
 }
 
 impl Store {
@@ -151,7 +152,7 @@ impl Store {
         if self.text(base)? != own.text {
             return Ok(Vec::new());
         }
-        let mut offered = self.edits_beyond(tip, own.text)?;
+        let mut offered = only_in(edits.to_vec(), &self.text(tip)?, own.text);
         let since = format!("--max-age={}", self.repo.commit(tip)?.time);
         let mut parts = self.past_texts(&[&since, branch], own.text)?;
         parts.retain(|text| !offered.iter().all(|edit| edit.change.is_in(text)));

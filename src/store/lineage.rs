@@ -26,6 +26,11 @@ pub struct TrainedEdit {
     pub rationale: String,
 }
 
+/// The edits of a lineage that one text has and another lacks, the earliest first.
+pub(super) fn only_in(lineage: Vec<TrainedEdit>, text: &str, other: &str) -> Vec<TrainedEdit> {
+    lineage.into_iter().rev().filter(|edit| edit.change.is_in(text) && !edit.change.is_in(other)).collect()
+}
+
 impl Store {
     /// None for any commit but one edit's proposal, and for one whose parent a shallow clone lacks.
     pub fn edit_at(&self, id: Id) -> Result<Option<TrainedEdit>> {
@@ -94,8 +99,7 @@ impl Store {
     /// The edits that a version has and another text lacks, the earliest first.
     pub fn edits_beyond(&self, version: Id, other: &str) -> Result<Vec<TrainedEdit>> {
         let text = self.text(version)?;
-        let edits = self.lineage(&[version])?;
-        Ok(edits.into_iter().rev().filter(|edit| edit.change.is_in(&text) && !edit.change.is_in(other)).collect())
+        Ok(only_in(self.lineage(&[version])?, &text, other))
     }
 
     /// Every edit that a person may have taken: those of `best`, of recent winners and of reviews.

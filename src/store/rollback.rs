@@ -1,6 +1,6 @@
 //! Taking `best` back, by a new commit.
 
-use super::best::{RESTORES_TRAILER, VERDICT_TRAILER};
+use super::best::{VERDICT_TRAILER, restored_by};
 use super::{Store, TrainedEdit, UndoStep, Veto, WorkingCopy};
 use crate::error::{Error, Result};
 use crate::git::Id;
@@ -23,8 +23,7 @@ impl Store {
             if !self.have_one_tree(at, best)? {
                 return Ok(Some(at));
             }
-            let restored = commit.trailer(RESTORES_TRAILER).and_then(|id| id.parse().ok());
-            let restored = restored.filter(|id| *id != at && self.repo.is_ancestor(*id, at));
+            let restored = restored_by(&commit).filter(|id| *id != at && self.repo.is_ancestor(*id, at));
             let Some(earlier) = restored.or(commit.parents.first().copied()) else { return Ok(None) };
             at = earlier;
         }
