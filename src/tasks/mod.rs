@@ -32,6 +32,7 @@ pub use files::contained;
 pub use load::{TaskFile, read_labels};
 pub use location::{OWN_TASK_FILE, home, scripts_digest, scripts_named, task_file_in};
 pub use problem::Problem;
+pub use rows::LARGEST_FILE;
 pub use rubric::Rubric;
 pub use rule::{Rule, read_rules, rules_file, with_rules, with_rules_retired};
 pub use split::{Arrangement, FEWEST_TO_CONFIRM, Names, Sealing, SplitRecord, SplitSizes, Splits, tasks_to_seal};

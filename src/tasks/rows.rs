@@ -13,7 +13,7 @@ pub type Row = Result<(usize, Value), Problem>;
 const HEADER_WITHIN: usize = 20;
 /// Each reader stops soon after this, as a row takes far more memory than its text.
 const MOST_ROWS: usize = 200_000;
-pub(super) const LARGEST_FILE: u64 = 256 * MIB;
+pub const LARGEST_FILE: u64 = 256 * MIB;
 pub(super) const LARGEST_PROMPT: usize = 4 * MIB as usize;
 
 pub fn read(text: &str, extension: &str) -> Vec<Row> {

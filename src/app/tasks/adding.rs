@@ -8,9 +8,8 @@ use serde_json::Value;
 use crate::app::{Subject, placeholders};
 use crate::error::{AtPath, Error, Result};
 use crate::store::UserFile;
-use crate::tasks::OWN_TASK_FILE;
-use crate::tasks::{TaskFile, suite_digest, task_of};
-use crate::text::{MIB, inert, json, newline, quoted, read_text};
+use crate::tasks::{LARGEST_FILE, OWN_TASK_FILE, TaskFile, suite_digest, task_of};
+use crate::text::{inert, json, newline, quoted, read_text};
 
 /// The file to which a skill's new tasks go. `source` is the one that they come from, if any.
 pub fn destination(subject: &Subject, named: Option<PathBuf>, source: Option<&Path>) -> Result<PathBuf> {
@@ -39,7 +38,9 @@ pub fn destination(subject: &Subject, named: Option<PathBuf>, source: Option<&Pa
 pub fn append(subject: &Subject, file: &Path, rows: Vec<Value>, command: &str) -> Result<usize> {
     let read = UserFile::read(file)?;
     let (text, known) = match read.bytes.as_ref().filter(|_| !placeholders::are_untouched(file)) {
-        Some(_) => (read_text(file, 256 * MIB)?, TaskFile::rows(file)?.into_iter().flatten().map(|it| it.1).collect()),
+        Some(_) => {
+            (read_text(file, LARGEST_FILE)?, TaskFile::rows(file)?.into_iter().flatten().map(|it| it.1).collect())
+        }
         None => (String::new(), Vec::new()),
     };
     let mut keys: HashSet<String> = known.iter().filter_map(task_of).map(|task| suite_digest(&[task])).collect();

@@ -10,8 +10,8 @@ use super::adding::{append, destination};
 use crate::app::{Context, Subject};
 use crate::error::Result;
 use crate::store::{Diary, Store, UserFile};
-use crate::tasks::task_of;
-use crate::text::{MIB, json, read_text};
+use crate::tasks::{LARGEST_FILE, task_of};
+use crate::text::{json, read_text};
 
 pub enum Choice {
     /// With the row as the person left it.
@@ -67,7 +67,7 @@ impl TaskReview<'_> {
             let is_kept = |line: &&str| {
                 serde_json::from_str::<Value>(line).map_or(true, |row| withdrawn.iter().all(|id| row["id"] != *id))
             };
-            let kept: String = read_text(&file, 256 * MIB)?.split_inclusive('\n').filter(is_kept).collect();
+            let kept: String = read_text(&file, LARGEST_FILE)?.split_inclusive('\n').filter(is_kept).collect();
             UserFile::read(&file)?.write(&kept, &subject.store, "review of tasks")?;
         }
         if !accepted.is_empty() {
@@ -80,7 +80,7 @@ impl TaskReview<'_> {
     pub fn of_file(&mut self, file: &Path, store: impl FnOnce() -> Result<Store>) -> Result<()> {
         let read = UserFile::read(file)?;
         let mut new = String::new();
-        for line in read_text(file, 256 * MIB)?.split_inclusive('\n') {
+        for line in read_text(file, LARGEST_FILE)?.split_inclusive('\n') {
             match serde_json::from_str(line).ok().filter(is_unreviewed) {
                 Some(row) => new.extend(self.decide(row).map(|row| json(&row) + &line[line.trim_end().len()..])),
                 None => new += line,

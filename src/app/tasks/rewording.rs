@@ -10,8 +10,8 @@ use crate::error::Result;
 use crate::git::Repo;
 use crate::history::{CommitDiff, Lead, LeadKind, NewNames};
 use crate::store::UserFile;
-use crate::tasks::Task;
-use crate::text::{MIB, inert, json, read_text};
+use crate::tasks::{LARGEST_FILE, Task};
+use crate::text::{inert, json, read_text};
 use crate::workspace::hidden::HiddenTests;
 
 /// What a model needs in order to write each one's request.
@@ -44,7 +44,9 @@ pub fn apply(subject: &Subject, file: &Path, rows: &BTreeMap<String, Value>) -> 
         changed += 1;
         Some(inert(&json(&row)) + &line[line.trim_end().len()..])
     };
-    let text: String =
-        read_text(file, 256 * MIB)?.split_inclusive('\n').map(|line| reword(line).unwrap_or(line.to_owned())).collect();
+    let text: String = read_text(file, LARGEST_FILE)?
+        .split_inclusive('\n')
+        .map(|line| reword(line).unwrap_or(line.to_owned()))
+        .collect();
     read.write(&text, &subject.store, "rewording of tasks").map(|()| changed)
 }
