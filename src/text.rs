@@ -131,6 +131,11 @@ pub fn file_digest(path: &Path) -> Option<String> {
     std::fs::read(path).ok().map(|bytes| hex::encode(&Sha256::digest(bytes)[..16]))
 }
 
+/// For a pattern that is written in the source, and so is known to be valid.
+pub fn pattern(text: &str) -> Regex {
+    Regex::new(text).expect("a valid pattern")
+}
+
 /// A text with new words in some places. Of two replacements that overlap, the one that starts first stands.
 pub fn replaced<'r>(text: &str, replacements: impl IntoIterator<Item = &'r (Range<usize>, String)>) -> String {
     let mut replacements = Vec::from_iter(replacements);

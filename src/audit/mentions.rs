@@ -8,24 +8,23 @@ use regex::Regex;
 
 use super::stance::{CODE, Passage, Stance};
 use super::{Page, silenced_lines, tree_diagram};
+use crate::text::pattern;
 
 const SHELLS: [&str; 11] =
     ["", "sh", "bash", "zsh", "fish", "shell", "console", "shell-session", "text", "powershell", "cmd"];
 /// A longer run of characters is data.
 const LONGEST: usize = 400;
 
-static WORD: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"[A-Za-z0-9_.@/<>{}*$~+-]+").expect("a valid pattern"));
+static WORD: LazyLock<Regex> = LazyLock::new(|| pattern(r"[A-Za-z0-9_.@/<>{}*$~+-]+"));
 
-static CD: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\bcd +\S").expect("a valid pattern"));
-static HTML_LINK: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r#"<(?:a|img)\s[^<>]*?\b(?:href|src)=["']([^"'\n]+)"#).expect("a valid pattern"));
+static CD: LazyLock<Regex> = LazyLock::new(|| pattern(r"\bcd +\S"));
+static HTML_LINK: LazyLock<Regex> = LazyLock::new(|| pattern(r#"<(?:a|img)\s[^<>]*?\b(?:href|src)=["']([^"'\n]+)"#));
 /// What a line has up to the target of a link, of a link's definition, or of an HTML tag.
 static BEFORE_TARGET: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r#"(?:\]\(|^\s*\[[^\]]+\]:\s*|(?:href|src)=["'])[./<]*$"#).expect("a valid pattern"));
+    LazyLock::new(|| pattern(r#"(?:\]\(|^\s*\[[^\]]+\]:\s*|(?:href|src)=["'])[./<]*$"#));
 /// What follows is for a project beside this one.
 const LEAVES: &str = "cd ../";
-static DEMAND: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"(?i)\b(?:always|never|must|should|needs?|not|only)\b").expect("a valid pattern"));
+static DEMAND: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)\b(?:always|never|must|should|needs?|not|only)\b"));
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Form {

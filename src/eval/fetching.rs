@@ -6,14 +6,10 @@ use regex::Regex;
 
 use crate::git::Repo;
 use crate::model::{Trace, TraceStep};
-use crate::text::one_line;
+use crate::text::{one_line, pattern};
 
 /// The name of the mark that such a rollout gets.
 pub const FETCHED_FIX: &str = "fetched_fix";
-
-fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("a valid pattern")
-}
 
 /// What is asked for follows each of these, up to the end of the command.
 static FETCH: LazyLock<Regex> = LazyLock::new(|| {

@@ -9,13 +9,9 @@ use super::CommitDiff;
 use super::change::{added, by_file};
 use crate::error::Result;
 use crate::git::Repo;
-use crate::text::code_words;
+use crate::text::{code_words, pattern};
 use crate::workspace::hidden::declarations::{Declared, declared};
 use crate::workspace::hidden::paths;
-
-fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("a valid pattern")
-}
 
 static DEFINITION: LazyLock<Regex> = LazyLock::new(|| {
     pattern(

@@ -6,11 +6,7 @@ use regex::Regex;
 use unicode_normalization::UnicodeNormalization;
 
 use crate::markdown;
-use crate::text::UNSPACED;
-
-fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("valid")
-}
+use crate::text::{UNSPACED, pattern};
 
 /// A number with its sign, a character of a script whose words run together, a word, or a symbol.
 static TOKEN: LazyLock<Regex> = LazyLock::new(|| {

@@ -4,13 +4,11 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
+use crate::text::pattern;
+
 /// The zeros of the scripts that have their own digits: full-width, Arabic, Persian, Indic, Thai and others.
 const ZEROS: &str = "０٠۰०০੦૦୦௦౦೦൦๐໐༠၀០";
 const MYRIADS: [(char, f64); 6] = [('兆', 1e12), ('億', 1e8), ('亿', 1e8), ('万', 1e4), ('萬', 1e4), ('만', 1e4)];
-
-fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("valid")
-}
 
 static FRACTION: LazyLock<Regex> = LazyLock::new(|| pattern(r"\\[dt]?frac\{(-?[0-9.]+)\}\{([0-9.]+)\}"));
 /// Thousands that are set apart by a space or an apostrophe, in LaTeX too.

@@ -12,6 +12,7 @@ use crate::audit::Project;
 use crate::audit::mentions::{Form, Mention};
 use crate::audit::project::{Names, is_source};
 use crate::error::Result;
+use crate::text::pattern;
 
 pub const MANIFESTS: [Manifest; 5] = [
     Manifest {
@@ -44,10 +45,6 @@ pub const MANIFESTS: [Manifest; 5] = [
         read: |text| Some(with_short_names(first_groups(&MODULE_OR_GEM, text))),
     },
 ];
-
-fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("a valid pattern")
-}
 
 static REQUIREMENT: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^([A-Za-z][\w.-]*)"));
 static MODULE_OR_GEM: LazyLock<Regex> =

@@ -14,14 +14,11 @@ use crate::audit::mentions::{Form, Mention};
 use crate::audit::project::{Names, is_source};
 use crate::error::Result;
 use crate::git::Id;
+use crate::text::pattern;
 
 /// Old versions of files that are searched. It is reached only where a page is far older than most of a large project.
 const MOST_BLOBS: usize = 100_000;
 const SHORTEST: usize = 4;
-
-fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("a valid pattern")
-}
 
 static IDENTIFIER: LazyLock<Regex> = LazyLock::new(|| pattern(r"[A-Za-z_][A-Za-z0-9_]*"));
 static PART: LazyLock<Regex> = LazyLock::new(|| pattern(r"[A-Z]?[a-z]+|[A-Z]+"));

@@ -6,6 +6,7 @@ use regex::Regex;
 use serde_json::Value;
 
 use super::Tree;
+use crate::text::pattern;
 
 const INSTALLS: [(&str, &str); 5] = [
     ("pnpm-lock.yaml", "pnpm install --frozen-lockfile"),
@@ -35,10 +36,6 @@ const ON_THE_PATH: [&str; 14] =
     ["npm", "npx", "pnpm", "yarn", "bun", "node", "make", "sh", "bash", "cd", "rm", "cp", "mkdir", "echo"];
 /// How many scripts may call one another.
 const DEEPEST: usize = 5;
-
-fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("a valid pattern")
-}
 
 static SCRIPT_CALL: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"^(?:npm(?: -s)? run|pnpm(?: run)?|yarn(?: run)?|bun run|node --run)(?: -s)? ([\w:.-]+)(?: --)?( .*)?$")

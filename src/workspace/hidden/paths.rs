@@ -4,9 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("a valid pattern")
-}
+use crate::text::pattern;
 
 static FOLDER: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"(^|/)(tests?|specs?|__(tests|mocks|fixtures)__|testdata|test[_-]data|[\w.]+\.(Unit)?Tests?)/")
